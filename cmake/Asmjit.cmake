@@ -1,0 +1,5 @@
+find_path(ASMJIT_INCLUDE_DIR asmjit/x86.h REQUIRED)
+find_library(ASMJIT_LIBRARY asmjit REQUIRED)
+add_library(jacana_asmjit INTERFACE)
+target_include_directories(jacana_asmjit SYSTEM INTERFACE ${ASMJIT_INCLUDE_DIR})
+target_link_libraries(jacana_asmjit INTERFACE ${ASMJIT_LIBRARY})

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "jacana/dtype.hpp"
+#include "jit/ir/compiled_kernel.hpp"
+
+namespace jacana::exec {
+
+/// c[batch..., i, j] = sum over k of a[batch..., i, k] * b[batch..., k, j], with c dense and row-major.
+/// Strides are in elements, and may be zero or negative. No extent is zero.
+struct MatrixProduct {
+  struct Operand {
+    std::vector<std::int64_t> batch_strides;
+    std::int64_t row_stride = 0;
+    std::int64_t column_stride = 0;
+  };
+
+  DType dtype = float32;  ///< float32 or float64.
+  std::vector<std::int64_t> batch_extents;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t depth = 0;
+  Operand a;
+  Operand b;
+};
+
+/// Gives the same bits for any number of threads. Touches no memory outside the three operands.
+void multiply(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b, void* c);
+
+}  // namespace jacana::exec

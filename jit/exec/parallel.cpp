@@ -1,0 +1,80 @@
+#include "jit/exec/parallel.hpp"
+
+#include <oneapi/tbb/blocked_range.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+#include <pthread.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cfenv>
+#include <map>
+#include <mutex>
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+#include "jit/exec/settings.hpp"
+
+namespace jacana::exec {
+namespace {
+
+/// Waking a worker costs about as much as this.
+constexpr double least_parallel_cycles = 120e3;
+
+/// oneTBB's workers do not survive fork, so a child of a process that used them runs on one thread.
+std::atomic<bool> workers_lost = false;
+
+tbb::task_arena& arena_of(int threads) {
+  static std::mutex mutex;
+  // Never destroyed: at exit, oneTBB may be gone before this is.
+  static auto& arenas = *new std::map<int, tbb::task_arena>;
+  const std::scoped_lock lock(mutex);
+  if (arenas.empty()) pthread_atfork(nullptr, nullptr, [] { workers_lost = true; });
+  return arenas.try_emplace(threads, threads).first->second;
+}
+
+}  // namespace
+
+#ifdef __x86_64__
+namespace {
+constexpr unsigned ieee_control = 0x1f80;
+constexpr unsigned control_bits = 0xffc0;
+}  // namespace
+
+// Writing the register is slow, and it is almost always right already.
+IeeeMode::IeeeMode() : saved_(_mm_getcsr()) {
+  if ((saved_ & control_bits) != ieee_control) _mm_setcsr(ieee_control);
+}
+
+IeeeMode::~IeeeMode() {
+  if ((saved_ & control_bits) != ieee_control) _mm_setcsr(saved_);
+}
+#else
+IeeeMode::IeeeMode() : saved_(std::fegetround()) { std::fesetround(FE_TONEAREST); }
+IeeeMode::~IeeeMode() { std::fesetround(static_cast<int>(saved_)); }
+#endif
+
+bool worth_threads(double cycles) {
+  return cycles >= least_parallel_cycles && thread_count() > 1 && !workers_lost;
+}
+
+void parallel_for(std::int64_t count, std::int64_t alignment,
+                  const std::function<void(std::int64_t, std::int64_t)>& task) {
+  const auto run = [&](const tbb::blocked_range<std::int64_t>& range) {
+    const IeeeMode mode;
+    task(range.begin() * alignment, std::min(count, range.end() * alignment));
+  };
+  const std::int64_t units = (count + alignment - 1) / alignment;
+  const int threads = std::min(thread_count(), tbb::info::default_concurrency());
+  if (units <= 1 || threads == 1 || workers_lost) {
+    run({0, units});
+    return;
+  }
+  const auto grain = static_cast<std::size_t>(std::max<std::int64_t>(1, units / (std::int64_t{8} * threads)));
+  arena_of(threads).execute(
+      [&] { tbb::parallel_for(tbb::blocked_range<std::int64_t>(0, units, grain), run); });
+}
+
+}  // namespace jacana::exec

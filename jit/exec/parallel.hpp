@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+namespace jacana::exec {
+
+/// While it lives, this thread rounds to nearest, keeps subnormals and does not trap.
+class IeeeMode {
+ public:
+  IeeeMode();
+  IeeeMode(const IeeeMode&) = delete;
+  IeeeMode& operator=(const IeeeMode&) = delete;
+  ~IeeeMode();
+
+ private:
+  unsigned saved_;
+};
+
+/// Whether work of about this many cycles gains from threads, under the current settings.
+bool worth_threads(double cycles);
+
+/// Calls `task(begin, end)` over pieces that cover [0, count), on the configured number of threads and in
+/// `IeeeMode`. Each `begin` is a multiple of `alignment`.
+void parallel_for(std::int64_t count, std::int64_t alignment,
+                  const std::function<void(std::int64_t, std::int64_t)>& task);
+
+}  // namespace jacana::exec

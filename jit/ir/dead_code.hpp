@@ -1,0 +1,10 @@
+#pragma once
+
+#include "jit/ir/kernel.hpp"
+
+namespace jacana::ir {
+
+/// The instructions of `recorded` that some store needs, in the sequence `order`, renumbered.
+Kernel without_dead_code(const Kernel& recorded, const std::vector<ValueId>& order);
+
+}  // namespace jacana::ir

@@ -1,0 +1,2 @@
+jacana_add_layer(jacana_kernels)
+target_link_libraries(jacana_kernels PUBLIC jacana_jit)

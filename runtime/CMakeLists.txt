@@ -1,0 +1,13 @@
+jacana_add_layer(jacana_runtime)
+target_include_directories(jacana_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_link_libraries(jacana_runtime PUBLIC jacana_kernels)
+target_compile_definitions(jacana_runtime PRIVATE JACANA_VERSION="${PROJECT_VERSION}")
+
+# What programs link: the public headers, and none of the layers' own.
+add_library(jacana INTERFACE)
+add_library(jacana::jacana ALIAS jacana)
+target_compile_features(jacana INTERFACE cxx_std_20)
+target_include_directories(jacana INTERFACE
+  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/jit/include>)
+target_link_libraries(jacana INTERFACE $<LINK_ONLY:jacana_runtime>)

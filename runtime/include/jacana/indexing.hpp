@@ -1,0 +1,43 @@
+#pragma once
+
+#include <variant>
+
+#include "jacana/axes.hpp"
+#include "jacana/tensor.hpp"
+
+/// A negative index counts from the end. One out of range throws `IndexError`: at the call if it is a plain
+/// number, and at the latest when the result is read if it is in a tensor.
+namespace jacana {
+
+/// Python's `start:stop:step`.
+struct Slice {
+  std::optional<std::int64_t> start;
+  std::optional<std::int64_t> stop;
+  std::int64_t step = 1;
+};
+
+struct NewAxis {};
+struct Ellipsis {};
+
+/// A tensor holds integer positions or a boolean mask; a number is a weak integer tensor.
+using Subscript = std::variant<Tensor, Slice, NewAxis, Ellipsis>;
+
+/// NumPy's `x[subscripts]`. A mask is evaluated at once, because the result's shape depends on it.
+Tensor index(const Tensor& x, const std::vector<Subscript>& subscripts);
+/// What `x` would hold after NumPy's `x[subscripts] = value`. Among duplicate positions the last wins.
+Tensor updated(const Tensor& x, const std::vector<Subscript>& subscripts, const Tensor& value);
+
+/// The axis is replaced by those of `indices`. It may be left out if `x` has only one.
+Tensor take(const Tensor& x, const Tensor& indices, const OptionalAxis& options = {});
+
+struct AlongAxisOptions {
+  int axis = -1;
+};
+Tensor take_along_axis(const Tensor& x, const Tensor& indices, const AlongAxisOptions& options = {});
+
+/// `x` with `updates` added at `indices`, duplicates included.
+/// `updates` broadcasts to the shape of `take(x, indices)`.
+Tensor scatter_add(const Tensor& x, const Tensor& indices, const Tensor& updates,
+                   const AxisOption& options = {});
+
+}  // namespace jacana

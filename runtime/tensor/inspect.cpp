@@ -1,0 +1,50 @@
+#include "jacana/inspect.hpp"
+
+#include "jit/exec/counters.hpp"
+#include "jit/exec/settings.hpp"
+
+namespace jacana {
+
+std::string_view version() { return JACANA_VERSION; }
+
+std::vector<std::string> devices() { return {"cpu"}; }
+
+Stats stats() {
+  const exec::Counters& counters = exec::counters;
+  return {
+      .kernels_compiled = counters.kernels_compiled,
+      .kernel_launches = counters.kernel_launches,
+      .cache_hits = counters.cache_hits,
+      .compile_seconds = 1e-9 * static_cast<double>(counters.compile_nanoseconds),
+      .bytes_allocated = counters.bytes_allocated,
+      .peak_bytes = counters.peak_live_bytes - counters.live_bytes_at_reset,
+      .loop_fallbacks = counters.loop_fallbacks,
+      .interpreted_launches = counters.interpreted_launches,
+  };
+}
+
+void reset_stats() {
+  exec::Counters& counters = exec::counters;
+  for (auto* counter : {&counters.kernels_compiled, &counters.kernel_launches, &counters.interpreted_launches,
+                        &counters.cache_hits, &counters.compile_nanoseconds, &counters.loop_fallbacks,
+                        &counters.bytes_allocated}) {
+    *counter = 0;
+  }
+  const std::int64_t live = counters.live_bytes;
+  counters.live_bytes_at_reset = live;
+  counters.peak_live_bytes = live;
+}
+
+namespace config {
+
+int threads() { return exec::thread_count(); }
+void set_threads(std::int64_t count) { exec::set_thread_count(count); }
+
+std::int64_t memory_limit() { return exec::memory_limit(); }
+void set_memory_limit(std::int64_t bytes) { exec::set_memory_limit(bytes); }
+
+std::string_view isa() { return to_string(exec::isa()); }
+void set_isa(std::string_view name) { exec::set_isa(name); }
+
+}  // namespace config
+}  // namespace jacana

@@ -1,0 +1,22 @@
+find_package(Catch2 REQUIRED)
+
+add_library(jacana_test_main STATIC support/main.cpp)
+target_include_directories(jacana_test_main PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(jacana_test_main PUBLIC Catch2::Catch2)
+# Optimising the tests' own code takes longer than it saves.
+target_compile_options(jacana_test_main PUBLIC -O0)
+
+# One program for each folder of tests.
+function(jacana_add_tests folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  if(NOT sources)
+    return()
+  endif()
+  add_executable(test_${folder} ${sources})
+  target_link_libraries(test_${folder} PRIVATE jacana_test_main ${ARGN})
+  add_test(NAME ${folder} COMMAND test_${folder})
+endfunction()
+
+jacana_add_tests(jit jacana_jit)
+jacana_add_tests(kernels jacana_kernels)
+jacana_add_tests(runtime jacana_runtime)
