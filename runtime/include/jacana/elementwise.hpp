@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "jacana/tensor.hpp"
 
 /// Operands broadcast and promote. Each operation rounds once, to its result's dtype.
@@ -17,13 +19,20 @@ Tensor multiply(const Tensor& a, const Tensor& b);
 Tensor divide(const Tensor& a, const Tensor& b);
 Tensor floor_divide(const Tensor& a, const Tensor& b);
 Tensor remainder(const Tensor& a, const Tensor& b);
+/// Integers wrap, and a negative integer exponent rounds the result towards zero.
 Tensor pow(const Tensor& base, const Tensor& exponent);
 Tensor maximum(const Tensor& a, const Tensor& b);
 Tensor minimum(const Tensor& a, const Tensor& b);
+/// `x` within its bounds, in its own dtype unless it is an integer and a bound is not. The gradient passes at
+/// the bounds.
+Tensor clip(const Tensor& x, const std::optional<Tensor>& min = {}, const std::optional<Tensor>& max = {});
 Tensor negative(const Tensor& x);
 Tensor positive(const Tensor& x);
 Tensor abs(const Tensor& x);
 Tensor sign(const Tensor& x);
+Tensor copysign(const Tensor& magnitude, const Tensor& sign);
+Tensor signbit(const Tensor& x);
+Tensor nextafter(const Tensor& from, const Tensor& to);
 Tensor square(const Tensor& x);
 Tensor reciprocal(const Tensor& x);
 
@@ -34,12 +43,27 @@ Tensor trunc(const Tensor& x);
 Tensor round(const Tensor& x);
 
 Tensor sqrt(const Tensor& x);
+Tensor hypot(const Tensor& a, const Tensor& b);
 Tensor exp(const Tensor& x);
+Tensor expm1(const Tensor& x);
 Tensor log(const Tensor& x);
+Tensor log1p(const Tensor& x);
+Tensor log2(const Tensor& x);
+Tensor log10(const Tensor& x);
+
 Tensor sin(const Tensor& x);
 Tensor cos(const Tensor& x);
-Tensor tanh(const Tensor& x);
+Tensor tan(const Tensor& x);
+Tensor asin(const Tensor& x);
+Tensor acos(const Tensor& x);
 Tensor atan(const Tensor& x);
+Tensor atan2(const Tensor& y, const Tensor& x);
+Tensor sinh(const Tensor& x);
+Tensor cosh(const Tensor& x);
+Tensor tanh(const Tensor& x);
+Tensor asinh(const Tensor& x);
+Tensor acosh(const Tensor& x);
+Tensor atanh(const Tensor& x);
 
 /// These three take real tensors too.
 Tensor real(const Tensor& x);

@@ -1,0 +1,87 @@
+"""Writes fitted polynomials and split constants as a C++ header, for float32 and float64."""
+
+import textwrap
+from pathlib import Path
+
+import mpmath as mp
+from minimax import Function, minimax, rounded
+
+PRECISIONS = {"f32": 24, "f64": 53}
+LINE_WIDTH = 110
+Interval = tuple[mp.mpf, mp.mpf]
+
+
+def hexadecimal(value: mp.mpf) -> str:
+    digits, exponent = float(value).hex().split("p")
+    return f"{digits.rstrip('0').rstrip('.')}p{exponent}"
+
+
+def wrap(text: str, first: str, later: str) -> list[str]:
+    return textwrap.wrap(text, LINE_WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False)
+
+
+class Header:
+    """The header that has the name of `script`, and lies beside it."""
+
+    def __init__(self, script: str) -> None:
+        self.script = Path(script)
+        self.lines: list[str] = []
+
+    def comment(self, text: str) -> None:
+        self.lines += ["", *wrap(text, "/// ", "/// ")]
+
+    def array(self, element_type: str, name: str, entries: list[str]) -> None:
+        self.lines.append(f"inline constexpr std::array<{element_type}, {len(entries)}> {name} = {{")
+        self.lines += wrap(", ".join(entries) + "};", "    ", "    ")
+
+    def numbers(self, name: str, meaning: str, lists: list[list[mp.mpf]]) -> None:
+        """One list of numbers for each precision."""
+        self.comment(meaning)
+        for suffix, values in zip(PRECISIONS, lists, strict=True):
+            self.array("double", f"{name}_{suffix}", [hexadecimal(value) for value in values])
+        self.lines.append(f"inline constexpr Coefficients {name}{{{name}_f32, {name}_f64}};")
+
+    def constant(self, name: str, meaning: str, value: mp.mpf, parts: int, direction: str = "n") -> None:
+        """`value` as a sum of ever smaller floats, all positive if `direction` is "f"."""
+        lists = []
+        for bits in PRECISIONS.values():
+            pieces: list[mp.mpf] = []
+            for _ in range(parts):
+                pieces.append(rounded(value - sum(pieces), bits, direction))
+            lists.append(pieces)
+        self.numbers(name, meaning, lists)
+
+    def fit(
+        self,
+        name: str,
+        meaning: str,
+        function: Function,
+        weight: Function,
+        interval: Interval | dict[str, Interval],
+        terms: tuple[int, int],
+    ) -> None:
+        """`weight` turns an error of the polynomial into a relative error of the result that it is part of."""
+        lists, errors = [], []
+        for (suffix, bits), count in zip(PRECISIONS.items(), terms, strict=True):
+            bounds = interval[suffix] if isinstance(interval, dict) else interval
+            coefficients, error = minimax(function, weight, bounds, count, bits)
+            lists.append(coefficients)
+            errors.append(f"{float(error * 2**bits):.2f} * 2^-{bits}")
+        print(f"{name}: {', '.join(errors)}")
+        self.numbers(name, f"{meaning} Error: {' and '.join(errors)}.", lists)
+
+    def write(self) -> None:
+        opening = [
+            f"// Written by {self.script.name}: change and run that script instead of editing this file.",
+            "// clang-format off",
+            "#pragma once",
+            "",
+            "#include <array>",
+            "#include <cstdint>",
+            "",
+            '#include "kernels/polynomial.hpp"',
+            "",
+            "namespace jacana::kernels::coefficients {",
+        ]
+        closing = ["", "}  // namespace jacana::kernels::coefficients", ""]
+        self.script.with_suffix(".hpp").write_text("\n".join(opening + self.lines + closing))

@@ -1,0 +1,79 @@
+#include "kernels/power.hpp"
+
+#include <algorithm>
+
+#include "kernels/exponential.hpp"
+#include "kernels/logarithm.hpp"
+
+namespace jacana::kernels {
+namespace {
+
+/// x^0.5, which unlike sqrt is +0 at -0 and +inf at -inf.
+Scalar half_power(Scalar x) { return select(x == -infinity, infinity, abs(sqrt(x))); }
+
+Scalar squared(Scalar x) { return x * x; }
+
+struct ShortPower {
+  double exponent;
+  Scalar (*record)(Scalar);
+};
+
+/// The exponents for which plain arithmetic stays within 2 ULP.
+constexpr std::array<ShortPower, 10> short_powers = {{
+    {-2, [](Scalar x) { return squared(1 / x); }},
+    {-1, [](Scalar x) { return 1 / x; }},
+    {-0.5, [](Scalar x) { return 1 / half_power(x); }},
+    {0, [](Scalar x) { return constant_like(x, 1); }},
+    {0.5, half_power},
+    {1, [](Scalar x) { return x; }},
+    {1.5, [](Scalar x) { return abs(x) * half_power(x); }},
+    {2, squared},
+    {3, [](Scalar x) { return squared(x) * x; }},
+    {4, [](Scalar x) { return squared(squared(x)); }},
+}};
+
+const ShortPower* find_short_power(double exponent) {
+  const auto* found = std::ranges::find(short_powers, exponent, &ShortPower::exponent);
+  return found == short_powers.end() ? nullptr : found;
+}
+
+Scalar general_power(Scalar base, Scalar exponent) {
+  const Extended logarithm = extended_log(abs(base));
+  const Extended product = exact_product(exponent, logarithm.head);
+  const Scalar size = scaled_exp({product.head, fma(exponent, logarithm.tail, product.tail)});
+  return where_rare((base <= 0) | is_nan(size), size, [&] {
+    const Scalar whole = trunc(exponent) == exponent;
+    const Scalar odd = whole & (trunc(exponent * 0.5) * 2 != exponent);
+    const Scalar one = (exponent == 0) | (base == 1) | ((base == -1) & whole);
+    const Scalar magnitude = select(one, 1, size);
+    const Scalar not_real = (base < 0) & (base > -infinity) & ~whole;
+    return select(not_real, not_a_number, select(odd, magnitude | sign_of(base), magnitude));
+  });
+}
+
+}  // namespace
+
+bool has_short_power(double exponent) { return find_short_power(exponent) != nullptr; }
+
+Scalar pow(Scalar base, Scalar exponent) {
+  if (const auto known = known_value(exponent)) {
+    if (const ShortPower* power = find_short_power(*known)) return power->record(base);
+  }
+  return shared("pow", {base, exponent}, [&] { return general_power(base, exponent); });
+}
+
+Scalar hypot(Scalar a, Scalar b) {
+  const Format format = format_of(a);
+  const Scalar sum = fma(a, a, b * b);
+  const Scalar unsafe = outside(sum, format.least_normal() / format.epsilon(), format.largest());
+  return shared("hypot", {a, b}, [&] {
+    return where_rare(unsafe, sqrt(sum), [&] {
+      const double factor = std::ldexp(1.0, 3 * format.bias / 4);
+      const Scalar scale = select(sum < 1, constant_like(a, factor), 1 / factor);
+      const Scalar length = sqrt(fma(a * scale, a * scale, squared(b * scale))) / scale;
+      return select(is_inf(a) | is_inf(b), infinity, length);
+    });
+  });
+}
+
+}  // namespace jacana::kernels

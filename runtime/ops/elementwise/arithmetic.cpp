@@ -1,0 +1,106 @@
+// Sums, products and quotients.
+#include "kernels/arithmetic.hpp"
+
+#include "runtime/ops/elementwise/rule_parts.hpp"
+
+namespace jacana {
+using namespace ops;
+namespace {
+
+template <ir::Op op>
+Element record_by_part(Arguments x, DType result) {
+  return {result, binary(op, x[0].real, x[1].real),
+          is_complex(result) ? binary(op, x[0].imag, x[1].imag) : Scalar{}};
+}
+
+Tensor negate_second(const Point& /*at*/, int i, const Tensor& d) { return i == 0 ? d : -d; }
+
+Element record_negative(Arguments x, DType result) {
+  return {result, -x[0].real, is_complex(result) ? -x[0].imag : Scalar{}};
+}
+
+Tensor negate(const Point& /*at*/, int /*i*/, const Tensor& d) { return -d; }
+
+Element record_multiply(Arguments x, DType result) {
+  if (is_complex(result)) return element_of(result, kernels::multiply(complex_of(x[0]), complex_of(x[1])));
+  return {result, x[0].real * x[1].real};
+}
+
+Tensor multiply_jvp(const Point& at, int i, const Tensor& dx) { return derivative_product(dx, at.x[1 - i]); }
+
+Tensor multiply_transpose(const Point& at, int i, const Tensor& dy) {
+  return derivative_product(dy, conj(at.x[1 - i]));
+}
+
+Element record_square(Arguments x, DType result) { return record_multiply(std::array{x[0], x[0]}, result); }
+Tensor square_slope(const Tensor& x, const Tensor& /*y*/) { return x + x; }
+
+Element record_divide(Arguments x, DType result) {
+  if (is_complex(result)) return element_of(result, kernels::divide(complex_of(x[0]), complex_of(x[1])));
+  return {result, x[0].real / x[1].real};
+}
+
+/// All tangents, of both operands, share one reciprocal.
+Tensor divide_partial(const Point& at, int i) {
+  const Tensor inverse = reciprocal(at.x[1]);
+  return i == 0 ? inverse : at.y * -inverse;
+}
+
+Tensor divide_transpose(const Point& at, int /*i*/, const Tensor& dy) {
+  const DType working = is_half(dy.dtype()) ? float32 : dy.dtype();
+  return cast(derivative_product(cast(dy, working), conj(reciprocal(cast(at.x[1], working)))), dy.dtype());
+}
+
+Scalar real_reciprocal(Scalar x) { return 1 / x; }
+Tensor reciprocal_slope(const Tensor& /*x*/, const Tensor& y) { return -square(y); }
+
+Tensor remainder_jvp(const Point& at, int i, const Tensor& dx) {
+  return i == 0 ? dx : derivative_product(dx, -floor_divide(at.x[0], at.x[1]));
+}
+
+constexpr ElementwiseRule add_rule{{"add", 1, record_by_part<ir::Op::add>}, pass_through, pass_through};
+constexpr ElementwiseRule subtract_rule{
+    {"subtract", 1, record_by_part<ir::Op::sub>}, negate_second, negate_second};
+constexpr ElementwiseRule negative_rule{{"negative", 1, record_negative}, negate, negate};
+constexpr ElementwiseRule multiply_rule{{"multiply", 1, record_multiply}, multiply_jvp, multiply_transpose};
+constexpr ElementwiseRule square_rule{{"square", 1, record_square}, chain<square_slope>};
+constexpr ElementwiseRule divide_rule{
+    {"divide", 8, record_divide}, chain_partial<divide_partial>, divide_transpose};
+constexpr ElementwiseRule reciprocal_rule{
+    {"reciprocal", 8, record_unary<real_reciprocal, kernels::reciprocal>}, chain<reciprocal_slope>};
+constexpr ElementwiseRule floor_divide_rule{{"floor_divide", 40, record_typed<kernels::floor_divide>}};
+constexpr ElementwiseRule remainder_rule{{"remainder", 30, record_typed<kernels::remainder>}, remainder_jvp};
+
+}  // namespace
+
+Tensor add(const Tensor& a, const Tensor& b) { return apply_promoted(add_rule, Domain::numeric, {a, b}); }
+
+Tensor subtract(const Tensor& a, const Tensor& b) {
+  return apply_promoted(subtract_rule, Domain::numeric, {a, b});
+}
+
+Tensor negative(const Tensor& x) { return apply_promoted(negative_rule, Domain::numeric, {x}); }
+
+Tensor positive(const Tensor& x) { return promote("positive", Domain::numeric, {x})[0]; }
+
+Tensor multiply(const Tensor& a, const Tensor& b) {
+  return apply_promoted(multiply_rule, Domain::numeric, {a, b});
+}
+
+Tensor square(const Tensor& x) { return apply_promoted(square_rule, Domain::numeric, {x}); }
+
+Tensor divide(const Tensor& a, const Tensor& b) {
+  return apply_promoted(divide_rule, Domain::inexact, {a, b});
+}
+
+Tensor reciprocal(const Tensor& x) { return apply_promoted(reciprocal_rule, Domain::inexact, {x}); }
+
+Tensor floor_divide(const Tensor& a, const Tensor& b) {
+  return apply_promoted(floor_divide_rule, Domain::real, {a, b});
+}
+
+Tensor remainder(const Tensor& a, const Tensor& b) {
+  return apply_promoted(remainder_rule, Domain::real, {a, b});
+}
+
+}  // namespace jacana

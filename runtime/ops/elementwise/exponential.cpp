@@ -1,0 +1,40 @@
+// Exponentials and logarithms.
+#include "kernels/exponential.hpp"
+
+#include <numbers>
+
+#include "kernels/logarithm.hpp"
+#include "runtime/ops/elementwise/rule_parts.hpp"
+
+namespace jacana {
+using namespace ops;
+namespace {
+
+Tensor exp_slope(const Tensor& /*x*/, const Tensor& y) { return y; }
+Tensor expm1_slope(const Tensor& x, const Tensor& /*y*/) { return exp(x); }
+Tensor log_slope(const Tensor& x, const Tensor& /*y*/) { return reciprocal(x); }
+Tensor log1p_slope(const Tensor& x, const Tensor& /*y*/) { return reciprocal(shifted(x, 1)); }
+Tensor log2_slope(const Tensor& x, const Tensor& /*y*/) { return literal_like(std::numbers::log2e, x) / x; }
+Tensor log10_slope(const Tensor& x, const Tensor& /*y*/) { return literal_like(std::numbers::log10e, x) / x; }
+
+constexpr ElementwiseRule exp_rule{{"exp", 16, record_unary<kernels::exp, kernels::exp>}, chain<exp_slope>};
+constexpr ElementwiseRule expm1_rule{{"expm1", 22, record_unary<kernels::expm1, kernels::expm1>},
+                                     chain<expm1_slope>};
+constexpr ElementwiseRule log_rule{{"log", 20, record_unary<kernels::log, kernels::log>}, chain<log_slope>};
+constexpr ElementwiseRule log1p_rule{{"log1p", 28, record_unary<kernels::log1p, kernels::log1p>},
+                                     chain<log1p_slope>};
+constexpr ElementwiseRule log2_rule{{"log2", 22, record_unary<kernels::log2, kernels::log2>},
+                                    chain<log2_slope>};
+constexpr ElementwiseRule log10_rule{{"log10", 23, record_unary<kernels::log10, kernels::log10>},
+                                     chain<log10_slope>};
+
+}  // namespace
+
+Tensor exp(const Tensor& x) { return apply_promoted(exp_rule, Domain::inexact, {x}); }
+Tensor expm1(const Tensor& x) { return apply_promoted(expm1_rule, Domain::inexact, {x}); }
+Tensor log(const Tensor& x) { return apply_promoted(log_rule, Domain::inexact, {x}); }
+Tensor log1p(const Tensor& x) { return apply_promoted(log1p_rule, Domain::inexact, {x}); }
+Tensor log2(const Tensor& x) { return apply_promoted(log2_rule, Domain::inexact, {x}); }
+Tensor log10(const Tensor& x) { return apply_promoted(log10_rule, Domain::inexact, {x}); }
+
+}  // namespace jacana

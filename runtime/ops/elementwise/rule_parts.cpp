@@ -1,0 +1,17 @@
+#include "runtime/ops/elementwise/rule_parts.hpp"
+
+namespace jacana::ops {
+
+Tensor times_partial(Partial partial, const Point& at, int i, const Tensor& dx) {
+  const DType dtype = at.y.dtype();
+  if (!is_half(dtype)) return derivative_product(dx, partial(at, i));
+  Tensors operands;
+  for (const Tensor& operand : at.x) operands.push_back(cast(operand, float32));
+  return cast(derivative_product(cast(dx, float32), partial({operands, cast(at.y, float32)}, i)), dtype);
+}
+
+Tensor apply_predicate(const ElementwiseRule& rule, Domain domain, Tensors operands) {
+  return apply(rule, bool_, promote(rule.function.name, domain, std::move(operands)));
+}
+
+}  // namespace jacana::ops

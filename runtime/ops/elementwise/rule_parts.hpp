@@ -1,0 +1,77 @@
+#pragma once
+
+#include "jacana/elementwise.hpp"
+#include "kernels/complex.hpp"
+#include "runtime/ops/elementwise_rule.hpp"
+
+/// The pieces from which most elementwise rules are put together.
+namespace jacana::ops {
+
+using ir::Element;
+using ir::Scalar;
+using kernels::Complex;
+using Arguments = std::span<const Element>;
+
+inline Complex complex_of(const Element& x) { return {x.real, x.imag}; }
+inline Element element_of(DType dtype, Complex z) { return {dtype, z.real, z.imag}; }
+
+// Ways to fill `ScalarFunction::record`.
+
+template <Scalar (*function)(Scalar)>
+Element record_real(Arguments x, DType result) {
+  return {result, function(x[0].real)};
+}
+
+template <Scalar (*on_real)(Scalar), Complex (*on_complex)(Complex)>
+Element record_unary(Arguments x, DType result) {
+  if (is_complex(result)) return element_of(result, on_complex(complex_of(x[0])));
+  return {result, on_real(x[0].real)};
+}
+
+template <Scalar (*function)(Scalar, Scalar)>
+Element record_binary(Arguments x, DType result) {
+  return {result, function(x[0].real, x[1].real)};
+}
+
+/// For a real function that needs its operands' dtype.
+template <Scalar (*function)(const Element&, const Element&)>
+Element record_typed(Arguments x, DType result) {
+  return {result, function(x[0], x[1])};
+}
+
+// Ways to fill `ElementwiseRule::jvp`.
+
+/// The partial derivative by operand `i`, in the result's dtype.
+using Partial = Tensor (*)(const Point& at, int i);
+
+/// `dx` times a partial derivative. In half precision both are taken to float32, so that the steps of a
+/// formula neither overflow nor pile up roundings.
+Tensor times_partial(Partial partial, const Point& at, int i, const Tensor& dx);
+
+template <Partial partial>
+Tensor chain_partial(const Point& at, int i, const Tensor& dx) {
+  return times_partial(partial, at, i, dx);
+}
+
+/// For a function y of one operand x.
+template <Tensor (*slope)(const Tensor& x, const Tensor& y)>
+Tensor chain(const Point& at, int i, const Tensor& dx) {
+  return times_partial([](const Point& point, int) { return slope(point.x[0], point.y); }, at, i, dx);
+}
+
+/// A jvp or a transpose that changes nothing.
+inline Tensor pass_through(const Point& /*at*/, int /*i*/, const Tensor& d) { return d; }
+
+/// Formulas in rules take their constants from these, which fold where a weak scalar would not.
+inline Tensor scaled(double factor, const Tensor& x) { return literal_like(factor, x) * x; }
+inline Tensor shifted(const Tensor& x, double offset) { return x + literal_like(offset, x); }
+inline Tensor one_minus(const Tensor& x) { return literal_like(1, x) - x; }
+/// `value` where the condition holds, and `otherwise` elsewhere.
+inline Tensor constant_where(const Tensor& condition, double value, const Tensor& otherwise) {
+  return where(condition, literal_like(value, otherwise), otherwise);
+}
+
+/// Applies a rule whose result is bool to promoted operands.
+Tensor apply_predicate(const ElementwiseRule& rule, Domain domain, Tensors operands);
+
+}  // namespace jacana::ops
