@@ -21,7 +21,7 @@ void set_isa(std::string_view name);
 bool fusion_enabled();
 void set_fusion_enabled(bool enabled);
 
-/// On, each new buffer ends at a page that cannot be touched, and the one before its first page cannot
+/// On, each new buffer lies between pages that cannot be touched, hard against one of them.
 /// either. For checking generated code, which sanitisers do not see.
 bool guard_pages_enabled();
 void set_guard_pages_enabled(bool enabled);

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <unordered_map>
+
+#include "jit/ir/hash.hpp"
+
+namespace jacana::exec {
+
+/// Forgets the least recently used entries once its keys, whose length stands for the size of their values,
+/// hold too many words. Threads may share it. A value lives on while someone uses it.
+template <class T>
+class LruCache {
+ public:
+  explicit LruCache(std::size_t most_words) : most_words_(most_words) {}
+
+  std::shared_ptr<const T> find(const ir::Key& key) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = entries_.find(key);
+    if (found == entries_.end()) return nullptr;
+    recency_.splice(recency_.begin(), recency_, found->second.age);
+    return found->second.value;
+  }
+
+  void insert(ir::Key key, std::shared_ptr<const T> value) {
+    const std::scoped_lock lock(mutex_);
+    const auto [entry, added] = entries_.try_emplace(std::move(key), Entry{std::move(value), {}});
+    if (!added) return;
+    recency_.push_front(&entry->first);
+    entry->second.age = recency_.begin();
+    words_ += weight(entry->first);
+    while (words_ > most_words_ && recency_.size() > 1) {
+      words_ -= weight(*recency_.back());
+      entries_.erase(entries_.find(*recency_.back()));
+      recency_.pop_back();
+    }
+  }
+
+ private:
+  struct Entry {
+    std::shared_ptr<const T> value;
+    std::list<const ir::Key*>::iterator age;
+  };
+
+  /// Even the smallest entry holds a page of code.
+  static std::size_t weight(const ir::Key& key) { return key.size() + 512; }
+
+  std::mutex mutex_;
+  std::unordered_map<ir::Key, Entry, ir::KeyHash> entries_;
+  std::list<const ir::Key*> recency_;
+  std::size_t words_ = 0;
+  std::size_t most_words_;
+};
+
+}  // namespace jacana::exec

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+namespace jacana::exec {
+
+/// The most bytes that one tensor may take. Below it, no sum or product of sizes overflows.
+inline constexpr std::int64_t largest_tensor_bytes = std::int64_t{1} << 56;
+
+/// Uninitialised memory, aligned to a cache line. Large blocks come from a pool, because the first touch of a
+/// fresh page costs ten times what filling it does. Throws `MemoryError`.
+std::shared_ptr<void> allocate(std::int64_t bytes);
+
+}  // namespace jacana::exec

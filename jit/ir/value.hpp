@@ -1,0 +1,116 @@
+#pragma once
+
+#include <atomic>
+
+#include "jit/ir/graph.hpp"
+
+namespace jacana::ir {
+
+/// Dense, row-major elements.
+using Buffer = std::shared_ptr<const void>;
+
+class Deferred;
+using Value = std::shared_ptr<Deferred>;
+using Values = std::vector<Value>;
+
+/// A node of the graph that eager operations grow. Once it has data it lets go of its inputs.
+/// Threads may share it: what changes is guarded by one lock, which `Capture` and `resolve` take.
+class Deferred {
+ public:
+  Deferred(Operation operation, TensorType type, Values inputs);
+  Deferred(TensorType type, Buffer data);
+  Deferred(const Deferred&) = delete;
+  Deferred& operator=(const Deferred&) = delete;
+  ~Deferred();
+
+  const Operation& operation() const { return operation_; }
+  const TensorType& type() const { return type_; }
+  const Shape& shape() const { return type_.shape; }
+  DType dtype() const { return type_.dtype; }
+
+  bool ready() const { return ready_.load(std::memory_order_acquire); }
+  /// Only once it is ready.
+  const Buffer& data() const { return data_; }
+  void resolve(Buffer data);
+
+  /// Whether so much work or memory hangs on this value that it should be evaluated now. The answer depends
+  /// on the program alone, so the iterations of a loop are cut at the same places.
+  bool overdue() const;
+
+ private:
+  friend class Capture;
+
+  Operation operation_;
+  TensorType type_;
+  Values inputs_;
+  Buffer data_;
+  std::atomic<bool> ready_ = false;
+  /// The longest chain of pending operations that ends here, and the bytes that it keeps alive.
+  int depth_ = 0;
+  std::int64_t held_bytes_ = 0;
+
+  std::uint64_t last_capture_ = 0;
+  NodeId position_ = 0;
+  int times_computed_ = 0;
+};
+
+inline Value make(Operation operation, TensorType type, Values inputs = {}) {
+  return std::make_shared<Deferred>(std::move(operation), std::move(type), std::move(inputs));
+}
+
+inline Value view(const Value& x, Shape shape, IndexMap map) {
+  return make(View{std::move(map)}, {x->dtype(), std::move(shape)}, {x});
+}
+
+Value broadcast(const Value& x, const Shape& shape);
+Value reshape(const Value& x, const Shape& shape);
+/// A `Result` for each of the procedure's.
+Values results_of(Procedure procedure, Values inputs);
+/// The scalar in `data`, as a `Constant`.
+Value constant_from(DType dtype, const void* data);
+
+/// A snapshot of all that some values depend on.
+class Capture {
+ public:
+  enum class Keep : std::uint8_t {
+    outputs,
+    /// Also the pending values that others refer to, and that would be costly to compute again.
+    shared_work,
+  };
+
+  /// `parameters` become the graph's first; the values that are ready follow them.
+  Capture(const Values& outputs, const Values& parameters, Keep keep = Keep::outputs);
+
+  /// Those asked for, then those kept.
+  const Values& outputs() const { return outputs_; }
+  /// The data of the parameters that were ready.
+  const std::vector<Buffer>& data() const { return data_; }
+
+  Graph graph() const;
+  /// Equal for equal graphs. False if this one must not be cached.
+  bool encode(Key& key) const;
+
+ private:
+  struct Entry {
+    Value value;
+    int parameter = -1;
+    int first_input = 0;
+    int input_count = 0;
+  };
+
+  void visit(const Value& root, std::uint64_t stamp);
+  void append(const Value& value, int parameter, std::uint64_t stamp);
+  void keep_shared_work();
+  std::span<const NodeId> inputs_of(const Entry& entry) const {
+    return std::span(inputs_).subspan(entry.first_input, entry.input_count);
+  }
+
+  std::vector<Entry> entries_;
+  std::vector<NodeId> inputs_;
+  Values outputs_;
+  std::vector<NodeId> output_ids_;
+  std::vector<Buffer> data_;
+  int parameter_count_ = 0;
+};
+
+}  // namespace jacana::ir

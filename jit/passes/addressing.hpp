@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+
+#include "jit/ir/element.hpp"
+#include "jit/passes/schedule.hpp"
+
+namespace jacana::passes {
+
+/// Where a stored node is.
+struct Place {
+  SlotId slot = -1;
+  /// Inside a rolled loop, the node is one slice of the slot: this many elements further at each step.
+  std::int64_t step_stride = 0;
+};
+
+/// Turns index expressions into the kernel's integer arithmetic, loads and stores.
+///
+/// It decides what goes into the kernel and what is passed at launch: a number that follows from short extents
+/// alone is a constant, and any other an argument, so that a new length compiles nothing.
+class Addressing {
+ public:
+  Addressing(ir::ScalarBuilder& builder, Launch& launch, const Nest& nest);
+
+  /// Says what a loop's variable, or the step of a rolled loop, is from now on.
+  void bind(int loop, ir::Scalar counter) { counters_[loop] = counter; }
+  void bind_step(ir::Scalar step) { step_ = step; }
+
+  /// As an index value.
+  ir::Scalar number(std::int64_t value);
+  ir::Scalar argument(std::int64_t value);
+
+  /// One axis of an index, in each lane.
+  ir::Scalar position(const ir::IndexMap& index, int axis, ir::Type type);
+  /// Whether that position is below `bound`, which folds if its range decides it.
+  ir::Scalar is_below(const ir::IndexMap& index, int axis, std::int64_t bound);
+
+  /// An element of a dense tensor. Where `index` leaves the shape, nothing outside the tensor is touched.
+  ir::Access access(Place place, DType dtype, const Shape& shape, const ir::IndexMap& index);
+  /// Moves an access by `position` steps of `stride` elements. A negative position counts back from `extent`.
+  void displace(ir::Access& access, DType dtype, ir::Scalar position, std::int64_t extent, std::int64_t stride);
+
+  ir::Element load(ir::Access access, DType dtype);
+  void store(ir::Access access, const ir::Element& element, ir::Op op = ir::Op::store);
+
+ private:
+  /// The position of lane 0.
+  ir::Scalar first_position(const ir::IndexMap& index, int axis);
+  std::int64_t lane_step(const ir::IndexMap& index, int axis) const;
+  int buffer_argument(SlotId slot);
+
+  ir::ScalarBuilder& builder_;
+  Launch& launch_;
+  const Nest& nest_;
+  ir::Scalars counters_;
+  ir::Scalar step_;
+  std::map<std::int64_t, ir::Scalar> numbers_;
+  std::map<SlotId, int> buffers_;
+};
+
+}  // namespace jacana::passes

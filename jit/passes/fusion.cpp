@@ -1,0 +1,335 @@
+#include "jit/passes/fusion.hpp"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+
+#include "jit/passes/layout.hpp"
+#include "jit/passes/sampler.hpp"
+
+namespace jacana::passes {
+namespace {
+
+using namespace ir;
+using Form = Nest::Form;
+
+/// A kernel takes no more nodes past this many instructions, which keeps compile time linear.
+constexpr std::int64_t largest_kernel = 24000;
+/// What computing a value in one lane costs against computing it in all.
+constexpr double idle_lane_penalty = 8;
+/// Up to this size an elementwise tensor is unrolled like any other, so that it fuses with its siblings.
+constexpr std::int64_t largest_unrolled_flat = 4;
+
+/// A tensor's elements as a nest of loops sees them: one index for each position on the unrolled axes.
+struct Tiling {
+  Shape extents;
+  std::vector<IndexMap> indices;
+  bool flat = false;
+};
+
+Tiling tile(const Shape& shape, const std::vector<int>& loops) {
+  const auto rank = static_cast<int>(shape.size());
+  Tiling tiling;
+  IndexMap index(rank, static_cast<int>(loops.size()));
+  for (const int axis : loops) {
+    index.coefficient(axis, static_cast<int>(tiling.extents.size())) = 1;
+    tiling.extents.push_back(shape[axis]);
+  }
+  std::vector<int> unrolled;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (index.is_constant(axis)) unrolled.push_back(axis);
+  }
+  tiling.indices = unroll(index, unrolled, shape);
+  return tiling;
+}
+
+Tiling flat_tiling(std::int64_t size) { return {{size}, {IndexMap::identity(1)}, true}; }
+
+class Fuser {
+ public:
+  Fuser(const Graph& graph, const FusionOptions& options)
+      : graph_(graph), options_(options), sampler_(graph, fusion_), needed_at_(graph.size(), not_needed) {
+    for (const Node& node : graph.nodes) traits_.push_back(traits_of(graph, node, traits_));
+    fusion_.storage.assign(graph.size(), -1);
+  }
+
+  Fusion run() {
+    for (const NodeId output : graph_.outputs) need(output, -1);
+    for (const Verdict& verdict : graph_.verdicts) need(verdict.node, -1);
+    for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+      if (needed_at_[id] != not_needed || !sampler_.samples_of(id).empty()) place(id);
+    }
+    for (NodeId& owner : fusion_.storage) owner = owner < 0 ? owner : fusion_.storage[owner];
+    return std::move(fusion_);
+  }
+
+ private:
+  static constexpr int not_needed = -2;
+
+  /// The node must be in memory before the steps on this level run; the caller is level -1.
+  void need(NodeId id, int level) { needed_at_[id] = std::max(needed_at_[id], level); }
+  /// The same for a consumer that takes any strides.
+  void need_behind_view(NodeId id, int level) { need(graph_[id].is<View>() ? graph_[id].inputs[0] : id, level); }
+  Group& group_of(SampleId id) { return fusion_.groups[fusion_.samples[id].group]; }
+
+  void place(NodeId id) {
+    const Node& node = graph_[id];
+    if (needed_at_[id] == not_needed && computable_in_place(id) && worth_inlining(id)) {
+      settle(id, [](int) { return true; });
+      return;
+    }
+    fusion_.storage[id] = id;
+    int level = needed_at_[id];
+    for (const SampleId sample : sampler_.samples_of(id)) level = std::max(level, group_of(sample).level);
+
+    if (is_alias(node)) {
+      fusion_.storage[id] = node.inputs[0];
+      need(node.inputs[0], level);
+    } else if (node.is<Result>()) {
+      need(node.inputs[0], level);
+    } else if (!node.is<Parameter>()) {
+      const int producer = store(id, level);
+      settle(id, [&](int group) { return group == producer; });
+      return;
+    }
+    settle(id, [](int) { return false; });
+  }
+
+  /// Marks each sample of a node as computed or loaded, by its group.
+  template <class Computes>
+  void settle(NodeId id, Computes computes) {
+    const Node& node = graph_[id];
+    for (const SampleId sample : sampler_.samples_of(id)) {
+      Group& group = group_of(sample);
+      group.samples.push_back(sample);
+      if (!computes(fusion_.samples[sample].group)) {
+        fusion_.samples[sample].loaded = true;
+        ++group.cost;
+        continue;
+      }
+      group.cost += own_cost(graph_, node);
+      if (node.is<Gather>()) need_behind_view(node.inputs[0], group.level);
+      sampler_.expand(sample);
+    }
+  }
+
+  bool is_alias(const Node& node) const {
+    if (node.is<Reshape>()) return true;
+    if (!node.is<View>()) return false;
+    const TensorType& input = graph_[node.inputs[0]].type;
+    return node.type.size() == input.size() && is_contiguous(node.as<View>()->map, node.type.shape, input.shape);
+  }
+
+  bool computable_in_place(NodeId id) const {
+    const Node& node = graph_[id];
+    if (traits_[id].always_stored || node.is<View>()) return false;
+    return std::ranges::all_of(sampler_.samples_of(id), [&](SampleId which) {
+      const Sample& sample = fusion_.samples[which];
+      if (sample.flat) return traits_[id].flat;
+      // At a position that is not known, every piece is computed and one is chosen.
+      const auto* concat = node.as<Concat>();
+      return concat == nullptr || sample.index.is_constant(concat->axis) || traits_[id].inline_cost <= 8;
+    });
+  }
+
+  /// How often a sample is computed, given that it is hoisted out of the loops it does not use.
+  double evaluations(const Sample& sample) const {
+    const Nest& nest = fusion_.groups[sample.group].nest;
+    auto loops = static_cast<int>(nest.extents.size());
+    while (loops > 0 && !sample.index.uses(loops - 1)) --loops;
+    double count = 1;
+    for (int loop = 0; loop < loops; ++loop) count *= static_cast<double>(nest.extents[loop]);
+    return loops > 0 && loops <= nest.vector_loop() ? count * idle_lane_penalty : count;
+  }
+
+  bool worth_inlining(NodeId id) {
+    const Traits& traits = traits_[id];
+    if (graph_[id].is<Constant, Argument, Iota>()) return true;
+    if (!options_.inlining) return false;
+    if (traits.formula && traits.inline_cost <= 16) return true;
+    double work = 0;
+    for (const SampleId sample : sampler_.samples_of(id)) {
+      if (group_of(sample).cost > largest_kernel) return false;
+      work += evaluations(fusion_.samples[sample]);
+    }
+    const double repeats = work / static_cast<double>(graph_[id].type.size());
+    return repeats <= 1.25 || traits.inline_cost <= 2 || (repeats <= 4.5 && traits.inline_cost <= 8);
+  }
+
+  /// Arranges for a node to be in memory for the steps up to `level`. Returns the group in which its samples
+  /// are computed, if there is one.
+  int store(NodeId id, int level) {
+    const Node& node = graph_[id];
+    const auto* concat = node.as<Concat>();
+    if (node.is<Procedure, Contract>()) {
+      add_procedure(id, level + 1);
+    } else if (node.is<Scatter>()) {
+      add_scatter(id, level + 1);
+    } else if (traits_[id].always_stored) {
+      add_reduction(id, level + 1);
+    } else if (const std::optional<int> host = store_in_consumer(id, level)) {
+      return *host;
+    } else if (concat != nullptr && std::ranges::count(loop_axes(node.type.shape), concat->axis) > 0) {
+      IndexMap placement = IndexMap::identity(node.type.rank());
+      for (const NodeId piece : node.inputs) {
+        add_copy(piece, id, placement, level + 1);
+        placement.constant(concat->axis) += graph_[piece].type.shape[concat->axis];
+      }
+    } else {
+      return add_copy(id, id, IndexMap::identity(node.type.rank()), level + 1);
+    }
+    return -1;
+  }
+
+  /// If the earliest consumer visits each element just once, it computes the node and stores it for the others.
+  std::optional<int> store_in_consumer(NodeId id, int level) {
+    if (!options_.inlining || needed_at_[id] == level || !computable_in_place(id)) return std::nullopt;
+    std::vector<Sample> earliest;
+    for (const SampleId sample : sampler_.samples_of(id)) {
+      if (group_of(sample).level == level) earliest.push_back(fusion_.samples[sample]);
+    }
+    const int host = earliest[0].group;
+    const Group& group = fusion_.groups[host];
+    const std::optional<Tiling> tiling = tiling_of(earliest[0]);
+    if (!tiling || group.cost > largest_kernel) return std::nullopt;
+    for (const Sample& sample : earliest) {
+      const bool in_tiling = sample.flat == tiling->flat && std::ranges::count(tiling->indices, sample.index) > 0;
+      if (sample.group != host || !in_tiling) return std::nullopt;
+    }
+    for (const IndexMap& index : tiling->indices) {
+      const SampleId sample = sampler_.request(id, host, index, tiling->flat);
+      fusion_.groups[host].writes.push_back({Write::Kind::assign, id, index, tiling->flat, {sample}});
+    }
+    return host;
+  }
+
+  /// The tiling of a sample's node whose loops are the group's, if each of those runs along one axis.
+  std::optional<Tiling> tiling_of(const Sample& sample) const {
+    const TensorType& type = graph_[sample.node].type;
+    const Shape& extents = fusion_.groups[sample.group].nest.extents;
+    if (sample.flat) return extents == Shape{type.size()} ? std::optional(flat_tiling(type.size())) : std::nullopt;
+    std::vector<int> loops;
+    for (int loop = 0; loop < sample.index.variables(); ++loop) {
+      int axis = 0;
+      while (axis < type.rank() && sample.index.coefficient(axis, loop) == 0) ++axis;
+      if (axis == type.rank() || type.shape[axis] != extents[loop]) return std::nullopt;
+      if (std::ranges::count(loops, axis) > 0) return std::nullopt;
+      loops.push_back(axis);
+    }
+    if (type.size() / element_count(extents) > most_unrolled) return std::nullopt;
+    return tile(type.shape, loops);
+  }
+
+  /// Siblings, which have the same loops and level, share a kernel.
+  int join(int level, const Nest& nest, bool reduces) {
+    Key key = nest.extents;
+    key.insert(key.end(), {level, static_cast<int>(nest.form)});
+    std::vector<int>& siblings = open_groups_[key];
+    std::erase_if(siblings, [&](int id) { return fusion_.groups[id].cost > largest_kernel / 2; });
+    for (const int id : siblings) {
+      Group& group = fusion_.groups[id];
+      if (reduces && group.reduces && group.nest.block != nest.block) continue;
+      if (reduces) group.nest.block = nest.block;
+      group.reduces = group.reduces || reduces;
+      return id;
+    }
+    fusion_.groups.push_back({.level = level, .nest = nest, .reduces = reduces});
+    const auto id = static_cast<int>(fusion_.groups.size()) - 1;
+    if (options_.inlining) siblings.push_back(id);
+    return id;
+  }
+
+  void add_write(int group, Write write) {
+    ++fusion_.groups[group].cost;
+    fusion_.groups[group].writes.push_back(std::move(write));
+  }
+
+  /// Writes each element i of `source` to placement(i) in `destination`.
+  int add_copy(NodeId source, NodeId destination, const IndexMap& placement, int level) {
+    const TensorType& type = graph_[source].type;
+    const Shape& target = graph_[destination].type.shape;
+    if (type.size() == 0) return -1;
+    const bool flat = options_.flatten && traits_[source].flat && type.size() > largest_unrolled_flat &&
+                      is_contiguous(placement, type.shape, target);
+    const Tiling tiling = flat ? flat_tiling(type.size()) : tile(type.shape, loop_axes(type.shape));
+    const int group = join(level, {.extents = tiling.extents}, false);
+    for (const IndexMap& index : tiling.indices) {
+      IndexMap where = flat ? index : placement.after(index);
+      if (flat) where.constant(0) = placement.flattened(target).constant(0);
+      const SampleId sample = sampler_.request(source, group, index, flat);
+      add_write(group, {Write::Kind::assign, destination, std::move(where), flat, {sample}});
+    }
+    return group;
+  }
+
+  void add_reduction(NodeId id, int level) {
+    const Node& node = graph_[id];
+    const auto* reduce = node.as<Reduce>();
+    const int axis = reduce != nullptr ? reduce->axes[0] : node.as<Cumulative>()->axis;
+    const Shape& shape = graph_[node.inputs[0]].type.shape;
+    Shape kept = shape;
+    kept[axis] = 1;
+    std::vector<int> loops = loop_axes(kept);
+    const bool by_lanes = reduce != nullptr && folds_lanes(graph_, node, traits_);
+    const auto along_grain = std::ranges::find(loops, traits_[node.inputs[0]].grain.axis);
+    if (!by_lanes && along_grain != loops.end()) std::rotate(along_grain, along_grain + 1, loops.end());
+    loops.push_back(axis);
+
+    const Tiling tiling = tile(shape, loops);
+    const Form form = by_lanes ? Form::lanes_inside : Form::lanes_outside;
+    const int group = join(level, {form, tiling.extents, reduce != nullptr ? reduce->block : 0}, true);
+    for (const IndexMap& index : tiling.indices) {
+      Write write{reduce != nullptr ? Write::Kind::reduce : Write::Kind::cumulate, id, index};
+      for (const NodeId input : node.inputs) write.term.push_back(sampler_.request(input, group, index));
+      if (node.type.shape[axis] == 1) write.index.set_constant(axis, 0);
+      add_write(group, std::move(write));
+    }
+  }
+
+  void add_scatter(NodeId id, int level) {
+    const Node& node = graph_[id];
+    const Scatter& scatter = *node.as<Scatter>();
+    const Shape& shape = graph_[node.inputs[2]].type.shape;
+    std::vector<int> loops = loop_axes(shape);
+    // Updates to one element must arrive in order, which unrolling the scattered axis would not promise.
+    if (shape[scatter.axis] > 1 && std::ranges::count(loops, scatter.axis) == 0) {
+      loops.insert(loops.begin(), scatter.axis);
+    }
+    const Tiling tiling = tile(shape, loops);
+    const int group = join(level, {scatter.add ? Form::in_order : Form::serial, tiling.extents}, false);
+    for (const IndexMap& index : tiling.indices) {
+      Write write{Write::Kind::scatter, id, index};
+      write.term = {sampler_.request(node.inputs[1], group, index), sampler_.request(node.inputs[2], group, index)};
+      for (int axis = 0; axis < node.type.rank(); ++axis) {
+        if (axis == scatter.axis || node.type.shape[axis] == 1) write.index.set_constant(axis, 0);
+      }
+      add_write(group, std::move(write));
+    }
+    add_copy(node.inputs[0], id, IndexMap::identity(node.type.rank()), level + 1);
+  }
+
+  void add_procedure(NodeId id, int level) {
+    fusion_.groups.push_back({.level = level, .nest = {Form::procedure}, .procedure = id});
+    for (const NodeId input : graph_[id].inputs) {
+      if (graph_[id].is<Contract>()) {
+        need_behind_view(input, level);
+      } else {
+        need(input, level);
+      }
+    }
+  }
+
+  const Graph& graph_;
+  FusionOptions options_;
+  Fusion fusion_;
+  Sampler sampler_;
+  std::vector<Traits> traits_;
+  std::vector<int> needed_at_;
+  std::map<Key, std::vector<int>> open_groups_;
+};
+
+}  // namespace
+
+Fusion fuse(const Graph& graph, const FusionOptions& options) { return Fuser(graph, options).run(); }
+
+}  // namespace jacana::passes

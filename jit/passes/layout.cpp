@@ -1,0 +1,139 @@
+#include "jit/passes/layout.hpp"
+
+#include <algorithm>
+
+#include "jit/ir/element.hpp"
+
+namespace jacana::passes {
+namespace {
+
+using namespace ir;
+
+constexpr int greatest_cost = 1 << 16;
+
+Grain dense_grain(const TensorType& type) {
+  int axis = type.rank() - 1;
+  // Short minor axes are unrolled, and whole vectors of them shuffled.
+  while (axis >= 0 && type.shape[axis] <= longest_short_axis) --axis;
+  return {axis, axis < 0 ? 0 : type.size()};
+}
+
+Grain grain_through(const View& view, const Shape& shape, Grain input) {
+  for (int axis = view.map.variables() - 1; input.axis >= 0 && axis >= 0; --axis) {
+    if (shape[axis] > 1 && std::abs(view.map.coefficient(input.axis, axis)) == 1) return {axis, input.weight};
+  }
+  return {};
+}
+
+bool is_scalar_broadcast(const View& view) {
+  for (int axis = 0; axis < view.map.axes(); ++axis) {
+    if (!view.map.is_constant(axis)) return false;
+  }
+  return true;
+}
+
+Traits view_traits(const Node& node, const TensorType& input_type, const Traits& input) {
+  const View& view = *node.as<View>();
+  Traits traits = input;
+  traits.always_stored = false;
+  traits.grain = grain_through(view, node.type.shape, input.grain);
+  traits.flat = is_scalar_broadcast(view) || (input.flat && is_contiguous(view.map, node.type.shape, input_type.shape));
+  // Under a long broadcast the input is hoisted out of the loop or stored: either way it is at hand.
+  if (!input.formula && node.type.size() > longest_short_axis * input_type.size()) traits.inline_cost = 1;
+  return traits;
+}
+
+std::int64_t reduced_count(const Reduce& reduce, const Shape& input) {
+  std::int64_t count = 1;
+  for (const int axis : reduce.axes) count *= input[axis];
+  return count;
+}
+
+}  // namespace
+
+std::vector<int> loop_axes(const Shape& shape) {
+  const auto rank = static_cast<int>(shape.size());
+  std::vector<int> loops;
+  std::int64_t unrolled = 1;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (shape[axis] > longest_short_axis) {
+      loops.push_back(axis);
+    } else {
+      unrolled *= shape[axis];
+    }
+  }
+  // With no long axis, what is unrolled runs in one lane, so less of it pays.
+  const std::int64_t limit = loops.empty() ? most_unrolled / 2 : most_unrolled;
+  const auto roll = [&](int axis) {
+    if (unrolled <= limit || shape[axis] == 1 || std::ranges::count(loops, axis) > 0) return;
+    loops.push_back(axis);
+    unrolled /= shape[axis];
+  };
+  if (rank > 0 && shape.back() >= 8) roll(rank - 1);
+  for (int axis = 0; axis < rank; ++axis) roll(axis);
+  std::ranges::sort(loops);
+  if (!loops.empty() && shape[loops.back()] < 8) {
+    const auto longest = std::ranges::max_element(loops, {}, [&](int axis) { return shape[axis]; });
+    std::rotate(longest, longest + 1, loops.end());
+  }
+  return loops;
+}
+
+bool is_unrolled(const Reduce& reduce, const Shape& input) {
+  const auto is_short = [&](int axis) { return input[axis] <= longest_short_axis; };
+  return std::ranges::all_of(reduce.axes, is_short) && reduced_count(reduce, input) <= 64;
+}
+
+int own_cost(const Graph& graph, const Node& node) {
+  const int parts = is_complex(node.type.dtype) ? 4 : 1;
+  if (const auto* elementwise = node.as<Elementwise>()) return parts * elementwise->function->cost;
+  if (const auto* reduce = node.as<Reduce>()) {
+    const Shape& input = graph[node.inputs[0]].type.shape;
+    return parts * (is_unrolled(*reduce, input) ? static_cast<int>(reduced_count(*reduce, input)) : 1);
+  }
+  if (node.is<Gather>()) return 8;
+  return node.is<Constant, Argument, View, Reshape>() ? 0 : 1;
+}
+
+Traits traits_of(const Graph& graph, const Node& node, const std::vector<Traits>& known) {
+  if (node.is<View>()) return view_traits(node, graph[node.inputs[0]].type, known[node.inputs[0]]);
+  const auto* reduce = node.as<Reduce>();
+  if (node.is<Parameter, Cumulative, Contract, Scatter, Procedure, Result>() ||
+      (reduce != nullptr && !is_unrolled(*reduce, graph[node.inputs[0]].type.shape))) {
+    return {.grain = dense_grain(node.type), .always_stored = true, .flat = true, .inline_cost = 1};
+  }
+  Traits traits{.flat = node.is<Constant, Argument, Iota, Elementwise, Reshape>(), .formula = !node.is<Gather>()};
+  std::int64_t operand_cost = 0;
+  for (std::size_t i = node.is<Gather>() ? 1 : 0; i < node.inputs.size(); ++i) {
+    const Traits& input = known[node.inputs[i]];
+    traits.flat = traits.flat && input.flat;
+    traits.formula = traits.formula && input.formula;
+    if (input.grain.weight > traits.grain.weight) traits.grain = input.grain;
+    if (i == 0 || node.inputs[i] != node.inputs[i - 1]) operand_cost += input.inline_cost;
+  }
+  if (reduce != nullptr) operand_cost *= own_cost(graph, node);
+  if (node.is<Reshape, Gather>()) traits.grain = dense_grain(node.type);
+  traits.inline_cost = static_cast<int>(std::min<std::int64_t>(operand_cost + own_cost(graph, node), greatest_cost));
+  return traits;
+}
+
+bool folds_lanes(const Graph& graph, const Node& reduce, const std::vector<Traits>& known) {
+  const Reduce& operation = *reduce.as<Reduce>();
+  if (operation.reducer == Reducer::product && is_complex(reduce.type.dtype)) return false;
+  const int axis = operation.axes[0];
+  Shape kept = graph[reduce.inputs[0]].type.shape;
+  kept[axis] = 1;
+  const std::vector<int> loops = loop_axes(kept);
+  if (loops.empty()) return true;
+  // Follow the larger operand through memory; between equals, prefer the form that needs no fold.
+  Grain grain;
+  for (const NodeId input : reduce.inputs) {
+    const Grain& candidate = known[input].grain;
+    if (candidate.weight > grain.weight || (candidate.weight == grain.weight && candidate.axis != axis)) {
+      grain = candidate;
+    }
+  }
+  return grain.axis < 0 ? axis > loops.back() : grain.axis == axis;
+}
+
+}  // namespace jacana::passes

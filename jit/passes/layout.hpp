@@ -1,0 +1,49 @@
+#pragma once
+
+#include "jit/ir/graph.hpp"
+
+/// Which axes become loops and which are unrolled: the long axes fill the lanes, and the short ones sit in
+/// registers, where seeds fold and small matrices multiply with no loop.
+namespace jacana::passes {
+
+/// The longest short axis. Short extents are written into a kernel; long ones are passed at launch.
+inline constexpr std::int64_t longest_short_axis = 16;
+/// The most elements that a kernel unrolls for one tensor.
+inline constexpr std::int64_t most_unrolled = 256;
+
+/// The axes that a kernel loops over to compute a tensor, outermost first. The last is the vector axis.
+std::vector<int> loop_axes(const Shape& shape);
+
+/// Whether a reduction of this input is unrolled into its consumer. Otherwise it gets a loop of its own.
+bool is_unrolled(const ir::Reduce& reduce, const Shape& input);
+
+/// Which of a tensor's axes runs through memory in the data that it is computed from.
+struct Grain {
+  int axis = -1;
+  /// The size of the tensor in memory that decided it.
+  std::int64_t weight = 0;
+};
+
+/// What a forward walk learns about a node.
+struct Traits {
+  Grain grain;
+  /// It cannot be computed inside a consumer, so it is always in memory.
+  bool always_stored = false;
+  /// Any element can be computed from its row-major position alone, so all its axes can be one loop.
+  bool flat = false;
+  /// It depends on no data, like a seed.
+  bool formula = false;
+  /// Instructions to compute one element from what is in memory.
+  int inline_cost = 0;
+};
+
+/// Instructions to compute one element from its operands.
+int own_cost(const ir::Graph& graph, const ir::Node& node);
+
+/// `known` has the traits of all earlier nodes.
+Traits traits_of(const ir::Graph& graph, const ir::Node& node, const std::vector<Traits>& known);
+
+/// Whether the lanes run along the only axis of a looped reduction, or else along an axis that it keeps.
+bool folds_lanes(const ir::Graph& graph, const ir::Node& reduce, const std::vector<Traits>& known);
+
+}  // namespace jacana::passes

@@ -1,0 +1,121 @@
+#include "jit/passes/sampler.hpp"
+
+namespace jacana::passes {
+
+using namespace ir;
+
+namespace {
+
+/// Rewrites an index into a view as one into its input. False if that would need a division.
+bool step_through(const Node& view, const Shape& input_shape, IndexMap& index, bool& flat) {
+  const IndexMap& map = view.as<View>()->map;
+  if (!flat) {
+    index = map.after(index);
+    return true;
+  }
+  const IndexMap position = map.flattened(input_shape);
+  if (position.is_constant(0)) {
+    index.set_constant(0, position.constant(0));
+    return true;
+  }
+  if (!is_contiguous(map, view.type.shape, input_shape)) return false;
+  index.constant(0) += position.constant(0);
+  return true;
+}
+
+}  // namespace
+
+std::vector<IndexMap> unroll(const IndexMap& index, const std::vector<int>& axes, const Shape& shape) {
+  std::int64_t count = 1;
+  for (const int axis : axes) count *= shape[axis];
+  std::vector<IndexMap> indices(count, index);
+  for (std::int64_t position = 0; position < count; ++position) {
+    std::int64_t rest = position;
+    for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis) {
+      indices[position].set_constant(*axis, rest % shape[*axis]);
+      rest /= shape[*axis];
+    }
+  }
+  return indices;
+}
+
+SampleId Sampler::request(NodeId node, int group, IndexMap index, bool flat) {
+  const Shape& extents = fusion_.groups[group].nest.extents;
+  for (;; node = graph_[node].inputs[0]) {
+    const Node& current = graph_[node];
+    const Shape& shape = current.type.shape;
+    if (flat && shape.size() == 1) flat = false;
+    if (IndexMap by_axis; flat && index.unflatten(shape, extents, by_axis)) {
+      index = std::move(by_axis);
+      flat = false;
+    }
+    for (int axis = 0; !flat && axis < index.axes(); ++axis) {
+      if (shape[axis] == 1) index.set_constant(axis, 0);
+    }
+    if (current.is<Reshape>()) {
+      if (!flat) index = index.flattened(shape);
+      flat = true;
+    } else if (!current.is<View>() || !step_through(current, graph_[current.inputs[0]].type.shape, index, flat)) {
+      break;
+    }
+  }
+
+  const std::uint64_t hash = hash_step(hash_step(KeyHash()(index.terms()), node), group);
+  const auto [first, last] = by_hash_.equal_range(hash);
+  for (auto entry = first; entry != last; ++entry) {
+    const Sample& known = fusion_.samples[entry->second];
+    if (known.node == node && known.group == group && known.flat == flat && known.index == index) {
+      return entry->second;
+    }
+  }
+  const auto id = static_cast<SampleId>(fusion_.samples.size());
+  fusion_.samples.push_back({node, group, std::move(index), flat});
+  by_hash_.emplace(hash, id);
+  by_node_[node].push_back(id);
+  return id;
+}
+
+void Sampler::expand(SampleId id) {
+  // A copy, because requests move the samples.
+  std::vector<SampleId> operands = operands_of(Sample(fusion_.samples[id]));
+  fusion_.samples[id].operands = std::move(operands);
+}
+
+std::vector<SampleId> Sampler::operands_of(const Sample& sample) {
+  const Node& node = graph_[sample.node];
+  if (const auto* concat = node.as<Concat>()) return pieces_of(sample, concat->axis, 0);
+  if (const auto* pad = node.as<Pad>()) return pieces_of(sample, pad->axis, pad->start);
+  if (const auto* reduce = node.as<Reduce>()) return terms_of(sample, *reduce);
+  if (node.is<Gather>()) return {request(node.inputs[1], sample.group, sample.index)};
+  std::vector<SampleId> operands;
+  operands.reserve(node.inputs.size());
+  for (const NodeId input : node.inputs) operands.push_back(request(input, sample.group, sample.index, sample.flat));
+  return operands;
+}
+
+std::vector<SampleId> Sampler::pieces_of(const Sample& sample, int axis, std::int64_t start) {
+  const Interval range = sample.index.range(axis, fusion_.groups[sample.group].nest.extents);
+  std::vector<SampleId> operands;
+  for (const NodeId piece : graph_[sample.node].inputs) {
+    const std::int64_t end = start + graph_[piece].type.shape[axis];
+    operands.push_back(-1);
+    if (range.meets(start, end)) {
+      IndexMap index = sample.index;
+      index.constant(axis) -= start;
+      operands.back() = request(piece, sample.group, std::move(index));
+    }
+    start = end;
+  }
+  return operands;
+}
+
+std::vector<SampleId> Sampler::terms_of(const Sample& sample, const Reduce& reduce) {
+  const std::vector<NodeId>& inputs = graph_[sample.node].inputs;
+  std::vector<SampleId> operands;
+  for (const IndexMap& index : unroll(sample.index, reduce.axes, graph_[inputs[0]].type.shape)) {
+    for (const NodeId input : inputs) operands.push_back(request(input, sample.group, index));
+  }
+  return operands;
+}
+
+}  // namespace jacana::passes

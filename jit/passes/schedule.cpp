@@ -1,0 +1,99 @@
+#include "jit/passes/schedule.hpp"
+
+#include <algorithm>
+
+#include "jit/passes/lowering.hpp"
+#include "jit/passes/simplify.hpp"
+
+namespace jacana::passes {
+namespace {
+
+using namespace ir;
+
+class Scheduler {
+ public:
+  Scheduler(const Graph& graph, const FusionOptions& options)
+      : options_(options), graph_(simplify(graph)), fusion_(fuse(graph_, options)), places_(graph_.size()) {}
+
+  Schedule run() {
+    assign_slots();
+    std::vector<const Group*> groups;
+    for (const Group& group : fusion_.groups) groups.push_back(&group);
+    std::ranges::stable_sort(groups, std::greater(), &Group::level);
+    for (const Group* group : groups) schedule_.steps.push_back(step_of(*group));
+    for (const NodeId output : graph_.outputs) schedule_.outputs.push_back(places_[output].slot);
+    for (const Verdict& verdict : graph_.verdicts) {
+      schedule_.verdicts.emplace_back(places_[verdict.node].slot, verdict.check);
+    }
+    plan_memory(schedule_);
+    return std::move(schedule_);
+  }
+
+ private:
+  SlotId add_slot(const TensorType& type) {
+    schedule_.slots.push_back({type.bytes()});
+    return static_cast<SlotId>(schedule_.slots.size()) - 1;
+  }
+
+  void assign_slots() {
+    schedule_.parameter_count = graph_.parameter_count;
+    schedule_.slots.resize(graph_.parameter_count);
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const Node& node = graph_[id];
+      SlotId& slot = places_[id].slot;
+      if (const auto* parameter = node.as<Parameter>()) {
+        slot = parameter->position;
+        schedule_.slots[slot].bytes = node.type.bytes();
+      } else if (fusion_.storage[id] != id) {
+        slot = fusion_.storage[id] < 0 ? -1 : places_[fusion_.storage[id]].slot;
+      } else if (const auto* procedure = node.as<Procedure>()) {
+        slot = static_cast<SlotId>(schedule_.slots.size());
+        for (const TensorType& type : procedure->results) add_slot(type);
+      } else if (const auto* result = node.as<Result>()) {
+        slot = places_[node.inputs[0]].slot + result->position;
+      } else {
+        slot = add_slot(node.type);
+      }
+    }
+  }
+
+  Step step_of(const Group& group) const {
+    if (group.procedure < 0) return lower_group(graph_, fusion_, group, places_);
+    const Node& node = graph_[group.procedure];
+    const SlotId slot = places_[group.procedure].slot;
+    if (node.is<Contract>()) {
+      const std::int64_t depth = graph_[node.inputs[0]].type.shape.back();
+      return ProductStep{node.type, depth, strided(node.inputs[0]), strided(node.inputs[1]), slot};
+    }
+    ProcedureStep step{*node.as<Procedure>()};
+    for (const NodeId input : node.inputs) {
+      step.inputs.push_back(places_[input].slot);
+      step.input_bytes.push_back(graph_[input].type.bytes());
+    }
+    for (int i = 0; i < std::ssize(step.procedure.results); ++i) step.results.push_back(slot + i);
+    if (const auto* loop = std::get_if<Loop>(&step.procedure.kind); loop != nullptr && options_.inlining) {
+      if (std::optional<Launch> launch = lower_loop(*loop, step)) return std::move(*launch);
+    }
+    return step;
+  }
+
+  StridedOperand strided(NodeId id) const {
+    const auto* view = graph_[id].as<View>();
+    if (view == nullptr) return {places_[id].slot, 0, dense_strides(graph_[id].type.shape)};
+    const NodeId source = graph_[id].inputs[0];
+    const IndexMap position = view->map.flattened(graph_[source].type.shape);
+    return {places_[source].slot, position.constant(0), {position.terms().begin() + 1, position.terms().end()}};
+  }
+
+  FusionOptions options_;
+  Graph graph_;
+  Fusion fusion_;
+  std::vector<Place> places_;
+  Schedule schedule_;
+};
+
+}  // namespace
+
+Schedule make_schedule(const Graph& graph, const FusionOptions& options) { return Scheduler(graph, options).run(); }
+
+}  // namespace jacana::passes

@@ -1,0 +1,201 @@
+#include "jit/passes/simplify.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <unordered_map>
+
+#include "jit/ir/element.hpp"
+#include "jit/passes/layout.hpp"
+#include "jit/passes/reducers.hpp"
+
+namespace jacana::passes {
+namespace {
+
+using namespace ir;
+
+/// A block is summed in sequence in each lane, so these bound the rounding error; they also make the pieces
+/// that threads share, which is why the result does not depend on the number of threads.
+constexpr std::int64_t lane_block = 2048;
+constexpr std::int64_t column_block = 64;
+
+/// The position if it is out of range, else the least int64.
+Element offending_position(std::span<const Element> arguments, DType result) {
+  const Scalar position = arguments[0].real;
+  const Scalar extent = arguments[1].real;
+  const Scalar least = position.builder->from_bits(Type::i64, std::uint64_t{1} << 63);
+  return {result, select((position < -extent) | (position >= extent), max(position, least + 1), least)};
+}
+constexpr ScalarFunction offence{"out_of_range", 5, offending_position};
+
+/// Whether the packed matrix product beats a fused loop.
+bool wants_matrix_routine(const TensorType& result, std::int64_t depth) {
+  if (!is_floating(result.dtype)) return false;
+  const std::int64_t rows = result.shape[result.rank() - 2];
+  const std::int64_t columns = result.shape.back();
+  if (std::min(rows, columns) < 4 || depth < 4) return false;
+  const int long_axes = (rows > longest_short_axis) + (columns > longest_short_axis) + (depth > longest_short_axis);
+  if (long_axes >= 2) return true;
+  // Fused, the product of the short extents is unrolled.
+  const auto short_part = [](std::int64_t extent) { return extent > longest_short_axis ? 1 : extent; };
+  return short_part(rows) * short_part(columns) * short_part(depth) > (long_axes == 1 ? 100 : 512);
+}
+
+class Simplifier {
+ public:
+  Graph run(const Graph& source) {
+    std::vector<NodeId> renamed(source.size());
+    for (NodeId id = 0; id < source.size(); ++id) {
+      Node node = source[id];
+      for (NodeId& input : node.inputs) input = renamed[input];
+      renamed[id] = rewrite(std::move(node));
+    }
+    for (const NodeId output : source.outputs) graph_.outputs.push_back(renamed[output]);
+    graph_.parameter_count = source.parameter_count;
+    return std::move(graph_);
+  }
+
+ private:
+  TensorType type_of(NodeId id) const { return graph_[id].type; }
+  bool is_empty(NodeId id) const { return graph_[id].type.size() == 0; }
+
+  NodeId add(Node node) {
+    Key key(node.inputs.begin(), node.inputs.end());
+    key.push_back(-1);
+    if (encode(node.operation, node.type, key)) {
+      const auto [entry, added] = known_.try_emplace(std::move(key), graph_.size());
+      if (!added) return entry->second;
+    }
+    traits_.push_back(traits_of(graph_, node, traits_));
+    graph_.nodes.push_back(std::move(node));
+    return graph_.size() - 1;
+  }
+
+  NodeId rewrite(Node node) {
+    if (node.is<Parameter, Procedure>()) return add(std::move(node));
+    if (node.type.size() == 0) return filled(Constant{}, node.type);
+    if (const auto* op = node.as<View>()) return view(node.inputs[0], node.type.shape, op->map);
+    if (node.is<Reshape>()) return reshape(node.inputs[0], node.type.shape);
+    if (const auto* op = node.as<Reduce>()) return reduce(*op, node.inputs);
+    if (const auto* op = node.as<Check>()) return check(*op, node.inputs[0]);
+    if (node.is<Contract>()) return contract(std::move(node));
+    if (node.is<Concat>()) std::erase_if(node.inputs, [&](NodeId piece) { return is_empty(piece); });
+    if (node.is<Pad, Gather>() && is_empty(node.inputs[0])) return filled(Constant{}, node.type);
+    if (node.is<Concat, Pad>() && type_of(node.inputs[0]) == node.type) return node.inputs[0];
+    if (node.is<Scatter>() && is_empty(node.inputs[2])) return node.inputs[0];
+    if (const auto* op = node.as<Cumulative>(); op != nullptr && node.type.shape[op->axis] == 1) {
+      return node.inputs[0];
+    }
+    return add(std::move(node));
+  }
+
+  NodeId filled(Operation scalar, const TensorType& type) {
+    return view(add({std::move(scalar), {type.dtype, {}}}), type.shape, IndexMap(0, type.rank()));
+  }
+
+  NodeId view(NodeId input, const Shape& shape, IndexMap map) {
+    if (const auto* inner = graph_[input].as<View>()) {
+      map = inner->map.after(map);
+      input = graph_[input].inputs[0];
+    }
+    const TensorType source = type_of(input);
+    for (int axis = 0; axis < map.axes(); ++axis) {
+      for (int variable = 0; variable < map.variables(); ++variable) {
+        if (shape[variable] == 1) map.coefficient(axis, variable) = 0;
+      }
+    }
+    if (source.shape == shape && map == IndexMap::broadcast(shape, source.rank())) return input;
+    return add({View{std::move(map)}, {source.dtype, shape}, {input}});
+  }
+
+  NodeId reshape(NodeId input, const Shape& shape) {
+    if (graph_[input].is<Reshape>()) input = graph_[input].inputs[0];
+    const TensorType source = type_of(input);
+    const IndexMap position = IndexMap::identity(static_cast<int>(shape.size())).flattened(shape);
+    IndexMap map;
+    if (position.unflatten(source.shape, shape, map)) return view(input, shape, std::move(map));
+    if (const auto* inner = graph_[input].as<View>(); inner != nullptr && inner->map.axes() == 0) {
+      return view(graph_[input].inputs[0], shape, IndexMap(0, position.variables()));
+    }
+    return add({Reshape{}, {source.dtype, shape}, {input}});
+  }
+
+  NodeId reduce(Reduce op, std::vector<NodeId> inputs) {
+    const TensorType input = type_of(inputs[0]);
+    TensorType result = input;
+    for (const int axis : op.axes) result.shape[axis] = 1;
+    if (input.size() == 0) return filled(identity_of(op.reducer, input.dtype), result);
+    std::erase_if(op.axes, [&](int axis) { return input.shape[axis] == 1; });
+    if (op.axes.empty() && op.reducer != Reducer::dot) return inputs[0];
+    if (is_unrolled(op, input.shape)) return add({std::move(op), result, std::move(inputs)});
+
+    const bool flat = std::ranges::all_of(inputs, [&](NodeId id) { return traits_[id].flat; });
+    if (flat && result.size() == 1 && op.axes.size() > 1) {
+      for (NodeId& id : inputs) id = reshape(id, {input.size()});
+      op.axes = {0};
+      return reshape(reduce(std::move(op), std::move(inputs)), result.shape);
+    }
+    const NodeId partial = reduce_longest_axis(op, std::move(inputs));
+    if (op.reducer == Reducer::dot) op.reducer = Reducer::sum;
+    return reduce(std::move(op), {partial});
+  }
+
+  /// The first stage of a reduction that needs a loop.
+  NodeId reduce_longest_axis(Reduce op, std::vector<NodeId> inputs) {
+    Node node{Reshape{}, type_of(inputs[0]), std::move(inputs)};
+    Shape& shape = node.type.shape;
+    const int grain = traits_[node.inputs[0]].grain.axis;
+    const auto preference = [&](int axis) {
+      return std::tuple(std::min(shape[axis], longest_short_axis + 1), axis == grain, axis);
+    };
+    const int axis = *std::ranges::max_element(op.axes, {}, preference);
+    op.axes = {axis};
+    node.operation = op;
+    const std::int64_t extent = shape[axis];
+    const bool by_lanes = folds_lanes(graph_, node, traits_);
+    if (by_lanes && extent > lane_block) op.block = lane_block;
+    if (!by_lanes && extent > 2 * column_block) op.block = column_block;
+    shape[axis] = op.block == 0 ? 1 : (extent + op.block - 1) / op.block;
+    node.operation = std::move(op);
+    return add(std::move(node));
+  }
+
+  NodeId contract(Node node) {
+    const std::int64_t depth = type_of(node.inputs[0]).shape.back();
+    if (wants_matrix_routine(node.type, depth)) return add(std::move(node));
+    // Both operands are seen as (batch..., m, k, n).
+    const int rank = node.type.rank();
+    Shape shape = node.type.shape;
+    shape.insert(shape.end() - 1, depth);
+    IndexMap left(rank, rank + 1);
+    IndexMap right(rank, rank + 1);
+    for (int axis = 0; axis < rank; ++axis) {
+      left.coefficient(axis, axis) = 1;
+      right.coefficient(axis, axis < rank - 2 ? axis : axis + 1) = 1;
+    }
+    if (depth == 0) return filled(Constant{}, node.type);
+    const Reduce dot{Reducer::dot, {rank - 1}, node.as<Contract>()->derivative};
+    return reshape(reduce(dot, {view(node.inputs[0], shape, left), view(node.inputs[1], shape, right)}),
+                   node.type.shape);
+  }
+
+  NodeId check(const Check& op, NodeId positions) {
+    const TensorType type = type_of(positions);
+    const NodeId offenders = add({Elementwise{&offence}, type, {positions, filled(Argument{op.extent}, type)}});
+    std::vector<int> axes(type.rank());
+    std::iota(axes.begin(), axes.end(), 0);
+    const NodeId worst = reduce({Reducer::max, axes}, {offenders});
+    if (std::ranges::count(graph_.verdicts, worst, &Verdict::node) == 0) graph_.verdicts.push_back({worst, op});
+    return positions;
+  }
+
+  Graph graph_;
+  std::vector<Traits> traits_;
+  std::unordered_map<Key, NodeId, KeyHash> known_;
+};
+
+}  // namespace
+
+Graph simplify(const Graph& graph) { return Simplifier().run(graph); }
+
+}  // namespace jacana::passes
