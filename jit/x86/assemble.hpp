@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "jit/x86/code_pages.hpp"
+#include "jit/x86/program.hpp"
+
+namespace jacana::x86 {
+
+/// A program that is ready to run, with its constants.
+class MachineCode {
+ public:
+  explicit MachineCode(const Program& program);
+
+  /// False if a `give_up` step stopped it.
+  bool run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const {
+    return entry_(arguments, begin, end, pool_);
+  }
+
+ private:
+  using Entry = bool (*)(const std::int64_t*, std::int64_t, std::int64_t, const std::byte*);
+
+  std::unique_ptr<CodePages> pages_;
+  Entry entry_ = nullptr;
+  const std::byte* pool_ = nullptr;
+};
+
+std::string assembly_text(const Program& program);
+
+}  // namespace jacana::x86

@@ -1,0 +1,76 @@
+#include "jit/x86/backend.hpp"
+
+#include <asmjit/core.h>
+
+#include <atomic>
+#include <mutex>
+
+#include "jit/x86/assemble.hpp"
+#include "jit/x86/lower.hpp"
+#include "jit/x86/speculation.hpp"
+
+namespace jacana::x86 {
+namespace {
+
+class ExactKernel final : public ir::CompiledKernel {
+ public:
+  ExactKernel(const ir::Kernel& kernel, ir::Isa isa) : code_(lower(kernel, isa, {})) {}
+
+  void run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const override {
+    code_.run(arguments, begin, end);
+  }
+
+ private:
+  MachineCode code_;
+};
+
+/// Runs its speculative code until that first gives up, and from then on exact code, with the same results.
+class SpeculativeKernel final : public ir::CompiledKernel {
+ public:
+  SpeculativeKernel(const ir::Kernel& kernel, ir::Isa isa, const std::vector<bool>& speculation)
+      : code_(lower(kernel, isa, speculation)), kernel_(kernel), isa_(isa) {}
+
+  void run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const override {
+    if (!has_exact_.load(std::memory_order_acquire)) {
+      if (code_.run(arguments, begin, end)) return;
+      const std::scoped_lock lock(mutex_);
+      if (!exact_) exact_.emplace(kernel_, isa_);
+      has_exact_.store(true, std::memory_order_release);
+    }
+    exact_->run(arguments, begin, end);
+  }
+
+ private:
+  MachineCode code_;
+  ir::Kernel kernel_;
+  ir::Isa isa_;
+  mutable std::atomic<bool> has_exact_ = false;
+  mutable std::mutex mutex_;
+  mutable std::optional<ExactKernel> exact_;
+};
+
+}  // namespace
+
+ir::Isa widest_isa() {
+#ifdef __x86_64__
+  // asmjit reports an extension only if the operating system saves its registers.
+  const auto& cpu = asmjit::CpuInfo::host().features().x86();
+  if (!cpu.hasAVX2() || !cpu.hasFMA() || !cpu.hasF16C()) return ir::Isa::portable;
+  const bool has_avx512 = cpu.hasAVX512_F() && cpu.hasAVX512_DQ() && cpu.hasAVX512_BW() && cpu.hasAVX512_VL();
+  return has_avx512 ? ir::Isa::avx512 : ir::Isa::avx2;
+#else
+  return ir::Isa::portable;
+#endif
+}
+
+std::unique_ptr<ir::CompiledKernel> compile(const ir::Kernel& kernel, ir::Isa isa) {
+  const std::vector<bool> speculation = find_speculation(kernel);
+  if (speculation.empty()) return std::make_unique<ExactKernel>(kernel, isa);
+  return std::make_unique<SpeculativeKernel>(kernel, isa, speculation);
+}
+
+std::string disassemble(const ir::Kernel& kernel, ir::Isa isa) {
+  return assembly_text(lower(kernel, isa, find_speculation(kernel)));
+}
+
+}  // namespace jacana::x86
