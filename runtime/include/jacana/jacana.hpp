@@ -1,10 +1,12 @@
 #pragma once
 
 #include "jacana/creation.hpp"
+#include "jacana/csv.hpp"
 #include "jacana/derivatives.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/indexing.hpp"
 #include "jacana/inspect.hpp"
+#include "jacana/least_squares.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/products.hpp"
 #include "jacana/reduction.hpp"

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "jacana/function.hpp"
+
+namespace jacana {
+
+struct LeastSquaresOptions {
+  Tensors args;                                ///< Passed to the residuals after `x`.
+  std::optional<std::int64_t> max_iterations;  ///< The most steps to take; by default 1000 + 100 per unknown.
+};
+
+struct LeastSquaresResult {
+  Tensor x;         ///< The best point found, with the shape of `x0`.
+  double cost = 0;  ///< Half the sum of squares.
+  Tensor jacobian;  ///< At `x`, as a matrix of residuals by unknowns.
+  /// From the Jacobian and the residuals' variance. Infinite for an unknown that the data do not determine,
+  /// and NaN if no degree of freedom is left. Python's `stderr`, a name that C has taken.
+  Tensor standard_errors;
+  std::int64_t iterations = 0;
+  bool converged = false;
+  std::string message;  ///< Why it stopped.
+};
+
+/// Minimises half the sum of squares of `residuals(x, args...)`, which is traced, so it cannot read values.
+/// `x` has the dtype of `x0`, or float64 for integers. Throws if the residuals at `x0` are not finite.
+LeastSquaresResult least_squares(const Function& residuals, const Tensor& x0,
+                                 const LeastSquaresOptions& options = {});
+
+}  // namespace jacana

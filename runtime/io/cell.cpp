@@ -1,0 +1,97 @@
+#include "runtime/io/cell.hpp"
+
+#include <fast_float/fast_float.h>
+
+#include <algorithm>
+#include <array>
+#include <string>
+
+namespace jacana::io {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr std::array spaces = {" "sv, "\t"sv, "\u00A0"sv, "\u202F"sv, "\u2009"sv, "\u200B"sv, "\uFEFF"sv};
+constexpr std::string_view digits = "0123456789";
+
+bool skip(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+bool skip_space(std::string_view& text) {
+  return std::ranges::any_of(spaces, [&](std::string_view space) { return skip(text, space); });
+}
+
+std::size_t leading_digits(std::string_view text) {
+  return std::min(text.find_first_not_of(digits), text.size());
+}
+
+std::optional<double> parse_plain(std::string_view text, char decimal) {
+  double value = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = fast_float::from_chars_advanced(
+      text.data(), end, value, fast_float::parse_options(fast_float::chars_format::general, decimal));
+  return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
+}
+
+/// Rewrites the other ways to spell a number: signs, groups of digits and Fortran's exponent.
+std::optional<std::string> respell(std::string_view text, char decimal) {
+  std::string plain = skip(text, "-") || skip(text, "\u2212") ? "-" : "";
+  if (plain.empty()) skip(text, "+");
+  if (text.starts_with('-')) return std::nullopt;
+  const std::size_t head = leading_digits(text);
+  const bool may_group = head >= 1 && head <= 3 && text[0] != '0';
+  plain += text.substr(0, head);
+  text.remove_prefix(head);
+  while (may_group && (skip(text, decimal == '.' ? "," : ".") || skip(text, "'") || skip(text, "\u2019") ||
+                       skip_space(text))) {
+    if (leading_digits(text) != 3) return std::nullopt;
+    plain += text.substr(0, 3);
+    text.remove_prefix(3);
+    // "1.234E0" has a decimal point: nobody groups the digits of a mantissa.
+    if (text.find_first_of("eEdD") != std::string_view::npos) return std::nullopt;
+  }
+  while (!text.empty()) {
+    if (skip(text, "\u2212")) {
+      plain += '-';
+    } else {
+      plain += text[0] == 'D' || text[0] == 'd' ? 'e' : text[0];
+      text.remove_prefix(1);
+    }
+  }
+  return plain;
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  if (text.empty() || (text.front() > ' ' && text.back() > ' ' && text.front() < 127 && text.back() < 127))
+    return text;
+  while (skip_space(text)) continue;
+  const auto trailing = [&](std::string_view space) { return text.ends_with(space); };
+  for (const auto* space = spaces.begin();
+       (space = std::ranges::find_if(spaces, trailing)) != spaces.end();) {
+    text.remove_suffix(space->size());
+  }
+  return text;
+}
+
+bool equal_ignoring_case(std::string_view a, std::string_view b) {
+  const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
+  return std::ranges::equal(a, b, {}, lower, lower);
+}
+
+bool is_missing(std::string_view cell) {
+  constexpr std::array words = {""sv, "na"sv, "n/a"sv, "#n/a"sv, "nan"sv, "null"sv, "none"sv, "-"sv};
+  return std::ranges::any_of(words, [&](std::string_view word) { return equal_ignoring_case(cell, word); });
+}
+
+std::optional<double> parse_number(std::string_view cell, char decimal) {
+  if (const std::optional<double> value = parse_plain(cell, decimal)) return value;
+  const std::optional<std::string> plain = respell(cell, decimal);
+  return plain ? parse_plain(*plain, decimal) : std::nullopt;
+}
+
+}  // namespace jacana::io

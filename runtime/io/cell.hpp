@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+/// What one cell of a table says.
+namespace jacana::io {
+
+/// Without the spaces round it, no-break ones included.
+std::string_view trim(std::string_view text);
+
+/// Empty, or one of the usual words for a value that is not there.
+bool is_missing(std::string_view cell);
+
+/// `decimal` is '.' or ','. Digits may be grouped in threes by the other one, a space or an apostrophe.
+std::optional<double> parse_number(std::string_view cell, char decimal);
+
+/// With either decimal mark.
+inline bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
+
+bool equal_ignoring_case(std::string_view a, std::string_view b);
+
+}  // namespace jacana::io

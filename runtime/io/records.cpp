@@ -1,0 +1,149 @@
+#include "runtime/io/records.hpp"
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <string>
+
+#include "runtime/io/cell.hpp"
+
+namespace jacana::io {
+namespace {
+
+/// The header must be among this many records.
+constexpr std::size_t sample_size = 1000;
+
+/// A spreadsheet's errors start with '#' too.
+bool starts_comment(std::string_view line) {
+  constexpr std::array errors = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"};
+  return line.starts_with('#') &&
+         std::ranges::none_of(errors, [&](const char* error) { return line.starts_with(error); });
+}
+
+bool could_be_header(const Record& record, std::size_t width) {
+  return record.width() >= width && !record.has_number() && !is_units(record) &&
+         !std::ranges::all_of(record.cells, is_missing);
+}
+
+std::size_t usual_width(const std::vector<Record>& records) {
+  std::map<std::size_t, std::size_t> counts;
+  for (const Record& record : records) {
+    if (!record.comment && record.has_number()) ++counts[record.width()];
+  }
+  const auto most = std::max_element(counts.rbegin(), counts.rend(),
+                                     [](const auto& a, const auto& b) { return a.second < b.second; });
+  return most == counts.rend() ? 0 : most->first;
+}
+
+/// The last line of names before the numbers start. A comment serves if there is no other.
+const Record* find_header(const std::vector<Record>& records) {
+  const std::size_t width = usual_width(records);
+  const Record* header = nullptr;
+  for (const Record& record : records) {
+    if (could_be_header(record, width)) {
+      if (!header || header->comment || !record.comment) header = &record;
+    } else if (!record.comment && record.has_number() && record.width() >= width) {
+      // A note above the table, such as "Samples,14", starts with a word.
+      if (is_number(record.cells[0]) || (header && !header->comment)) break;
+    }
+  }
+  return width == 0 ? nullptr : header;
+}
+
+/// How much of the text reads as numbers under the header.
+std::size_t score(const std::vector<Record>& records, const Record& header) {
+  std::size_t characters = 0;
+  for (const Record& record : records) {
+    if (record.line <= header.line || record.comment || record.width() > header.cells.size()) continue;
+    for (const std::string_view cell : record.cells) characters += is_number(cell) ? cell.size() + 1 : 0;
+  }
+  return characters;
+}
+
+}  // namespace
+
+std::size_t Record::width() const {
+  std::size_t count = cells.size();
+  while (count > 0 && cells[count - 1].empty()) --count;
+  return count;
+}
+
+bool Record::has_number() const { return std::ranges::any_of(cells, is_number); }
+
+bool RecordReader::next(Record& record) {
+  record.after_gap = false;
+  while (!text_.empty()) {
+    read_line(record);
+    if (record.width() > 0 || record.unclosed) return true;
+    record.after_gap = true;
+  }
+  return false;
+}
+
+void RecordReader::skip_blanks() {
+  while (text_.starts_with(' ') || (delimiter_ != '\t' && text_.starts_with('\t'))) text_.remove_prefix(1);
+}
+
+void RecordReader::read_line(Record& record) {
+  record.line = line_++;
+  record.cells.clear();
+  record.unclosed = false;
+  skip_blanks();
+  record.comment = starts_comment(text_);
+  if (record.comment) text_.remove_prefix(1);
+  for (char end = delimiter_; end != '\n';) {
+    record.cells.push_back(trim(read_cell(record)));
+    end = text_.empty() ? '\n' : text_[0];
+    text_.remove_prefix(text_.empty() ? 0 : 1);
+  }
+}
+
+std::string_view RecordReader::read_cell(Record& record) {
+  skip_blanks();
+  std::optional<std::string_view> quoted;
+  if (text_.starts_with('"') && !record.comment) {
+    std::size_t close = text_.find('"', 1);
+    while (close != std::string_view::npos && text_.substr(close, 2) == "\"\"")
+      close = text_.find('"', close + 2);
+    if (close == std::string_view::npos) {
+      record.unclosed = true;
+    } else {
+      quoted = text_.substr(1, close - 1);
+      line_ += std::ranges::count(*quoted, '\n');
+      text_.remove_prefix(close + 1);
+    }
+  }
+  const auto ends_cell = [&](char letter) {
+    return letter == '\n' || letter == delimiter_ || (delimiter_ == ' ' && letter == '\t');
+  };
+  const std::string_view bare(text_.begin(), std::ranges::find_if(text_, ends_cell));
+  text_.remove_prefix(bare.size());
+  if (quoted && !trim(bare).empty()) record.unclosed = true;
+  return quoted.value_or(bare);
+}
+
+std::optional<Layout> find_layout(std::string_view text, std::optional<char> delimiter) {
+  std::optional<Layout> best;
+  std::size_t best_score = 0;
+  for (const char candidate : delimiter ? std::string(1, *delimiter) : ",\t;| ") {
+    RecordReader reader(text, candidate);
+    std::vector<Record> records;
+    for (Record record; records.size() < sample_size && reader.next(record);) records.push_back(record);
+    const Record* header = find_header(records);
+    const std::size_t points = header ? score(records, *header) : 0;
+    if (points <= best_score) continue;
+    best = Layout{candidate, *header};
+    best_score = points;
+  }
+  return best;
+}
+
+bool is_units(const Record& record) {
+  return std::ranges::all_of(record.cells, [](std::string_view cell) {
+    const bool bracketed =
+        (cell.starts_with('[') && cell.ends_with(']')) || (cell.starts_with('(') && cell.ends_with(')'));
+    return cell.empty() || (bracketed && !is_number(cell.substr(1, cell.size() - 2)));
+  });
+}
+
+}  // namespace jacana::io
