@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
 project(jacana VERSION 0.1.0 LANGUAGES CXX)
 
+option(JACANA_BUILD_DRIVER "Build the jacana program" ${PROJECT_IS_TOP_LEVEL})
+option(JACANA_BUILD_PYTHON "Build the Python module, which needs nanobind" OFF)
 option(JACANA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(JACANA_BUILD_BENCHMARKS "Build the microbenchmarks" OFF)
 
@@ -13,7 +15,15 @@ add_subdirectory(jit)
 add_subdirectory(kernels)
 add_subdirectory(runtime)
 
+if(JACANA_BUILD_DRIVER OR JACANA_BUILD_PYTHON)
+  add_subdirectory(tools)
+endif()
+
 if(JACANA_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+
+if(JACANA_BUILD_BENCHMARKS)
+  add_subdirectory(bench)
 endif()

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include "jacana/variable.hpp"
+#include "tools/table/argument.hpp"
+
+/// Between Python's objects and the table's values. All of it needs the GIL, unless it says otherwise.
+namespace jacana::python {
+
+namespace nb = nanobind;
+using tools::Value;
+
+/// Containers, arrays and other objects are wrapped as they are, and converted only when asked.
+Value from_python(nb::handle object);
+nb::object to_python(const Value& value);
+/// The Python object inside a value that wraps one, or null.
+nb::handle wrapped_object(const Value& value);
+
+template <class T>
+T read_as(nb::handle object, std::string_view function, std::string_view name) {
+  return tools::read_as<T>(from_python(object), function, name);
+}
+
+/// Takes over a new reference from Python's C API, or throws the error that null stands for.
+inline nb::object checked(PyObject* result) {
+  if (!result) throw nb::python_error();
+  return nb::steal(result);
+}
+
+/// A reference that may be dropped on any thread, with or without the GIL, and after Python has ended.
+class Reference {
+ public:
+  explicit Reference(nb::handle object) : object_(object.inc_ref().ptr()) {}
+  Reference(const Reference&) = delete;
+  Reference& operator=(const Reference&) = delete;
+  ~Reference();
+
+  nb::handle get() const { return object_; }
+
+ private:
+  PyObject* object_;
+};
+
+/// Tells the table how to release the GIL.
+void install_host_lock();
+
+/// Sets Python's error indicator from the exception being handled.
+void raise_in_python();
+
+/// For the slots of a type, which no exception may leave.
+template <class Body>
+PyObject* guarded(const Body& body) noexcept {
+  try {
+    return body().release().ptr();
+  } catch (const std::exception&) {
+    raise_in_python();
+    return nullptr;
+  }
+}
+
+template <class T>
+PyType_Slot slot(int id, T* pointer) {
+  return {id, reinterpret_cast<void*>(pointer)};
+}
+
+// Each `_in` function gives null for an object of another type.
+nb::object wrap(Tensor tensor);
+Tensor* tensor_in(nb::handle object);
+nb::object wrap(DType dtype);
+const DType* dtype_in(nb::handle object);
+nb::object wrap(tools::ObjectPtr function);
+const Variable* variable_in(nb::handle object);
+
+void add_errors(nb::module_& module);
+void add_dtypes(nb::module_& module);
+void add_function_type(nb::module_& module);
+void add_tensor(nb::module_& module);
+void add_variable(nb::module_& module);
+void add_tape(nb::module_& module);
+
+}  // namespace jacana::python

@@ -1,0 +1,183 @@
+#include "tools/python/exchange.hpp"
+
+#include <fmt/core.h>
+#include <nanobind/ndarray.h>
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+#include "jacana/creation.hpp"
+#include "tools/table/host_lock.hpp"
+
+namespace jacana::python {
+namespace {
+
+/// Someone else's elements.
+struct Strided {
+  const std::byte* data = nullptr;
+  DType dtype = float64;
+  Shape shape;
+  Shape strides;  ///< In bytes.
+  bool swapped = false;
+
+  bool is_dense() const {
+    std::int64_t expected = itemsize(dtype);
+    for (std::size_t axis = shape.size(); axis-- > 0; expected *= shape[axis]) {
+      if (shape[axis] != 1 && strides[axis] != expected) return false;
+    }
+    return !swapped;
+  }
+};
+
+template <std::size_t size>
+void gather_line(const std::byte* from, std::int64_t stride, std::int64_t count, std::byte* to) {
+  for (std::int64_t i = 0; i < count; ++i) std::memcpy(to + i * size, from + i * stride, size);
+}
+
+std::byte* gather(const Strided& array, std::size_t axis, const std::byte* from, std::byte* to) {
+  if (axis + 1 < array.shape.size()) {
+    for (std::int64_t i = 0; i < array.shape[axis]; ++i)
+      to = gather(array, axis + 1, from + i * array.strides[axis], to);
+    return to;
+  }
+  constexpr std::array lines = {gather_line<1>, gather_line<2>, gather_line<4>, gather_line<8>,
+                                gather_line<16>};
+  const std::int64_t count = array.shape.empty() ? 1 : array.shape.back();
+  const std::int64_t size = itemsize(array.dtype);
+  lines[std::countr_zero(static_cast<unsigned>(size))](from, array.shape.empty() ? 0 : array.strides.back(),
+                                                       count, to);
+  return to + count * size;
+}
+
+Tensor copied(const Strided& array) {
+  if (array.is_dense()) return copy_from(array.data, array.shape, array.dtype);
+  const auto elements =
+      std::make_shared<std::vector<std::byte>>(element_count(array.shape) * itemsize(array.dtype));
+  gather(array, 0, array.data, elements->data());
+  const std::int64_t part = itemsize(real_dtype(array.dtype));
+  for (auto at = elements->begin(); array.swapped && at != elements->end(); at += part)
+    std::reverse(at, at + part);
+  return copy_from(elements->data(), array.shape, array.dtype);
+}
+
+Tensor adopt(const Strided& array, nb::handle owner, Sharing sharing) {
+  if (element_count(array.shape) == 0) return zeros(array.shape, {.dtype = array.dtype});
+  const bool aligned = reinterpret_cast<std::uintptr_t>(array.data) % itemsize(real_dtype(array.dtype)) == 0;
+  if (sharing != Sharing::never && aligned && array.is_dense()) {
+    return share_memory(array.data, array.shape, array.dtype, std::make_shared<Reference>(owner));
+  }
+  if (sharing == Sharing::required) {
+    throw ValueError(
+        "copy=False needs an array that is row-major, aligned and in this machine's byte order. "
+        "Leave copy out to have it copied.");
+  }
+  return copied(array);
+}
+
+nb::dlpack::dtype dlpack_dtype(DType dtype) {
+  using Code = nb::dlpack::dtype_code;
+  Code code = is_complex(dtype) ? Code::Complex : Code::Float;
+  if (is_integer(dtype)) code = is_signed_integer(dtype) ? Code::Int : Code::UInt;
+  if (dtype == bool_) code = Code::Bool;
+  if (dtype == bfloat16) code = Code::Bfloat;
+  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
+}
+
+/// `format` is in the notation of the struct module, without its byte order.
+std::optional<DType> buffer_dtype(std::string_view format, std::int64_t size) {
+  const auto among = [&](std::string_view codes) {
+    return format.size() == 1 && codes.find(format) != codes.npos;
+  };
+  for (const DType dtype : all_dtypes) {
+    const bool same_kind = (dtype == bool_ && among("?")) || (is_signed_integer(dtype) && among("bhilqn")) ||
+                           (is_unsigned_integer(dtype) && among("BHILQN")) ||
+                           (is_floating(dtype) && among("efd")) ||
+                           (is_complex(dtype) && (format == "Zf" || format == "Zd" || among("FD")));
+    if (same_kind && itemsize(dtype) == size) return dtype;
+  }
+  return std::nullopt;
+}
+
+[[noreturn]] void reject_elements(std::string_view kind) {
+  throw TypeError(fmt::format("asarray: no dtype holds elements of type {}. Cast the array first.", kind));
+}
+
+Tensor import_buffer(nb::handle object, Sharing sharing) {
+  const nb::object dtype = nb::getattr(object, "dtype", nb::none());
+  // bfloat16 has no code in the buffer protocol. Dates have none either, but a scalar offers its bytes.
+  const Value kind = from_python(nb::getattr(dtype, "kind", nb::none()));
+  const bool foreign = kind.get<std::string>() && kind.get<std::string>()->find_first_of("biufc") != 0;
+  if (foreign && from_python(dtype).object()->to_dtype() != bfloat16) reject_elements(nb::str(dtype).c_str());
+
+  const nb::object source = foreign ? object.attr("view")("uint16") : nb::borrow(object);
+  const nb::object view = checked(PyMemoryView_FromObject(source.ptr()));
+  const Py_buffer& buffer = *PyMemoryView_GET_BUFFER(view.ptr());
+  const std::string_view format = buffer.format;
+  const std::optional<DType> element =
+      buffer_dtype(format.substr(format.find_first_of("@=<>!") == 0 ? 1 : 0), buffer.itemsize);
+  if (!element || buffer.suboffsets) reject_elements(dtype.is_none() ? format : nb::str(dtype).c_str());
+  const std::string_view other_order = std::endian::native == std::endian::little ? ">!" : "<";
+  return adopt({.data = static_cast<const std::byte*>(buffer.buf),
+                .dtype = foreign ? bfloat16 : *element,
+                .shape = Shape(buffer.shape, buffer.shape + buffer.ndim),
+                .strides = Shape(buffer.strides, buffer.strides + buffer.ndim),
+                .swapped = format.find_first_of(other_order) == 0},
+               view, sharing);
+}
+
+template <class Framework>
+nb::object export_as(const Tensor& tensor, DType dtype) {
+  tools::eval_unlocked({&tensor, 1});
+  const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  // Consumers take a null address for "no array", even if there are no elements.
+  alignas(64) static constexpr std::byte nothing{};
+  const void* data = tensor.size() == 0 ? &nothing : tensor.data();
+  return nb::ndarray<Framework, nb::ro>(data, shape.size(), shape.data(), wrap(tensor), nullptr,
+                                        dlpack_dtype(dtype), nb::device::cpu::value)
+      .cast(nb::rv_policy::reference);
+}
+
+}  // namespace
+
+std::optional<Tensor> import_array(nb::handle object, Sharing sharing) {
+  if (object.is_type() || PyBytes_Check(object.ptr()) || PyUnicode_Check(object.ptr())) return std::nullopt;
+  if (PyObject_CheckBuffer(object.ptr())) return import_buffer(object, sharing);
+  if (nb::hasattr(object, "__dlpack__")) return import_dlpack(object, sharing);
+  if (nb::hasattr(object, "__array__")) return import_buffer(object.attr("__array__")(), sharing);
+  return std::nullopt;
+}
+
+Tensor import_dlpack(nb::handle object, Sharing sharing) {
+  using Array = nb::ndarray<nb::ro, nb::device::cpu>;
+  auto array = std::make_unique<Array>();
+  if (!nb::try_cast(object, *array, false)) {
+    throw TypeError(
+        fmt::format("from_dlpack: this {} offers no DLPack array in the CPU's memory. Move it there, "
+                    "or convert it with asarray.",
+                    Py_TYPE(object.ptr())->tp_name));
+  }
+  const auto* const dtype = std::ranges::find(all_dtypes, array->dtype(), dlpack_dtype);
+  if (dtype == all_dtypes.end()) reject_elements(fmt::format("{} of DLPack", array->dtype().code));
+  Strided strided{.data = static_cast<const std::byte*>(array->data()), .dtype = *dtype};
+  for (std::size_t axis = 0; axis < array->ndim(); ++axis) {
+    strided.shape.push_back(array->shape_ptr()[axis]);
+    strided.strides.push_back(array->stride(axis) * itemsize(*dtype));
+  }
+  const nb::capsule owner(array.release(), [](void* held) noexcept { delete static_cast<Array*>(held); });
+  return adopt(strided, owner, sharing);
+}
+
+nb::object export_numpy(const Tensor& tensor) {
+  if (tensor.dtype() != bfloat16) return export_as<nb::numpy>(tensor, tensor.dtype());
+  const nb::object ml_dtypes = nb::steal(PyImport_ImportModule("ml_dtypes"));
+  if (!ml_dtypes.is_valid()) {
+    PyErr_Clear();
+    throw TypeError("NumPy has no bfloat16 of its own. Install ml_dtypes, or cast the tensor to float32.");
+  }
+  return export_as<nb::numpy>(tensor, uint16).attr("view")(ml_dtypes.attr("bfloat16"));
+}
+
+nb::object export_dlpack(const Tensor& tensor) { return export_as<nb::array_api>(tensor, tensor.dtype()); }
+
+}  // namespace jacana::python

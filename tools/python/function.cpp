@@ -1,0 +1,132 @@
+#include "tools/python/bridge.hpp"
+#include "tools/table/builtin.hpp"
+#include "tools/table/closure.hpp"
+
+// It must follow Python.h.
+#include <structmember.h>
+
+// The Python type of the table's functions and of those that transforms return. It is written on the C API so
+// that a call costs one conversion of its arguments and nothing else.
+namespace jacana::python {
+namespace {
+
+struct FunctionObject {
+  PyObject head;
+  vectorcallfunc vectorcall;
+  PyObject* attributes;
+  tools::ObjectPtr function;
+};
+
+PyTypeObject* function_type;
+
+FunctionObject& self_of(PyObject* object) { return *reinterpret_cast<FunctionObject*>(object); }
+
+PyObject* call(PyObject* self, PyObject* const* given, std::size_t count_and_flags, PyObject* keywords) {
+  return guarded([&] {
+    const Py_ssize_t count = PyVectorcall_NARGS(count_and_flags);
+    tools::Arguments arguments;
+    arguments.positional.reserve(count);
+    for (Py_ssize_t i = 0; i < count; ++i) arguments.positional.push_back(from_python(given[i]));
+    for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
+      const auto name =
+          read_as<std::string>(nb::str(nb::handle(PyTuple_GET_ITEM(keywords, i))), "call", "a keyword");
+      arguments.keywords.push_back({name, from_python(given[count + i])});
+    }
+    return to_python(self_of(self).function->call(arguments));
+  });
+}
+
+/// Shows the collector the wrapped function, so that `self.step = jit(self.step)` can be freed.
+int traverse(PyObject* self, visitproc visit, void* arg) {
+  Py_VISIT(Py_TYPE(self));
+  Py_VISIT(self_of(self).attributes);
+  const tools::ObjectPtr& function = self_of(self).function;
+  const auto* closure = dynamic_cast<const tools::Closure*>(function.get());
+  const auto* wrapped = closure ? closure->wrapped().get<tools::ObjectPtr>() : nullptr;
+  if (wrapped && function.use_count() == 1 && wrapped->use_count() == 1)
+    Py_VISIT(wrapped_object(closure->wrapped()).ptr());
+  return 0;
+}
+
+void destroy(PyObject* self) {
+  PyObject_GC_UnTrack(self);
+  Py_TRASHCAN_BEGIN(self, destroy);
+  Py_CLEAR(self_of(self).attributes);
+  std::destroy_at(&self_of(self).function);
+  PyObject_GC_Del(self);
+  Py_DECREF(function_type);
+  Py_TRASHCAN_END;
+}
+
+/// Makes a method of a function in a class, as for any Python function.
+PyObject* bind(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
+  return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
+}
+
+PyObject* represent(PyObject* self) {
+  return guarded(
+      [&] { return nb::str("<jacana function {}>").format(nb::getattr(self, "__name__", nb::str("?"))); });
+}
+
+/// A function of the table is pickled, and copied, by name.
+PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
+  return guarded([&] { return nb::getattr(self, "__qualname__"); });
+}
+
+void describe(nb::handle self, const tools::Object& function) {
+  const auto set = [&](const char* name, std::string_view text) {
+    self.attr(name) = nb::str(text.data(), text.size());
+  };
+  if (const auto* builtin = dynamic_cast<const tools::Builtin*>(&function)) {
+    const std::string_view name = builtin->name();
+    set("__module__", "jacana");
+    set("__name__", name.substr(name.rfind('.') + 1));
+    set("__qualname__", name);
+    set("__text_signature__", builtin->signature().substr(name.size()));
+    set("__doc__", builtin->doc());
+    return;
+  }
+  const auto* closure = dynamic_cast<const tools::Closure*>(&function);
+  const nb::handle wrapped = closure ? wrapped_object(closure->wrapped()) : nb::handle();
+  for (const char* name : {"__module__", "__name__", "__qualname__", "__doc__"}) {
+    if (wrapped.is_valid() && nb::hasattr(wrapped, name)) self.attr(name) = wrapped.attr(name);
+  }
+  if (wrapped.is_valid()) self.attr("__wrapped__") = wrapped;
+}
+
+}  // namespace
+
+nb::object wrap(tools::ObjectPtr function) {
+  nb::object object = checked(PyType_GenericAlloc(function_type, 0));
+  FunctionObject& self = self_of(object.ptr());
+  std::construct_at(&self.function, std::move(function));
+  self.vectorcall = call;
+  describe(object, *self.function);
+  return object;
+}
+
+void add_function_type(nb::module_& module) {
+  static std::array members = {
+      PyMemberDef{"__vectorcalloffset__", T_PYSSIZET, offsetof(FunctionObject, vectorcall), READONLY},
+      PyMemberDef{"__dictoffset__", T_PYSSIZET, offsetof(FunctionObject, attributes), READONLY},
+      PyMemberDef{}};
+  static std::array properties = {PyGetSetDef{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
+                                  PyGetSetDef{}};
+  static std::array methods = {PyMethodDef{"__reduce__", reduce, METH_NOARGS}, PyMethodDef{}};
+  std::array slots = {slot(Py_tp_call, PyVectorcall_Call),
+                      slot(Py_tp_traverse, traverse),
+                      slot(Py_tp_dealloc, destroy),
+                      slot(Py_tp_descr_get, bind),
+                      slot(Py_tp_repr, represent),
+                      slot(Py_tp_members, members.data()),
+                      slot(Py_tp_getset, properties.data()),
+                      slot(Py_tp_methods, methods.data()),
+                      PyType_Slot{}};
+  PyType_Spec spec{"jacana.Function", sizeof(FunctionObject), 0,
+                   Py_TPFLAGS_HAVE_GC | Py_TPFLAGS_HAVE_VECTORCALL | Py_TPFLAGS_DISALLOW_INSTANTIATION,
+                   slots.data()};
+  function_type = reinterpret_cast<PyTypeObject*>(checked(PyType_FromSpec(&spec)).release().ptr());
+  module.attr("Function") = nb::handle(function_type);
+}
+
+}  // namespace jacana::python

@@ -1,0 +1,15 @@
+"""Jacobians of traced programs, on generated vector code.
+
+The functions follow the Python Array API standard. See help() on jacobian, jit, Tape and least_squares.
+"""
+
+from . import _core
+
+globals().update({name: value for name, value in vars(_core).items() if not name.startswith("_")})
+__version__: str = _core.__version__
+
+# A star import leaves Python's own exceptions alone.
+__all__ = sorted(
+    {name for name in vars(_core) if not name.startswith("_")}
+    - {"IndexError", "MemoryError", "TypeError", "ValueError"}
+)

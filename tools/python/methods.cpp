@@ -1,0 +1,167 @@
+#include <fmt/core.h>
+
+#include "jacana/creation.hpp"
+#include "tools/python/exchange.hpp"
+#include "tools/python/operand.hpp"
+#include "tools/table/host_lock.hpp"
+#include "tools/table/table.hpp"
+
+namespace jacana::python {
+namespace {
+
+using namespace nb::literals;
+
+template <class T>
+nb::object nested_list(const Shape& shape, std::size_t axis, const std::vector<T>& elements,
+                       std::size_t& next) {
+  if (axis == shape.size()) {
+    const T element = elements[next++];
+    if constexpr (std::is_same_v<T, std::uint64_t>) {
+      return nb::int_(element);
+    } else {
+      return to_python(element);
+    }
+  }
+  nb::list list;
+  for (std::int64_t i = 0; i < shape[axis]; ++i) list.append(nested_list(shape, axis + 1, elements, next));
+  return list;
+}
+
+template <class T>
+nb::object read_elements(const Tensor& tensor, const Shape& shape) {
+  std::vector<T> elements;
+  {
+    const tools::Unlocked unlocked;
+    elements = tensor.to_vector<T>();
+  }
+  std::size_t next = 0;
+  return nested_list(shape, 0, elements, next);
+}
+
+/// The elements as Python's numbers, in lists of the given shape.
+nb::object python_numbers(const Tensor& tensor, const Shape& shape) {
+  const DType dtype = tensor.dtype();
+  if (dtype == bool_) return read_elements<bool>(tensor, shape);
+  if (dtype == uint64) return read_elements<std::uint64_t>(tensor, shape);
+  if (is_integer(dtype)) return read_elements<std::int64_t>(tensor, shape);
+  return is_complex(dtype) ? read_elements<std::complex<double>>(tensor, shape)
+                           : read_elements<double>(tensor, shape);
+}
+
+nb::object single(nb::handle self, std::string_view conversion) {
+  const Tensor tensor = value_of(self);
+  if (tensor.size() == 1) return python_numbers(tensor, {});
+  throw ShapeError(
+      fmt::format("{}: the tensor must have one element, but its shape is {}. Index it, or reduce it "
+                  "with sum, any or all.",
+                  conversion, to_string(tensor.shape())));
+}
+
+nb::object as_index(nb::handle self) {
+  const Tensor tensor = value_of(self);
+  if (is_integer(tensor.dtype()) && tensor.ndim() == 0) return python_numbers(tensor, {});
+  throw TypeError(fmt::format("only an integer tensor with no axes is an index, not {} of shape {}.",
+                              to_string(tensor.dtype()), to_string(tensor.shape())));
+}
+
+Tensor with_an_axis(nb::handle self, std::string_view operation) {
+  Tensor tensor = value_of(self);
+  if (tensor.ndim() == 0) throw TypeError(fmt::format("{}: the tensor has no axes. Use item().", operation));
+  return tensor;
+}
+
+nb::object iterate(nb::handle self) {
+  const Tensor tensor = with_an_axis(self, "iter");
+  const nb::object row = nb::cpp_function([tensor](std::int64_t position) { return wrap(tensor[position]); });
+  return nb::builtins()["map"](row, nb::builtins()["range"](tensor.shape()[0]));
+}
+
+std::string values_as_text(const Tensor& tensor) {
+  const tools::Unlocked unlocked;
+  return to_string(tensor);
+}
+
+nb::object represent(nb::handle self) {
+  const Tensor tensor = value_of(self);
+  const std::string opening = tensor_in(self) ? "Tensor(" : "Variable(";
+  std::string text = opening;
+  for (const char letter : values_as_text(tensor)) {
+    text += letter;
+    if (letter == '\n') text.append(opening.size(), ' ');
+  }
+  return to_python(tensor.is_traced() ? text + ")"
+                                      : fmt::format("{}, dtype={})", text, to_string(tensor.dtype())));
+}
+
+nb::object format(nb::handle self, const nb::str& specification) {
+  if (nb::len(specification) == 0) return nb::str(self);
+  return checked(PyObject_Format(single(self, "format").ptr(), specification.ptr()));
+}
+
+nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
+  nb::object array = export_numpy(value_of(self));
+  if (dtype.is_none() && copy.is_none()) return array;
+  const nb::module_ numpy = nb::module_::import_("numpy");
+  return copy.is_none() ? numpy.attr("asarray")(array, dtype)
+                        : numpy.attr("array")(array, dtype, "copy"_a = copy);
+}
+
+nb::object to_dlpack(nb::handle self, const nb::kwargs& options) {
+  const bool copy = options.contains("copy") && nb::object(options["copy"]).is(nb::bool_(true));
+  if (copy) nb::del(options["copy"]);
+  const Tensor tensor = value_of(self);
+  if (copy) tools::eval_unlocked({&tensor, 1});
+  return export_dlpack(copy ? copy_from(tensor.data(), tensor.shape(), tensor.dtype()) : tensor)
+      .attr("__dlpack__")(**options);
+}
+
+}  // namespace
+
+void add_operand_methods(nb::handle type) {
+  const auto method = [&](const char* name, auto function, const auto&... extras) {
+    nb::cpp_function_def(function, nb::scope(type), nb::name(name), nb::is_method(), extras...);
+  };
+  using Plain = nb::object (*)(nb::handle);
+  const std::initializer_list<std::pair<const char*, Plain>> plain = {
+      {"item", [](nb::handle self) { return single(self, "item"); }},
+      {"tolist",
+       [](nb::handle self) {
+         const Tensor tensor = value_of(self);
+         return python_numbers(tensor, tensor.shape());
+       }},
+      {"__bool__", [](nb::handle self) { return nb::handle(&PyBool_Type)(single(self, "bool")); }},
+      {"__int__", [](nb::handle self) { return nb::handle(&PyLong_Type)(single(self, "int")); }},
+      {"__float__", [](nb::handle self) { return nb::handle(&PyFloat_Type)(single(self, "float")); }},
+      {"__complex__", [](nb::handle self) { return nb::handle(&PyComplex_Type)(single(self, "complex")); }},
+      {"__index__", as_index},
+      {"__len__", [](nb::handle self) { return to_python(with_an_axis(self, "len").shape()[0]); }},
+      {"__iter__", iterate},
+      {"__str__", [](nb::handle self) { return to_python(values_as_text(value_of(self))); }},
+      {"__repr__", represent},
+      {"__dlpack_device__", [](nb::handle /*self*/) { return to_python(tools::tuple_of(Shape{1, 0})); }},
+  };
+  for (const auto& [name, function] : plain) method(name, function);
+  method("__format__", format);
+  method("__dlpack__", to_dlpack);
+  method("__array__", to_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none());
+  method(
+      "__array_namespace__",
+      [](nb::handle /*self*/, nb::handle /*api_version*/) { return nb::module_::import_("jacana"); },
+      "api_version"_a = nb::none());
+  method(
+      "to_device",
+      [](nb::handle self, nb::handle device) {
+        return wrap(value_of(self).to_device(read_as<std::string>(device, "to_device", "device")));
+      },
+      "device"_a);
+
+  // Makes NumPy's operators leave `array + tensor` to ours.
+  type.attr("__array_priority__") = 100;
+  for (const tools::Property& property : tools::tensor_properties()) {
+    if (nb::hasattr(type, property.name)) continue;
+    const auto get = [&property](nb::handle self) { return to_python(property.get(value_of(self))); };
+    type.attr(property.name) = nb::handle(&PyProperty_Type)(nb::cpp_function(get));
+  }
+}
+
+}  // namespace jacana::python

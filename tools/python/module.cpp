@@ -1,0 +1,94 @@
+#include "jacana/inspect.hpp"
+#include "tools/python/exchange.hpp"
+#include "tools/table/builtin.hpp"
+#include "tools/table/table.hpp"
+
+namespace jacana::python {
+namespace {
+
+/// The table's `asarray`, with the sharing that only an array of Python's can offer.
+class SharingAsarray : public tools::Builtin {
+ public:
+  explicit SharingAsarray(const Builtin& plain) : Builtin(plain) {}
+
+  Value call(const tools::Arguments& arguments) const override {
+    for (const auto& [name, value] : arguments.keywords) {
+      if (name != "copy" || !value.same_as(false) || arguments.positional.empty()) continue;
+      const nb::handle object = wrapped_object(arguments.positional[0]);
+      const std::optional<Tensor> shared =
+          object.is_valid() ? import_array(object, Sharing::required) : std::nullopt;
+      if (!shared) break;
+      tools::Arguments with_tensor = arguments;
+      with_tensor.positional[0] = *shared;
+      return Builtin::call(with_tensor);
+    }
+    return Builtin::call(arguments);
+  }
+};
+
+Tensor from_dlpack(const Value& x, const std::string& device, std::optional<bool> copy) {
+  Sharing sharing = Sharing::if_possible;
+  if (copy) sharing = *copy ? Sharing::never : Sharing::required;
+  const Tensor tensor = x.get<Tensor>() ? *x.get<Tensor>() : import_dlpack(to_python(x), sharing);
+  return device.empty() ? tensor : tensor.to_device(device);
+}
+
+template <class T, class... Parts>
+nb::object function(const Parts&... parts) {
+  return wrap(tools::ObjectPtr(std::make_shared<const T>(parts...)));
+}
+
+/// Puts "linalg.solve" into the module jacana.linalg, which it makes if need be.
+void publish(nb::module_& module, const std::string& name, nb::handle value) {
+  const std::size_t dot = name.find('.');
+  nb::handle scope = module;
+  if (dot != std::string::npos) {
+    const std::string space = name.substr(0, dot);
+    scope = PyImport_AddModule(("jacana." + space).c_str());
+    if (!scope.is_valid()) throw nb::python_error();
+    module.attr(space.c_str()) = scope;
+  }
+  scope.attr(name.substr(dot + 1).c_str()) = value;
+}
+
+void add_table(nb::module_& module) {
+  for (const auto& [name, value] : tools::public_names()) {
+    const bool shares = name == "asarray";
+    publish(module, name,
+            shares ? function<SharingAsarray>(dynamic_cast<const tools::Builtin&>(*value.object()))
+                   : to_python(value));
+  }
+  module.attr("from_dlpack") = function<tools::Builtin>(tools::Entry(
+      "from_dlpack(x, /, *, device=None, copy=None)", from_dlpack,
+      "A tensor that shares the memory of x if it can. Do not write to x while work on it is deferred."));
+}
+
+void add_config(nb::module_& module) {
+  struct Config {};
+  nb::class_<Config> type(module, "_Config", "Settings for the whole process.");
+  for (const tools::Setting& setting : tools::settings()) {
+    type.def_prop_rw(
+        setting.name, [&setting](const Config& /*self*/) { return to_python(setting.get()); },
+        [&setting](const Config& /*self*/, nb::handle value) { setting.set(from_python(value)); });
+  }
+  module.attr("config") = Config{};
+}
+
+}  // namespace
+}  // namespace jacana::python
+
+NB_MODULE(_core, module) {
+  using namespace jacana::python;
+  // The types and the dtypes are meant to live as long as the process.
+  nb::set_leak_warnings(false);
+  install_host_lock();
+  add_errors(module);
+  add_dtypes(module);
+  add_function_type(module);
+  add_tensor(module);
+  add_variable(module);
+  add_tape(module);
+  add_table(module);
+  add_config(module);
+  module.attr("__version__") = to_python(std::string(jacana::version()));
+}

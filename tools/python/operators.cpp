@@ -1,0 +1,101 @@
+#include "jacana/elementwise.hpp"
+#include "jacana/products.hpp"
+#include "tools/python/operand.hpp"
+#include "tools/table/subscript.hpp"
+
+namespace jacana::python {
+namespace {
+
+using Binary = Tensor (*)(const Tensor&, const Tensor&);
+
+/// Null for an object that is no operand. Anything but a Tensor is converted into `storage`.
+const Tensor* operand(PyObject* object, std::optional<Tensor>& storage) {
+  if (const Tensor* tensor = tensor_in(object)) return tensor;
+  const bool is_list = PyList_Check(object) || PyTuple_Check(object);
+  storage = is_list ? read_as<Tensor>(object, "operator", "a list") : from_python(object).to_tensor();
+  return storage ? &*storage : nullptr;
+}
+
+PyObject* apply(Binary operation, PyObject* left, PyObject* right) {
+  return guarded([&] {
+    std::optional<Tensor> left_storage;
+    std::optional<Tensor> right_storage;
+    const Tensor* a = operand(left, left_storage);
+    const Tensor* b = operand(right, right_storage);
+    return a && b ? wrap(operation(*a, *b)) : nb::borrow(Py_NotImplemented);
+  });
+}
+
+template <Binary operation>
+PyObject* binary(PyObject* left, PyObject* right) {
+  return apply(operation, left, right);
+}
+
+template <Tensor (*operation)(const Tensor&)>
+PyObject* unary(PyObject* self) {
+  return guarded([&] { return wrap(operation(value_of(self))); });
+}
+
+PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
+  return modulus == Py_None ? apply(pow, base, exponent) : Py_NewRef(Py_NotImplemented);
+}
+
+PyObject* compare(PyObject* left, PyObject* right, int comparison) {
+  // In the order of Py_LT to Py_GE.
+  constexpr std::array<Binary, 6> operations = {less, less_equal, equal, not_equal, greater, greater_equal};
+  return apply(operations[comparison], left, right);
+}
+
+PyObject* get_item(PyObject* self, PyObject* key) {
+  return guarded([&] { return wrap(index(value_of(self), subscripts_of(key))); });
+}
+
+Subscript subscript_of(nb::handle item) {
+  if (item.is(nb::ellipsis())) return Ellipsis{};
+  if (!PySlice_Check(item.ptr())) return tools::subscript_of(from_python(item));
+  const auto bound = [](PyObject* object) {
+    // Python clamps a huge integer to the end of the axis.
+    return PyLong_Check(object) ? Value(std::int64_t{PyNumber_AsSsize_t(object, nullptr)})
+                                : from_python(object);
+  };
+  const auto& slice = *reinterpret_cast<PySliceObject*>(item.ptr());
+  return tools::slice_of(bound(slice.start), bound(slice.stop), bound(slice.step));
+}
+
+}  // namespace
+
+Tensor value_of(nb::handle self) {
+  if (const Tensor* tensor = tensor_in(self)) return *tensor;
+  return read_as<Tensor>(self, "Tensor", "self");
+}
+
+std::vector<Subscript> subscripts_of(nb::handle key) {
+  if (!PyTuple_Check(key.ptr())) return {subscript_of(key)};
+  std::vector<Subscript> subscripts;
+  for (const nb::handle item : nb::borrow<nb::tuple>(key)) subscripts.push_back(subscript_of(item));
+  return subscripts;
+}
+
+std::vector<PyType_Slot> operand_slots() {
+  return {slot(Py_nb_add, binary<add>),
+          slot(Py_nb_subtract, binary<subtract>),
+          slot(Py_nb_multiply, binary<multiply>),
+          slot(Py_nb_true_divide, binary<divide>),
+          slot(Py_nb_floor_divide, binary<floor_divide>),
+          slot(Py_nb_remainder, binary<remainder>),
+          slot(Py_nb_matrix_multiply, binary<matmul>),
+          slot(Py_nb_and, binary<bitwise_and>),
+          slot(Py_nb_or, binary<bitwise_or>),
+          slot(Py_nb_xor, binary<bitwise_xor>),
+          slot(Py_nb_lshift, binary<bitwise_left_shift>),
+          slot(Py_nb_rshift, binary<bitwise_right_shift>),
+          slot(Py_nb_power, power),
+          slot(Py_nb_negative, unary<negative>),
+          slot(Py_nb_positive, unary<positive>),
+          slot(Py_nb_absolute, unary<abs>),
+          slot(Py_nb_invert, unary<bitwise_invert>),
+          slot(Py_tp_richcompare, compare),
+          slot(Py_mp_subscript, get_item)};
+}
+
+}  // namespace jacana::python

@@ -1,0 +1,68 @@
+#include "tools/python/exchange.hpp"
+#include "tools/python/operand.hpp"
+
+// Tensor is written on the C API, so that the result of an operator costs one small allocation.
+namespace jacana::python {
+namespace {
+
+struct TensorObject {
+  PyObject head;
+  Tensor tensor;
+};
+
+PyTypeObject* tensor_type;
+
+void destroy(PyObject* self) {
+  std::destroy_at(tensor_in(self));
+  PyObject_Free(self);
+  Py_DECREF(tensor_type);
+}
+
+int set_item(PyObject* self, PyObject* key, PyObject* value) {
+  const nb::object done = nb::steal(guarded([&] {
+    if (!value) throw TypeError("del: a tensor's elements cannot be deleted. Index the ones to keep.");
+    *tensor_in(self) =
+        updated(value_of(self), subscripts_of(key), read_as<Tensor>(value, "x[i] = value", "value"));
+    return nb::none();
+  }));
+  return done.is_valid() ? 0 : -1;
+}
+
+}  // namespace
+
+nb::object wrap(Tensor tensor) {
+  TensorObject* object = PyObject_New(TensorObject, tensor_type);
+  if (!object) throw nb::python_error();
+  std::construct_at(&object->tensor, std::move(tensor));
+  return nb::steal(&object->head);
+}
+
+Tensor* tensor_in(nb::handle object) {
+  return Py_TYPE(object.ptr()) == tensor_type ? &reinterpret_cast<TensorObject*>(object.ptr())->tensor
+                                              : nullptr;
+}
+
+void add_tensor(nb::module_& module) {
+  std::string doc = "A handle to an immutable array. x[i] = v points the handle at a new one.";
+  std::vector<PyType_Slot> slots = operand_slots();
+  slots.insert(
+      slots.end(),
+      {slot(Py_tp_dealloc, destroy), slot(Py_mp_ass_subscript, set_item), slot(Py_tp_doc, doc.data()), {}});
+  PyType_Spec spec{"jacana.Tensor", sizeof(TensorObject), 0, Py_TPFLAGS_DISALLOW_INSTANTIATION, slots.data()};
+  const nb::handle type = checked(PyType_FromSpec(&spec)).release();
+  tensor_type = reinterpret_cast<PyTypeObject*>(type.ptr());
+  module.attr("Tensor") = type;
+  add_operand_methods(type);
+
+  const auto method = [&](const char* name, auto function) {
+    nb::cpp_function_def(function, nb::scope(type), nb::name(name), nb::is_method());
+  };
+  method("__copy__", [](nb::handle self) { return wrap(value_of(self)); });
+  method("__deepcopy__", [](nb::handle self, nb::handle /*memo*/) { return wrap(value_of(self)); });
+  method("__reduce__", [](nb::handle self) {
+    return nb::make_tuple(nb::module_::import_("jacana").attr("asarray"),
+                          nb::make_tuple(export_numpy(value_of(self))));
+  });
+}
+
+}  // namespace jacana::python

@@ -1,0 +1,191 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+
+#include "jacana/transforms.hpp"
+#include "tools/table/closure.hpp"
+#include "tools/table/host_lock.hpp"
+#include "tools/table/nest.hpp"
+
+namespace jacana::tools {
+namespace {
+
+constexpr std::size_t most_traces = 128;
+/// A shorter replay keeps the host's lock: winning it back from a busy thread takes milliseconds.
+constexpr std::chrono::microseconds long_replay{50};
+
+std::optional<Tensor> launch_leaf(const Value& leaf) {
+  return leaf.object() && leaf.object()->is_variable() ? std::nullopt : data_leaf(leaf);
+}
+
+/// All that a trace depends on.
+struct Signature {
+  std::vector<std::int64_t> code;  ///< The structure of the nests, then the tensors' types.
+  Values constants;
+
+  bool matches(const Signature& other) const {
+    return code == other.code && std::ranges::equal(constants, other.constants, &Value::same_as);
+  }
+};
+
+/// Splits the arguments of a call into a signature and the tensors to launch with.
+class CallScanner {
+ public:
+  CallScanner(const Arguments& arguments, const std::vector<bool>& is_static) {
+    signature.code.reserve(64);
+    tensors.reserve(arguments.positional.size());
+    for (std::size_t i = 0; i < arguments.positional.size(); ++i) {
+      scan(arguments.positional[i], !is_static.empty() && is_static[i], 0);
+    }
+    for (const auto& [name, value] : arguments.keywords) {
+      signature.code.push_back(keyword_mark);
+      signature.constants.emplace_back(name);
+      scan(value, false, 0);
+    }
+    signature.code.push_back(end_mark);
+    TracedFunction::append_signature(tensors, signature.code);
+  }
+
+  Signature signature;
+  Tensors tensors;
+
+ private:
+  // A container is marked by its kind, which is not negative.
+  static constexpr std::int64_t tensor_mark = -1;
+  static constexpr std::int64_t constant_mark = -2;
+  static constexpr std::int64_t keyword_mark = -3;
+  static constexpr std::int64_t end_mark = -4;
+
+  void scan(const Value& value, bool is_static, int depth) {
+    if (const ContainerPtr container = value.open()) {
+      signature.code.push_back(static_cast<std::int64_t>(container->kind));
+      signature.code.push_back(std::ssize(container->items));
+      signature.constants.push_back(container->type);
+      signature.constants.insert(signature.constants.end(), container->keys.begin(), container->keys.end());
+      for (const Value& item : container->items) scan(item, is_static, checked_nesting(depth + 1));
+    } else if (std::optional<Tensor> tensor = is_static ? std::nullopt : launch_leaf(value)) {
+      signature.code.push_back(tensor_mark);
+      tensors.push_back(std::move(*tensor));
+    } else {
+      check_constant(value, is_static);
+      signature.code.push_back(constant_mark);
+      signature.constants.push_back(value);
+    }
+  }
+
+  static void check_constant(const Value& value, bool is_static) {
+    const Object* object = value.object();
+    if (value.get<Tensor>() || (object && !object->is_hashable())) {
+      throw TypeError(
+          fmt::format("jit: an argument of type {} is not hashable, so it cannot be part of the "
+                      "signature. Pass tensors outside static_argnums, or close over it.",
+                      value.type_name()));
+    }
+    if (object && !is_static && !object->is_variable() && !object->is_callable()) {
+      throw TypeError(
+          fmt::format("jit: an argument of type {} is neither a tensor nor a nest of tensors. "
+                      "List it in static_argnums, or close over it.",
+                      value.type_name()));
+    }
+  }
+};
+
+class Trace {
+ public:
+  Trace(const Callable& f, const Arguments& arguments, const std::vector<bool>& is_static,
+        const CallScanner& call)
+      : signature(call.signature),
+        traced_([&](const Tensors& stand_ins) { return run(f, arguments, is_static, stand_ins); },
+                call.tensors) {}
+
+  bool reusable() const { return traced_.reusable(); }
+
+  Value replay(const Tensors& tensors) {
+    if (quick_) return results_.fill(traced_(tensors));
+    const Unlocked unlocked;
+    const auto start = std::chrono::steady_clock::now();
+    const Tensors outputs = traced_(tensors);
+    // Inside another transform the call was only recorded, and its time tells nothing.
+    quick_ = std::chrono::steady_clock::now() - start < long_replay &&
+             std::ranges::none_of(outputs, &Tensor::is_traced);
+    return results_.fill(outputs);
+  }
+
+  const Signature signature;
+
+ private:
+  Tensors run(const Callable& f, Arguments arguments, const std::vector<bool>& is_static,
+              const Tensors& stand_ins) {
+    auto next = stand_ins.begin();
+    const auto substitute = [&](const Value& leaf) { return launch_leaf(leaf) ? Value(*next++) : leaf; };
+    for (std::size_t i = 0; i < arguments.positional.size(); ++i) {
+      if (is_static.empty() || !is_static[i])
+        arguments.positional[i] = map_leaves(arguments.positional[i], substitute);
+    }
+    for (Named& keyword : arguments.keywords) keyword.value = map_leaves(keyword.value, substitute);
+    Tensors outputs;
+    results_ = Skeleton(f(arguments), outputs, launch_leaf);
+    return outputs;
+  }
+
+  Skeleton results_;
+  TracedFunction traced_;
+  std::atomic<bool> quick_ = false;
+};
+
+/// The most recently used comes first.
+class TraceCache {
+ public:
+  std::shared_ptr<Trace> find(const Signature& signature) {
+    // Comparing the host's objects may let another thread in, so no iterator is held across it.
+    for (std::size_t i = 0; i < traces_.size(); ++i) {
+      if (traces_[i]->signature.code != signature.code) continue;
+      std::shared_ptr<Trace> trace = traces_[i];
+      if (!trace->signature.matches(signature)) continue;
+      const auto found = std::ranges::find(traces_, trace);
+      if (found != traces_.end()) std::rotate(traces_.begin(), found, found + 1);
+      return trace;
+    }
+    return nullptr;
+  }
+
+  void insert(std::shared_ptr<Trace> trace) {
+    traces_.insert(traces_.begin(), std::move(trace));
+    if (traces_.size() <= most_traces) return;
+    // Freed once the list is in order, since that can run the host's code.
+    const std::shared_ptr<Trace> evicted = std::move(traces_.back());
+    traces_.pop_back();
+  }
+
+ private:
+  std::vector<std::shared_ptr<Trace>> traces_;
+};
+
+/// Empty if no argument is static.
+std::vector<bool> static_mask(const std::vector<int>& argnums, std::size_t count) {
+  if (argnums.empty()) return {};
+  std::vector<bool> mask(count);
+  for (const std::size_t position : argument_positions(argnums, count, "jit: static_argnums"))
+    mask[position] = true;
+  return mask;
+}
+
+}  // namespace
+
+Value cached_jit(const Callable& f, const std::vector<int>& static_argnums) {
+  return closure(
+      f, [static_argnums, cache = TraceCache()](const Callable& wrapped, const Arguments& arguments) mutable {
+        const std::vector<bool> is_static = static_mask(static_argnums, arguments.positional.size());
+        const CallScanner call(arguments, is_static);
+        std::shared_ptr<Trace> trace = cache.find(call.signature);
+        if (!trace) {
+          trace = std::make_shared<Trace>(wrapped, arguments, is_static, call);
+          if (trace->reusable()) cache.insert(trace);
+        }
+        return trace->replay(call.tensors);
+      });
+}
+
+}  // namespace jacana::tools

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <tuple>
+
+#include "tools/table/argument.hpp"
+
+namespace jacana::tools {
+namespace binding {
+
+template <class T>
+concept Options = !requires(const Argument& argument, T& out) { read(argument, out); };
+
+/// References to the fields of an options struct. The longest initialiser that compiles tells their number.
+template <Options T>
+auto fields(T& options) {
+  if constexpr (requires { T{{}, {}, {}, {}, {}}; }) {
+    auto& [a, b, c, d, e] = options;
+    return std::tie(a, b, c, d, e);
+  } else if constexpr (requires { T{{}, {}, {}, {}}; }) {
+    auto& [a, b, c, d] = options;
+    return std::tie(a, b, c, d);
+  } else if constexpr (requires { T{{}, {}, {}}; }) {
+    auto& [a, b, c] = options;
+    return std::tie(a, b, c);
+  } else if constexpr (requires { T{{}, {}}; }) {
+    auto& [a, b] = options;
+    return std::tie(a, b);
+  } else {
+    auto& [a] = options;
+    return std::tie(a);
+  }
+}
+
+template <class T>
+constexpr std::size_t width() {
+  if constexpr (Options<T>) {
+    return std::tuple_size_v<decltype(fields(std::declval<T&>()))>;
+  } else {
+    return 1;
+  }
+}
+
+/// A null value stands for a None that is also the default, and leaves the C++ default in place.
+template <class T>
+void consume(const Argument*& next, T& out) {
+  if constexpr (Options<T>) {
+    std::apply([&](auto&... field) { (consume(next, field), ...); }, fields(out));
+  } else {
+    if (next->value) read(*next, out);
+    ++next;
+  }
+}
+
+using Erased = void (*)();
+
+/// Instantiated once for each C++ signature, however many functions have it.
+template <class Result, class... Parameters>
+Value invoke(Erased erased, [[maybe_unused]] const Argument* next) {
+  std::tuple<std::decay_t<Parameters>...> values;
+  std::apply([&](auto&... value) { (consume(next, value), ...); }, values);
+  const auto function = reinterpret_cast<Result (*)(Parameters...)>(erased);
+  if constexpr (std::is_void_v<Result>) {
+    std::apply(function, values);
+    return {};
+  } else {
+    return std::apply(function, values);
+  }
+}
+
+}  // namespace binding
+
+/// One line of the table: a function as Python and the driver see it.
+///
+/// `signature` is written as in Python, with "linalg." or the like in front for a namespace. Its parameters
+/// fill those of the C++ function in order, and an options struct takes one for each of its fields. Any type
+/// with a `read` overload can be a parameter, and any that makes a `Value` a result. An overloaded function,
+/// or one whose parameters come in another order, goes through a lambda with a `+` in front.
+struct Entry {
+  template <class Result, class... Parameters>
+  Entry(const char* signature, Result (*function)(Parameters...), const char* doc)
+      : signature(signature),
+        doc(doc),
+        function(reinterpret_cast<binding::Erased>(function)),
+        invoke(binding::invoke<Result, Parameters...>),
+        width((binding::width<std::decay_t<Parameters>>() + ... + 0)) {}
+
+  const char* signature;
+  const char* doc;
+  binding::Erased function;
+  Value (*invoke)(binding::Erased, const Argument*);
+  std::size_t width;  ///< How many parameters the signature must have.
+};
+
+using Entries = std::vector<Entry>;
+
+// The topics, each in the file of its name under functions/.
+Entries creation_functions();
+Entries elementwise_functions();
+Entries manipulation_functions();
+Entries reduction_functions();
+Entries derivative_functions();
+Entries transform_functions();
+Entries inspection_functions();
+Entries fitting_functions();
+
+}  // namespace jacana::tools

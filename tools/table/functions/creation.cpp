@@ -1,0 +1,60 @@
+#include "jacana/creation.hpp"
+
+#include "tools/table/entry.hpp"
+
+namespace jacana::tools {
+namespace {
+
+/// Tensors are immutable, so `copy` matters only for the host's arrays, which the host deals with.
+Tensor convert(const Value& object, const CreationOptions& options, std::optional<bool> copy) {
+  const Tensor* tensor = object.get<Tensor>();
+  if (copy == false && (!tensor || options.dtype.value_or(tensor->dtype()) != tensor->dtype())) {
+    throw ValueError(
+        "asarray: copy=False needs a tensor or a dense array that already has the dtype asked for.");
+  }
+  return asarray(array_of({&object, "asarray", "obj"}, options.dtype), options);
+}
+
+Tensor range(const Tensor& start, const std::optional<Tensor>& stop, const Tensor& step,
+             const CreationOptions& options) {
+  return stop ? arange(start, *stop, step, options) : arange(0, start, step, options);
+}
+
+DType common_dtype(const Values& operands) {
+  Tensors tensors;
+  for (const Value& operand : operands) {
+    const std::optional<Tensor> tensor = operand.to_tensor();
+    tensors.push_back(tensor ? *tensor
+                             : zeros({}, {.dtype = read_as<DType>(operand, "result_type", "an operand")}));
+  }
+  if (tensors.empty()) throw ValueError("result_type: give at least one tensor or dtype.");
+  return result_type(tensors);
+}
+
+}  // namespace
+
+Entries creation_functions() {
+  return {
+      {"asarray(obj, /, dtype=None, *, device=None, copy=None)", convert,
+       "A tensor from a number, an array or nested lists."},
+      {"zeros(shape, dtype=None, *, device=None)", zeros, "Zeros, float64 by default."},
+      {"ones(shape, dtype=None, *, device=None)", ones, "Ones, float64 by default."},
+      {"empty(shape, dtype=None, *, device=None)", empty, "A tensor whose values are unspecified."},
+      {"full(shape, fill_value, dtype=None, *, device=None)", full, "One value everywhere."},
+      {"zeros_like(x, /, dtype=None, *, device=None)", zeros_like, "Zeros with the shape and dtype of x."},
+      {"ones_like(x, /, dtype=None, *, device=None)", ones_like, "Ones with the shape and dtype of x."},
+      {"empty_like(x, /, dtype=None, *, device=None)", empty_like, "Unspecified values, shaped like x."},
+      {"full_like(x, /, fill_value, dtype=None, *, device=None)", full_like, "One value, shaped like x."},
+      {"arange(start, /, stop=None, step=1, *, dtype=None, device=None)", range,
+       "Equal steps from start up to, but without, stop."},
+      {"linspace(start, stop, /, num, *, dtype=None, device=None, endpoint=True)", linspace,
+       "num evenly spaced numbers."},
+      {"eye(n_rows, n_cols=None, /, *, k=0, dtype=None, device=None)", eye, "Ones on diagonal k."},
+      {"tril(x, /, k=0)", tril, "Each matrix with zeros above diagonal k."},
+      {"triu(x, /, k=0)", triu, "Each matrix with zeros below diagonal k."},
+      {"meshgrid(*arrays, indexing='xy')", meshgrid, "Coordinate grids from coordinate vectors."},
+      {"result_type(*arrays_and_dtypes)", common_dtype, "The dtype that the operands promote to."},
+  };
+}
+
+}  // namespace jacana::tools

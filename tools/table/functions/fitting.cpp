@@ -1,0 +1,48 @@
+#include "jacana/csv.hpp"
+#include "jacana/least_squares.hpp"
+#include "tools/table/entry.hpp"
+#include "tools/table/host_lock.hpp"
+
+namespace jacana::tools {
+namespace {
+
+Value solve(const Callable& residuals, const Tensor& x0, const Values& args,
+            std::optional<std::int64_t> max_iterations) {
+  const auto flat = [&](const Tensor& x) {
+    Values arguments = {x};
+    arguments.insert(arguments.end(), args.begin(), args.end());
+    return read_as<Tensor>(residuals(arguments), "least_squares", "the result of residuals");
+  };
+  const Unlocked unlocked;
+  const LeastSquaresResult result = least_squares(flat, x0, {.max_iterations = max_iterations});
+  return record_of("LeastSquaresResult", {{"x", result.x},
+                                          {"cost", result.cost},
+                                          {"jacobian", result.jacobian},
+                                          {"stderr", result.standard_errors},
+                                          {"iterations", result.iterations},
+                                          {"converged", result.converged},
+                                          {"message", result.message}});
+}
+
+Value load_columns(const Value& path, const CsvOptions& options) {
+  const std::optional<std::string> host_path = path.object() ? path.object()->to_path() : std::nullopt;
+  std::vector<Named> entries;
+  for (const auto& [name, values] :
+       load_csv(host_path ? *host_path : read_as<std::string>(path, "load_csv", "path"), options)) {
+    entries.push_back({name, values});
+  }
+  return dict_of(entries);
+}
+
+}  // namespace
+
+Entries fitting_functions() {
+  return {
+      {"least_squares(residuals, x0, args=(), *, max_iterations=None)", solve,
+       "Minimises half the sum of squares of residuals(x, *args), by Levenberg-Marquardt."},
+      {"load_csv(path, *, columns=None, delimiter=None, decimal=None)", load_columns,
+       "A dict of float64 columns. Empty cells are NaN."},
+  };
+}
+
+}  // namespace jacana::tools

@@ -1,0 +1,114 @@
+#include "tools/table/nest.hpp"
+
+#include <fmt/core.h>
+
+namespace jacana::tools {
+namespace {
+
+Value map_below(const Value& nest, const std::function<Value(const Value&)>& replace, int depth) {
+  const ContainerPtr container = nest.open();
+  if (!container) return nest.is_none() ? nest : replace(nest);
+  Container mapped{.kind = container->kind, .keys = container->keys, .type = container->type};
+  mapped.items.reserve(container->items.size());
+  for (const Value& item : container->items) {
+    mapped.items.push_back(map_below(item, replace, checked_nesting(depth + 1)));
+  }
+  return mapped;
+}
+
+bool is_place(const Value& leaf) { return leaf.get<Tensor>() && !leaf.get<Tensor>()->defined(); }
+
+std::string describe(const Value& value) {
+  const ContainerPtr container = value.open();
+  return container ? fmt::format("a {} of {}", value.type_name(), container->items.size())
+                   : value.type_name();
+}
+
+Tensor required_tensor(const Value& leaf, std::string_view what) {
+  if (std::optional<Tensor> tensor = leaf.to_tensor()) return std::move(*tensor);
+  throw TypeError(fmt::format("{} must have a tensor where it has {}.", what, describe(leaf)));
+}
+
+void match_below(const Value& frame, const Value& nest, std::string_view what, Skeleton::Missing missing,
+                 Tensors& leaves) {
+  const bool absent = nest.is_none() && missing == Skeleton::Missing::undefined;
+  if (is_place(frame)) leaves.push_back(absent ? Tensor() : required_tensor(nest, what));
+  const auto* held = frame.get<ContainerPtr>();
+  if (!held) return;
+  const Container& container = **held;
+  const ContainerPtr other = absent ? nullptr : open_like(container, nest, what);
+  for (std::size_t i = 0; i < container.items.size(); ++i) {
+    match_below(container.items[i], absent ? nest : counterpart(container, i, *other, what), what, missing,
+                leaves);
+  }
+}
+
+}  // namespace
+
+Value map_leaves(const Value& nest, const std::function<Value(const Value&)>& replace) {
+  return map_below(nest, replace, 0);
+}
+
+Skeleton::Skeleton(const Value& nest, Tensors& leaves, const Selector& select)
+    : frame_(map_leaves(nest, [&](const Value& leaf) {
+        std::optional<Tensor> tensor = select(leaf);
+        if (!tensor) return leaf;
+        leaves.push_back(std::move(*tensor));
+        return Value(Tensor());
+      })) {}
+
+Skeleton::Skeleton(const Value& nest, Tensors& leaves, std::string_view what)
+    : Skeleton(nest, leaves, [&](const Value& leaf) { return required_tensor(leaf, what); }) {}
+
+Value Skeleton::fill(const Tensors& leaves) const {
+  auto next = leaves.begin();
+  return fill(next);
+}
+
+Value Skeleton::fill(Cursor& next) const {
+  if (is_place(frame_)) return *next++;
+  return fill_with([&] { return Value(*next++); });
+}
+
+Value Skeleton::fill_with(const std::function<Value()>& next) const {
+  return map_leaves(frame_, [&](const Value& leaf) { return is_place(leaf) ? next() : leaf; });
+}
+
+Tensors Skeleton::match(const Value& nest, std::string_view what, Missing missing) const {
+  Tensors leaves;
+  match_below(frame_, nest, what, missing, leaves);
+  return leaves;
+}
+
+std::optional<Tensor> data_leaf(const Value& leaf) {
+  return leaf.get<bool>() || leaf.get<std::int64_t>() ? std::nullopt : leaf.to_tensor();
+}
+
+ContainerPtr open_like(const Container& container, const Value& nest, std::string_view what) {
+  ContainerPtr other = nest.open();
+  if (other && other->is_dict() == container.is_dict() && other->items.size() == container.items.size()) {
+    return other;
+  }
+  throw ValueError(fmt::format("{} must have a {} of {} where it has {}.", what,
+                               container.is_dict() ? "dict" : "list or tuple", container.items.size(),
+                               describe(nest)));
+}
+
+const Value& counterpart(const Container& container, std::size_t position, const Container& other,
+                         std::string_view what) {
+  if (!container.is_dict()) return other.items[position];
+  const Value& key = container.keys[position];
+  if (other.keys[position].same_as(key)) return other.items[position];
+  if (const Value* found = other.find(key)) return *found;
+  const auto* text = key.get<std::string>();
+  throw ValueError(
+      fmt::format("{} has a dict that lacks {}.", what, text ? "the key '" + *text + "'" : "a key"));
+}
+
+std::pair<Value, Value> split_pair(const Value& result, std::string_view what) {
+  const ContainerPtr pair = result.open();
+  if (pair && !pair->is_dict() && pair->items.size() == 2) return {pair->items[0], pair->items[1]};
+  throw TypeError(fmt::format("{}, but it returned {}.", what, describe(result)));
+}
+
+}  // namespace jacana::tools

@@ -1,0 +1,147 @@
+#include "tools/table/value.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+namespace jacana::tools {
+namespace {
+
+bool same_bits(double a, double b) {
+  return std::bit_cast<std::uint64_t>(a) == std::bit_cast<std::uint64_t>(b);
+}
+
+bool all_same(const Values& a, const Values& b) {
+  return std::ranges::equal(a, b, [](const Value& x, const Value& y) { return x.same_as(y); });
+}
+
+Value keyed(Container::Kind kind, Value type, const std::vector<Named>& entries) {
+  Container container{.kind = kind, .type = std::move(type)};
+  for (const auto& [name, value] : entries) {
+    container.keys.emplace_back(name);
+    container.items.push_back(value);
+  }
+  return container;
+}
+
+}  // namespace
+
+Value::Value() = default;
+Value::Value(bool value) : held_(value) {}
+Value::Value(int value) : held_(std::int64_t{value}) {}
+Value::Value(std::int64_t value) : held_(value) {}
+Value::Value(double value) : held_(value) {}
+Value::Value(std::complex<double> value) : held_(value) {}
+Value::Value(std::string value) : held_(std::move(value)) {}
+Value::Value(const char* value) : held_(std::string(value)) {}
+Value::Value(DType value) : held_(std::in_place_type<DType>, value) {}
+Value::Value(Tensor value) : held_(std::move(value)) {}
+Value::Value(ObjectPtr value) : held_(std::move(value)) {}
+Value::Value(const Tensors& values) : Value(list_of(Values(values.begin(), values.end()))) {}
+
+Value::Value(Container value) {
+  int deepest = 0;
+  for (const Value& item : value.items) deepest = std::max(deepest, item.depth());
+  for (const Value& key : value.keys) deepest = std::max(deepest, key.depth());
+  value.depth = checked_nesting(deepest + 1);
+  held_ = std::make_shared<const Container>(std::move(value));
+}
+
+Value::Value(const Value& other) = default;
+Value::Value(Value&& other) noexcept = default;
+Value& Value::operator=(const Value& other) = default;
+Value& Value::operator=(Value&& other) noexcept = default;
+Value::~Value() = default;
+
+const Object* Value::object() const {
+  const auto* object = get<ObjectPtr>();
+  return object ? object->get() : nullptr;
+}
+
+bool Value::is_number() const {
+  return get<bool>() || get<std::int64_t>() || get<double>() || get<std::complex<double>>();
+}
+
+ContainerPtr Value::open() const {
+  if (const auto* container = get<ContainerPtr>()) return *container;
+  return object() ? object()->open() : nullptr;
+}
+
+std::optional<Tensor> Value::to_tensor() const {
+  if (const auto* tensor = get<Tensor>()) return *tensor;
+  if (const auto* number = get<double>()) return Tensor(*number);
+  if (const auto* number = get<std::int64_t>()) return Tensor(*number);
+  if (const auto* number = get<bool>()) return Tensor(*number);
+  if (const auto* number = get<std::complex<double>>()) return Tensor(*number);
+  return object() ? object()->to_tensor() : std::nullopt;
+}
+
+std::string Value::type_name() const {
+  if (object()) return object()->type_name();
+  if (const auto* container = get<ContainerPtr>()) {
+    constexpr std::array kinds = {"list", "tuple", "named tuple", "dict"};
+    return kinds[static_cast<std::size_t>((*container)->kind)];
+  }
+  constexpr std::array names = {"None", "bool", "int", "float", "complex", "str", "dtype", "Tensor"};
+  return names[held_.index()];
+}
+
+int Value::depth() const {
+  if (const auto* container = get<ContainerPtr>()) return (*container)->depth;
+  return object() ? object()->depth() : 0;
+}
+
+bool Value::same_as(const Value& other) const {
+  if (held_.index() != other.held_.index()) return false;
+  if (const auto* a = get<std::int64_t>()) return *a == *other.get<std::int64_t>();
+  if (const auto* a = get<bool>()) return *a == *other.get<bool>();
+  if (const auto* a = get<std::string>()) return *a == *other.get<std::string>();
+  if (const auto* a = get<DType>()) return *a == *other.get<DType>();
+  if (const auto* a = get<double>()) return same_bits(*a, *other.get<double>());
+  if (const auto* a = get<std::complex<double>>()) {
+    const std::complex<double> b = *other.get<std::complex<double>>();
+    return same_bits(a->real(), b.real()) && same_bits(a->imag(), b.imag());
+  }
+  if (const auto* held = get<ContainerPtr>()) {
+    const Container& a = **held;
+    const Container& b = **other.get<ContainerPtr>();
+    return a.kind == b.kind && a.type.same_as(b.type) && all_same(a.keys, b.keys) &&
+           all_same(a.items, b.items);
+  }
+  return object() ? object()->same_as(*other.object()) : is_none();
+}
+
+const Value* Container::find(const Value& key) const {
+  const auto found = std::ranges::find_if(keys, [&](const Value& own) { return own.same_as(key); });
+  return found == keys.end() ? nullptr : &items[found - keys.begin()];
+}
+
+Value tuple_of(Values items) { return Container{.kind = Container::Kind::tuple, .items = std::move(items)}; }
+Value tuple_of(const Shape& shape) { return tuple_of(Values(shape.begin(), shape.end())); }
+Value list_of(Values items) { return Container{.kind = Container::Kind::list, .items = std::move(items)}; }
+
+Value record_of(const char* type, const std::vector<Named>& fields) {
+  return keyed(Container::Kind::record, type, fields);
+}
+
+Value dict_of(const std::vector<Named>& entries) { return keyed(Container::Kind::dict, {}, entries); }
+
+int checked_nesting(int depth) {
+  if (depth <= max_nesting) return depth;
+  throw ValueError(fmt::format(
+      "a value is nested more than {} levels deep, or contains itself. Use a flatter one.", max_nesting));
+}
+
+Value item_of(const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  if (dtype == bool_) return tensor.item<bool>();
+  if (is_floating(dtype)) return tensor.item<double>();
+  if (is_complex(dtype)) return tensor.item<std::complex<double>>();
+  const bool fits =
+      dtype != uint64 || tensor.item<std::uint64_t>() <= std::numeric_limits<std::int64_t>::max();
+  return fits ? Value(tensor.item<std::int64_t>()) : Value(Tensor(tensor.item<std::uint64_t>()));
+}
+
+}  // namespace jacana::tools
