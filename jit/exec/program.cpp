@@ -1,5 +1,8 @@
 #include "jit/exec/program.hpp"
 
+#include <algorithm>
+#include <utility>
+
 #include <fmt/core.h>
 
 #include <chrono>
