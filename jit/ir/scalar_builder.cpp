@@ -271,7 +271,10 @@ void ScalarBuilder::set(Scalar cell, Scalar value) {
 
 Scalar ScalarBuilder::begin_loop(Op kind, Scalar begin, Scalar end) {
   const ValueId id = state_->append({kind, Type::index, {begin.id, end.id, no_value}}, state_->innermost());
+  // The opener travels with its region, so that what is hoisted comes before it.
+  state_->open.back().code.pop_back();
   state_->open_region(false);
+  state_->open.back().code.push_back(id);
   state_->placements[id] = {state_->innermost(), state_->open.back().serial, false};
   if (kind == Op::vector_loop) state_->vector_depth = state_->innermost();
   return {this, id, Type::index};
