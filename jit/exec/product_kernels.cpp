@@ -1,0 +1,196 @@
+#include "jit/exec/product_kernels.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <mutex>
+
+#include "jit/ir/scalar.hpp"
+#include "jit/portable/interpreter.hpp"
+#include "jit/x86/backend.hpp"
+
+namespace jacana::exec {
+namespace {
+
+using namespace ir;
+
+constexpr int cache_line = 64;
+
+/// Kernels for each instruction set and element size, compiled on first use. They are never destroyed, so
+/// that other threads may still multiply at exit.
+class KernelFamily {
+ public:
+  template <class Record>
+  const CompiledKernel& get(const ProductKernels& target, Record record) {
+    auto& [once, compiled] = members_[static_cast<int>(target.isa)][target.size / 8];
+    std::call_once(once, [&, &slot = compiled] {
+      ScalarBuilder builder;
+      record(builder, target.size == 8 ? Storage::f64 : Storage::f32);
+      const Kernel kernel = builder.finish();
+      slot = (target.isa == Isa::portable ? portable::interpret(kernel) : x86::compile(kernel, target.isa))
+                 .release();
+    });
+    return *compiled;
+  }
+
+ private:
+  std::array<std::array<std::pair<std::once_flag, const CompiledKernel*>, 2>, 3> members_{};
+};
+
+Scalar argument(ScalarBuilder& b, int number) {
+  return b.emit(Op::argument, Type::index, {}, {}, {}, number);
+}
+
+Scalar loop_over_range(ScalarBuilder& b) {
+  const Scalar begin = b.emit(Op::range_begin, Type::index);
+  return b.begin_loop(Op::loop, begin, b.emit(Op::range_end, Type::index));
+}
+
+std::int64_t address(const std::byte* pointer) { return std::bit_cast<std::int64_t>(pointer); }
+
+template <class T>
+void portable_tile(const x86::Tile* tile) {
+  for (std::int64_t row = 0; row < tile->rows; ++row) {
+    std::array<T, x86::vector_bytes(Isa::portable) * x86::most_tile_vectors(Isa::portable) / sizeof(T)>
+        sums{};
+    for (std::int64_t k = 0; k < tile->depth; ++k) {
+      const T factor =
+          *reinterpret_cast<const T*>(tile->a + (row * tile->a_row_stride) + (k * tile->a_depth_stride));
+      const auto* b = reinterpret_cast<const T*>(tile->b + (k * tile->b_depth_stride));
+      for (std::int64_t j = 0; j < tile->columns; ++j) sums[j] = std::fma(factor, b[j], sums[j]);
+    }
+    auto* c = reinterpret_cast<T*>(tile->c + (row * tile->c_row_stride));
+    for (std::int64_t j = 0; j < tile->columns; ++j) c[j] = tile->adds ? sums[j] + c[j] : sums[j];
+  }
+}
+
+/// The launch arguments of the kernels that pack. Their range is the depth.
+namespace packing {
+enum : std::uint8_t { source, target, line_stride, depth_stride, lines, width, panels, panel_size };
+}
+
+/// Reads the source in the order of its depth, a step at a time.
+void record_copy(ScalarBuilder& b, Storage storage, bool lines_are_adjacent) {
+  const Scalar width = argument(b, packing::width);
+  const Scalar stride = lines_are_adjacent ? b.index(1) : argument(b, packing::line_stride);
+  const Scalar k = loop_over_range(b);
+  const Scalar panel = b.begin_loop(Op::loop, b.index(0), argument(b, packing::panels));
+  const Scalar first = panel * width;
+  const Scalar line =
+      b.begin_loop(Op::vector_loop, b.index(0), min(width, argument(b, packing::lines) - first));
+  const Scalar from = (k * argument(b, packing::depth_stride)) + ((first + line) * stride);
+  const Scalar to = (k * width) + (panel * argument(b, packing::panel_size)) + line;
+  const Scalar value = b.load({.buffer = packing::source,
+                               .storage = storage,
+                               .offset = from.id,
+                               .stride = lines_are_adjacent ? no_value : stride.id,
+                               .constant_stride = lines_are_adjacent ? 1 : 0});
+  b.store({.buffer = packing::target, .storage = storage, .offset = to.id, .constant_stride = 1}, value);
+  for (int loop = 0; loop < 3; ++loop) b.end_loop();
+}
+
+/// For contiguous lines. Its range counts cache lines, which the back end transposes in registers.
+void record_transpose(ScalarBuilder& b, Storage storage) {
+  const int steps = cache_line / byte_size(storage);
+  const Scalar width = argument(b, packing::width);
+  const Scalar stride = argument(b, packing::line_stride);
+  const Scalar panel = b.begin_loop(Op::loop, b.index(0), argument(b, packing::panels));
+  const Scalar first = panel * width;
+  const Scalar line =
+      b.begin_loop(Op::vector_loop, b.index(0), min(width, argument(b, packing::lines) - first));
+  const Scalar k = loop_over_range(b) * steps;
+  const Scalar from = ((first + line) * stride) + k;
+  Scalar to = (panel * argument(b, packing::panel_size)) + line + (k * width);
+  for (int step = 0; step < steps; ++step, to = to + width) {
+    const Scalar value = b.load({.buffer = packing::source,
+                                 .storage = storage,
+                                 .offset = from.id,
+                                 .stride = stride.id,
+                                 .displacement = step});
+    b.store({.buffer = packing::target, .storage = storage, .offset = to.id, .constant_stride = 1}, value);
+  }
+  for (int loop = 0; loop < 3; ++loop) b.end_loop();
+}
+
+/// The launch arguments of the kernels of dot products. Their range counts groups of long lines.
+namespace dotting {
+enum : std::uint8_t { many, few, c, many_stride, few_stride, c_many_stride, c_few_stride, depth };
+}
+
+void record_dots(ScalarBuilder& b, Storage storage, int group, int few, bool adds) {
+  const Type type = register_type(storage);
+  const Scalar first = loop_over_range(b) * group;
+  Scalars sums(static_cast<std::size_t>(group) * few);
+  for (Scalar& sum : sums) sum = b.cell(b.constant(type, 0));
+  const Scalar k = b.begin_loop(Op::vector_loop, b.index(0), argument(b, dotting::depth));
+  const auto load = [&](int buffer, Scalar line, int stride) {
+    const Scalar offset = (line * argument(b, stride)) + k;
+    return b.load({.buffer = buffer, .storage = storage, .offset = offset.id, .constant_stride = 1});
+  };
+  for (int i = 0; i < group * few; ++i) {
+    const int line = i / few;
+    const Scalar left = load(dotting::many, first + line, dotting::many_stride);
+    const Scalar right = load(dotting::few, b.index(i % few), dotting::few_stride);
+    b.set(sums[i], fma(left, right, b.get(sums[i])));
+  }
+  b.end_loop();
+  for (int i = 0; i < group * few; ++i) {
+    const int line = i / few;
+    const Scalar total = b.emit(Op::fold_lanes, type, b.get(sums[i]), {}, {}, static_cast<int>(Op::add));
+    const Scalar offset = ((first + line) * argument(b, dotting::c_many_stride)) +
+                          (argument(b, dotting::c_few_stride) * (i % few));
+    const Access place{.buffer = dotting::c, .storage = storage, .offset = offset.id};
+    adds ? b.accumulate(place, total) : b.store(place, total);
+  }
+  b.end_loop();
+}
+
+}  // namespace
+
+x86::TileFunction ProductKernels::tile(std::int64_t rows, std::int64_t columns) const {
+  if (isa == Isa::portable) return size == 8 ? portable_tile<double> : portable_tile<float>;
+  return x86::tile_function(isa, size, static_cast<int>(rows), static_cast<int>(columns));
+}
+
+void ProductKernels::pack(const Lines& lines, std::int64_t width, std::byte* panels) const {
+  static KernelFamily transposes;
+  static std::array<KernelFamily, 2> copies;
+  const std::array arguments = {address(lines.data),
+                                address(panels),
+                                lines.line_stride,
+                                lines.depth_stride,
+                                lines.count,
+                                width,
+                                (lines.count + width - 1) / width,
+                                lines.depth * width};
+  const bool adjacent = lines.line_stride == 1;
+  std::int64_t done = 0;
+  if (const std::int64_t steps = cache_line / size;
+      !adjacent && lines.depth_stride == 1 && lines.depth >= steps) {
+    transposes.get(*this, record_transpose).run(arguments.data(), 0, lines.depth / steps);
+    done = lines.depth / steps * steps;
+  }
+  if (done == lines.depth) return;
+  const auto record = [&](ScalarBuilder& b, Storage storage) { record_copy(b, storage, adjacent); };
+  copies[adjacent ? 1 : 0].get(*this, record).run(arguments.data(), done, lines.depth);
+}
+
+void ProductKernels::dots(const Lines& many, const Lines& few, std::byte* c, std::int64_t many_stride,
+                          std::int64_t few_stride, bool adds) const {
+  static std::array<std::array<KernelFamily, 4>, dot_lines> families;
+  const std::array arguments = {address(many.data), address(few.data), address(c), many.line_stride,
+                                few.line_stride,    many_stride,       few_stride, many.depth};
+  const auto run = [&](int group, std::int64_t begin, std::int64_t end) {
+    if (begin == end) return;
+    const auto record = [&](ScalarBuilder& b, Storage storage) {
+      record_dots(b, storage, group, static_cast<int>(few.count), adds);
+    };
+    families[few.count - 1][(group == 1 ? 2 : 0) + (adds ? 1 : 0)]
+        .get(*this, record)
+        .run(arguments.data(), begin, end);
+  };
+  run(dot_lines, 0, many.count / dot_lines);
+  run(1, many.count / dot_lines * dot_lines, many.count);
+}
+
+}  // namespace jacana::exec
