@@ -20,12 +20,12 @@ using std::int64_t;
 
 constexpr int64_t deepest_stretch = 384;
 /// When b is read only once, this many of its rows are streamed side by side.
-constexpr int64_t streamed_stretch = 32;
+constexpr int64_t streamed_stretch = 16;
 constexpr int64_t deepest_dot = 4096;
 constexpr int64_t shallowest_dot = 64;
 constexpr int64_t packed_b_bytes = 384 << 10;
-/// Of one step of a packed panel of a: whole tiles, and an odd number of cache lines, which uses every set.
-constexpr int64_t packed_a_pitch = 192;
+/// Of a column of a packed strip of a: whole tiles and whole cache lines.
+constexpr int64_t strip_bytes = 192;
 constexpr int64_t first_level_bytes = 32 << 10;
 /// A result smaller than this cannot keep threads busy, so its depth is cut into slabs that are summed last.
 constexpr int64_t smallest_shared_result = 128 << 7;
@@ -42,7 +42,7 @@ int64_t even_piece(int64_t count, int64_t longest, int64_t step) {
 
 struct alignas(64) Workspace {
   std::array<std::byte, packed_b_bytes> b;
-  std::array<std::byte, packed_a_pitch * deepest_stretch> a;
+  std::array<std::byte, strip_bytes * deepest_stretch> a;
 };
 
 Workspace& workspace() {
@@ -108,13 +108,14 @@ class Multiplication {
   }
 
   void cut_depth() {
-    const bool is_small = batches_ * a_.count * b_.count < smallest_shared_result;
+    const bool streams = a_.count <= tile_rows_ && b_.line_stride == 1 && b_.count > 2 * tile_columns_ &&
+                         a_.depth * b_.count * size_ > packed_b_bytes;
+    const bool is_small = streams || batches_ * a_.count * b_.count < smallest_shared_result;
     const int64_t slabs = is_small ? std::clamp<int64_t>(a_.depth / thinnest_slab, 1, most_slabs) : 1;
     slab_ = round_up(ceil_div(a_.depth, slabs), 16);
     slabs_ = ceil_div(a_.depth, slab_);
-    const bool streams = a_.count <= tile_rows_ && b_.line_stride == 1 && b_.count > 2 * tile_columns_;
-    stretch_ =
-        even_piece(slab_, uses_dots_ ? deepest_dot : (streams ? streamed_stretch : deepest_stretch), 16);
+    stretch_ = even_piece(slab_, uses_dots_ ? deepest_dot : deepest_stretch, 16);
+    if (streams && a_.depth > 16) stretch_ = a_.count <= 2 ? streamed_stretch / 2 : streamed_stretch;
   }
 
   int64_t task_count() const {
@@ -216,13 +217,15 @@ class Multiplication {
     }
     const bool packs_a = rows.line_stride == 1 && rows.count > tile_rows_ && columns.count > tile_columns_ &&
                          std::abs(rows.depth_stride) * size_ * rows.depth > first_level_bytes;
-    const int64_t strip_rows = packs_a ? packed_a_pitch / size_ : rows.count;
+    const int64_t strip_rows = packs_a ? strip_bytes / size_ : rows.count;
     for (int64_t row = 0; row < rows.count; row += strip_rows) {
       Lines strip = part(rows, row, strip_rows, 0, rows.depth);
       if (packs_a) {
-        kernels_.pack(strip, strip_rows, workspace().a.data());
-        strip.data = workspace().a.data();
-        strip.depth_stride = strip_rows;
+        // Packed as one panel, the strip's columns become a row-major matrix.
+        const int64_t pitch = round_up(strip.depth, 16);
+        kernels_.pack({strip.data, strip.depth, strip.count, strip.depth_stride, 1}, pitch,
+                      workspace().a.data());
+        strip = {workspace().a.data(), strip.count, strip.depth, pitch, 1};
       }
       tile.c = c + (row * tile.c_row_stride);
       run_tiles(tile, strip, columns.count, column_bytes);

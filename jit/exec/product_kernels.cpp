@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstring>
 #include <mutex>
 
 #include "jit/ir/scalar.hpp"
@@ -64,42 +65,22 @@ void portable_tile(const x86::Tile* tile) {
   }
 }
 
-/// The launch arguments of the kernels that pack. Their range is the depth.
+/// The launch arguments of the kernels that pack.
 namespace packing {
 enum : std::uint8_t { source, target, line_stride, depth_stride, lines, width, panels, panel_size };
 }
 
-/// Reads the source in the order of its depth, a step at a time.
-void record_copy(ScalarBuilder& b, Storage storage, bool lines_are_adjacent) {
-  const Scalar width = argument(b, packing::width);
-  const Scalar stride = lines_are_adjacent ? b.index(1) : argument(b, packing::line_stride);
-  const Scalar k = loop_over_range(b);
-  const Scalar panel = b.begin_loop(Op::loop, b.index(0), argument(b, packing::panels));
-  const Scalar first = panel * width;
-  const Scalar line =
-      b.begin_loop(Op::vector_loop, b.index(0), min(width, argument(b, packing::lines) - first));
-  const Scalar from = (k * argument(b, packing::depth_stride)) + ((first + line) * stride);
-  const Scalar to = (k * width) + (panel * argument(b, packing::panel_size)) + line;
-  const Scalar value = b.load({.buffer = packing::source,
-                               .storage = storage,
-                               .offset = from.id,
-                               .stride = lines_are_adjacent ? no_value : stride.id,
-                               .constant_stride = lines_are_adjacent ? 1 : 0});
-  b.store({.buffer = packing::target, .storage = storage, .offset = to.id, .constant_stride = 1}, value);
-  for (int loop = 0; loop < 3; ++loop) b.end_loop();
-}
-
-/// For contiguous lines. Its range counts cache lines, which the back end transposes in registers.
-void record_transpose(ScalarBuilder& b, Storage storage) {
-  const int steps = cache_line / byte_size(storage);
+/// Takes `steps` elements of each line at a time, and its range counts those groups. The elements of a group
+/// must be adjacent: the back end then transposes them in registers.
+void record_packing(ScalarBuilder& b, Storage storage, int steps) {
   const Scalar width = argument(b, packing::width);
   const Scalar stride = argument(b, packing::line_stride);
   const Scalar panel = b.begin_loop(Op::loop, b.index(0), argument(b, packing::panels));
   const Scalar first = panel * width;
-  const Scalar line =
-      b.begin_loop(Op::vector_loop, b.index(0), min(width, argument(b, packing::lines) - first));
+  const Scalar count = min(width, argument(b, packing::lines) - first);
+  const Scalar line = b.begin_loop(Op::vector_loop, b.index(0), count);
   const Scalar k = loop_over_range(b) * steps;
-  const Scalar from = ((first + line) * stride) + k;
+  const Scalar from = ((first + line) * stride) + (k * argument(b, packing::depth_stride));
   Scalar to = (panel * argument(b, packing::panel_size)) + line + (k * width);
   for (int step = 0; step < steps; ++step, to = to + width) {
     const Scalar value = b.load({.buffer = packing::source,
@@ -110,6 +91,16 @@ void record_transpose(ScalarBuilder& b, Storage storage) {
     b.store({.buffer = packing::target, .storage = storage, .offset = to.id, .constant_stride = 1}, value);
   }
   for (int loop = 0; loop < 3; ++loop) b.end_loop();
+}
+
+void pack_adjacent(const Lines& lines, std::int64_t width, std::int64_t size, std::byte* panels) {
+  for (std::int64_t k = 0; k < lines.depth; ++k) {
+    for (std::int64_t first = 0; first < lines.count; first += width) {
+      std::memcpy(panels + (((first * lines.depth) + (k * width)) * size),
+                  lines.data + (((k * lines.depth_stride) + first) * size),
+                  std::min(width, lines.count - first) * size);
+    }
+  }
 }
 
 /// The launch arguments of the kernels of dot products. Their range counts groups of long lines.
@@ -153,26 +144,22 @@ x86::TileFunction ProductKernels::tile(std::int64_t rows, std::int64_t columns) 
 }
 
 void ProductKernels::pack(const Lines& lines, std::int64_t width, std::byte* panels) const {
-  static KernelFamily transposes;
-  static std::array<KernelFamily, 2> copies;
-  const std::array arguments = {address(lines.data),
-                                address(panels),
-                                lines.line_stride,
-                                lines.depth_stride,
-                                lines.count,
-                                width,
-                                (lines.count + width - 1) / width,
-                                lines.depth * width};
-  const bool adjacent = lines.line_stride == 1;
-  std::int64_t done = 0;
-  if (const std::int64_t steps = cache_line / size;
-      !adjacent && lines.depth_stride == 1 && lines.depth >= steps) {
-    transposes.get(*this, record_transpose).run(arguments.data(), 0, lines.depth / steps);
-    done = lines.depth / steps * steps;
+  if (lines.line_stride == 1) {
+    pack_adjacent(lines, width, size, panels);
+    return;
   }
-  if (done == lines.depth) return;
-  const auto record = [&](ScalarBuilder& b, Storage storage) { record_copy(b, storage, adjacent); };
-  copies[adjacent ? 1 : 0].get(*this, record).run(arguments.data(), done, lines.depth);
+  const std::int64_t panel_count = (lines.count + width - 1) / width;
+  const std::array arguments = {address(lines.data), address(panels), lines.line_stride, lines.depth_stride,
+                                lines.count,         width,           panel_count,       lines.depth * width};
+  static std::array<KernelFamily, 2> families;
+  const auto run = [&](int steps, std::int64_t begin, std::int64_t end) {
+    const auto record = [&](ScalarBuilder& b, Storage storage) { record_packing(b, storage, steps); };
+    if (begin < end) families[steps == 1 ? 0 : 1].get(*this, record).run(arguments.data(), begin, end);
+  };
+  const int steps = cache_line / size;
+  const std::int64_t groups = lines.depth_stride == 1 ? lines.depth / steps : 0;
+  run(steps, 0, groups);
+  run(1, groups * steps, lines.depth);
 }
 
 void ProductKernels::dots(const Lines& many, const Lines& few, std::byte* c, std::int64_t many_stride,
