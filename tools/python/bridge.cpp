@@ -1,6 +1,7 @@
 #include "tools/python/bridge.hpp"
 
 #include "tools/python/exchange.hpp"
+#include "tools/table/class.hpp"
 
 namespace jacana::python {
 namespace {
@@ -25,7 +26,7 @@ class PythonObject : public tools::Object {
 
   std::string type_name() const override { return Py_TYPE(get().ptr())->tp_name; }
   bool is_callable() const override { return Py_TYPE(get().ptr())->tp_call != nullptr; }
-  bool is_variable() const override { return variable_in(get()) != nullptr; }
+  const tools::Instance* instance() const override { return instance_in(get()); }
 
   Value call(const tools::Arguments& arguments) const override {
     const nb::gil_scoped_acquire gil;
@@ -47,7 +48,7 @@ class PythonObject : public tools::Object {
     PyObject* object = get().ptr();
     if (PyList_Check(object) || PyTuple_Check(object) || PyDict_Check(object)) return std::nullopt;
     const nb::gil_scoped_acquire gil;
-    if (const Variable* variable = variable_in(object)) return variable->value();
+    if (instance()) return instance()->to_tensor();
     if (!PyLong_Check(object)) return import_array(object, Sharing::never);
     const unsigned long long natural = PyLong_AsUnsignedLongLong(object);
     if (!PyErr_Occurred()) return Tensor(natural);
@@ -87,7 +88,7 @@ class PythonObject : public tools::Object {
     if (!python || !get().type().is(python->get().type())) return false;
     if (get().is(python->get())) return true;
     const nb::gil_scoped_acquire gil;
-    return !is_variable() && get().equal(python->get());
+    return !instance() && get().equal(python->get());
   }
 
  private:

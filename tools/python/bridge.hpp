@@ -2,7 +2,6 @@
 
 #include <nanobind/nanobind.h>
 
-#include "jacana/variable.hpp"
 #include "tools/table/argument.hpp"
 
 /// Between Python's objects and the table's values. All of it needs the GIL, unless it says otherwise.
@@ -20,6 +19,10 @@ nb::handle wrapped_object(const Value& value);
 template <class T>
 T read_as(nb::handle object, std::string_view function, std::string_view name) {
   return tools::read_as<T>(from_python(object), function, name);
+}
+
+inline std::string keyword_of(nb::handle name) {
+  return read_as<std::string>(nb::str(name), "call", "a keyword");
 }
 
 /// Takes over a new reference from Python's C API, or throws the error that null stands for.
@@ -69,14 +72,14 @@ nb::object wrap(Tensor tensor);
 Tensor* tensor_in(nb::handle object);
 nb::object wrap(DType dtype);
 const DType* dtype_in(nb::handle object);
-nb::object wrap(tools::ObjectPtr function);
-const Variable* variable_in(nb::handle object);
+nb::object wrap(tools::ObjectPtr object);
+nb::object wrap_function(tools::ObjectPtr function);
+const tools::Instance* instance_in(nb::handle object);
 
 void add_errors(nb::module_& module);
 void add_dtypes(nb::module_& module);
 void add_function_type(nb::module_& module);
 void add_tensor(nb::module_& module);
-void add_variable(nb::module_& module);
-void add_tape(nb::module_& module);
+void add_classes();
 
 }  // namespace jacana::python

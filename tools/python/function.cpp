@@ -28,9 +28,8 @@ PyObject* call(PyObject* self, PyObject* const* given, std::size_t count_and_fla
     arguments.positional.reserve(count);
     for (Py_ssize_t i = 0; i < count; ++i) arguments.positional.push_back(from_python(given[i]));
     for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i) {
-      const auto name =
-          read_as<std::string>(nb::str(nb::handle(PyTuple_GET_ITEM(keywords, i))), "call", "a keyword");
-      arguments.keywords.push_back({name, from_python(given[count + i])});
+      arguments.keywords.push_back(
+          {keyword_of(PyTuple_GET_ITEM(keywords, i)), from_python(given[count + i])});
     }
     return to_python(self_of(self).function->call(arguments));
   });
@@ -96,7 +95,7 @@ void describe(nb::handle self, const tools::Object& function) {
 
 }  // namespace
 
-nb::object wrap(tools::ObjectPtr function) {
+nb::object wrap_function(tools::ObjectPtr function) {
   nb::object object = checked(PyType_GenericAlloc(function_type, 0));
   FunctionObject& self = self_of(object.ptr());
   std::construct_at(&self.function, std::move(function));

@@ -63,17 +63,6 @@ void add_table(nb::module_& module) {
       "A tensor that shares the memory of x if it can. Do not write to x while work on it is deferred."));
 }
 
-void add_config(nb::module_& module) {
-  struct Config {};
-  nb::class_<Config> type(module, "_Config", "Settings for the whole process.");
-  for (const tools::Setting& setting : tools::settings()) {
-    type.def_prop_rw(
-        setting.name, [&setting](const Config& /*self*/) { return to_python(setting.get()); },
-        [&setting](const Config& /*self*/, nb::handle value) { setting.set(from_python(value)); });
-  }
-  module.attr("config") = Config{};
-}
-
 }  // namespace
 }  // namespace jacana::python
 
@@ -86,9 +75,8 @@ NB_MODULE(_core, module) {
   add_dtypes(module);
   add_function_type(module);
   add_tensor(module);
-  add_variable(module);
-  add_tape(module);
+  add_classes();
   add_table(module);
-  add_config(module);
+
   module.attr("__version__") = to_python(std::string(jacana::version()));
 }

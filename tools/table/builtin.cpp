@@ -90,4 +90,9 @@ void Builtin::refuse(const std::string& problem) const {
   throw TypeError(fmt::format("{}: {}. Call it as {}.", name_, problem, signature()));
 }
 
+Named named_function(const Entry& entry) {
+  const auto builtin = std::make_shared<const Builtin>(entry);
+  return {std::string(builtin->name()), ObjectPtr(builtin)};
+}
+
 }  // namespace jacana::tools

@@ -33,4 +33,7 @@ class Builtin : public Object {
   bool variadic_ = false;  ///< The parameter after the positional ones takes the rest, as a tuple.
 };
 
+/// The entry as a function, under its name.
+Named named_function(const Entry& entry);
+
 }  // namespace jacana::tools

@@ -16,8 +16,9 @@ constexpr std::size_t most_traces = 128;
 /// A shorter replay keeps the host's lock: winning it back from a busy thread takes milliseconds.
 constexpr std::chrono::microseconds long_replay{50};
 
+/// A Variable is part of the signature, so that it stays live.
 std::optional<Tensor> launch_leaf(const Value& leaf) {
-  return leaf.object() && leaf.object()->is_variable() ? std::nullopt : data_leaf(leaf);
+  return leaf.instance() ? std::nullopt : data_leaf(leaf);
 }
 
 /// All that a trace depends on.
@@ -83,7 +84,7 @@ class CallScanner {
                       "signature. Pass tensors outside static_argnums, or close over it.",
                       value.type_name()));
     }
-    if (object && !is_static && !object->is_variable() && !object->is_callable()) {
+    if (object && !is_static && !object->instance() && !object->is_callable()) {
       throw TypeError(
           fmt::format("jit: an argument of type {} is neither a tensor nor a nest of tensors. "
                       "List it in static_argnums, or close over it.",

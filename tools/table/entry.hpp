@@ -93,14 +93,4 @@ struct Entry {
 
 using Entries = std::vector<Entry>;
 
-// The topics, each in the file of its name under functions/.
-Entries creation_functions();
-Entries elementwise_functions();
-Entries manipulation_functions();
-Entries reduction_functions();
-Entries derivative_functions();
-Entries transform_functions();
-Entries inspection_functions();
-Entries fitting_functions();
-
 }  // namespace jacana::tools

@@ -3,11 +3,23 @@
 #include <limits>
 #include <numbers>
 
-#include "jacana/inspect.hpp"
 #include "jacana/manipulation.hpp"
-#include "tools/table/builtin.hpp"
+#include "tools/table/class.hpp"
 
 namespace jacana::tools {
+
+// The parts of the table, each in a file under functions/ or classes/.
+Entries creation_functions();
+Entries elementwise_functions();
+Entries manipulation_functions();
+Entries reduction_functions();
+Entries derivative_functions();
+Entries transform_functions();
+Entries inspection_functions();
+Entries fitting_functions();
+Class config_class();
+Class tape_class();
+Class variable_class();
 
 std::vector<Named> public_names() {
   std::vector<Named> names = {{"pi", std::numbers::pi},
@@ -19,26 +31,24 @@ std::vector<Named> public_names() {
   for (const auto topic :
        {creation_functions, elementwise_functions, manipulation_functions, reduction_functions,
         derivative_functions, transform_functions, inspection_functions, fitting_functions}) {
-    for (const Entry& entry : topic()) {
-      const auto builtin = std::make_shared<const Builtin>(entry);
-      names.push_back({std::string(builtin->name()), ObjectPtr(builtin)});
-    }
+    for (const Entry& entry : topic()) names.push_back(named_function(entry));
+  }
+  for (const auto& type : classes()) {
+    if (type->name() == "_Config") names.push_back({"config", type->call({})});
+    if (!type->name().starts_with('_')) names.push_back({std::string(type->name()), ObjectPtr(type)});
   }
   return names;
 }
 
-std::span<const Setting> settings() {
-  static constexpr std::array all = {
-      Setting{"threads", [] { return Value(config::threads()); },
-              [](const Value& v) { config::set_threads(read_as<std::int64_t>(v, "config", "threads")); }},
-      Setting{"memory_limit", [] { return Value(config::memory_limit()); },
-              [](const Value& v) {
-                config::set_memory_limit(read_as<std::int64_t>(v, "config", "memory_limit"));
-              }},
-      Setting{"isa", [] { return Value(std::string(config::isa())); },
-              [](const Value& v) { config::set_isa(read_as<std::string_view>(v, "config", "isa")); }},
-  };
-  return all;
+const std::vector<std::shared_ptr<const Class>>& classes() {
+  // Never destroyed: instances point to their classes, and the host may keep some to the very end.
+  static const auto* const all = [] {
+    auto* made = new std::vector<std::shared_ptr<const Class>>;
+    for (const auto make : {config_class, tape_class, variable_class})
+      made->push_back(std::make_shared<const Class>(make()));
+    return made;
+  }();
+  return *all;
 }
 
 std::span<const Property> tensor_properties() {

@@ -1,20 +1,15 @@
 #pragma once
 
-#include "tools/table/value.hpp"
+#include "tools/table/class.hpp"
 
 /// All that Python and the driver offer by name.
 namespace jacana::tools {
 
-/// Functions, dtypes and constants. A name with a dot belongs to a namespace.
+/// Functions, classes, dtypes and constants. A name with a dot belongs to a namespace.
 std::vector<Named> public_names();
 
-/// An attribute of `config`.
-struct Setting {
-  const char* name;
-  Value (*get)();
-  void (*set)(const Value&);
-};
-std::span<const Setting> settings();
+/// Those whose names start with an underscore cannot be reached by name.
+const std::vector<std::shared_ptr<const Class>>& classes();
 
 /// An attribute of a tensor.
 struct Property {

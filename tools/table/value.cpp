@@ -60,6 +60,8 @@ const Object* Value::object() const {
   return object ? object->get() : nullptr;
 }
 
+const Instance* Value::instance() const { return object() ? object()->instance() : nullptr; }
+
 bool Value::is_number() const {
   return get<bool>() || get<std::int64_t>() || get<double>() || get<std::complex<double>>();
 }

@@ -8,6 +8,7 @@
 /// The dynamic values through which Python and the driver's language call the library.
 namespace jacana::tools {
 
+class Instance;
 class Object;
 struct Container;
 using ObjectPtr = std::shared_ptr<const Object>;
@@ -46,6 +47,7 @@ class Value {
     return std::get_if<T>(&held_);
   }
   const Object* object() const;
+  const Instance* instance() const;
   bool is_none() const { return held_.index() == 0; }
   bool is_number() const;
 
@@ -111,8 +113,8 @@ class Object {
   virtual std::optional<Tensor> to_tensor() const { return std::nullopt; }
   virtual std::optional<DType> to_dtype() const { return std::nullopt; }
   virtual std::optional<std::string> to_path() const { return std::nullopt; }
-  /// True if `to_tensor` takes a snapshot of something that `jit` must keep live.
-  virtual bool is_variable() const { return false; }
+  /// Null unless this is, or wraps, an instance of a class of the table.
+  virtual const Instance* instance() const { return nullptr; }
   /// True if `same_as` will go on giving the same answers, so that a cache may rely on it.
   virtual bool is_hashable() const { return true; }
   virtual bool same_as(const Object& other) const { return this == &other; }

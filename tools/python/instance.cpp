@@ -1,0 +1,113 @@
+#include <algorithm>
+
+#include "tools/python/operand.hpp"
+#include "tools/table/table.hpp"
+
+// It must follow Python.h.
+#include <structmember.h>
+
+// A Python type for each class of the table.
+namespace jacana::python {
+namespace {
+
+struct InstanceObject {
+  PyObject head;
+  PyObject* weak_references;
+  tools::ObjectPtr instance;
+};
+
+struct Binding {
+  const tools::Class* native;
+  PyTypeObject* type;
+  std::unique_ptr<std::string> name;  ///< Before Python 3.11, a type points into it.
+};
+std::vector<Binding> bindings;
+
+InstanceObject& self_of(PyObject* object) { return *reinterpret_cast<InstanceObject*>(object); }
+
+void destroy(PyObject* self) {
+  PyTypeObject* type = Py_TYPE(self);
+  if (self_of(self).weak_references) PyObject_ClearWeakRefs(self);
+  std::destroy_at(&self_of(self).instance);
+  PyObject_Free(self);
+  Py_DECREF(type);
+}
+
+PyObject* construct(PyTypeObject* type, PyObject* positional, PyObject* keywords) {
+  return guarded([&] {
+    tools::Arguments arguments;
+    for (const nb::handle item : nb::borrow<nb::tuple>(positional)) {
+      arguments.positional.push_back(from_python(item));
+    }
+    for (const auto [name, item] : keywords ? nb::borrow<nb::dict>(keywords) : nb::dict()) {
+      arguments.keywords.push_back({keyword_of(name), from_python(item)});
+    }
+    return to_python(std::ranges::find(bindings, type, &Binding::type)->native->call(arguments));
+  });
+}
+
+/// Python would otherwise bind the name to a Tensor, and leave the Variable as it was.
+PyObject* refuse_in_place(PyObject* /*self*/, PyObject* /*other*/) {
+  return guarded([]() -> nb::object { tools::refuse_in_place_operator(); });
+}
+
+std::vector<PyType_Slot> slots_for(const tools::Class& native) {
+  if (!native.is_operand()) return {};
+  std::vector<PyType_Slot> slots = operand_slots();
+  for (const int id :
+       {Py_nb_inplace_add, Py_nb_inplace_subtract, Py_nb_inplace_multiply, Py_nb_inplace_true_divide}) {
+    slots.push_back(slot(id, refuse_in_place));
+  }
+  slots.push_back(slot(Py_tp_hash, PyBaseObject_Type.tp_hash));
+  return slots;
+}
+
+void add_class(const tools::Class& native) {
+  static std::array members = {
+      PyMemberDef{"__weaklistoffset__", T_PYSSIZET, offsetof(InstanceObject, weak_references), READONLY},
+      PyMemberDef{}};
+  // In this form the first line gives inspect.signature its text.
+  std::string doc(native.signature().substr(native.name().rfind('.') + 1));
+  doc.append("\n--\n\n").append(native.doc());
+  std::vector<PyType_Slot> slots = slots_for(native);
+  slots.insert(slots.end(), {slot(Py_tp_new, construct),
+                             slot(Py_tp_dealloc, destroy),
+                             slot(Py_tp_doc, doc.data()),
+                             slot(Py_tp_members, members.data()),
+                             {}});
+  auto name = std::make_unique<std::string>("jacana." + std::string(native.name()));
+  PyType_Spec spec{name->c_str(), sizeof(InstanceObject), 0, 0, slots.data()};
+  const nb::handle type = checked(PyType_FromSpec(&spec)).release();
+  bindings.push_back({&native, reinterpret_cast<PyTypeObject*>(type.ptr()), std::move(name)});
+
+  for (const auto& [method, function] : native.methods()) type.attr(method.c_str()) = to_python(function);
+  for (const auto& [attribute, get, set] : native.attributes()) {
+    type.attr(attribute.c_str()) = nb::handle(&PyProperty_Type)(to_python(get), to_python(set));
+  }
+  if (native.is_operand()) add_operand_methods(type);
+}
+
+PyTypeObject* type_for(const tools::Class& native) {
+  return std::ranges::find(bindings, &native, &Binding::native)->type;
+}
+
+}  // namespace
+
+nb::object wrap(tools::ObjectPtr object) {
+  if (const auto* native = dynamic_cast<const tools::Class*>(object.get()))
+    return nb::borrow(nb::handle(type_for(*native)));
+  if (!object->instance()) return wrap_function(std::move(object));
+  nb::object wrapped = checked(PyType_GenericAlloc(type_for(object->instance()->type()), 0));
+  std::construct_at(&self_of(wrapped.ptr()).instance, std::move(object));
+  return wrapped;
+}
+
+const tools::Instance* instance_in(nb::handle object) {
+  return Py_TYPE(object.ptr())->tp_dealloc == destroy ? self_of(object.ptr()).instance->instance() : nullptr;
+}
+
+void add_classes() {
+  for (const auto& native : tools::classes()) add_class(*native);
+}
+
+}  // namespace jacana::python
