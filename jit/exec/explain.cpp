@@ -26,15 +26,17 @@ std::string steps_text(const ir::Graph& graph, Target target, bool as_assembly, 
   for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
     const std::string number = prefix + std::to_string(i + 1);
     if (const auto* launch = std::get_if<passes::Launch>(&schedule.steps[i])) {
-      text += fmt::format("kernel {}: {} instructions, {} buffers\n", number, launch->kernel.instructions.size(),
-                          launch->buffers.size());
+      text += fmt::format("kernel {}: {} instructions, {} buffers\n", number,
+                          launch->kernel.instructions.size(), launch->buffers.size());
       text += as_assembly ? x86::disassemble(launch->kernel, target.isa) : to_string(launch->kernel);
     } else if (const auto* product = std::get_if<passes::ProductStep>(&schedule.steps[i])) {
-      text += fmt::format("matrix product {}: {}, depth {}\n", number, to_string(product->type), product->depth);
+      text +=
+          fmt::format("matrix product {}: {}, depth {}\n", number, to_string(product->type), product->depth);
     } else {
       const ir::Procedure& procedure = std::get<passes::ProcedureStep>(schedule.steps[i]).procedure;
       text += fmt::format("host step {}: {}\n", number, name_of(procedure));
-      for (const ir::Graph* body : bodies_of(procedure)) text += steps_text(*body, target, as_assembly, number + ".");
+      for (const ir::Graph* body : bodies_of(procedure))
+        text += steps_text(*body, target, as_assembly, number + ".");
     }
   }
   return text;
@@ -51,7 +53,8 @@ std::string explain(const ir::Values& values, std::string_view show) {
     throw ValueError(fmt::format("explain: show is '{}'. Choose graph, kernels, asm or dot.", show));
   }
   if (show == "asm" && target.isa == ir::Isa::portable) {
-    throw ValueError("explain: the portable path has no machine code. Use show='kernels', or change config.isa.");
+    throw ValueError(
+        "explain: the portable path has no machine code. Use show='kernels', or change config.isa.");
   }
   return steps_text(graph, target, show == "asm", "");
 }

@@ -11,7 +11,8 @@ namespace {
 constexpr std::size_t most_cached_words = 4 << 20;
 
 std::int64_t pack(std::int32_t high, std::int32_t low) {
-  return static_cast<std::int64_t>((static_cast<std::uint64_t>(high) << 32) | static_cast<std::uint32_t>(low));
+  return static_cast<std::int64_t>((static_cast<std::uint64_t>(high) << 32) |
+                                   static_cast<std::uint32_t>(low));
 }
 
 ir::Key key_of(const ir::Kernel& kernel, ir::Isa isa) {
@@ -22,8 +23,9 @@ ir::Key key_of(const ir::Kernel& kernel, ir::Isa isa) {
     key.insert(key.end(), {pack(kind, operands[0]), pack(operands[1], operands[2]), immediate});
   }
   for (const ir::Access& access : kernel.accesses) {
-    key.insert(key.end(), {pack(access.buffer, static_cast<int>(access.storage)), pack(access.offset, access.stride),
-                           pack(access.lane_offset, access.mask), access.displacement, access.constant_stride});
+    key.insert(key.end(),
+               {pack(access.buffer, static_cast<int>(access.storage)), pack(access.offset, access.stride),
+                pack(access.lane_offset, access.mask), access.displacement, access.constant_stride});
   }
   for (const ir::Table& table : kernel.tables) {
     key.push_back(pack(static_cast<int>(table.type), static_cast<std::int32_t>(table.entries.size())));

@@ -31,14 +31,16 @@ class KernelLaunch {
     std::vector<std::int64_t> many(arguments_.size() > few.size() ? arguments_.size() : 0);
     std::int64_t* arguments = many.empty() ? few.data() : many.data();
     std::ranges::copy(arguments_, arguments);
-    for (const auto& [position, slot] : buffers_) arguments[position] = std::bit_cast<std::int64_t>(slots[slot]);
+    for (const auto& [position, slot] : buffers_)
+      arguments[position] = std::bit_cast<std::int64_t>(slots[slot]);
 
     count_launch(isa_);
     if (extent_ <= alignment_ || !worth_threads(cycles_)) {
       kernel_->run(arguments, 0, extent_);
       return;
     }
-    parallel_for(extent_, alignment_, [&](std::int64_t begin, std::int64_t end) { kernel_->run(arguments, begin, end); });
+    parallel_for(extent_, alignment_,
+                 [&](std::int64_t begin, std::int64_t end) { kernel_->run(arguments, begin, end); });
   }
 
  private:

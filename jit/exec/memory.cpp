@@ -20,7 +20,8 @@ namespace {
 constexpr std::size_t cache_line = 64;
 constexpr std::size_t least_pooled = 96 << 10;
 constexpr std::size_t huge_page = 2 << 20;
-/// Pooled blocks start at different places in a page, so that streams through several do not share cache sets.
+/// Pooled blocks start at different places in a page, so that streams through several do not share cache
+/// sets.
 constexpr std::size_t stagger_span = 4096;
 constexpr std::size_t stagger_step = 5 * cache_line;
 
@@ -52,7 +53,8 @@ class Pool {
     const std::size_t size = round_up(bytes, std::bit_floor(bytes) / 8);
     {
       const std::scoped_lock lock(mutex_);
-      const auto found = std::find_if(idle_.rbegin(), idle_.rend(), [&](Block block) { return block.size == size; });
+      const auto found =
+          std::find_if(idle_.rbegin(), idle_.rend(), [&](Block block) { return block.size == size; });
       if (found != idle_.rend()) {
         const Block block = *found;
         idle_.erase(std::next(found).base());
@@ -156,7 +158,8 @@ std::shared_ptr<void> allocate(std::int64_t bytes) {
   }
   static std::atomic<std::size_t> turn = 0;
   const Block block = pool().take(size + stagger_span);
-  return counted(block.start + (turn++ * stagger_step % stagger_span), bytes, [block] { pool().give_back(block); });
+  return counted(block.start + (turn++ * stagger_step % stagger_span), bytes,
+                 [block] { pool().give_back(block); });
 }
 
 }  // namespace jacana::exec

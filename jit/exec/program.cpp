@@ -5,9 +5,11 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 #include <limits>
+#include <utility>
 
 #include "jacana/error.hpp"
 #include "jit/exec/actions.hpp"
@@ -77,8 +79,9 @@ void Program::Frame::execute() {
   for (const auto& [slot, check] : program_.schedule_.verdicts) {
     const std::int64_t position = *static_cast<const std::int64_t*>(slots_[slot]);
     if (position == std::numeric_limits<std::int64_t>::min()) continue;
-    throw IndexError(fmt::format("{0}: index {1} is out of range for an axis of extent {2}. Use -{2} <= index < {2}.",
-                                 check.operation, position, check.extent));
+    throw IndexError(
+        fmt::format("{0}: index {1} is out of range for an axis of extent {2}. Use -{2} <= index < {2}.",
+                    check.operation, position, check.extent));
   }
 }
 

@@ -22,7 +22,7 @@ bool fusion_enabled();
 void set_fusion_enabled(bool enabled);
 
 /// On, each new buffer lies between pages that cannot be touched, hard against one of them.
-/// either. For checking generated code, which sanitisers do not see.
+/// For checking generated code, which sanitisers do not see.
 bool guard_pages_enabled();
 void set_guard_pages_enabled(bool enabled);
 

@@ -104,14 +104,14 @@ struct Contract {
   bool derivative = false;
 };
 
-/// Inputs: a source, and int64 positions along `axis` in the result's shape. The source's other extents are the
-/// result's. A negative position counts from the end, and one out of range is clamped.
+/// Inputs: a source, and int64 positions along `axis` in the result's shape. The source's other extents are
+/// the result's. A negative position counts from the end, and one out of range is clamped.
 struct Gather {
   int axis = 0;
 };
 
-/// Inputs: a base, positions as for `Gather`, and updates of the positions' shape, applied in row-major order.
-/// Where the base has extent 1 on another axis, all updates along that axis go there.
+/// Inputs: a base, positions as for `Gather`, and updates of the positions' shape, applied in row-major
+/// order. Where the base has extent 1 on another axis, all updates along that axis go there.
 struct Scatter {
   int axis = 0;
   bool add = true;  ///< Otherwise the last update stays.
@@ -159,8 +159,8 @@ struct Result {
   int position = 0;
 };
 
-using Operation = std::variant<Parameter, Constant, Argument, Iota, Elementwise, View, Reshape, Concat, Pad, Reduce,
-                               Cumulative, Contract, Gather, Scatter, Check, Procedure, Result>;
+using Operation = std::variant<Parameter, Constant, Argument, Iota, Elementwise, View, Reshape, Concat, Pad,
+                               Reduce, Cumulative, Contract, Gather, Scatter, Check, Procedure, Result>;
 
 using NodeId = int;
 

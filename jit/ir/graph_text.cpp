@@ -16,7 +16,8 @@ std::string_view to_string(Reducer reducer) {
 std::string map_text(const IndexMap& map) {
   std::string text = "[";
   for (int axis = 0; axis < map.axes(); ++axis) {
-    std::string sum = map.constant(axis) != 0 || map.is_constant(axis) ? std::to_string(map.constant(axis)) : "";
+    std::string sum =
+        map.constant(axis) != 0 || map.is_constant(axis) ? std::to_string(map.constant(axis)) : "";
     for (int variable = 0; variable < map.variables(); ++variable) {
       const std::int64_t factor = map.coefficient(axis, variable);
       if (factor == 0) continue;
@@ -92,7 +93,8 @@ std::string to_string(const Graph& graph) {
   std::string text;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
-    text += fmt::format("%{}{} = {}", id, node.is<Procedure>() ? "" : ": " + to_string(node.type), label(node));
+    text +=
+        fmt::format("%{}{} = {}", id, node.is<Procedure>() ? "" : ": " + to_string(node.type), label(node));
     for (const NodeId input : node.inputs) text += fmt::format(" %{}", input);
     text += '\n';
   }

@@ -81,7 +81,8 @@ Deferred::Deferred(Operation operation, TensorType type, Values inputs)
   held_bytes_ += direct_bytes;
 }
 
-Deferred::Deferred(TensorType type, Buffer data) : type_(std::move(type)), data_(std::move(data)), ready_(true) {}
+Deferred::Deferred(TensorType type, Buffer data)
+    : type_(std::move(type)), data_(std::move(data)), ready_(true) {}
 
 Deferred::~Deferred() {
   if (!inputs_.empty()) release(inputs_);
@@ -140,7 +141,8 @@ Capture::Capture(const Values& outputs, const Values& parameters, Keep keep) : o
 void Capture::append(const Value& value, int parameter, std::uint64_t stamp) {
   value->last_capture_ = stamp;
   value->position_ = static_cast<NodeId>(entries_.size());
-  entries_.push_back({value, parameter, static_cast<int>(inputs_.size()), static_cast<int>(value->inputs_.size())});
+  entries_.push_back(
+      {value, parameter, static_cast<int>(inputs_.size()), static_cast<int>(value->inputs_.size())});
   for (const Value& input : value->inputs_) inputs_.push_back(input->position_);
 }
 
@@ -174,7 +176,8 @@ void Capture::keep_shared_work() {
   for (const Entry& entry : entries_) {
     for (const NodeId input : inputs_of(entry)) {
       ++facts[input].references;
-      if (entries_[input].value->times_computed_ > entry.value->times_computed_) facts[input].feeds_newer_work = true;
+      if (entries_[input].value->times_computed_ > entry.value->times_computed_)
+        facts[input].feeds_newer_work = true;
     }
   }
   std::vector<bool> stored(entries_.size());
@@ -197,7 +200,8 @@ void Capture::keep_shared_work() {
     const int repeats = node.times_computed_++;
     const bool repeated = own.feeds_newer_work && (repeats >= 2 || (repeats == 1 && own.depth >= 16));
     // What is larger than all its sources, such as a seed or an outer product, is better left as a formula.
-    const bool storable = bytes <= 2 * own.largest_source && !std::holds_alternative<Procedure>(node.operation_) &&
+    const bool storable = bytes <= 2 * own.largest_source &&
+                          !std::holds_alternative<Procedure>(node.operation_) &&
                           !std::holds_alternative<Check>(node.operation_);
     const bool shared = entry.value.use_count() > own.references;
     if (!stored[id] && storable && ((shared && own.costly) || (repeated && own.depth > 1))) {

@@ -36,7 +36,9 @@ bool is_short(std::int64_t number) { return std::abs(number) <= longest_short_ax
 Addressing::Addressing(ScalarBuilder& builder, Launch& launch, const Nest& nest)
     : builder_(builder), launch_(launch), nest_(nest), counters_(nest.extents.size()) {}
 
-Scalar Addressing::number(std::int64_t value) { return is_short(value) ? builder_.index(value) : argument(value); }
+Scalar Addressing::number(std::int64_t value) {
+  return is_short(value) ? builder_.index(value) : argument(value);
+}
 
 Scalar Addressing::argument(std::int64_t value) {
   const auto [entry, added] = numbers_.try_emplace(value);
@@ -82,7 +84,8 @@ Scalar Addressing::position(const IndexMap& index, int axis, Type type) {
 
 Scalar Addressing::is_below(const IndexMap& index, int axis, std::int64_t bound) {
   const Interval range = index.range(axis, nest_.extents);
-  if (range.high < bound || range.low >= bound) return builder_.from_bits(Type::mask, range.high < bound ? 1 : 0);
+  if (range.high < bound || range.low >= bound)
+    return builder_.from_bits(Type::mask, range.high < bound ? 1 : 0);
   constexpr std::int64_t i32_limit = std::int64_t{1} << 31;
   const Type type = range.within(-i32_limit, i32_limit) ? Type::i32 : Type::i64;
   return position(index, axis, type) < builder_.emit(Op::splat, type, number(bound));
@@ -131,7 +134,8 @@ Access Addressing::access(Place place, DType dtype, const Shape& shape, const In
   return access;
 }
 
-void Addressing::displace(Access& access, DType dtype, Scalar position, std::int64_t extent, std::int64_t stride) {
+void Addressing::displace(Access& access, DType dtype, Scalar position, std::int64_t extent,
+                          std::int64_t stride) {
   const Scalar count = builder_.emit(Op::splat, Type::i64, number(extent));
   const Scalar clamped = min(max(select(position < 0, position + count, position), 0), count - 1);
   const Scalar step = number(stride * parts_of(dtype));

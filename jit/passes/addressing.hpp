@@ -16,8 +16,8 @@ struct Place {
 
 /// Turns index expressions into the kernel's integer arithmetic, loads and stores.
 ///
-/// It decides what goes into the kernel and what is passed at launch: a number that follows from short extents
-/// alone is a constant, and any other an argument, so that a new length compiles nothing.
+/// It decides what goes into the kernel and what is passed at launch: a number that follows from short
+/// extents alone is a constant, and any other an argument, so that a new length compiles nothing.
 class Addressing {
  public:
   Addressing(ir::ScalarBuilder& builder, Launch& launch, const Nest& nest);
@@ -38,7 +38,8 @@ class Addressing {
   /// An element of a dense tensor. Where `index` leaves the shape, nothing outside the tensor is touched.
   ir::Access access(Place place, DType dtype, const Shape& shape, const ir::IndexMap& index);
   /// Moves an access by `position` steps of `stride` elements. A negative position counts back from `extent`.
-  void displace(ir::Access& access, DType dtype, ir::Scalar position, std::int64_t extent, std::int64_t stride);
+  void displace(ir::Access& access, DType dtype, ir::Scalar position, std::int64_t extent,
+                std::int64_t stride);
 
   ir::Element load(ir::Access access, DType dtype);
   void store(ir::Access access, const ir::Element& element, ir::Op op = ir::Op::store);

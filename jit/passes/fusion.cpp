@@ -69,7 +69,9 @@ class Fuser {
   /// The node must be in memory before the steps on this level run; the caller is level -1.
   void need(NodeId id, int level) { needed_at_[id] = std::max(needed_at_[id], level); }
   /// The same for a consumer that takes any strides.
-  void need_behind_view(NodeId id, int level) { need(graph_[id].is<View>() ? graph_[id].inputs[0] : id, level); }
+  void need_behind_view(NodeId id, int level) {
+    need(graph_[id].is<View>() ? graph_[id].inputs[0] : id, level);
+  }
   Group& group_of(SampleId id) { return fusion_.groups[fusion_.samples[id].group]; }
 
   void place(NodeId id) {
@@ -117,7 +119,8 @@ class Fuser {
     if (node.is<Reshape>()) return true;
     if (!node.is<View>()) return false;
     const TensorType& input = graph_[node.inputs[0]].type;
-    return node.type.size() == input.size() && is_contiguous(node.as<View>()->map, node.type.shape, input.shape);
+    return node.type.size() == input.size() &&
+           is_contiguous(node.as<View>()->map, node.type.shape, input.shape);
   }
 
   bool computable_in_place(NodeId id) const {
@@ -181,7 +184,8 @@ class Fuser {
     return -1;
   }
 
-  /// If the earliest consumer visits each element just once, it computes the node and stores it for the others.
+  /// If the earliest consumer visits each element just once, it computes the node and stores it for the
+  /// others.
   std::optional<int> store_in_consumer(NodeId id, int level) {
     if (!options_.inlining || needed_at_[id] == level || !computable_in_place(id)) return std::nullopt;
     std::vector<Sample> earliest;
@@ -193,7 +197,8 @@ class Fuser {
     const std::optional<Tiling> tiling = tiling_of(earliest[0]);
     if (!tiling || group.cost > largest_kernel) return std::nullopt;
     for (const Sample& sample : earliest) {
-      const bool in_tiling = sample.flat == tiling->flat && std::ranges::count(tiling->indices, sample.index) > 0;
+      const bool in_tiling =
+          sample.flat == tiling->flat && std::ranges::count(tiling->indices, sample.index) > 0;
       if (sample.group != host || !in_tiling) return std::nullopt;
     }
     for (const IndexMap& index : tiling->indices) {
@@ -207,7 +212,8 @@ class Fuser {
   std::optional<Tiling> tiling_of(const Sample& sample) const {
     const TensorType& type = graph_[sample.node].type;
     const Shape& extents = fusion_.groups[sample.group].nest.extents;
-    if (sample.flat) return extents == Shape{type.size()} ? std::optional(flat_tiling(type.size())) : std::nullopt;
+    if (sample.flat)
+      return extents == Shape{type.size()} ? std::optional(flat_tiling(type.size())) : std::nullopt;
     std::vector<int> loops;
     for (int loop = 0; loop < sample.index.variables(); ++loop) {
       int axis = 0;
@@ -299,7 +305,8 @@ class Fuser {
     const int group = join(level, {scatter.add ? Form::in_order : Form::serial, tiling.extents}, false);
     for (const IndexMap& index : tiling.indices) {
       Write write{Write::Kind::scatter, id, index};
-      write.term = {sampler_.request(node.inputs[1], group, index), sampler_.request(node.inputs[2], group, index)};
+      write.term = {sampler_.request(node.inputs[1], group, index),
+                    sampler_.request(node.inputs[2], group, index)};
       for (int axis = 0; axis < node.type.rank(); ++axis) {
         if (axis == scatter.axis || node.type.shape[axis] == 1) write.index.set_constant(axis, 0);
       }

@@ -15,7 +15,8 @@ using SampleId = int;
 struct Sample {
   ir::NodeId node = 0;
   int group = 0;
-  /// Over the group's loops. It may leave the node's bounds under a `Pad` or `Concat`, which discards the value.
+  /// Over the group's loops. It may leave the node's bounds under a `Pad` or `Concat`, which discards the
+  /// value.
   ir::IndexMap index;
   /// The index has one axis: the row-major position.
   bool flat = false;

@@ -21,8 +21,13 @@ Element choose(Scalar condition, const Element& a, const Element& b) {
 
 }  // namespace
 
-KernelBody::KernelBody(const Graph& graph, const Fusion& fusion, const Group& group, const std::vector<Place>& places)
-    : graph_(graph), fusion_(fusion), group_(group), places_(places), addressing_(builder_, launch_, group.nest) {
+KernelBody::KernelBody(const Graph& graph, const Fusion& fusion, const Group& group,
+                       const std::vector<Place>& places)
+    : graph_(graph),
+      fusion_(fusion),
+      group_(group),
+      places_(places),
+      addressing_(builder_, launch_, group.nest) {
   values_.reserve(group.samples.size());
 }
 
@@ -109,7 +114,8 @@ Element KernelBody::unrolled_reduction(const Sample& sample, const Reduce& reduc
   const std::size_t factors = graph_[sample.node].inputs.size();
   Element total;
   for (std::size_t first = 0; first < sample.operands.size(); first += factors) {
-    const std::array term = {values_.at(sample.operands[first]), values_.at(sample.operands[first + factors - 1])};
+    const std::array term = {values_.at(sample.operands[first]),
+                             values_.at(sample.operands[first + factors - 1])};
     total = first == 0 ? first_term(reduce, term) : next_term(reduce, total, term);
   }
   return narrow(total);
@@ -129,7 +135,8 @@ Element KernelBody::gather(const Sample& sample, int axis) {
   index = view.after(index);
   const Scalar position = values_.at(sample.operands[0]).real;
   Access where = access(source, index, false);
-  addressing_.displace(where, type.dtype, position, type.shape[axis], view.flattened(stored_shape).coefficient(0, axis));
+  addressing_.displace(where, type.dtype, position, type.shape[axis],
+                       view.flattened(stored_shape).coefficient(0, axis));
   return addressing_.load(where, type.dtype);
 }
 

@@ -11,7 +11,8 @@ namespace jacana::passes {
 class KernelBody {
  public:
   /// `places` has an entry for each node of the graph.
-  KernelBody(const ir::Graph& graph, const Fusion& fusion, const Group& group, const std::vector<Place>& places);
+  KernelBody(const ir::Graph& graph, const Fusion& fusion, const Group& group,
+             const std::vector<Place>& places);
 
   ir::ScalarBuilder& builder() { return builder_; }
   Addressing& addressing() { return addressing_; }

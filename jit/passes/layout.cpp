@@ -37,7 +37,8 @@ Traits view_traits(const Node& node, const TensorType& input_type, const Traits&
   Traits traits = input;
   traits.always_stored = false;
   traits.grain = grain_through(view, node.type.shape, input.grain);
-  traits.flat = is_scalar_broadcast(view) || (input.flat && is_contiguous(view.map, node.type.shape, input_type.shape));
+  traits.flat =
+      is_scalar_broadcast(view) || (input.flat && is_contiguous(view.map, node.type.shape, input_type.shape));
   // Under a long broadcast the input is hoisted out of the loop or stored: either way it is at hand.
   if (!input.formula && node.type.size() > longest_short_axis * input_type.size()) traits.inline_cost = 1;
   return traits;
@@ -102,7 +103,8 @@ Traits traits_of(const Graph& graph, const Node& node, const std::vector<Traits>
       (reduce != nullptr && !is_unrolled(*reduce, graph[node.inputs[0]].type.shape))) {
     return {.grain = dense_grain(node.type), .always_stored = true, .flat = true, .inline_cost = 1};
   }
-  Traits traits{.flat = node.is<Constant, Argument, Iota, Elementwise, Reshape>(), .formula = !node.is<Gather>()};
+  Traits traits{.flat = node.is<Constant, Argument, Iota, Elementwise, Reshape>(),
+                .formula = !node.is<Gather>()};
   std::int64_t operand_cost = 0;
   for (std::size_t i = node.is<Gather>() ? 1 : 0; i < node.inputs.size(); ++i) {
     const Traits& input = known[node.inputs[i]];
@@ -113,7 +115,8 @@ Traits traits_of(const Graph& graph, const Node& node, const std::vector<Traits>
   }
   if (reduce != nullptr) operand_cost *= own_cost(graph, node);
   if (node.is<Reshape, Gather>()) traits.grain = dense_grain(node.type);
-  traits.inline_cost = static_cast<int>(std::min<std::int64_t>(operand_cost + own_cost(graph, node), greatest_cost));
+  traits.inline_cost =
+      static_cast<int>(std::min<std::int64_t>(operand_cost + own_cost(graph, node), greatest_cost));
   return traits;
 }
 

@@ -17,7 +17,8 @@ using Form = Nest::Form;
 ///       store totals
 class GroupLowering {
  public:
-  GroupLowering(const Graph& graph, const Fusion& fusion, const Group& group, const std::vector<Place>& places)
+  GroupLowering(const Graph& graph, const Fusion& fusion, const Group& group,
+                const std::vector<Place>& places)
       : graph_(graph), group_(group), nest_(group.nest), body_(graph, fusion, group, places) {}
 
   Launch run() {
@@ -76,7 +77,8 @@ class GroupLowering {
   Element start_total(const Write& write) {
     if (write.kind != Write::Kind::reduce && write.kind != Write::Kind::cumulate) return {};
     const DType dtype = graph_[write.destination].type.dtype;
-    return body_.cell(constant_element(body_.builder(), identity_of(reduction_of(write).reducer, dtype), dtype));
+    return body_.cell(
+        constant_element(body_.builder(), identity_of(reduction_of(write).reducer, dtype), dtype));
   }
 
   void store(const Write& write, const Element& value) {
@@ -108,7 +110,8 @@ class GroupLowering {
   void store_total(const Write& write, const Element& cell) {
     if (write.kind != Write::Kind::reduce) return;
     const Element total = body_.get(cell);
-    store(write, narrow(nest_.form == Form::lanes_inside ? fold_lanes(reduction_of(write).reducer, total) : total));
+    store(write,
+          narrow(nest_.form == Form::lanes_inside ? fold_lanes(reduction_of(write).reducer, total) : total));
   }
 
   const Graph& graph_;
@@ -121,7 +124,8 @@ class GroupLowering {
 
 }  // namespace
 
-Launch lower_group(const Graph& graph, const Fusion& fusion, const Group& group, const std::vector<Place>& places) {
+Launch lower_group(const Graph& graph, const Fusion& fusion, const Group& group,
+                   const std::vector<Place>& places) {
   return GroupLowering(graph, fusion, group, places).run();
 }
 

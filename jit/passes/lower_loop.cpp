@@ -39,8 +39,10 @@ class LoopLowering {
     const Group& group = fusion_.groups[0];
     // With no carry to keep in registers, a long body is better run slice by slice, in the order of memory.
     if (loop_.carries == 0 && !group.nest.extents.empty()) return false;
-    return std::ranges::all_of(group.writes, [&](const Write& write) { return write.destination >= first_output_; }) &&
-           std::ranges::all_of(group.samples, [&](SampleId id) { return reads_own_lane(fusion_.samples[id]); });
+    return std::ranges::all_of(group.writes,
+                               [&](const Write& write) { return write.destination >= first_output_; }) &&
+           std::ranges::all_of(group.samples,
+                               [&](SampleId id) { return reads_own_lane(fusion_.samples[id]); });
   }
 
   Launch run() {
@@ -58,7 +60,8 @@ class LoopLowering {
     const Scalar counter = body.open_counter(loop_.length, false);
     addressing.bind_step(loop_.reverse ? addressing.number(loop_.length - 1) - counter : counter);
     for (const SampleId id : group.samples) {
-      if (is_carry(fusion_.samples[id].node)) body.provide(id, body.get(cells[write_for(fusion_.samples[id])]));
+      if (is_carry(fusion_.samples[id].node))
+        body.provide(id, body.get(cells[write_for(fusion_.samples[id])]));
     }
     body.record_samples();
     for (const Write& write : group.writes) {
@@ -77,7 +80,8 @@ class LoopLowering {
  private:
   Place place_of(NodeId id, const ProcedureStep& step) const {
     const std::int64_t size = graph_[id].type.size();
-    if (id >= first_output_) return {step.results[id - first_output_], id - first_output_ < loop_.carries ? 0 : size};
+    if (id >= first_output_)
+      return {step.results[id - first_output_], id - first_output_ < loop_.carries ? 0 : size};
     if (!graph_[id].is<Parameter>()) return {};
     return {step.inputs[id], id >= loop_.carries && id < loop_.carries + loop_.sequences ? size : 0};
   }

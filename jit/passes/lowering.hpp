@@ -7,7 +7,8 @@
 namespace jacana::passes {
 
 /// The kernel of one group. `places` has an entry for each node of the graph.
-Launch lower_group(const ir::Graph& graph, const Fusion& fusion, const Group& group, const std::vector<Place>& places);
+Launch lower_group(const ir::Graph& graph, const Fusion& fusion, const Group& group,
+                   const std::vector<Place>& places);
 
 /// A whole loop as one kernel with its carries in registers, if its body fuses into one.
 std::optional<Launch> lower_loop(const ir::Loop& loop, const ProcedureStep& step);

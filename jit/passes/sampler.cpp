@@ -55,7 +55,8 @@ SampleId Sampler::request(NodeId node, int group, IndexMap index, bool flat) {
     if (current.is<Reshape>()) {
       if (!flat) index = index.flattened(shape);
       flat = true;
-    } else if (!current.is<View>() || !step_through(current, graph_[current.inputs[0]].type.shape, index, flat)) {
+    } else if (!current.is<View>() ||
+               !step_through(current, graph_[current.inputs[0]].type.shape, index, flat)) {
       break;
     }
   }
@@ -89,7 +90,8 @@ std::vector<SampleId> Sampler::operands_of(const Sample& sample) {
   if (node.is<Gather>()) return {request(node.inputs[1], sample.group, sample.index)};
   std::vector<SampleId> operands;
   operands.reserve(node.inputs.size());
-  for (const NodeId input : node.inputs) operands.push_back(request(input, sample.group, sample.index, sample.flat));
+  for (const NodeId input : node.inputs)
+    operands.push_back(request(input, sample.group, sample.index, sample.flat));
   return operands;
 }
 

@@ -82,7 +82,8 @@ class Scheduler {
     if (view == nullptr) return {places_[id].slot, 0, dense_strides(graph_[id].type.shape)};
     const NodeId source = graph_[id].inputs[0];
     const IndexMap position = view->map.flattened(graph_[source].type.shape);
-    return {places_[source].slot, position.constant(0), {position.terms().begin() + 1, position.terms().end()}};
+    return {
+        places_[source].slot, position.constant(0), {position.terms().begin() + 1, position.terms().end()}};
   }
 
   FusionOptions options_;
@@ -94,6 +95,8 @@ class Scheduler {
 
 }  // namespace
 
-Schedule make_schedule(const Graph& graph, const FusionOptions& options) { return Scheduler(graph, options).run(); }
+Schedule make_schedule(const Graph& graph, const FusionOptions& options) {
+  return Scheduler(graph, options).run();
+}
 
 }  // namespace jacana::passes

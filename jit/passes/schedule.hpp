@@ -67,7 +67,8 @@ struct Schedule {
 /// Simplifies, fuses, lowers and plans memory.
 Schedule make_schedule(const ir::Graph& graph, const FusionOptions& options);
 
-/// Gives each intermediate a place in the arena, which it shares with those that are not live at the same time.
+/// Gives each intermediate a place in the arena, which it shares with those that are not live at the same
+/// time.
 void plan_memory(Schedule& schedule);
 
 }  // namespace jacana::passes

@@ -34,7 +34,8 @@ bool wants_matrix_routine(const TensorType& result, std::int64_t depth) {
   const std::int64_t rows = result.shape[result.rank() - 2];
   const std::int64_t columns = result.shape.back();
   if (std::min(rows, columns) < 4 || depth < 4) return false;
-  const int long_axes = (rows > longest_short_axis) + (columns > longest_short_axis) + (depth > longest_short_axis);
+  const int long_axes =
+      (rows > longest_short_axis) + (columns > longest_short_axis) + (depth > longest_short_axis);
   if (long_axes >= 2) return true;
   // Fused, the product of the short extents is unrolled.
   const auto short_part = [](std::int64_t extent) { return extent > longest_short_axis ? 1 : extent; };
@@ -181,11 +182,13 @@ class Simplifier {
 
   NodeId check(const Check& op, NodeId positions) {
     const TensorType type = type_of(positions);
-    const NodeId offenders = add({Elementwise{&offence}, type, {positions, filled(Argument{op.extent}, type)}});
+    const NodeId offenders =
+        add({Elementwise{&offence}, type, {positions, filled(Argument{op.extent}, type)}});
     std::vector<int> axes(type.rank());
     std::iota(axes.begin(), axes.end(), 0);
     const NodeId worst = reduce({Reducer::max, axes}, {offenders});
-    if (std::ranges::count(graph_.verdicts, worst, &Verdict::node) == 0) graph_.verdicts.push_back({worst, op});
+    if (std::ranges::count(graph_.verdicts, worst, &Verdict::node) == 0)
+      graph_.verdicts.push_back({worst, op});
     return positions;
   }
 
