@@ -15,6 +15,8 @@ using AllFacts = std::vector<Plan::Facts>;
 
 /// Interleaved code must still fit the processor's cache of decoded instructions.
 constexpr int most_interleaved_steps = 1200;
+/// Beyond this, four units are no faster than two, unless an inner loop makes their chains longer.
+constexpr int most_steps_for_four = 64;
 /// Bounds the time to compile it, which its rare regions add to.
 constexpr int most_interleaved_instructions = 2400;
 /// A longer loop is written once, masked.
@@ -80,19 +82,30 @@ struct LoopSize {
   int instructions = 0;
   int usual_steps = 0;
   int registers = 0;
+  int totals = 0;  ///< The registers of the cells that come into the loop.
+  bool has_inner_loop = false;
 };
 
 LoopSize measure_loops(const Kernel& kernel, const AllFacts& facts, const Layout& layout) {
   LoopSize size;
   std::vector<int> expiring(facts.size());
   int live = 0;
+  int totals = 0;
   for (ValueId id = 0; id < std::ssize(facts); ++id) {
     const Instruction& instruction = kernel.instructions[id];
+    if (instruction.op == Op::vector_loop) totals = 0;
     if (facts[id].vector_loop == no_value) continue;
     const int parts = layout.split(ir::is_wide(instruction.type));
     ++size.instructions;
     live -= expiring[id];
-    if (facts[id].is_rare || !facts[id].varies) continue;
+    if (facts[id].is_rare) continue;
+    if (instruction.op == Op::loop || instruction.op == Op::repeat) size.has_inner_loop = true;
+    if (const ValueId cell = instruction.operands[0];
+        instruction.op == Op::set && facts[cell].vector_loop == no_value) {
+      totals += layout.split(ir::is_wide(kernel.instructions[cell].type));
+      size.totals = std::max(size.totals, totals);
+    }
+    if (!facts[id].varies) continue;
     const bool by_rows =
         ir::is_memory(instruction.op) && !is_contiguous(kernel.accesses[instruction.immediate]);
     size.usual_steps += by_rows ? 4 * layout.lanes : parts;
@@ -106,14 +119,15 @@ LoopSize measure_loops(const Kernel& kernel, const AllFacts& facts, const Layout
 }
 
 int choose_units(const LoopSize& size, const Layout& layout) {
-  const int registers = layout.evex ? 30 : 15;
-  for (const int units : {4, 2}) {
-    if (units * size.registers <= registers && units * size.usual_steps <= most_interleaved_steps &&
-        units * size.instructions <= most_interleaved_instructions) {
-      return units;
-    }
-  }
-  return 1;
+  const auto fits = [&](int units, int registers) {
+    return units * (size.registers + size.totals) <= registers &&
+           units * size.usual_steps <= most_interleaved_steps &&
+           units * size.instructions <= most_interleaved_instructions;
+  };
+  if (fits(4, layout.evex ? 30 : 15) && (size.has_inner_loop || size.usual_steps <= most_steps_for_four))
+    return 4;
+  // A second chain of dependent instructions gains more than a few spills cost.
+  return fits(2, layout.evex ? 32 : (size.totals > 0 ? 18 : 26)) ? 2 : 1;
 }
 
 /// Loads wait until one of them is reached. Stores go as soon as they can, which frees their registers.

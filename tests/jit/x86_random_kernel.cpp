@@ -28,7 +28,7 @@ class Generator {
     add_counter(row_);
     for (int i = values_.between(0, 2); i > 0; --i) add_loads();
     if (recipe_.has_vector_loop) {
-      add_vector_loop();
+      for (int i = values_.one_in(4) ? 2 : 1; i > 0; --i) add_vector_loop();
     } else {
       add_body();
     }
@@ -61,7 +61,8 @@ class Generator {
 
   ValueId position(Type type) {
     const ValueId first = values_.emit(Op::splat, type, column_);
-    return values_.emit(Op::add, type, first, values_.emit(Op::lane, type));
+    const bool is_hoisted = values_.type_of(hoisted_lane_) == type;
+    return values_.emit(Op::add, type, first, is_hoisted ? hoisted_lane_ : values_.emit(Op::lane, type));
   }
 
   Storage storage_for(Type type) {
@@ -259,6 +260,7 @@ class Generator {
     std::vector<Reduction> reductions(values_.one_of({0, 0, 1, values_.between(1, 12)}));
     for (Reduction& reduction : reductions) reduction = start_reduction();
     const std::size_t outer_values = values_.visible.size();
+    hoisted_lane_ = values_.emit(Op::lane, values_.one_of({Type::i32, Type::i64}));
     const ValueId begin = values_.emit(Op::range_begin, Type::index);
     column_ = values_.emit(Op::vector_loop, Type::index, begin, values_.emit(Op::range_end, Type::index));
     values_.visible.push_back(position(values_.one_of({Type::i32, Type::i64})));
@@ -269,7 +271,11 @@ class Generator {
     column_ = no_value;
     for (const auto& [op, cell] : reductions) {
       const Type type = values_.type_of(cell);
-      add_stores(values_.emit(Op::fold_lanes, type, get(cell), no_value, no_value, static_cast<int>(op)), 1);
+      const ValueId total =
+          values_.emit(Op::fold_lanes, type, get(cell), no_value, no_value, static_cast<int>(op));
+      values_.visible.push_back(total);
+      add_stores(total, 1);
+      if (type == Type::i64) add_counter(values_.emit(Op::to_index, Type::index, total));
     }
   }
 
@@ -279,6 +285,7 @@ class Generator {
   int rows_;
   ValueId row_ = no_value;
   ValueId column_ = no_value;
+  ValueId hoisted_lane_ = no_value;
 };
 
 }  // namespace
