@@ -45,4 +45,14 @@ Extended exact_product(Scalar a, Scalar b) {
   return {product, fma(a, b, -product)};
 }
 
+Extended extended_sum(Extended a, Extended b) {
+  const Extended sum = exact_sum(a.head, b.head);
+  return {sum.head, sum.tail + (a.tail + b.tail)};
+}
+
+Extended extended_product(Scalar a, Extended b) {
+  const Extended product = exact_product(a, b.head);
+  return {product.head, fma(a, b.tail, product.tail)};
+}
+
 }  // namespace jacana::kernels

@@ -47,6 +47,10 @@ inline Scalar round(Scalar x) { return unary(Op::round, x); }
 /// a * b, but +0 if either is zero.
 inline Scalar mul_or_zero(Scalar a, Scalar b) { return binary(Op::mul_or_zero, a, b); }
 
+/// Holds for an infinity too.
+inline Scalar is_whole(Scalar x) { return floor(x) == x; }
+/// For a whole number.
+inline Scalar is_odd(Scalar n) { return floor(n * 0.5) * 2 != n; }
 inline Scalar is_inf(Scalar x) { return abs(x) == infinity; }
 inline Scalar is_finite(Scalar x) { return abs(x) < infinity; }
 /// A zero with the sign of `x`, to combine with `|` or `^`.
@@ -75,5 +79,8 @@ Extended exact_sum(Scalar a, Scalar b);
 /// Cheaper, for |large| >= |small|.
 Extended exact_ordered_sum(Scalar large, Scalar small);
 Extended exact_product(Scalar a, Scalar b);
+/// These two round only the tail.
+Extended extended_sum(Extended a, Extended b);
+Extended extended_product(Scalar a, Extended b);
 
 }  // namespace jacana::kernels

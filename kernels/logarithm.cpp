@@ -159,7 +159,8 @@ Scalar atanh(Scalar x) {
   const Scalar size = abs(x);
   const Scalar doubled = size + size;
   // 2 x / (1 - x), with most of it free of rounding when x is small.
-  return (log1p(fma(doubled, size / (1 - size), doubled)) * 0.5) | sign_of(x);
+  const Scalar growth = select(size > 1, not_a_number, fma(doubled, size / (1 - size), doubled));
+  return (log1p(growth) * 0.5) | sign_of(x);
 }
 
 }  // namespace jacana::kernels

@@ -38,12 +38,10 @@ const ShortPower* find_short_power(double exponent) {
 }
 
 Scalar general_power(Scalar base, Scalar exponent) {
-  const Extended logarithm = extended_log(abs(base));
-  const Extended product = exact_product(exponent, logarithm.head);
-  const Scalar size = scaled_exp({product.head, fma(exponent, logarithm.tail, product.tail)});
+  const Scalar size = scaled_exp(extended_product(exponent, extended_log(abs(base))));
   return where_rare((base <= 0) | is_nan(size), size, [&] {
-    const Scalar whole = trunc(exponent) == exponent;
-    const Scalar odd = whole & (trunc(exponent * 0.5) * 2 != exponent);
+    const Scalar whole = is_whole(exponent);
+    const Scalar odd = whole & is_odd(exponent);
     const Scalar one = (exponent == 0) | (base == 1) | ((base == -1) & whole);
     const Scalar magnitude = select(one, 1, size);
     const Scalar not_real = (base < 0) & (base > -infinity) & ~whole;

@@ -4,7 +4,7 @@ import textwrap
 from pathlib import Path
 
 import mpmath as mp
-from minimax import Function, minimax, rounded
+from minimax import Function, minimax, minimax_ratio, rounded
 
 PRECISIONS = {"f32": 24, "f64": 53}
 LINE_WIDTH = 110
@@ -17,7 +17,18 @@ def hexadecimal(value: mp.mpf) -> str:
 
 
 def wrap(text: str, first: str, later: str) -> list[str]:
-    return textwrap.wrap(text, LINE_WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False)
+    return textwrap.wrap(
+        text, LINE_WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False
+    )
+
+
+def with_errors(name: str, meaning: str, errors: list[mp.mpf]) -> str:
+    sizes = [
+        f"{float(error * 2**bits):.2f} * 2^-{bits}"
+        for error, bits in zip(errors, PRECISIONS.values(), strict=True)
+    ]
+    print(f"{name}: {', '.join(sizes)}")
+    return f"{meaning} Error: {' and '.join(sizes)}."
 
 
 class Header:
@@ -66,9 +77,20 @@ class Header:
             bounds = interval[suffix] if isinstance(interval, dict) else interval
             coefficients, error = minimax(function, weight, bounds, count, bits)
             lists.append(coefficients)
-            errors.append(f"{float(error * 2**bits):.2f} * 2^-{bits}")
-        print(f"{name}: {', '.join(errors)}")
-        self.numbers(name, f"{meaning} Error: {' and '.join(errors)}.", lists)
+            errors.append(error)
+        self.numbers(name, with_errors(name, meaning, errors), lists)
+
+    def fit_ratio(
+        self, name: str, meaning: str, function: Function, interval: Interval, terms: tuple[int, int]
+    ) -> None:
+        """A ratio of two polynomials of one degree, with the least relative error."""
+        fits = [
+            minimax_ratio(function, interval, count, bits)
+            for bits, count in zip(PRECISIONS.values(), terms, strict=True)
+        ]
+        meaning = with_errors(name, meaning, [fit[2] for fit in fits])
+        self.numbers(f"{name}_numerator", meaning, [fit[0] for fit in fits])
+        self.numbers(f"{name}_denominator", "Its denominator.", [fit[1] for fit in fits])
 
     def write(self) -> None:
         opening = [

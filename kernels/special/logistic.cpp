@@ -1,0 +1,31 @@
+#include "kernels/special/logistic.hpp"
+
+#include "kernels/exponential.hpp"
+#include "kernels/logarithm.hpp"
+
+namespace jacana::kernels {
+namespace {
+
+/// exp(-|x|).
+Scalar decay(Scalar x) { return exp(x | -0.0); }
+
+}  // namespace
+
+Scalar expit(Scalar x) { return select(x < 0, decay(x), 1) / (1 + decay(x)); }
+
+Scalar expit_slope(Scalar x) { return decay(x) / fma(decay(x), decay(x) + 2, 1); }
+
+Scalar silu(Scalar x) { return max(-format_of(x).largest(), x) * expit(x); }
+
+Scalar softplus(Scalar x) { return max(x, 0) + log1p(decay(x)); }
+
+Scalar logit(Scalar p) {
+  // The odds of the likelier side, less one, keep their accuracy near p = 1/2.
+  const Scalar lead = fma(p, 2, -1);
+  const Scalar unlikely = min(1 - p, p);
+  const Scalar usual = log1p(abs(lead) / unlikely);
+  const Scalar overflows = unlikely < format_of(p).least_normal();
+  return copysign(where_rare(overflows, usual, [&] { return log(unlikely); }), lead);
+}
+
+}  // namespace jacana::kernels

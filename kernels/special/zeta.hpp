@@ -1,0 +1,14 @@
+#pragma once
+
+#include "kernels/floats.hpp"
+
+namespace jacana::kernels {
+
+/// Riemann's function, on the whole real line.
+Scalar riemann_zeta(Scalar s);
+/// The sum of (q + k)^-s over k >= 0. NaN for s < 1, and for a negative q unless s is whole.
+Scalar hurwitz_zeta(Scalar s, Scalar q);
+/// Derivative number `n` of digamma. NaN unless `n` is whole and not negative.
+Scalar polygamma(Scalar n, Scalar x);
+
+}  // namespace jacana::kernels
