@@ -50,6 +50,8 @@ Tensor log(const Tensor& x);
 Tensor log1p(const Tensor& x);
 Tensor log2(const Tensor& x);
 Tensor log10(const Tensor& x);
+/// log(exp(a) + exp(b)). Where both are -inf, the gradient is 0.
+Tensor logaddexp(const Tensor& a, const Tensor& b);
 
 Tensor sin(const Tensor& x);
 Tensor cos(const Tensor& x);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "jacana/activations.hpp"
 #include "jacana/creation.hpp"
 #include "jacana/csv.hpp"
 #include "jacana/derivatives.hpp"
@@ -10,6 +11,7 @@
 #include "jacana/manipulation.hpp"
 #include "jacana/products.hpp"
 #include "jacana/reduction.hpp"
+#include "jacana/special.hpp"
 #include "jacana/tape.hpp"
 #include "jacana/tensor.hpp"
 #include "jacana/transforms.hpp"

@@ -1,5 +1,7 @@
 #include "runtime/ops/elementwise/rule_parts.hpp"
 
+#include <fmt/core.h>
+
 namespace jacana::ops {
 
 Tensor times_partial(Partial partial, const Point& at, int i, const Tensor& dx) {
@@ -8,6 +10,12 @@ Tensor times_partial(Partial partial, const Point& at, int i, const Tensor& dx) 
   Tensors operands;
   for (const Tensor& operand : at.x) operands.push_back(cast(operand, float32));
   return cast(derivative_product(cast(dx, float32), partial({operands, cast(at.y, float32)}, i)), dtype);
+}
+
+void refuse_derivative(std::string_view operation, std::string_view parameter) {
+  throw ValueError(
+      fmt::format("{}: the derivative by '{}' is not offered. Pass stop_gradient({}) to hold it constant.",
+                  operation, parameter, parameter));
 }
 
 Tensor apply_predicate(const ElementwiseRule& rule, Domain domain, Tensors operands) {

@@ -33,6 +33,11 @@ Element record_binary(Arguments x, DType result) {
   return {result, function(x[0].real, x[1].real)};
 }
 
+template <Scalar (*function)(Scalar, Scalar, Scalar)>
+Element record_ternary(Arguments x, DType result) {
+  return {result, function(x[0].real, x[1].real, x[2].real)};
+}
+
 /// For a real function that needs its operands' dtype.
 template <Scalar (*function)(const Element&, const Element&)>
 Element record_typed(Arguments x, DType result) {
@@ -59,6 +64,16 @@ Tensor chain(const Point& at, int i, const Tensor& dx) {
   return times_partial([](const Point& point, int) { return slope(point.x[0], point.y); }, at, i, dx);
 }
 
+/// Throws `ValueError`: `operation` has no derivative by `parameter`.
+[[noreturn]] void refuse_derivative(std::string_view operation, std::string_view parameter);
+
+/// For a function y of a whole number n and of x, such as a derivative of order n. Only x has a tangent.
+template <Tensor (*slope)(const Tensor& n, const Tensor& x, const Tensor& y)>
+Tensor chain_at_order(const Point& at, int i, const Tensor& dx) {
+  const auto partial = [](const Point& point, int) { return slope(point.x[0], point.x[1], point.y); };
+  return times_partial(partial, at, i, dx);
+}
+
 /// A jvp or a transpose that changes nothing.
 inline Tensor pass_through(const Point& /*at*/, int /*i*/, const Tensor& d) { return d; }
 
@@ -66,9 +81,16 @@ inline Tensor pass_through(const Point& /*at*/, int /*i*/, const Tensor& d) { re
 inline Tensor scaled(double factor, const Tensor& x) { return literal_like(factor, x) * x; }
 inline Tensor shifted(const Tensor& x, double offset) { return x + literal_like(offset, x); }
 inline Tensor one_minus(const Tensor& x) { return literal_like(1, x) - x; }
+inline Tensor equals(const Tensor& x, double value) { return x == literal_like(value, x); }
+inline Tensor is_negative(const Tensor& x) { return x < literal_like(0, x); }
 /// `value` where the condition holds, and `otherwise` elsewhere.
 inline Tensor constant_where(const Tensor& condition, double value, const Tensor& otherwise) {
   return where(condition, literal_like(value, otherwise), otherwise);
+}
+
+/// Applies a rule to real operands, which become float64 if none is a float.
+inline Tensor apply_floating(const ElementwiseRule& rule, Tensors operands) {
+  return apply_promoted(rule, Domain::floating, std::move(operands));
 }
 
 /// Applies a rule whose result is bool to promoted operands.

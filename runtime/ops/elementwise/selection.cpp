@@ -1,4 +1,5 @@
 // Operations whose result is one of their operands.
+#include "jacana/activations.hpp"
 #include "kernels/arithmetic.hpp"
 #include "runtime/ops/elementwise/rule_parts.hpp"
 
@@ -41,6 +42,16 @@ Tensor clip_jvp(const Point& at, int i, const Tensor& dx) {
   return where(chosen, dx, literal_like(0, dx));
 }
 
+Element record_relu(Arguments x, DType result) {
+  return {result, is_unsigned_integer(result) ? x[0].real : max(0, x[0].real)};
+}
+
+Tensor relu_jvp(const Point& at, int /*i*/, const Tensor& dx) {
+  const Tensor zero = literal_like(0, dx);
+  return where(at.y > zero, dx, zero);
+}
+
+constexpr ElementwiseRule relu_rule{{"relu", 1, record_relu}, relu_jvp};
 constexpr ElementwiseRule where_rule{{"where", 1, record_where}, keep_where_chosen, keep_where_chosen};
 constexpr ElementwiseRule maximum_rule{{"maximum", 3, record_typed<kernels::maximum>}, maximum_jvp};
 constexpr ElementwiseRule minimum_rule{{"minimum", 3, record_typed<kernels::minimum>}, minimum_jvp};
@@ -61,6 +72,8 @@ Tensor maximum(const Tensor& a, const Tensor& b) {
 Tensor minimum(const Tensor& a, const Tensor& b) {
   return apply_promoted(minimum_rule, Domain::ordered, {a, b});
 }
+
+Tensor nn::relu(const Tensor& x) { return apply_promoted(relu_rule, Domain::real, {x}); }
 
 Tensor clip(const Tensor& x, const std::optional<Tensor>& min, const std::optional<Tensor>& max) {
   // An absent bound is one that never binds: x itself below, and the greater of x and `min` above.

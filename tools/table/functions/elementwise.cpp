@@ -63,6 +63,7 @@ Entries elementwise_functions() {
       {"pow(x1, x2, /)", pow, "x1 ** x2."},
       {"maximum(x1, x2, /)", maximum, "The larger. A NaN wins."},
       {"minimum(x1, x2, /)", minimum, "The smaller. A NaN wins."},
+      {"logaddexp(x1, x2, /)", logaddexp, "log(exp(x1) + exp(x2)), without overflow."},
       {"hypot(x1, x2, /)", hypot, "sqrt(x1**2 + x2**2), without early overflow."},
       {"atan2(x1, x2, /)", atan2, "The angle of the point (x2, x1), in radians."},
       {"copysign(x1, x2, /)", copysign, "The magnitude of x1 with the sign of x2."},
