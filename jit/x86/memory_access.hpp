@@ -22,6 +22,7 @@ class MemoryAccess {
   void accumulate_first_lane(Reg value) { add_to(element(0), value); }
 
  private:
+  static Id move_low_bytes(int bytes);
   /// Where lane 0 has element `position`, its `lane_offset` aside.
   Address element(std::int64_t position);
   Address advance(Address address, std::int64_t elements);
@@ -52,6 +53,7 @@ class MemoryAccess {
   Reg gather(int part);
   Reg load_small_rows(int part);
   void store_small_rows(int part, Reg value);
+  void accumulate_rows(int part, Reg value);
   void load_rows(int part, int first_column, std::span<Value> columns);
   void store_rows(int part, int first_column, std::span<const Value> columns);
 
