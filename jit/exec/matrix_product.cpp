@@ -108,8 +108,8 @@ class Multiplication {
   }
 
   void cut_depth() {
-    const bool streams = a_.count <= tile_rows_ && b_.line_stride == 1 && b_.count > 2 * tile_columns_ &&
-                         a_.depth * b_.count * size_ > packed_b_bytes;
+    const bool streams = a_.count <= x86::most_tile_rows && b_.line_stride == 1 &&
+                         b_.count > 2 * tile_columns_ && a_.depth * b_.count * size_ > packed_b_bytes;
     const bool is_small = streams || batches_ * a_.count * b_.count < smallest_shared_result;
     const int64_t slabs = is_small ? std::clamp<int64_t>(a_.depth / thinnest_slab, 1, most_slabs) : 1;
     slab_ = round_up(ceil_div(a_.depth, slabs), 16);
@@ -201,19 +201,19 @@ class Multiplication {
 
   /// `packed` says what the workspace holds of b.
   void multiply_block(const Lines& rows, const Lines& columns, std::byte* c, bool adds, Lines& packed) const {
-    x86::Tile tile{.b = columns.data,
-                   .b_depth_stride = columns.depth_stride * size_,
-                   .c_row_stride = b_.count * size_,
-                   .depth = rows.depth,
-                   .adds = adds};
-    int64_t column_bytes = size_;
+    x86::Tiles tile{.b = columns.data,
+                    .b_depth_stride = columns.depth_stride * size_,
+                    .b_tile_stride = tile_columns_ * size_,
+                    .c_row_stride = b_.count * size_,
+                    .depth = rows.depth,
+                    .adds = adds};
     if (columns.line_stride != 1 || is_worth_packing(columns, rows.count)) {
       std::byte* panels = workspace().b.data();
       if (packed != columns) kernels_.pack(columns, tile_columns_, panels);
       packed = columns;
       tile.b = panels;
       tile.b_depth_stride = tile_columns_ * size_;
-      column_bytes = columns.depth * size_;
+      tile.b_tile_stride *= columns.depth;
     }
     const bool packs_a = rows.line_stride == 1 && rows.count > tile_rows_ && columns.count > tile_columns_ &&
                          std::abs(rows.depth_stride) * size_ * rows.depth > first_level_bytes;
@@ -228,26 +228,30 @@ class Multiplication {
         strip = {workspace().a.data(), strip.count, strip.depth, pitch, 1};
       }
       tile.c = c + (row * tile.c_row_stride);
-      run_tiles(tile, strip, columns.count, column_bytes);
+      run_tiles(tile, strip, columns.count);
     }
   }
 
-  /// `corner` is the first tile, but for what `rows` says. Panels of b are `column_bytes` a column apart.
-  void run_tiles(const x86::Tile& corner, const Lines& rows, int64_t columns, int64_t column_bytes) const {
-    x86::Tile tile = corner;
-    tile.a_row_stride = rows.line_stride * size_;
-    tile.a_depth_stride = rows.depth_stride * size_;
-    for (int64_t row = 0; row < rows.count; row += tile.rows) {
+  /// `corner` gives the depth, and where b and c lie.
+  void run_tiles(const x86::Tiles& corner, const Lines& rows, int64_t columns) const {
+    const int64_t whole_tiles = columns / tile_columns_;
+    x86::Tiles tiles = corner;
+    tiles.a_row_stride = rows.line_stride * size_;
+    tiles.a_depth_stride = rows.depth_stride * size_;
+    const auto run = [&](int64_t count, int64_t width) {
+      tiles.count = count;
+      tiles.columns = width;
+      if (count > 0 && width > 0) kernels_.multiply(tiles);
+    };
+    for (int64_t row = 0; row < rows.count; row += tiles.rows) {
       // Two middling tiles are faster than a full one and a sliver.
       const int64_t rest = rows.count - row;
-      tile.rows = rest <= tile_rows_ ? rest : std::min(tile_rows_, (rest + 1) / 2);
-      tile.a = rows.data + (row * tile.a_row_stride);
-      for (int64_t column = 0; column < columns; column += tile_columns_) {
-        tile.columns = std::min(tile_columns_, columns - column);
-        tile.b = corner.b + (column * column_bytes);
-        tile.c = corner.c + (row * tile.c_row_stride) + (column * size_);
-        kernels_.tile(tile.rows, tile.columns)(&tile);
-      }
+      tiles.rows = rest <= tile_rows_ ? rest : std::min(tile_rows_, (rest + 1) / 2);
+      tiles.a = rows.data + (row * tiles.a_row_stride);
+      tiles.b = corner.b;
+      tiles.c = corner.c + (row * tiles.c_row_stride);
+      run(whole_tiles, tile_columns_);
+      run(1, columns % tile_columns_);
     }
   }
 
@@ -257,8 +261,12 @@ class Multiplication {
     static constexpr double wide_one = 1;
     const int64_t count = batches_ * a_.count * b_.count;
     const void* one = size_ == 8 ? static_cast<const void*>(&wide_one) : &narrow_one;
-    run_tiles({.b = partial, .c = c, .b_depth_stride = count * size_, .depth = slabs_},
-              {.data = static_cast<const std::byte*>(one), .count = 1}, count, size_);
+    const x86::Tiles corner{.b = partial,
+                            .c = c,
+                            .b_depth_stride = count * size_,
+                            .b_tile_stride = tile_columns_ * size_,
+                            .depth = slabs_};
+    run_tiles(corner, {.data = static_cast<const std::byte*>(one), .count = 1}, count);
   }
 
   const MatrixProduct& product_;

@@ -50,18 +50,27 @@ Scalar loop_over_range(ScalarBuilder& b) {
 std::int64_t address(const std::byte* pointer) { return std::bit_cast<std::int64_t>(pointer); }
 
 template <class T>
-void portable_tile(const x86::Tile* tile) {
-  for (std::int64_t row = 0; row < tile->rows; ++row) {
-    std::array<T, x86::vector_bytes(Isa::portable) * x86::most_tile_vectors(Isa::portable) / sizeof(T)>
-        sums{};
-    for (std::int64_t k = 0; k < tile->depth; ++k) {
-      const T factor =
-          *reinterpret_cast<const T*>(tile->a + (row * tile->a_row_stride) + (k * tile->a_depth_stride));
-      const auto* b = reinterpret_cast<const T*>(tile->b + (k * tile->b_depth_stride));
-      for (std::int64_t j = 0; j < tile->columns; ++j) sums[j] = std::fma(factor, b[j], sums[j]);
+void portable_tile(const x86::Tiles& tile) {
+  constexpr int widest = x86::vector_bytes(Isa::portable) * x86::most_tile_vectors(Isa::portable);
+  for (std::int64_t row = 0; row < tile.rows; ++row) {
+    std::array<T, widest / sizeof(T)> sums{};
+    const std::byte* a = tile.a + (row * tile.a_row_stride);
+    for (std::int64_t k = 0; k < tile.depth; ++k) {
+      const T factor = *reinterpret_cast<const T*>(a + (k * tile.a_depth_stride));
+      const auto* b = reinterpret_cast<const T*>(tile.b + (k * tile.b_depth_stride));
+      for (std::int64_t j = 0; j < tile.columns; ++j) sums[j] = std::fma(factor, b[j], sums[j]);
     }
-    auto* c = reinterpret_cast<T*>(tile->c + (row * tile->c_row_stride));
-    for (std::int64_t j = 0; j < tile->columns; ++j) c[j] = tile->adds ? sums[j] + c[j] : sums[j];
+    auto* c = reinterpret_cast<T*>(tile.c + (row * tile.c_row_stride));
+    for (std::int64_t j = 0; j < tile.columns; ++j) c[j] = tile.adds ? sums[j] + c[j] : sums[j];
+  }
+}
+
+template <class T>
+void portable_tiles(x86::Tiles* tiles) {
+  for (; tiles->count > 0; --tiles->count) {
+    portable_tile<T>(*tiles);
+    tiles->b += tiles->b_tile_stride;
+    tiles->c += tiles->columns * sizeof(T);
   }
 }
 
@@ -138,9 +147,14 @@ void record_dots(ScalarBuilder& b, Storage storage, int group, int few, bool add
 
 }  // namespace
 
-x86::TileFunction ProductKernels::tile(std::int64_t rows, std::int64_t columns) const {
-  if (isa == Isa::portable) return size == 8 ? portable_tile<double> : portable_tile<float>;
-  return x86::tile_function(isa, size, static_cast<int>(rows), static_cast<int>(columns));
+void ProductKernels::multiply(x86::Tiles& tiles) const {
+  if (isa != Isa::portable) {
+    x86::tile_function(isa, size, static_cast<int>(tiles.rows), static_cast<int>(tiles.columns))(&tiles);
+  } else if (size == 8) {
+    portable_tiles<double>(&tiles);
+  } else {
+    portable_tiles<float>(&tiles);
+  }
 }
 
 void ProductKernels::pack(const Lines& lines, std::int64_t width, std::byte* panels) const {

@@ -23,7 +23,8 @@ struct ProductKernels {
   ir::Isa isa = ir::Isa::portable;
   int size = 4;  ///< Of an element.
 
-  x86::TileFunction tile(std::int64_t rows, std::int64_t columns) const;
+  /// See `x86::TileFunction`.
+  void multiply(x86::Tiles& tiles) const;
 
   /// Copies lines into panels of `width`. Each panel is a row-major matrix of `depth` by `width`.
   void pack(const Lines& lines, std::int64_t width, std::byte* panels) const;

@@ -30,6 +30,7 @@ struct TileShape {
 
 /// One pointer reaches this many rows of `a`, through registers that hold 1, 3 and 5 times the stride.
 constexpr int rows_per_pointer = 6;
+constexpr int prefetch_distance = 512;
 
 class TileWriter {
  public:
@@ -38,13 +39,15 @@ class TileWriter {
 
   void write() {
     if (shape_.ragged) make_mask();
+    const asmjit::Label next_tile = out_.newLabel();
+    out_.bind(next_tile);
     for_each_sum([&](const Vec& sum, const Mem& place, bool) {
-      out_.prefetcht0(place);
+      if (!streams()) out_.prefetcht0(place);
       out_.vxorps(sum.xmm(), sum.xmm(), sum.xmm());
     });
     write_loop();
     const asmjit::Label store = out_.newLabel();
-    out_.cmp(byte_ptr(rdi, offsetof(Tile, adds)), 0);
+    out_.cmp(byte_ptr(rdi, offsetof(Tiles, adds)), 0);
     out_.je(store);
     for_each_sum([&](const Vec& sum, const Mem& place, bool masked) {
       load(factor(), place, masked);
@@ -52,6 +55,11 @@ class TileWriter {
     });
     out_.bind(store);
     for_each_sum([&](const Vec& sum, const Mem& place, bool masked) { save(place, sum, masked); });
+    out_.mov(rax, field(offsetof(Tiles, b_tile_stride)));
+    out_.add(field(offsetof(Tiles, b)), rax);
+    out_.add(field(offsetof(Tiles, c)), shape_.vectors * bytes_);
+    out_.dec(field(offsetof(Tiles, count)));
+    out_.jnz(next_tile);
     out_.vzeroupper();
     out_.ret();
   }
@@ -63,12 +71,14 @@ class TileWriter {
   Vec sum(int row, int column) const { return vector((row * shape_.vectors) + column); }
   Vec from_b(int column) const { return sum(shape_.rows, column); }
   Vec factor() const { return from_b(shape_.vectors); }
+  /// With so few rows, the time goes into waiting for `b`.
+  bool streams() const { return shape_.rows <= 4; }
   bool is_masked(int column) const { return shape_.ragged && column + 1 == shape_.vectors; }
 
   /// In k1, or on AVX2 in ymm15.
   void make_mask() {
     const int lanes = bytes_ / element_;
-    out_.mov(rcx, field(offsetof(Tile, columns)));
+    out_.mov(rcx, field(offsetof(Tiles, columns)));
     out_.and_(ecx, lanes - 1);
     // AVX2 has a byte for each word of the vector, and widens them.
     if (!shape_.evex) out_.imul(ecx, ecx, 2 * element_);
@@ -103,9 +113,9 @@ class TileWriter {
 
   template <class Visit>
   void for_each_sum(Visit visit) {
-    out_.mov(rax, field(offsetof(Tile, c)));
+    out_.mov(rax, field(offsetof(Tiles, c)));
     for (int row = 0; row < shape_.rows; ++row) {
-      if (row > 0) out_.add(rax, field(offsetof(Tile, c_row_stride)));
+      if (row > 0) out_.add(rax, field(offsetof(Tiles, c_row_stride)));
       for (int column = 0; column < shape_.vectors; ++column) {
         visit(sum(row, column), ptr(rax, column * bytes_), is_masked(column));
       }
@@ -120,21 +130,23 @@ class TileWriter {
   }
 
   void write_loop() {
-    out_.mov(rax, field(offsetof(Tile, a)));
-    out_.mov(r8, field(offsetof(Tile, a_row_stride)));
+    out_.mov(rax, field(offsetof(Tiles, a)));
+    out_.mov(r8, field(offsetof(Tiles, a_row_stride)));
     out_.lea(r9, ptr(r8, r8, 1));
     out_.lea(r10, ptr(r8, r8, 2));
     out_.lea(rdx, ptr(rax, r9, 1));
-    out_.mov(r11, field(offsetof(Tile, a_depth_stride)));
-    out_.mov(rsi, field(offsetof(Tile, b)));
-    out_.mov(rcx, field(offsetof(Tile, depth)));
+    out_.mov(r11, field(offsetof(Tiles, a_depth_stride)));
+    out_.mov(rsi, field(offsetof(Tiles, b)));
+    out_.mov(rcx, field(offsetof(Tiles, depth)));
     out_.push(rdi);
-    out_.mov(rdi, field(offsetof(Tile, b_depth_stride)));
+    out_.mov(rdi, field(offsetof(Tiles, b_depth_stride)));
     const asmjit::Label again = out_.newLabel();
     out_.align(asmjit::AlignMode::kCode, 64);
     out_.bind(again);
     for (int column = 0; column < shape_.vectors; ++column) {
       load(from_b(column), ptr(rsi, column * bytes_), is_masked(column));
+      const bool starts_line = column * bytes_ % 64 == 0;
+      if (streams() && starts_line) out_.prefetcht0(ptr(rsi, (column * bytes_) + prefetch_distance));
     }
     for (int row = 0; row < shape_.rows; ++row) {
       out_.emit(shape_.wide ? kIdVbroadcastsd : kIdVbroadcastss, factor(), element_of_a(row));

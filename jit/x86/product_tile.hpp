@@ -8,23 +8,26 @@
 /// The micro-kernel of the matrix product: one tile of the result, held in registers.
 namespace jacana::x86 {
 
-/// The rows of `b` and `c` are contiguous. Strides are in bytes.
-struct Tile {
+/// Tiles side by side. The rows of `b` and `c` are contiguous within each. Strides are in bytes.
+struct Tiles {
   const std::byte* a = nullptr;
   const std::byte* b = nullptr;
   std::byte* c = nullptr;
   std::int64_t a_row_stride = 0;
   std::int64_t a_depth_stride = 0;
   std::int64_t b_depth_stride = 0;
+  std::int64_t b_tile_stride = 0;
   std::int64_t c_row_stride = 0;
   std::int64_t depth = 0;
   std::int64_t rows = 0;
-  std::int64_t columns = 0;
+  std::int64_t columns = 0;  ///< Of each tile. Whole vectors, unless there is only one tile.
+  std::int64_t count = 0;
   bool adds = false;  ///< Whether `c` holds the sum of earlier terms.
 };
 
 /// Sums each element's terms in order with fused multiply-adds, from zero, and then adds `c` if it should.
-using TileFunction = void (*)(const Tile*);
+/// It leaves `b` and `c` past the last tile, and `count` at 0.
+using TileFunction = void (*)(Tiles*);
 
 inline constexpr int most_tile_rows = 12;
 
