@@ -55,6 +55,11 @@ struct VjpResult {
 };
 VjpResult vjp(const Function& f, const Tensors& primals);
 
+/// Returns the results and their tangents, which must be linear in `tangents`.
+using CustomJvpRule = std::function<JvpResult(const Tensors& primals, const Tensors& tangents)>;
+/// `f` with a derivative rule of its own, for both modes. What `f` closes over gets no derivative.
+Function custom_jvp(Function f, CustomJvpRule rule);
+
 struct ForwardResult {
   Tensors values;
   Tensors saved;

@@ -28,6 +28,15 @@ struct SearchOptions {
   bool keepdims = false;
 };
 
+struct CumulativeOptions {
+  std::optional<int> axis;  ///< May be left out if there is only one.
+  std::optional<DType> dtype;
+  bool include_initial = false;  ///< Starts with 0, or 1, and so is one longer.
+};
+
+Tensor cumulative_sum(const Tensor& x, const CumulativeOptions& options = {});
+Tensor cumulative_prod(const Tensor& x, const CumulativeOptions& options = {});
+
 Tensor sum(const Tensor& x, const SumOptions& options = {});
 Tensor prod(const Tensor& x, const SumOptions& options = {});
 Tensor mean(const Tensor& x, const ReduceOptions& options = {});

@@ -53,4 +53,15 @@ struct ScanOptions {
 ScanResult scan(const ScanStep& step, const Tensors& init, const Tensors& xs,
                 const ScanOptions& options = {});
 
+/// Runs one of two functions on the operands. Both are traced, and their results must have the same types.
+Results cond(const Tensor& predicate, const Function& if_true, const Function& if_false,
+             const Tensors& operands = {});
+
+/// Replaces the state by `body(state)` for as long as `condition(state)` holds.
+/// It has forward-mode derivatives only, because the number of steps is not known ahead.
+Results while_loop(const Function& condition, const Function& body, const Tensors& init);
+
+/// `f`, computed again in the backward pass so that none of its intermediates is kept.
+Function checkpoint(Function f);
+
 }  // namespace jacana

@@ -1,0 +1,154 @@
+#include "runtime/autodiff/jacobian_builder.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "jacana/elementwise.hpp"
+#include "jacana/manipulation.hpp"
+#include "runtime/autodiff/rows.hpp"
+#include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/views.hpp"
+#include "runtime/trace/batching.hpp"
+
+namespace jacana::autodiff {
+namespace {
+
+using namespace ops;
+using namespace trace;
+
+/// Whether a tangent of `origin` would lose range or digits in this dtype.
+bool is_narrower(DType dtype, DType origin) {
+  return result_type(real_dtype(dtype), real_dtype(origin)) != real_dtype(dtype);
+}
+
+class Builder {
+ public:
+  Builder(std::span<const Equation> equations, const Origins& origins, const Tensors& targets,
+          const JacobianPlan& plan)
+      : equations_(equations.begin(), equations.end()),
+        origins_(origins),
+        targets_(targets),
+        plan_(plan),
+        linear_(linearize(equations_, origins, targets)) {}
+
+  std::vector<Tensors> run() const {
+    std::vector<Tensors> results(targets_.size(), Tensors(origins_.size()));
+    if (!goes_forward()) {
+      for (std::size_t target = 0; target < targets_.size(); ++target) results[target] = rows_of(target);
+      return results;
+    }
+    for (std::size_t origin = 0; origin < origins_.size(); ++origin) {
+      const Tensors columns = columns_of(origins_[origin]);
+      for (std::size_t target = 0; target < targets_.size(); ++target)
+        results[target][origin] = columns[target];
+    }
+    return results;
+  }
+
+ private:
+  /// The part of a shape that seeds run over.
+  Shape own_axes(const Shape& shape) const { return tail(shape, plan_.batched ? 1 : 0); }
+
+  Tensor seed(const Tensor& index, const TensorType& type) const {
+    return broadcast(unit_vector(index, {type.dtype, own_axes(type.shape)}), type.shape);
+  }
+
+  bool goes_forward() const {
+    if (plan_.mode != Mode::automatic) return plan_.mode == Mode::forward;
+    if (find_equation(linear_, [](const Equation& step) { return !step.primitive->runs_backward(); }) !=
+        nullptr)
+      return true;
+    const auto blocks_forward = [&](const Equation& step) {
+      const auto narrows = [&](const Origin& origin) {
+        return is_narrower(step.outputs[0].dtype(), origin.type.dtype);
+      };
+      return !step.primitive->runs_forward() ||
+             (step.primitive->is_cast() && is_inexact(step.outputs[0].dtype()) &&
+              std::ranges::any_of(origins_, narrows));
+    };
+    if (find_equation(linear_, blocks_forward) != nullptr) return false;
+    std::int64_t columns = 0;
+    std::int64_t rows = 0;
+    for (const Origin& origin : origins_)
+      columns += element_count(own_axes(origin.type.shape)) * (takes_two_passes(origin) ? 2 : 1);
+    for (const Tensor& target : targets_) rows += element_count(own_axes(target.shape()));
+    return columns <= rows;
+  }
+
+  bool takes_two_passes(const Origin& origin) const {
+    return is_complex(origin.type.dtype) && !plan_.holomorphic;
+  }
+
+  /// Reverse mode: one target's Jacobians.
+  Tensors rows_of(std::size_t target) const {
+    const TensorType& type = type_of(targets_[target]);
+    const auto row = [&](const Tensor& index) {
+      Tensors cotangents(targets_.size());
+      cotangents[target] = seed(index, type);
+      Tensors gradients = transpose(linear_, cotangents);
+      for (Tensor& gradient : gradients)
+        gradient = gradient.defined() && plan_.holomorphic ? conj(gradient) : gradient;
+      return gradients;
+    };
+    Tensors results = stack_rows(row, element_count(own_axes(type.shape)), plan_);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (!results[i].defined()) continue;
+      const Tensor batch_first = plan_.batched ? moveaxis(results[i], 1, 0) : results[i];
+      results[i] = reshaped(batch_first, jacobian_type(type.shape, origins_[i].type, plan_.batched).shape);
+    }
+    return results;
+  }
+
+  /// Forward mode: the Jacobians by one origin.
+  Tensors columns_of(const Origin& origin) const {
+    const DType dtype = origin.type.dtype;
+    // A map of its own keeps the other origins' tangents symbolic zeros.
+    const Program own = origins_.size() == 1 ? Program{} : linearize(equations_, {origin}, targets_);
+    const Program& linear = origins_.size() == 1 ? linear_ : own;
+    const auto column = [&](const Tensor& index) {
+      const Tensor unit = seed(index, {real_dtype(dtype), origin.type.shape});
+      Tensors tangents = replay(linear, {cast(unit, dtype)});
+      const Tensors turned =
+          takes_two_passes(origin) ? replay(linear, {make_complex(literal_like(0, unit), unit)}) : Tensors{};
+      for (std::size_t i = 0; i < tangents.size(); ++i) {
+        if (!tangents[i].defined()) continue;
+        if (!turned.empty()) tangents[i] = make_complex(real(tangents[i]), real(turned[i]));
+        tangents[i] = cast(tangents[i], dtype);
+      }
+      return tangents;
+    };
+    Tensors results = stack_rows(column, element_count(own_axes(origin.type.shape)), plan_);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (!results[i].defined()) continue;
+      results[i] = reshaped(moveaxis(results[i], 0, -1),
+                            jacobian_type(targets_[i].shape(), origin.type, plan_.batched).shape);
+    }
+    return results;
+  }
+
+  std::vector<Equation> equations_;
+  const Origins& origins_;
+  const Tensors& targets_;
+  const JacobianPlan& plan_;
+  Program linear_;
+};
+
+}  // namespace
+
+void check_plan(const JacobianPlan& plan) {
+  if (plan.chunk_size.value_or(1) > 0) return;
+  throw ValueError(fmt::format("{}: chunk_size is {}. Give a positive number of rows, or leave it out.",
+                               plan.operation, plan.chunk_size.value_or(0)));
+}
+
+TensorType jacobian_type(const Shape& target, const TensorType& origin, bool batched) {
+  return {origin.dtype, joined(target, tail(origin.shape, batched ? 1 : 0))};
+}
+
+std::vector<Tensors> jacobians(std::span<const Equation> equations, const Origins& origins,
+                               const Tensors& targets, const JacobianPlan& plan) {
+  return Builder(equations, origins, targets, plan).run();
+}
+
+}  // namespace jacana::autodiff

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "jacana/jacobian_options.hpp"
+#include "runtime/autodiff/linear_map.hpp"
+
+namespace jacana::autodiff {
+
+struct JacobianPlan {
+  std::string_view operation = "jacobian";
+  Mode mode = Mode::automatic;
+  Vectorize vectorize = Vectorize::automatic;
+  std::optional<std::int64_t> chunk_size;
+  bool holomorphic = false;
+  /// Targets and origins share their first axis, and each position on it has a Jacobian of its own.
+  bool batched = false;
+};
+
+/// Throws unless the chunk size is positive.
+void check_plan(const JacobianPlan& plan);
+
+/// For each target, its Jacobian by each origin, in that origin's dtype; undefined where they are
+/// unconnected. Every Jacobian of the tape and of the transforms is made here.
+std::vector<Tensors> jacobians(std::span<const trace::Equation> equations, const Origins& origins,
+                               const Tensors& targets, const JacobianPlan& plan);
+
+TensorType jacobian_type(const Shape& target, const TensorType& origin, bool batched);
+
+}  // namespace jacana::autodiff

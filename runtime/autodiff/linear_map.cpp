@@ -1,0 +1,152 @@
+#include "runtime/autodiff/linear_map.hpp"
+
+#include <algorithm>
+#include <ranges>
+#include <unordered_set>
+
+#include "runtime/ops/elementwise_rule.hpp"
+
+namespace jacana::autodiff {
+namespace {
+
+using namespace trace;
+using Ids = std::unordered_set<TensorId>;
+
+/// Tangents or cotangents, by the id of their primal.
+class Sums {
+ public:
+  void add(const Tensor& primal, const Tensor& term) {
+    if (!term.defined() || !primal.defined()) return;
+    Tensor& sum = sums_[id_of(primal)];
+    sum = ops::derivative_sum(sum, term);
+  }
+
+  Tensor of(const Tensor& primal) const {
+    const auto entry = sums_.find(id_of(primal));
+    return entry == sums_.end() ? Tensor{} : entry->second;
+  }
+
+  Tensors of(const Tensors& primals) const {
+    Tensors sums;
+    sums.reserve(primals.size());
+    for (const Tensor& primal : primals) sums.push_back(of(primal));
+    return sums;
+  }
+
+  /// What is not kept need not be stored when the graph is evaluated.
+  void forget(const Tensors& primals) {
+    for (const Tensor& primal : primals) sums_.erase(id_of(primal));
+  }
+
+ private:
+  std::unordered_map<TensorId, Tensor> sums_;
+};
+
+bool any_defined(const Tensors& tensors) { return std::ranges::any_of(tensors, &Tensor::defined); }
+
+bool holds_any(const Ids& ids, const Tensors& tensors) {
+  return std::ranges::any_of(tensors, [&](const Tensor& tensor) { return ids.contains(id_of(tensor)); });
+}
+
+/// The equations through which a derivative can reach a target. Copies, because a tape may go on recording.
+std::vector<Equation> leading_to(std::span<const Equation> equations, const Tensors& targets) {
+  Ids needed;
+  for (const Tensor& target : targets) needed.insert(id_of(target));
+  std::vector<Equation> kept;
+  for (const Equation& equation : std::views::reverse(equations)) {
+    if (!holds_any(needed, equation.outputs)) continue;
+    kept.push_back(equation);
+    for (std::size_t i = 0; i < equation.inputs.size(); ++i) {
+      const Tensor& input = equation.inputs[i];
+      if (is_inexact(input.dtype()) && equation.primitive->differentiates(i)) needed.insert(id_of(input));
+    }
+  }
+  std::ranges::reverse(kept);
+  return kept;
+}
+
+/// `actual` is the equation as it was applied, and `recorded` as the tangents know it.
+void push_through(const Equation& recorded, const Equation& actual, Sums& tangents) {
+  Tensors dx = tangents.of(recorded.inputs);
+  for (std::size_t i = 0; i < dx.size(); ++i) {
+    if (!recorded.primitive->differentiates(i)) dx[i] = {};
+  }
+  const auto has_derivative = [](const Tensor& y) { return is_inexact(y.dtype()); };
+  if (!any_defined(dx) || std::ranges::none_of(recorded.outputs, has_derivative)) return;
+  const Tensors dy = recorded.primitive->jvp(actual, dx);
+  for (std::size_t i = 0; i < dy.size(); ++i) tangents.add(recorded.outputs[i], dy[i]);
+}
+
+}  // namespace
+
+Tensors push_forward(std::span<const Equation> equations, const Origins& origins, const Tensors& tangents,
+                     const Tensors& targets) {
+  const std::vector<Equation> path = leading_to(equations, targets);
+  Sums sums;
+  for (std::size_t i = 0; i < origins.size(); ++i) {
+    for (const Tensor& tensor : origins[i].tensors) sums.add(tensor, tangents[i]);
+  }
+  for (const Equation& equation : path) push_through(equation, equation, sums);
+  return sums.of(targets);
+}
+
+Tensors tangents_of(const Program& program, const Tensors& inputs, const Tensors& tangents) {
+  Environment primals;
+  primals.set(program.inputs, inputs);
+  for (const Equation& equation : program.equations) primals.run(equation);
+  Sums sums;
+  for (std::size_t i = 0; i < inputs.size(); ++i) sums.add(program.inputs[i], tangents[i]);
+  for (const Equation& equation : leading_to(program.equations, program.outputs)) {
+    push_through(equation, {equation.primitive, primals(equation.inputs), primals(equation.outputs)}, sums);
+  }
+  return sums.of(program.outputs);
+}
+
+Program linearize(std::span<const Equation> equations, const Origins& origins, const Tensors& targets) {
+  Trace trace("a derivative rule");
+  Tensors tangents;
+  for (const Origin& origin : origins) tangents.push_back(trace.add_input(origin.type));
+  return trace.finish(push_forward(equations, origins, tangents, targets));
+}
+
+Tensors transpose(const Program& program, const Mask& linear, const Tensors& inputs,
+                  const Tensors& cotangents) {
+  Ids is_linear;
+  for (const Tensor& input : picked(program.inputs, linear)) is_linear.insert(id_of(input));
+  Environment known;
+  known.set(picked(program.inputs, linear, false), picked(inputs, linear, false));
+  std::vector<const Equation*> steps;
+  for (const Equation& equation : program.equations) {
+    if (!holds_any(is_linear, equation.inputs)) {
+      known.run(equation);
+      continue;
+    }
+    steps.push_back(&equation);
+    for (const Tensor& output : equation.outputs) is_linear.insert(id_of(output));
+  }
+
+  Sums sums;
+  for (std::size_t i = 0; i < cotangents.size(); ++i) {
+    const Tensor& output = program.outputs[i];
+    if (output.defined() && is_linear.contains(id_of(output))) sums.add(output, cotangents[i]);
+  }
+  for (const Equation* equation : std::views::reverse(steps)) {
+    const Tensors dy = sums.of(equation->outputs);
+    if (!any_defined(dy)) continue;
+    sums.forget(equation->outputs);
+    Mask mask;
+    for (const Tensor& input : equation->inputs) mask.push_back(is_linear.contains(id_of(input)));
+    const Tensors dx = equation->primitive->transpose(
+        {equation->primitive, known(equation->inputs), equation->outputs}, mask, dy);
+    for (std::size_t i = 0; i < dx.size(); ++i) {
+      if (mask[i]) sums.add(equation->inputs[i], dx[i]);
+    }
+  }
+  return sums.of(program.inputs);
+}
+
+Tensors transpose(const Program& program, const Tensors& cotangents) {
+  return transpose(program, Mask(program.inputs.size(), true), program.inputs, cotangents);
+}
+
+}  // namespace jacana::autodiff

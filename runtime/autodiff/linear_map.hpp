@@ -1,0 +1,34 @@
+#pragma once
+
+#include "runtime/trace/program.hpp"
+
+/// Forward mode pushes tangents through recorded equations. Doing that in a trace gives a linear program, and
+/// reverse mode is its transpose. Throughout, an undefined tangent or cotangent is zero.
+namespace jacana::autodiff {
+
+/// What a derivative is taken by: one tensor, or all the reads of a Variable.
+struct Origin {
+  TensorType type;
+  Tensors tensors;
+};
+using Origins = std::vector<Origin>;
+
+/// The tangents of `targets`, given one for each origin. Of the equations, only those between the two run.
+/// An origin that depends on another adds its tangent to the one that reaches it.
+Tensors push_forward(std::span<const trace::Equation> equations, const Origins& origins,
+                     const Tensors& tangents, const Tensors& targets);
+
+/// The same for a program that is replayed on `inputs`.
+Tensors tangents_of(const trace::Program& program, const Tensors& inputs, const Tensors& tangents);
+
+/// From the tangents of the origins to those of the targets. It captures the partial derivatives.
+trace::Program linearize(std::span<const trace::Equation> equations, const Origins& origins,
+                         const Tensors& targets);
+
+/// The cotangents of the inputs in which a program is `linear`. `inputs` has the values of the others.
+Tensors transpose(const trace::Program& program, const trace::Mask& linear, const Tensors& inputs,
+                  const Tensors& cotangents);
+/// For a program that is linear in all its inputs.
+Tensors transpose(const trace::Program& program, const Tensors& cotangents);
+
+}  // namespace jacana::autodiff

@@ -1,0 +1,108 @@
+#include "runtime/ops/control/body.hpp"
+
+#include <fmt/core.h>
+
+#include <unordered_set>
+
+#include "jacana/creation.hpp"
+#include "jacana/elementwise.hpp"
+#include "runtime/ops/views.hpp"
+#include "runtime/tensor/checks.hpp"
+
+namespace jacana::ops {
+
+using namespace trace;
+
+Tensors close_over(std::initializer_list<Program*> programs) {
+  Tensors captures;
+  std::unordered_set<TensorId> seen;
+  for (const Program* program : programs) {
+    for (const Tensor& capture : captures_of(*program)) {
+      if (seen.insert(id_of(capture)).second) captures.push_back(capture);
+    }
+  }
+  for (Program* program : programs) program->inputs = joined(std::move(program->inputs), captures);
+  return captures;
+}
+
+LoweredBodies::LoweredBodies(const ir::Values& operands, std::size_t first_fixed, const Types& input_types) {
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (i >= first_fixed && std::holds_alternative<ir::Constant>(operands[i]->operation())) {
+      inputs_.push_back(operands[i]);
+      continue;
+    }
+    inputs_.push_back(parameters_.emplace_back(ir::make(ir::Parameter{}, input_types[i])));
+    operands_.push_back(operands[i]);
+  }
+}
+
+std::shared_ptr<const ir::Graph> LoweredBodies::graph(const Program& body) const {
+  return std::make_shared<const ir::Graph>(ir::Capture(lower(body, inputs_), parameters_).graph());
+}
+
+Mask settled(const Program& body, Mask marked, std::size_t carries) {
+  for (Mask previous; previous != marked;) {
+    previous = marked;
+    const Mask reached = dependence(body, marked);
+    for (std::size_t i = 0; i < carries; ++i) marked[i] = marked[i] || reached[i];
+  }
+  return marked;
+}
+
+Mask settled_tangents(const Program& body, const Mask& marked, std::size_t carries) {
+  return only_inexact(settled(body, marked, carries), body.inputs);
+}
+
+Mask only_inexact(Mask mask, const Tensors& tensors) {
+  for (std::size_t i = 0; i < mask.size(); ++i) mask[i] = mask[i] && is_inexact(tensors[i].dtype());
+  return mask;
+}
+
+Tensors batched_as(const Batch& batch, const Mask& batched, std::int64_t size) {
+  Tensors values;
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    values.push_back(batched[i] ? with_batch_axis(batch[i], size) : batch[i].value);
+  }
+  return values;
+}
+
+Tensor chosen_by_member(const Tensor& condition, const Tensor& a, const Tensor& b) {
+  return where(reshaped(condition, joined(condition.shape(), Shape(a.ndim() - 1, 1))), a, b);
+}
+
+Tensor checked_predicate(std::string_view operation, const Tensors& results) {
+  if (results.size() == 1 && type_of(results[0]) == TensorType{bool_, {}}) return results[0];
+  const std::string given =
+      results.size() == 1 ? to_string(type_of(results[0])) : fmt::format("{} tensors", results.size());
+  throw TypeError(
+      fmt::format("{}: the condition is {}, but must be one bool scalar. Compare, and reduce with any() "
+                  "or all(); to choose element by element, use where().",
+                  operation, given));
+}
+
+Program trace_step(std::string_view operation, const std::function<Tensors(const Tensors&)>& step,
+                   Tensors& carries, const Types& slices) {
+  for (bool last_try = false;; last_try = true) {
+    Trace trace(operation);
+    Tensors inputs;
+    for (const Tensor& carry : carries) inputs.push_back(trace.add_input(type_of(carry), carry.is_weak()));
+    Tensors outputs = step(joined(inputs, trace.add_inputs(slices)));
+    bool changed = false;
+    for (std::size_t i = 0; i < carries.size(); ++i) {
+      changed = changed || (carries[i].is_weak() && type_of(outputs[i]) != type_of(carries[i]));
+    }
+    if (!changed || last_try) {
+      for (std::size_t i = 0; i < carries.size(); ++i) {
+        outputs[i] =
+            conforming(operation, fmt::format("carry {} after a step", i), outputs[i], type_of(carries[i]));
+      }
+      return trace.finish(std::move(outputs));
+    }
+    const Types types = types_of(trace.finish(std::move(outputs)).outputs);
+    for (std::size_t i = 0; i < carries.size(); ++i) {
+      if (carries[i].is_weak()) carries[i] = conforming(operation, "a carry", carries[i], types[i]);
+    }
+  }
+}
+
+}  // namespace jacana::ops

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "runtime/trace/batching.hpp"
+
+/// What the control-flow primitives share.
+namespace jacana::ops {
+
+/// Makes what the programs capture their last inputs, the same for all of them. Returns those tensors.
+Tensors close_over(std::initializer_list<trace::Program*> programs);
+
+/// Bodies as graphs. An operand from `first_fixed` on that is a constant is written into them.
+class LoweredBodies {
+ public:
+  LoweredBodies(const ir::Values& operands, std::size_t first_fixed, const Types& input_types);
+
+  std::shared_ptr<const ir::Graph> graph(const trace::Program& body) const;
+  /// Those that are still passed.
+  const ir::Values& operands() const { return operands_; }
+
+ private:
+  ir::Values inputs_;
+  ir::Values parameters_;
+  ir::Values operands_;
+};
+
+/// `marked` with each carry that a marked input reaches, after any number of steps, marked too.
+/// The carries are the first inputs of the body, and its first outputs.
+trace::Mask settled(const trace::Program& body, trace::Mask marked, std::size_t carries);
+/// The same for tangents, which only floats and complex numbers have.
+trace::Mask settled_tangents(const trace::Program& body, const trace::Mask& marked, std::size_t carries);
+trace::Mask only_inexact(trace::Mask mask, const Tensors& tensors);
+
+/// The values, with a batch axis just where `batched` says; none may have one elsewhere.
+Tensors batched_as(const trace::Batch& batch, const trace::Mask& batched, std::int64_t size);
+/// For each member of a batch, its `a` where its `condition` holds and else its `b`.
+Tensor chosen_by_member(const Tensor& condition, const Tensor& a, const Tensor& b);
+
+/// A bool scalar, or an error.
+Tensor checked_predicate(std::string_view operation, const Tensors& results);
+
+/// Traces a loop's step. A weak scalar in `carries` is replaced by one of the dtype that the step gives it.
+/// `step` takes the carries and one tensor of each of the `slices` types, and returns the next carries first.
+trace::Program trace_step(std::string_view operation, const std::function<Tensors(const Tensors&)>& step,
+                          Tensors& carries, const Types& slices);
+
+}  // namespace jacana::ops

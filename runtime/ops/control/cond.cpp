@@ -1,0 +1,139 @@
+#include <fmt/core.h>
+
+#include "jacana/transforms.hpp"
+#include "runtime/autodiff/linear_map.hpp"
+#include "runtime/ops/control/body.hpp"
+#include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/tensor/checks.hpp"
+
+namespace jacana {
+namespace {
+
+using namespace ops;
+using namespace trace;
+
+/// Its first input is the predicate; the bodies take the others.
+class Cond : public Primitive {
+ public:
+  Cond(Program if_true, Program if_false) : if_true_(std::move(if_true)), if_false_(std::move(if_false)) {}
+
+  std::string_view name() const override { return "cond"; }
+  std::vector<const Program*> bodies() const override { return {&if_true_, &if_false_}; }
+
+  ir::Values lower(const ir::Values& x, const Types& results) const override {
+    const LoweredBodies lowered(tail(x, 1), 0, types_of(if_true_.inputs));
+    return ir::results_of({ir::Branch{lowered.graph(if_true_), lowered.graph(if_false_)}, results},
+                          joined(head(x, 1), lowered.operands()));
+  }
+
+  Tensors jvp(const Equation& at, const Tensors& dx) const override {
+    const Mask active = only_inexact(reached(defined_mask(tail(dx, 1))), at.outputs);
+    const auto tangents = [&](const Program& body, const Tensors& operands) {
+      const std::size_t count = body.inputs.size();
+      const Tensors dy = autodiff::tangents_of(body, head(operands, count),
+                                               spread(tail(operands, count), defined_mask(tail(dx, 1))));
+      return picked(or_zeros(dy, types_of(at.outputs)), active);
+    };
+    return spread(
+        on_each_branch(at.inputs[0], tangents, joined(tail(at.inputs, 1), picked(dx, defined_mask(dx)))),
+        active);
+  }
+
+  Tensors transpose(const Equation& at, const Mask& linear, const Tensors& dy) const override {
+    const Mask is_linear = tail(linear, 1);
+    const Tensors known = picked(tail(at.inputs, 1), is_linear, false);
+    const auto cotangents = [&](const Program& body, const Tensors& operands) {
+      const Tensors dx =
+          autodiff::transpose(body, is_linear, spread(head(operands, known.size()), is_linear, false),
+                              spread(tail(operands, known.size()), defined_mask(dy)));
+      return picked(or_zeros(dx, types_of(body.inputs)), is_linear);
+    };
+    return spread(on_each_branch(at.inputs[0], cotangents, joined(known, picked(dy, defined_mask(dy)))),
+                  linear);
+  }
+
+  Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t size) const override {
+    const Batch operands = tail(x, 1);
+    if (x[0].batched) {
+      Tensors results = with_batch_axis(replay_batched(if_true_, operands, size), size);
+      const Tensors others = with_batch_axis(replay_batched(if_false_, operands, size), size);
+      for (std::size_t i = 0; i < results.size(); ++i)
+        results[i] = chosen_by_member(x[0].value, results[i], others[i]);
+      return all_batched(results);
+    }
+    const Mask batched = reached(batched_mask(operands));
+    const auto run = [&](const Program& body, const Tensors& values) {
+      return batched_as(replay_batched(body, batch_of(values, batched_mask(operands)), size), batched, size);
+    };
+    return batch_of(on_each_branch(x[0].value, run, values_of(operands)), batched);
+  }
+
+ private:
+  Mask reached(const Mask& inputs) const {
+    Mask outputs = dependence(if_true_, inputs);
+    const Mask others = dependence(if_false_, inputs);
+    for (std::size_t i = 0; i < outputs.size(); ++i) outputs[i] = outputs[i] || others[i];
+    return outputs;
+  }
+
+  /// Another `cond`, whose branches are `rule` on the bodies of this one.
+  Tensors on_each_branch(const Tensor& predicate,
+                         const std::function<Tensors(const Program&, const Tensors&)>& rule,
+                         const Tensors& operands) const {
+    return cond(
+        predicate, [&](const Tensors& values) { return rule(if_true_, values); },
+        [&](const Tensors& values) { return rule(if_false_, values); }, operands);
+  }
+
+  Program if_true_;
+  Program if_false_;
+};
+
+Program trace_branch(const Function& branch, const Tensors& operands) {
+  Trace trace("cond");
+  Tensors inputs;
+  for (const Tensor& operand : operands)
+    inputs.push_back(trace.add_input(type_of(operand), operand.is_weak()));
+  return trace.finish(branch(inputs));
+}
+
+/// The branch with these result types, which its weak scalars take on.
+Program with_result_types(const Program& branch, const Types& types, const Tensors& operands) {
+  if (types_of(branch.outputs) == types) return branch;
+  const auto converted = [&](const Tensors& inputs) {
+    Tensors results = replay(branch, inputs);
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      results[i] = conforming("cond", fmt::format("result {} of one branch", i), results[i], types[i]);
+    }
+    return results;
+  };
+  return trace_branch(converted, operands);
+}
+
+}  // namespace
+
+Results cond(const Tensor& predicate, const Function& if_true, const Function& if_false,
+             const Tensors& operands) {
+  checked_predicate("cond", {predicate});
+  Program first = trace_branch(if_true, operands);
+  Program second = trace_branch(if_false, operands);
+  if (first.outputs.size() != second.outputs.size()) {
+    throw TypeError(
+        fmt::format("cond: the branches return {} and {} tensors. Give their results one structure.",
+                    first.outputs.size(), second.outputs.size()));
+  }
+  Types types;
+  for (std::size_t i = 0; i < first.outputs.size(); ++i) {
+    const Tensors both = {first.outputs[i], second.outputs[i]};
+    const bool one_is_strong = !both[0].is_weak() || !both[1].is_weak();
+    types.push_back(one_is_strong ? type_of(both[both[0].is_weak() ? 1 : 0])
+                                  : TensorType{result_type(both), {}});
+  }
+  if (types.empty()) return Tensors{};
+  first = with_result_types(first, types, operands);
+  second = with_result_types(second, types, operands);
+  const Tensors inputs = joined(Tensors{predicate}, operands, close_over({&first, &second}));
+  return emit(std::make_shared<Cond>(std::move(first), std::move(second)), inputs, types);
+}
+
+}  // namespace jacana

@@ -1,0 +1,105 @@
+#include <fmt/core.h>
+
+#include "jacana/creation.hpp"
+#include "jacana/reduction.hpp"
+#include "jacana/transforms.hpp"
+#include "runtime/autodiff/linear_map.hpp"
+#include "runtime/ops/control/body.hpp"
+
+namespace jacana {
+namespace {
+
+using namespace ops;
+using namespace trace;
+
+/// Both programs take the state, then the constants.
+class While : public Primitive {
+ public:
+  While(Program condition, Program body) : condition_(std::move(condition)), body_(std::move(body)) {}
+
+  std::string_view name() const override { return "while_loop"; }
+  std::vector<const Program*> bodies() const override { return {&condition_, &body_}; }
+  bool runs_backward() const override { return false; }
+
+  ir::Values lower(const ir::Values& x, const Types& results) const override {
+    const LoweredBodies lowered(x, count(), types_of(body_.inputs));
+    return ir::results_of({ir::While{lowered.graph(condition_), lowered.graph(body_)}, results},
+                          lowered.operands());
+  }
+
+  /// The tangents go round the loop beside the state.
+  Tensors jvp(const Equation& at, const Tensors& dx) const override {
+    const Mask carried = head(settled_tangents(body_, defined_mask(dx), count()), count());
+    const Tensors constants = tail(at.inputs, count());
+    const Types types = types_of(at.outputs);
+    const auto condition = [&](const Tensors& both) {
+      return replay(condition_, joined(head(both, count()), constants));
+    };
+    const auto body = [&](const Tensors& both) {
+      const Tensors x = joined(head(both, count()), constants);
+      const Tensors tangents = joined(spread(tail(both, count()), carried), tail(dx, count()));
+      return joined(replay(body_, x),
+                    picked(or_zeros(autodiff::tangents_of(body_, x, tangents), types), carried));
+    };
+    const Tensors init =
+        joined(head(at.inputs, count()), picked(or_zeros(head(dx, count()), types), carried));
+    return spread(tail<Tensor>(while_loop(condition, body, init), count()), carried);
+  }
+
+  Tensors transpose(const Equation& /*at*/, const Mask& /*linear*/, const Tensors& /*dy*/) const override {
+    throw TypeError(
+        "while_loop: it has no reverse mode, because its number of steps is not known ahead. Use jvp or "
+        "jacobian, which run forward, or a scan of a fixed length.");
+  }
+
+  /// If members stop at different steps, the loop runs until the last does, and the others keep their state.
+  Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t size) const override {
+    Mask batched = settled(body_, batched_mask(x), count());
+    const bool ragged = dependence(condition_, batched)[0];
+    if (ragged) std::fill_n(batched.begin(), count(), true);
+    const Tensors operands = batched_as(x, batched, size);
+    const auto run = [&](const Program& program, const Tensors& state) {
+      return replay_batched(program, batch_of(joined(state, tail(operands, count())), batched), size);
+    };
+    const auto condition = [&](const Tensors& state) { return any(run(condition_, state)[0].value); };
+    const auto body = [&](const Tensors& state) {
+      Tensors next = batched_as(run(body_, state), batched, size);
+      if (!ragged) return next;
+      const Tensor running = with_batch_axis(run(condition_, state)[0], size);
+      for (std::size_t i = 0; i < next.size(); ++i) next[i] = chosen_by_member(running, next[i], state[i]);
+      return next;
+    };
+    return batch_of(while_loop(condition, body, head(operands, count())), batched);
+  }
+
+ private:
+  std::size_t count() const { return body_.outputs.size(); }
+
+  Program condition_;
+  Program body_;
+};
+
+}  // namespace
+
+Results while_loop(const Function& condition, const Function& body, const Tensors& init) {
+  if (init.empty())
+    throw ValueError("while_loop: the state is empty, so the loop could never end. Give it a tensor.");
+  const auto step = [&](const Tensors& state) {
+    Tensors next = body(state);
+    if (next.size() == init.size()) return next;
+    throw TypeError(
+        fmt::format("while_loop: the state has {} tensors, but the body returned {}. Keep its structure.",
+                    init.size(), next.size()));
+  };
+  Tensors state = init;
+  Program step_program = trace_step("while_loop", step, state, {});
+  Trace trace("while_loop");
+  Tensors inputs;
+  for (const Tensor& x : state) inputs.push_back(trace.add_input(type_of(x), x.is_weak()));
+  Program test_program = trace.finish({checked_predicate("while_loop", condition(inputs))});
+  const Tensors operands = joined(state, close_over({&test_program, &step_program}));
+  return emit(std::make_shared<While>(std::move(test_program), std::move(step_program)), operands,
+              types_of(state));
+}
+
+}  // namespace jacana

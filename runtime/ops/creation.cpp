@@ -1,0 +1,191 @@
+#include "jacana/creation.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstring>
+
+#include "jacana/elementwise.hpp"
+#include "jacana/manipulation.hpp"
+#include "jit/exec/memory.hpp"
+#include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/views.hpp"
+#include "runtime/tensor/checks.hpp"
+#include "runtime/tensor/host_cast.hpp"
+
+namespace jacana {
+namespace {
+
+using namespace ops;
+
+Tensor filled(std::string_view operation, const Shape& shape, double value, DType dtype,
+              std::string_view device) {
+  check_device(operation, device);
+  check_type(operation, {dtype, shape});
+  return broadcast(literal(value, dtype), shape);
+}
+
+void check_scalar(std::string_view operation, std::string_view role, const Tensor& x) {
+  if (x.ndim() == 0) return;
+  throw ShapeError(
+      fmt::format("{}: {} must be a scalar, but has the shape {}.", operation, role, to_string(x.shape())));
+}
+
+/// A count that is too large for any tensor stays so, for `iota` to refuse.
+constexpr std::int64_t too_many = std::int64_t{1} << 62;
+
+std::int64_t whole_steps(const Tensor& start, const Tensor& stop, const Tensor& step) {
+  __extension__ using Wide = __int128;
+  const auto read = [](const Tensor& x) {
+    return x.dtype() == uint64 ? Wide{x.item<std::uint64_t>()} : Wide{x.item<std::int64_t>()};
+  };
+  const Wide stride = read(step);
+  const Wide count = (read(stop) - read(start) + stride + (stride > 0 ? -1 : 1)) / stride;
+  return static_cast<std::int64_t>(std::clamp<Wide>(count, 0, too_many));
+}
+
+std::int64_t fractional_steps(double start, double stop, double step) {
+  const double count = std::ceil((stop - start) / step);
+  if (std::isnan(count) || !std::isfinite(start) || !std::isfinite(stop)) {
+    throw ValueError(
+        fmt::format("arange: the range from {} to {} in steps of {} has no length. Use finite numbers.",
+                    start, stop, step));
+  }
+  return static_cast<std::int64_t>(std::clamp(count, 0.0, static_cast<double>(too_many)));
+}
+
+/// The diagonal that each element of a matrix lies on, less `k`.
+Tensor diagonal_offsets(std::int64_t rows, std::int64_t columns, std::int64_t k) {
+  const DType dtype = position_dtype(rows + columns);
+  const Tensor offsets = iota_along(1, 2, columns, dtype) - iota_along(0, 2, rows, dtype);
+  return k == 0 ? offsets : offsets - std::clamp(k, -rows, columns);
+}
+
+Tensor triangle(std::string_view operation, const Tensor& x, std::int64_t k, bool lower) {
+  check_rank_at_least(operation, x, 2);
+  const Tensor offsets = diagonal_offsets(x.shape()[x.ndim() - 2], x.shape().back(), k);
+  const Tensor zero = literal_like(0, offsets);
+  return where(lower ? offsets <= zero : offsets >= zero, x, literal_like(0, x));
+}
+
+}  // namespace
+
+Tensor copy_from(const void* elements, const Shape& shape, DType dtype) {
+  const TensorType type{dtype, shape};
+  check_type("asarray", type);
+  std::shared_ptr<void> copy = exec::allocate(type.bytes());
+  if (type.bytes() > 0) std::memcpy(copy.get(), elements, type.bytes());
+  return tensor_of(std::make_shared<ir::Deferred>(type, std::move(copy)));
+}
+
+Tensor share_memory(const void* elements, const Shape& shape, DType dtype,
+                    std::shared_ptr<const void> owner) {
+  const TensorType type{dtype, shape};
+  check_type("asarray", type);
+  return tensor_of(std::make_shared<ir::Deferred>(type, ir::Buffer(std::move(owner), elements)));
+}
+
+Tensor asarray(const Tensor& x, const CreationOptions& options) {
+  check_device("asarray", options.device);
+  const DType dtype = options.dtype.value_or(x.dtype());
+  if (!x.is_weak()) return astype(x, dtype);
+  std::optional<Tensor> on_host = cast_on_host("asarray", x, dtype, false);
+  return on_host ? std::move(*on_host) : astype(alias(x), dtype);
+}
+
+Tensor zeros(const Shape& shape, const CreationOptions& options) {
+  return filled("zeros", shape, 0, options.dtype.value_or(float64), options.device);
+}
+
+Tensor ones(const Shape& shape, const CreationOptions& options) {
+  return filled("ones", shape, 1, options.dtype.value_or(float64), options.device);
+}
+
+Tensor empty(const Shape& shape, const CreationOptions& options) {
+  return filled("empty", shape, 0, options.dtype.value_or(float64), options.device);
+}
+
+Tensor full(const Shape& shape, const Tensor& value, const CreationOptions& options) {
+  check_scalar("full", "the value", value);
+  check_type("full", {options.dtype.value_or(value.dtype()), shape});
+  return broadcast(asarray(value, options), shape);
+}
+
+Tensor zeros_like(const Tensor& x, const CreationOptions& options) {
+  return filled("zeros_like", x.shape(), 0, options.dtype.value_or(x.dtype()), options.device);
+}
+
+Tensor ones_like(const Tensor& x, const CreationOptions& options) {
+  return filled("ones_like", x.shape(), 1, options.dtype.value_or(x.dtype()), options.device);
+}
+
+Tensor empty_like(const Tensor& x, const CreationOptions& options) { return zeros_like(x, options); }
+
+Tensor full_like(const Tensor& x, const Tensor& value, const CreationOptions& options) {
+  return full(x.shape(), value, {options.dtype.value_or(x.dtype()), options.device});
+}
+
+Tensor arange(const Tensor& stop, const CreationOptions& options) { return arange(0, stop, 1, options); }
+
+Tensor arange(const Tensor& start, const Tensor& stop, const Tensor& step, const CreationOptions& options) {
+  check_device("arange", options.device);
+  bool whole = true;
+  for (const Tensor& bound : {start, stop, step}) {
+    check_scalar("arange", "a bound or step", bound);
+    whole = whole && !is_inexact(bound.dtype());
+  }
+  if (step.item() == 0) throw ValueError("arange: the step is 0. Use a positive or a negative one.");
+  const DType working = whole ? int64 : float64;
+  const std::int64_t count =
+      whole ? whole_steps(start, stop, step) : fractional_steps(start.item(), stop.item(), step.item());
+  Tensor values = cast(iota(count), working);
+  if (step.item() != 1) values = values * cast(step, working);
+  if (start.item() != 0) values = values + cast(start, working);
+  return cast(values, options.dtype.value_or(working));
+}
+
+Tensor linspace(const Tensor& start, const Tensor& stop, std::int64_t num, const LinspaceOptions& options) {
+  check_device("linspace", options.device);
+  check_scalar("linspace", "start", start);
+  check_scalar("linspace", "stop", stop);
+  if (num < 0) throw ValueError(fmt::format("linspace: num is {}, but cannot be negative.", num));
+  const DType common = promote("linspace", Domain::inexact, {start, stop})[0].dtype();
+  const DType working = result_type(common, float64);
+  const Tensor first = astype(start, working);
+  const Tensor last = astype(stop, working);
+  const std::int64_t intervals = std::max<std::int64_t>(options.endpoint ? num - 1 : num, 1);
+  const Tensor positions = iota(num);
+  // Each end is divided before they meet, so that the widest range does not overflow.
+  const Tensor width = last - first;
+  const Tensor step = where(isfinite(width), width / intervals, (last / intervals) - (first / intervals));
+  const Tensor values =
+      where(positions == intervals, last, where(positions == 0, first, first + (positions * step)));
+  return astype(values, options.dtype.value_or(common));
+}
+
+Tensor eye(std::int64_t n_rows, const EyeOptions& options) {
+  check_device("eye", options.device);
+  const TensorType type{options.dtype.value_or(float64), {n_rows, options.n_cols.value_or(n_rows)}};
+  check_type("eye", type);
+  const Tensor offsets = diagonal_offsets(n_rows, type.shape[1], options.k);
+  return cast(offsets == literal_like(0, offsets), type.dtype);
+}
+
+Tensor tril(const Tensor& x, std::int64_t k) { return triangle("tril", x, k, true); }
+Tensor triu(const Tensor& x, std::int64_t k) { return triangle("triu", x, k, false); }
+
+Tensors meshgrid(const Tensors& arrays, std::string_view indexing) {
+  if (indexing != "xy" && indexing != "ij") {
+    throw ValueError(fmt::format(R"(meshgrid: indexing is "{}". Use "xy" or "ij".)", indexing));
+  }
+  Tensors lines;
+  for (const Tensor& array : arrays) {
+    const std::size_t axis = lines.size();
+    Shape shape(arrays.size(), 1);
+    shape[indexing == "xy" && arrays.size() > 1 && axis < 2 ? 1 - axis : axis] = array.size();
+    lines.push_back(reshape(array, shape));
+  }
+  return broadcast_arrays(lines);
+}
+
+}  // namespace jacana

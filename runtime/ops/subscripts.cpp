@@ -1,0 +1,227 @@
+// NumPy's x[...], for reading and for writing.
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "jacana/creation.hpp"
+#include "jacana/elementwise.hpp"
+#include "jacana/indexing.hpp"
+#include "jacana/manipulation.hpp"
+#include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/gather.hpp"
+#include "runtime/ops/views.hpp"
+#include "runtime/tensor/checks.hpp"
+#include "runtime/trace/lists.hpp"
+
+namespace jacana {
+namespace {
+
+using namespace ops;
+using namespace trace;
+
+struct Range {
+  std::int64_t start = 0;
+  std::int64_t count = 0;
+  std::int64_t step = 1;
+};
+
+Range range_of(const Slice& slice, std::int64_t extent) {
+  if (slice.step == 0) throw ValueError("index: a slice has the step 0. Use a positive or a negative one.");
+  const std::int64_t step = std::clamp(slice.step, -extent - 1, extent + 1);
+  const std::int64_t low = step > 0 ? 0 : -1;
+  const std::int64_t high = low + extent;
+  const auto bound = [&](std::optional<std::int64_t> given, std::int64_t absent) {
+    return given ? std::clamp(*given < 0 ? *given + extent : *given, low, high) : absent;
+  };
+  const std::int64_t start = bound(slice.start, step > 0 ? low : high);
+  const std::int64_t distance = bound(slice.stop, step > 0 ? high : low) - start;
+  return {start, std::max<std::int64_t>((distance + step + (step > 0 ? -1 : 1)) / step, 0), step};
+}
+
+/// The number of axes that a subscript uses up.
+int axes_used(const Subscript& subscript) {
+  const auto* tensor = std::get_if<Tensor>(&subscript);
+  if (tensor == nullptr) return std::holds_alternative<Slice>(subscript) ? 1 : 0;
+  return tensor->dtype() == bool_ ? tensor->ndim() : 1;
+}
+
+/// Subscripts, worked out for one shape. First each axis is sliced; then the slices are reshaped, which adds
+/// the new axes and drops those that a number picked; then index tensors pick from some axes of that.
+class Selection {
+ public:
+  Selection(const Shape& shape, const std::vector<Subscript>& subscripts) : source_(shape) {
+    int used = 0;
+    for (const Subscript& subscript : subscripts) used += axes_used(subscript);
+    const auto is_ellipsis = [](const Subscript& subscript) {
+      return std::holds_alternative<Ellipsis>(subscript);
+    };
+    if (std::ranges::count_if(subscripts, is_ellipsis) > 1)
+      throw IndexError("index: there may be only one `...`.");
+    if (used > std::ssize(shape)) {
+      throw IndexError(
+          fmt::format("index: {} axes are indexed, but the shape is {}.", used, to_string(shape)));
+    }
+    bool in_run = false;
+    for (const Subscript& subscript : subscripts) {
+      const auto* tensor = std::get_if<Tensor>(&subscript);
+      if (tensor != nullptr && !in_run && ++runs_ == 1) first_picked_ = static_cast<int>(sliced_.size());
+      in_run = tensor != nullptr;
+      if (tensor != nullptr) add(*tensor);
+      if (const auto* slice = std::get_if<Slice>(&subscript)) add(*slice);
+      if (std::holds_alternative<NewAxis>(subscript)) sliced_.push_back(1);
+      for (int axis = used; is_ellipsis(subscript) && axis < std::ssize(shape); ++axis) add(Slice{});
+    }
+    while (ranges_.size() < shape.size()) add(Slice{});
+  }
+
+  Tensor read(Tensor x) const {
+    for (int axis = 0; axis < x.ndim(); ++axis) {
+      x = slice(x, axis, ranges_[axis].start, ranges_[axis].count, ranges_[axis].step);
+    }
+    x = reshaped(x, sliced_);
+    return picks_.empty() ? x : pick(x);
+  }
+
+  Tensor write(const Tensor& x, const Tensor& value) const {
+    if (!picks_.empty()) {
+      const Tensor positions = read(reshaped(iota(x.size()), source_));
+      const Shape flat = {positions.size()};
+      const Tensor updates = reshaped(fitted(value, positions.shape()), flat);
+      return reshaped(
+          scattered(reshaped(x, {x.size()}), reshaped(positions, flat), updates, 0, Update::replace),
+          source_);
+    }
+    return where(embed(ones(sliced_, {.dtype = bool_})), embed(fitted(value, sliced_)), x);
+  }
+
+ private:
+  struct Pick {
+    int axis = 0;  ///< In `sliced_`.
+    Tensor positions;
+  };
+
+  std::int64_t next_extent() const { return source_[ranges_.size()]; }
+
+  void add(const Slice& slice) {
+    ranges_.push_back(range_of(slice, next_extent()));
+    sliced_.push_back(ranges_.back().count);
+  }
+
+  void add(const Tensor& tensor) {
+    if (tensor.dtype() == bool_) {
+      add_mask(tensor);
+    } else if (!is_integer(tensor.dtype())) {
+      throw IndexError(fmt::format("index: a subscript is {}. Use integers, slices or a boolean mask.",
+                                   to_string(tensor.dtype())));
+    } else if (known_scalar(tensor)) {
+      add_number(tensor);
+    } else {
+      picks_.push_back({static_cast<int>(sliced_.size()), checked_positions("index", tensor, next_extent())});
+      add(Slice{});
+    }
+  }
+
+  void add_number(const Tensor& number) {
+    const std::int64_t extent = next_extent();
+    const auto position = *static_cast<const std::int64_t*>(number.data());
+    if (position < -extent || position >= extent || (number.dtype() == uint64 && position < 0)) {
+      throw IndexError(
+          fmt::format("index: {0} is out of range for axis {1} of the shape {2}. Use -{3} <= index < {3}.",
+                      to_string(number), ranges_.size(), to_string(source_), extent));
+    }
+    ranges_.push_back({position < 0 ? position + extent : position, 1});
+  }
+
+  /// The axes under the mask become one.
+  void add_mask(const Tensor& mask) {
+    const Shape covered = part(source_, ranges_.size(), ranges_.size() + mask.ndim());
+    if (mask.shape() != covered && mask.size() > 0) {
+      throw IndexError(
+          fmt::format("index: a mask of shape {} is laid over axes of shape {}. They must be equal.",
+                      to_string(mask.shape()), to_string(covered)));
+    }
+    picks_.push_back({static_cast<int>(sliced_.size()), true_positions("index", mask)});
+    for (const std::int64_t extent : covered) ranges_.push_back({0, extent});
+    sliced_.push_back(element_count(covered));
+  }
+
+  Tensor pick(const Tensor& x) const {
+    std::vector<int> axes;
+    Tensor positions;
+    for (const auto& [axis, given] : picks_) {
+      axes.push_back(axis);
+      const Tensor own = picks_.size() == 1 ? given : where(given < 0, given + sliced_[axis], given);
+      positions = positions.defined() ? combined(positions, own, sliced_[axis]) : own;
+    }
+    // As in NumPy, the picked axes go first unless their subscripts are neighbours.
+    const int place = runs_ == 1 ? first_picked_ : 0;
+    std::vector<int> others = checked_axes("index", {}, x.ndim());
+    std::erase_if(others, [&](int axis) { return std::ranges::count(axes, axis) > 0; });
+    const Tensor moved = permuted(x, joined(head(others, place), axes, tail(others, place)));
+    const Shape before = head(moved.shape(), place);
+    const Shape after = tail(moved.shape(), place + axes.size());
+    const Shape merged = {element_count(part(moved.shape(), place, place + axes.size()))};
+    const Shape line = joined(Shape(before.size(), 1), Shape{positions.size()}, Shape(after.size(), 1));
+    return reshaped(
+        gathered(reshaped(moved, joined(before, merged, after)), reshaped(positions, line), place),
+        joined(before, positions.shape(), after));
+  }
+
+  static Tensor combined(const Tensor& major, const Tensor& minor, std::int64_t extent) {
+    try {
+      return (major * extent) + minor;
+    } catch (const ShapeError&) {
+      throw IndexError(fmt::format("index: index tensors of shapes {} and {} do not broadcast together.",
+                                   to_string(major.shape()), to_string(minor.shape())));
+    }
+  }
+
+  static Tensor fitted(const Tensor& value, const Shape& shape) {
+    Shape own = value.shape();
+    while (own.size() > shape.size() && own[0] == 1) own.erase(own.begin());
+    check_broadcasts("assignment to an index", own, shape);
+    return broadcast(reshaped(value, own), shape);
+  }
+
+  Tensor embed(const Tensor& selected) const {
+    Shape counts;
+    for (const Range& range : ranges_) counts.push_back(range.count);
+    Tensor x = reshaped(selected, counts);
+    for (int axis = 0; axis < x.ndim(); ++axis) {
+      x = embedded(x, axis, ranges_[axis].start, source_[axis], ranges_[axis].step);
+    }
+    return x;
+  }
+
+  Shape source_;
+  std::vector<Range> ranges_;
+  Shape sliced_;
+  std::vector<Pick> picks_;
+  /// Runs of neighbouring subscripts that are numbers or tensors.
+  int runs_ = 0;
+  int first_picked_ = 0;
+};
+
+/// One mask over the first axes and a value that is the same for all it selects need no positions.
+bool is_masked_fill(const Tensor& x, const std::vector<Subscript>& subscripts, const Tensor& value) {
+  const Tensor* mask = subscripts.size() == 1 ? std::get_if<Tensor>(subscripts.data()) : nullptr;
+  return mask != nullptr && mask->dtype() == bool_ && value.ndim() == 0 && mask->ndim() <= x.ndim() &&
+         mask->shape() == head(x.shape(), mask->ndim());
+}
+
+}  // namespace
+
+Tensor index(const Tensor& x, const std::vector<Subscript>& subscripts) {
+  return Selection(x.shape(), subscripts).read(x);
+}
+
+Tensor updated(const Tensor& x, const std::vector<Subscript>& subscripts, const Tensor& value) {
+  const Tensor cast_value = promoted_to("assignment to an index", value, x.dtype());
+  if (is_masked_fill(x, subscripts, value)) {
+    const auto& mask = std::get<Tensor>(subscripts[0]);
+    return where(reshaped(mask, joined(mask.shape(), Shape(x.ndim() - mask.ndim(), 1))), cast_value, x);
+  }
+  return Selection(x.shape(), subscripts).write(x, cast_value);
+}
+
+}  // namespace jacana

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "runtime/tensor/tensor_data.hpp"
+
+namespace jacana {
+
+constexpr bool can_be_weak(DType dtype) {
+  return dtype == bool_ || dtype == int64 || dtype == uint64 || dtype == float64 || dtype == complex128;
+}
+
+/// A scalar of the host language in another dtype, with no kernel. Nothing for any other tensor, for one that
+/// a tape watches, or if the cast would truncate. Throws if an integer does not fit.
+std::optional<Tensor> cast_on_host(std::string_view operation, const Tensor& x, DType dtype, bool weak);
+
+}  // namespace jacana

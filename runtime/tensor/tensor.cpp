@@ -1,0 +1,144 @@
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "jacana/function.hpp"
+#include "jacana/indexing.hpp"
+#include "jacana/inspect.hpp"
+#include "jit/exec/evaluate.hpp"
+#include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/tensor/checks.hpp"
+
+namespace jacana {
+namespace {
+
+std::shared_ptr<detail::TensorData> new_data(TensorType type, bool weak) {
+  auto data = std::make_shared<detail::TensorData>();
+  data->type = std::move(type);
+  data->id = next_tensor_id();
+  data->weak = weak;
+  return data;
+}
+
+ir::Buffer buffer_of_scalar(const detail::TensorData& data) {
+  return {data.shared_from_this(), &data.scalar.value()};
+}
+
+}  // namespace
+
+TensorId next_tensor_id() {
+  static std::atomic<TensorId> last = 0;
+  return last.fetch_add(1, std::memory_order_relaxed) + 1;
+}
+
+Tensor tensor_of(ir::Value value, bool weak) {
+  auto data = new_data(value->type(), weak);
+  data->value = std::move(value);
+  return Tensor(std::move(data));
+}
+
+Tensor host_scalar(DType dtype, const HostScalar& scalar, bool weak) {
+  auto data = new_data({dtype, {}}, weak);
+  data->scalar = scalar;
+  return Tensor(std::move(data));
+}
+
+Tensor traced_tensor(TensorType type, TraceId trace, bool weak) {
+  auto data = new_data(std::move(type), weak);
+  data->trace = trace;
+  return Tensor(std::move(data));
+}
+
+Types types_of(const Tensors& tensors) {
+  Types types;
+  types.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) types.push_back(type_of(tensor));
+  return types;
+}
+
+ir::Value value_of(const Tensor& x) {
+  const detail::TensorData& data = x.internal();
+  if (data.value) return data.value;
+  if (data.scalar) return std::make_shared<ir::Deferred>(data.type, buffer_of_scalar(data));
+  throw TypeError(
+      fmt::format("a traced {} cannot be read: inside jit, vmap or scan it stands for many values. Use cond, "
+                  "where or while_loop to depend on it, or return it and read it outside.",
+                  to_string(data.type)));
+}
+
+ir::Buffer buffer_of(const Tensor& x) {
+  const detail::TensorData& data = x.internal();
+  if (data.scalar) return buffer_of_scalar(data);
+  if (!data.value || !data.value->ready()) exec::evaluate({value_of(x)});
+  return data.value->data();
+}
+
+Tensor Tensor::weak_scalar(DType dtype, const void* value) {
+  HostScalar scalar{};
+  std::memcpy(scalar.data(), value, itemsize(dtype));
+  return host_scalar(dtype, scalar, true);
+}
+
+const detail::TensorData& Tensor::internal() const {
+  if (!data_) throw ValueError("this Tensor is undefined. Assign it a value before using it.");
+  return *data_;
+}
+
+DType Tensor::dtype() const { return internal().type.dtype; }
+const Shape& Tensor::shape() const { return internal().type.shape; }
+bool Tensor::is_weak() const { return internal().weak; }
+bool Tensor::is_traced() const { return internal().trace != 0; }
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): where a tensor lives is its own property.
+std::string Tensor::device() const { return "cpu"; }
+
+Tensor Tensor::to_device(std::string_view device) const {
+  check_device("to_device", device);
+  return *this;
+}
+
+const void* Tensor::data() const { return buffer_of(*this).get(); }
+
+Tensor Tensor::for_reading(DType wanted) const {
+  if (is_complex(dtype()) && !is_complex(wanted) && wanted != bool_) {
+    throw TypeError(fmt::format("reading a {} tensor as {} would drop its imaginary part. Take real() first.",
+                                to_string(dtype()), to_string(wanted)));
+  }
+  // Evaluated first, so that reading twice computes once.
+  data();
+  return ops::cast(*this, wanted);
+}
+
+void Tensor::check_single() const {
+  if (size() == 1) return;
+  throw ShapeError(fmt::format("item: a tensor of shape {} is not a single number. Index or reduce it first.",
+                               to_string(shape())));
+}
+
+Tensor Tensor::operator[](std::int64_t position) const { return index(*this, {Tensor(position)}); }
+
+void eval(std::span<const Tensor> tensors) {
+  ir::Values pending;
+  for (const Tensor& tensor : tensors) {
+    const ir::Value& value = tensor.internal().value;
+    if (value && !value->ready()) pending.push_back(value);
+  }
+  if (!pending.empty()) exec::evaluate(std::move(pending));
+}
+
+std::string explain(const Tensor& tensor, std::string_view show) {
+  return exec::explain({value_of(tensor)}, show);
+}
+
+Results::operator Tensor() const {
+  if (size() == 1) return front();
+  throw TypeError(
+      fmt::format("the function gave {} results where one tensor is wanted. Pick one with [].", size()));
+}
+
+void detail::check_argument_count(std::size_t wanted, std::size_t given) {
+  if (wanted == given) return;
+  throw TypeError(fmt::format("the function takes {} tensors, but was called with {}.", wanted, given));
+}
+
+}  // namespace jacana

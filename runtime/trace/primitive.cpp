@@ -1,0 +1,88 @@
+#include "runtime/trace/primitive.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "jacana/creation.hpp"
+#include "jit/exec/evaluate.hpp"
+#include "runtime/tensor/checks.hpp"
+#include "runtime/trace/recorder.hpp"
+
+namespace jacana::trace {
+namespace {
+
+/// Keeps the deferred graph bounded.
+void flush_if_overdue(const ir::Values& values) {
+  if (std::ranges::none_of(values, &ir::Deferred::overdue)) return;
+  try {
+    exec::evaluate(values);
+  } catch (const IndexError&) {
+    // The values stay deferred, and raise this again if they are ever read.
+    return;
+  }
+}
+
+Tensors defer(const Primitive& primitive, const Tensors& inputs, const Types& results, bool weak) {
+  ir::Values operands;
+  operands.reserve(inputs.size());
+  for (const Tensor& input : inputs) operands.push_back(value_of(input));
+  ir::Values values = primitive.lower(operands, results);
+  flush_if_overdue(values);
+  Tensors outputs;
+  outputs.reserve(values.size());
+  for (ir::Value& value : values) outputs.push_back(tensor_of(std::move(value), weak));
+  return outputs;
+}
+
+void check_still_tracing(const Primitive& primitive, TraceId trace) {
+  if (std::ranges::count(recorders(), trace, &Recorder::trace_id) > 0) return;
+  throw ValueError(
+      fmt::format("{}: a traced tensor was used outside the jit, vmap or scan that made it. Return "
+                  "it from the function, or keep it in a Variable.",
+                  primitive.name()));
+}
+
+}  // namespace
+
+Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, const Types& results, bool weak) {
+  for (const TensorType& type : results) check_type(primitive->name(), type);
+  TraceId owner = 0;
+  for (const Tensor& input : inputs) owner = std::max(owner, input.internal().trace);
+
+  Equation equation{std::move(primitive), std::move(inputs), {}};
+  if (owner == 0) {
+    equation.outputs = defer(*equation.primitive, equation.inputs, results, weak);
+  } else {
+    check_still_tracing(*equation.primitive, owner);
+    for (const TensorType& type : results) equation.outputs.push_back(traced_tensor(type, owner, weak));
+  }
+  for (Recorder* recorder : std::views::reverse(recorders())) {
+    recorder->observe(equation, owner);
+    // Those further out will see what the trace is turned into.
+    if (owner != 0 && recorder->trace_id() == owner) break;
+  }
+  return std::move(equation.outputs);
+}
+
+Tensor or_zeros(const Tensor& x, const TensorType& type) {
+  return x.defined() ? x : zeros(type.shape, {.dtype = type.dtype});
+}
+
+Tensors Primitive::jvp(const Equation& at, const Tensors& dx) const {
+  Tensors operands = at.inputs;
+  for (std::size_t i = 0; i < operands.size(); ++i) {
+    if (differentiates(i)) operands[i] = or_zeros(dx[i], type_of(operands[i]));
+  }
+  return emit(at.primitive, std::move(operands), types_of(at.outputs));
+}
+
+Tensors Primitive::transpose(const Equation& /*at*/, const Mask& /*linear*/, const Tensors& /*dy*/) const {
+  throw TypeError(
+      fmt::format("{}: it was applied to a tangent, but is not linear, so reverse mode cannot run. "
+                  "A custom_jvp rule must be linear in its tangents.",
+                  name()));
+}
+
+}  // namespace jacana::trace

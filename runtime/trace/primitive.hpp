@@ -1,0 +1,78 @@
+#pragma once
+
+#include "runtime/tensor/tensor_data.hpp"
+
+namespace jacana::trace {
+
+class Primitive;
+struct Program;
+
+/// A flag for each of a list of tensors.
+using Mask = std::vector<bool>;
+
+/// One application of a primitive.
+struct Equation {
+  std::shared_ptr<const Primitive> primitive;
+  Tensors inputs;
+  Tensors outputs;
+};
+
+/// A tensor under `vmap`. If it is batched, the batch is its first axis.
+struct Batched {
+  Tensor value;
+  bool batched = true;
+};
+using Batch = std::vector<Batched>;
+
+/// An operation and all its rules. Everything else is composed of these.
+///
+/// A tangent or cotangent has the shape and dtype of its primal; an undefined one is zero. There is no rule
+/// for reverse mode: it is the transpose of what `jvp` does to the tangents.
+class Primitive {
+ public:
+  virtual ~Primitive() = default;
+
+  virtual std::string_view name() const = 0;
+
+  /// Nodes for the results, which have these types. They may depend on no data but `x`.
+  virtual ir::Values lower(const ir::Values& x, const Types& results) const = 0;
+
+  /// The tangents of the outputs; some input has one. The default suits an operation that is linear in all
+  /// its inputs that have derivatives.
+  virtual Tensors jvp(const Equation& at, const Tensors& dx) const;
+
+  /// The cotangents of the inputs marked `linear`; some output has one. Of those inputs, and of the outputs,
+  /// only the types may be used. The default throws.
+  virtual Tensors transpose(const Equation& at, const Mask& linear, const Tensors& dy) const;
+
+  /// The outputs for a batch of this size; some input is batched. `at` has the types of one member.
+  virtual Batch batch(const Equation& at, const Batch& x, std::int64_t size) const = 0;
+
+  /// False if no derivative passes through this input.
+  virtual bool differentiates(std::size_t /*input*/) const { return true; }
+  /// False if `batch` has to loop.
+  virtual bool batchable() const { return true; }
+  /// For what a `jvp` leaves in a linear map: whether it can be run, and whether it can be transposed.
+  virtual bool runs_forward() const { return true; }
+  virtual bool runs_backward() const { return true; }
+  /// True for a cast between dtypes.
+  virtual bool is_cast() const { return false; }
+  virtual std::vector<const Program*> bodies() const { return {}; }
+};
+
+/// Applies a primitive: extends the deferred graph or the innermost trace, and tells the tapes.
+Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, const Types& results,
+             bool weak = false);
+
+template <std::derived_from<Primitive> Kind>
+Tensor emit(Kind primitive, Tensors inputs, TensorType result, bool weak = false) {
+  Types results;
+  results.push_back(std::move(result));
+  return std::move(
+      emit(std::make_shared<const Kind>(std::move(primitive)), std::move(inputs), results, weak)[0]);
+}
+
+/// `x`, or zeros of this type if it is undefined.
+Tensor or_zeros(const Tensor& x, const TensorType& type);
+
+}  // namespace jacana::trace
