@@ -157,8 +157,9 @@ void find_runs(const Kernel& kernel, Plan& plan) {
   for (ValueId id = 0; id < std::ssize(plan.facts); ++id) {
     const Op op = kernel.instructions[id].op;
     if (!ir::is_memory(op)) continue;
-    const bool groups = (op == Op::load || stores_move) && is_per_lane(access(id)) &&
-                        !is_contiguous(access(id)) && ir::byte_size(access(id).storage) >= 4;
+    const bool may_move = op == Op::load || (stores_move && plan.facts[id].vector_loop != no_value);
+    const bool groups = may_move && is_per_lane(access(id)) && !is_contiguous(access(id)) &&
+                        ir::byte_size(access(id).storage) >= 4;
     (groups ? grouped : members).push_back(id);
   }
   for (std::int32_t i = 0; i < std::ssize(members); ++i) plan.runs.push_back({i, 1});

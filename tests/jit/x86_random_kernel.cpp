@@ -112,6 +112,8 @@ class Generator {
     access.displacement = values_.one_of<std::int64_t>({0, 0, -7, 3'000'000'000});
     const std::int64_t start = (stride < 0 ? reach : 0) - access.displacement;
     access.offset = with_index(Op::add, with_index(Op::mul, row_, reach + length), start);
+    // Outside a vector loop, a store writes lane 0 alone, whatever its stride.
+    if (!in_lanes() && op == Op::store && values_.one_in(4)) access.constant_stride = width;
     if (!in_lanes()) return access;
     access.offset = values_.emit(Op::add, Type::index, access.offset, with_index(Op::mul, column_, stride));
     if (values_.one_in(5)) {
