@@ -276,7 +276,7 @@ class Generator {
       const ValueId total =
           values_.emit(Op::fold_lanes, type, get(cell), no_value, no_value, static_cast<int>(op));
       values_.visible.push_back(total);
-      add_stores(total, 1);
+      add_stores(total, values_.between(1, 3));
       if (type == Type::i64) add_counter(values_.emit(Op::to_index, Type::index, total));
     }
   }
