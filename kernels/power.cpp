@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "kernels/complex.hpp"
 #include "kernels/exponential.hpp"
 #include "kernels/logarithm.hpp"
 
@@ -71,6 +72,14 @@ Scalar hypot(Scalar a, Scalar b) {
       const Scalar length = sqrt(fma(a * scale, a * scale, squared(b * scale))) / scale;
       return select(is_inf(a) | is_inf(b), infinity, length);
     });
+  });
+}
+
+Scalar hypot_slope(Scalar a, Scalar b) {
+  const Format format = format_of(a);
+  const Scalar length = hypot(a, b);
+  return where_rare(outside(length, format.least_normal(), format.largest()), a / length, [&] {
+    return select(is_inf(a) & is_finite(b), copysign(1, a), sign(Complex{a, b}).real);
   });
 }
 

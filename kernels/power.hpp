@@ -11,5 +11,7 @@ bool has_short_power(double exponent);
 
 /// sqrt(a^2 + b^2), with no early overflow or underflow. Infinite if either is, even if the other is NaN.
 Scalar hypot(Scalar a, Scalar b);
+/// a / hypot(a, b): 0 at the origin, and the limit where one of them is infinite.
+Scalar hypot_slope(Scalar a, Scalar b);
 
 }  // namespace jacana::kernels

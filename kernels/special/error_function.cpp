@@ -113,7 +113,11 @@ Scalar log_ndtr(Scalar x) {
 
 Scalar normal_density(Scalar x) { return half_bell(x) * (sqrt2 * inv_sqrtpi); }
 
-Scalar gelu(Scalar x) { return max(-format_of(x).largest(), x) * ndtr(x); }
+Scalar gelu(Scalar x) {
+  // max(x, 0) - |x| ndtr(-|x|), with the factor that underflows last. The bound keeps out an infinity.
+  const Scalar weight = min(100, abs(x)) * scaled_normal_tail(x);
+  return fma(-weight, half_bell(x), max(0, x)) | sign_of(x);
+}
 
 Scalar erfinv(Scalar x) { return inverse(x, fma(-x, x, 1), 1 - abs(x)); }
 

@@ -15,7 +15,13 @@ Scalar expit(Scalar x) { return select(x < 0, decay(x), 1) / (1 + decay(x)); }
 
 Scalar expit_slope(Scalar x) { return decay(x) / fma(decay(x), decay(x) + 2, 1); }
 
-Scalar silu(Scalar x) { return max(-format_of(x).largest(), x) * expit(x); }
+Scalar silu(Scalar x) {
+  // Far left, the exponential underflows before the product does.
+  return where_rare(x < std::log(format_of(x).least_normal()), x * expit(x), [&] {
+    constexpr int headroom = 16;
+    return max(x, -1000) * scaled_exp({x}, headroom) * std::ldexp(1.0, -headroom);
+  });
+}
 
 Scalar softplus(Scalar x) { return max(x, 0) + log1p(decay(x)); }
 

@@ -78,12 +78,16 @@ Scalar riemann_zeta(Scalar s) {
   const Scalars factors = s.builder->where_rare(reflected, {zero, zero, constant_like(s, 1)}, [&] {
     const auto parts = coefficients::log_two_pi.of(s.type);
     const Extended log_two_pi = {constant_like(s, parts[0]), constant_like(s, parts[1])};
-    const Extended logarithm = extended_sum(extended_gammaln(-s), extended_product(s, log_two_pi));
-    return Scalars{logarithm.head, logarithm.tail, s * sincos_pi(s * 0.5).sin * -std::numbers::inv_pi};
+    const Scalar wave = s * sincos_pi(s * 0.5).sin * -std::numbers::inv_pi;
+    const Extended growth = extended_sum(extended_gammaln(-s), extended_product(s, log_two_pi));
+    const Extended logarithm = extended_sum(growth, extended_log(abs(wave)));
+    return Scalars{logarithm.head, logarithm.tail, wave};
   });
   const Scalar exponent = finite_exponent(select(reflected, 1 - s, s));
   const Series series{exponent, select(reflected, -s, exponent - 1), {factors[0], factors[1]}};
-  return select(s == 0, -0.5, mul_or_zero(sum_from(series, constant_like(s, 1)), factors[2]));
+  const Scalar sum = sum_from(series, constant_like(s, 1));
+  const Scalar wave = factors[2];
+  return select(s == 0, -0.5, select(abs(wave) > 0, sum ^ sign_of(wave), abs(wave)));
 }
 
 Scalar hurwitz_zeta(Scalar s, Scalar q) {

@@ -29,10 +29,12 @@ Tensor asinh_slope(const Tensor& x, const Tensor& /*y*/) {
 
 Tensor acosh_slope(const Tensor& x, const Tensor& /*y*/) {
   // Subtracting, unlike adding, keeps the sign of a zero imaginary part.
-  return reciprocal(sqrt(x - literal_like(1, x)) * sqrt(x - literal_like(-1, x)));
+  return reciprocal(sqrt(x - literal_like(1, x))) * reciprocal(sqrt(x - literal_like(-1, x)));
 }
 
-Tensor atanh_slope(const Tensor& x, const Tensor& /*y*/) { return reciprocal(one_minus(x) * shifted(x, 1)); }
+Tensor atanh_slope(const Tensor& x, const Tensor& /*y*/) {
+  return reciprocal(is_complex(x.dtype()) ? one_minus(x) * shifted(x, 1) : one_minus_square(x));
+}
 
 constexpr ElementwiseRule sinh_rule{{"sinh", 28, record_unary<kernels::sinh, kernels::sinh>},
                                     chain<sinh_slope>};

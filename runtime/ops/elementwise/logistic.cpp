@@ -17,8 +17,17 @@ Tensor expit_curvature(const Tensor& x, const Tensor& y) { return tanh(scaled(-0
 constexpr ElementwiseRule expit_slope_rule{{"expit_slope", 24, record_real<kernels::expit_slope>},
                                            chain<expit_curvature>};
 
+Scalar record_variance(Scalar p) { return fma(-p, p, p); }
+Tensor variance_slope(const Tensor& p, const Tensor& /*y*/) { return one_minus(p + p); }
+
+/// p (1 - p), whose slope by the product rule would cancel at a half.
+constexpr ElementwiseRule variance_rule{{"bernoulli_variance", 2, record_real<record_variance>},
+                                        chain<variance_slope>};
+
 Tensor expit_slope(const Tensor& x, const Tensor& /*y*/) { return apply_floating(expit_slope_rule, {x}); }
-Tensor logit_slope(const Tensor& p, const Tensor& /*y*/) { return reciprocal(p) + reciprocal(one_minus(p)); }
+Tensor logit_slope(const Tensor& p, const Tensor& /*y*/) {
+  return reciprocal(apply_floating(variance_rule, {p}));
+}
 Tensor softplus_slope(const Tensor& x, const Tensor& /*y*/) { return expit(x); }
 Tensor silu_slope(const Tensor& x, const Tensor& y) {
   return expit(x) + derivative_product(x, expit_slope(x, y));

@@ -24,11 +24,19 @@ Tensor pow_partial(const Point& at, int i) {
 
 Tensor sqrt_slope(const Tensor& /*x*/, const Tensor& y) { return literal_like(0.5, y) / y; }
 
-/// The direction of the point: 0 at the origin, and along each infinite coordinate.
+Tensor direction_partial(const Point& at, int i);
+
+/// An operation of its own, because the quotient rule cancels near an axis.
+constexpr ElementwiseRule direction_rule{{"hypot_slope", 22, record_binary<kernels::hypot_slope>},
+                                         chain_partial<direction_partial>};
+
 Tensor hypot_partial(const Point& at, int i) {
-  const Tensor& x = at.x[i];
-  const Tensor finite = constant_where(at.y == literal_like(0, x), 0, x / at.y);
-  return where(isinf(x) & isfinite(at.x[1 - i]), sign(x), finite);
+  return apply_floating(direction_rule, {at.x[i], at.x[1 - i]});
+}
+
+Tensor direction_partial(const Point& at, int i) {
+  const Tensor across = hypot_partial(at, 1);
+  return derivative_product(i == 0 ? square(across) : -across * at.y, reciprocal(hypot(at.x[0], at.x[1])));
 }
 
 constexpr ElementwiseRule pow_rule{{"pow", 70, record_pow}, chain_partial<pow_partial>};

@@ -3,6 +3,17 @@
 #include <fmt/core.h>
 
 namespace jacana::ops {
+namespace {
+
+Scalar record_parabola(Scalar x) { return fma(-x, x, 1); }
+Tensor parabola_slope(const Tensor& x, const Tensor& /*y*/) { return scaled(-2, x); }
+
+constexpr ElementwiseRule parabola_rule{{"one_minus_square", 2, record_real<record_parabola>},
+                                        chain<parabola_slope>};
+
+}  // namespace
+
+Tensor one_minus_square(const Tensor& x) { return apply_floating(parabola_rule, {x}); }
 
 Tensor times_partial(Partial partial, const Point& at, int i, const Tensor& dx) {
   const DType dtype = at.y.dtype();

@@ -81,6 +81,8 @@ inline Tensor pass_through(const Point& /*at*/, int /*i*/, const Tensor& d) { re
 inline Tensor scaled(double factor, const Tensor& x) { return literal_like(factor, x) * x; }
 inline Tensor shifted(const Tensor& x, double offset) { return x + literal_like(offset, x); }
 inline Tensor one_minus(const Tensor& x) { return literal_like(1, x) - x; }
+/// 1 - x^2 for a real x. Neither it nor its slope cancels.
+Tensor one_minus_square(const Tensor& x);
 inline Tensor equals(const Tensor& x, double value) { return x == literal_like(value, x); }
 inline Tensor is_negative(const Tensor& x) { return x < literal_like(0, x); }
 /// `value` where the condition holds, and `otherwise` elsewhere.

@@ -16,7 +16,7 @@ Tensor tan_slope(const Tensor& x, const Tensor& y) {
 }
 
 Tensor asin_slope(const Tensor& x, const Tensor& /*y*/) {
-  if (!is_complex(x.dtype())) return reciprocal(sqrt(one_minus(x) * shifted(x, 1)));
+  if (!is_complex(x.dtype())) return reciprocal(sqrt(one_minus_square(x)));
   // The roots of 1 - x and 1 + x, with the sign of a zero kept for the branch cuts.
   const Tensor below = make_complex(one_minus(real(x)), -imag(x));
   const Tensor above = make_complex(shifted(real(x), 1), imag(x));
