@@ -7,20 +7,18 @@ from minimax import Function
 ASYMPTOTIC_START = 10
 
 
-def near_zero(header: Header) -> None:
-    for order, meaning in enumerate(("i0(x) = 1 + x^2 P(x^2)", "i1(x) = x (1/2 + x^2 P(x^2))")):
+def near_zero(header: Header, order: int, meaning: str) -> None:
+    def reduced(z: mp.mpf) -> mp.mpf:
+        return mp.besseli(order, mp.sqrt(z)) / mp.sqrt(z) ** order
 
-        def reduced(z: mp.mpf, n: int = order) -> mp.mpf:
-            return mp.besseli(n, mp.sqrt(z)) / mp.sqrt(z) ** n
-
-        header.fit(
-            f"i{order}",
-            f"{meaning} for |x| <= {ASYMPTOTIC_START}.",
-            lambda z, n=order, f=reduced: (f(z) - 0.5**n) / z,
-            lambda z, f=reduced: z / f(z),
-            (0, ASYMPTOTIC_START**2),
-            (11, 16),
-        )
+    header.fit(
+        f"i{order}",
+        f"{meaning} for |x| <= {ASYMPTOTIC_START}.",
+        lambda z: (reduced(z) - 0.5**order) / z,
+        lambda z: z / reduced(z),
+        (0, ASYMPTOTIC_START**2),
+        (11, 16),
+    )
 
 
 def far(header: Header, name: str, meaning: str, function: Function, terms: tuple[int, int]) -> None:
@@ -35,7 +33,8 @@ def far(header: Header, name: str, meaning: str, function: Function, terms: tupl
 def main() -> None:
     mp.mp.dps = 80
     header = Header(__file__)
-    near_zero(header)
+    near_zero(header, 0, "i0(x) = 1 + x^2 P(x^2)")
+    near_zero(header, 1, "i1(x) = x (1/2 + x^2 P(x^2))")
     far(header, "i0_far", "i0e(x)", lambda x: mp.besseli(0, x), (5, 21))
     far(header, "i1_far", "i1e(x)", lambda x: mp.besseli(1, x), (5, 21))
     far(header, "i0e_slope_far", "x i0e'(x)", lambda x: x * (mp.besseli(1, x) - mp.besseli(0, x)), (6, 25))

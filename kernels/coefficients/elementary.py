@@ -2,6 +2,7 @@
 
 import mpmath as mp
 from header import Header
+from minimax import Function
 
 
 def exponential(header: Header) -> None:
@@ -81,15 +82,18 @@ def trigonometric(header: Header) -> None:
 
 
 def inverse_trigonometric(header: Header) -> None:
-    for name, function, reach, terms in (("atan", mp.atan, 1, (8, 20)), ("asin", mp.asin, 0.5, (5, 12))):
+    def fit(name: str, function: Function, reach: float, terms: tuple[int, int]) -> None:
         header.fit(
             name,
             f"{name}(t) = t + t^3 P(t^2) for |t| <= {reach}.",
-            lambda z, f=function: (f(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
-            lambda z, f=function: z * mp.sqrt(z) / f(mp.sqrt(z)),
+            lambda z: (function(mp.sqrt(z)) / mp.sqrt(z) - 1) / z,
+            lambda z: z * mp.sqrt(z) / function(mp.sqrt(z)),
             (0, reach**2),
             terms,
         )
+
+    fit("atan", mp.atan, 1, (8, 20))
+    fit("asin", mp.asin, 0.5, (5, 12))
 
 
 def main() -> None:

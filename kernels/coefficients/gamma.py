@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import mpmath as mp
 from header import PRECISIONS, Header, hexadecimal
-from minimax import rounded
+from minimax import Function, rounded
 
 ASYMPTOTIC_START = 8
 # The degrees that |eta| <= 0.36 and a >= 100 need.
@@ -58,19 +58,14 @@ def large_arguments(header: Header) -> None:
     def trigamma(x: mp.mpf) -> mp.mpf:
         return x**3 * (mp.psi(1, x) - 1 / x - 1 / (2 * x**2))
 
-    for name, meaning, function, power in (
-        ("stirling", "gammaln(x) = (x - 1/2) log(x) - x + log(2 pi) / 2 + P(1 / x^2) / x", stirling, 0.5),
-        ("digamma_far", "digamma(x) = log(x) - 1 / (2 x) - P(1 / x^2) / x^2", digamma, 1),
-        ("trigamma_far", "trigamma(x) = 1 / x + 1 / (2 x^2) + P(1 / x^2) / x^3", trigamma, 1),
-    ):
-        header.fit(
-            name,
-            f"{meaning} for x >= {ASYMPTOTIC_START}.",
-            lambda z, f=function: f(1 / mp.sqrt(z)),
-            lambda z, p=power: z**p,
-            (0, mp.mpf(ASYMPTOTIC_START) ** -2),
-            (2, 6),
-        )
+    def fit(name: str, meaning: str, function: Function, weight: Function) -> None:
+        interval = (0, mp.mpf(ASYMPTOTIC_START) ** -2)
+        meaning = f"{meaning} for x >= {ASYMPTOTIC_START}."
+        header.fit(name, meaning, lambda z: function(1 / mp.sqrt(z)), weight, interval, (2, 6))
+
+    fit("stirling", "gammaln(x) = (x - 1/2) log(x) - x + log(2 pi) / 2 + P(1 / x^2) / x", stirling, mp.sqrt)
+    fit("digamma_far", "digamma(x) = log(x) - 1 / (2 x) - P(1 / x^2) / x^2", digamma, lambda z: z)
+    fit("trigamma_far", "trigamma(x) = 1 / x + 1 / (2 x^2) + P(1 / x^2) / x^3", trigamma, lambda z: z)
 
 
 def euler_maclaurin(header: Header) -> None:

@@ -71,7 +71,7 @@ class Header:
         interval: Interval | dict[str, Interval],
         terms: tuple[int, int],
     ) -> None:
-        """`weight` turns an error of the polynomial into a relative error of the result that it is part of."""
+        """`weight` turns an error of the polynomial into a relative error of the whole result."""
         lists, errors = [], []
         for (suffix, bits), count in zip(PRECISIONS.items(), terms, strict=True):
             bounds = interval[suffix] if isinstance(interval, dict) else interval
