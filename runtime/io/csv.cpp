@@ -7,9 +7,9 @@
 #include <limits>
 
 #include "jacana/creation.hpp"
+#include "jacana/text_file.hpp"
 #include "runtime/io/cell.hpp"
 #include "runtime/io/records.hpp"
-#include "runtime/io/text_file.hpp"
 
 namespace jacana {
 namespace {
@@ -18,8 +18,7 @@ std::optional<char> one_character(const std::optional<std::string>& option, std:
                                   std::string_view allowed) {
   if (!option) return std::nullopt;
   if (option->size() == 1 && allowed.find(option->front()) != std::string_view::npos) return option->front();
-  throw ValueError(
-      fmt::format("load_csv: {} must be one of the characters '{}', not '{}'.", name, allowed, *option));
+  throw ValueError(fmt::format("{} must be one of the characters '{}', not '{}'.", name, allowed, *option));
 }
 
 std::string unescaped(std::string_view cell) {
@@ -38,16 +37,66 @@ bool is_summary(std::string_view label) {
   return std::ranges::any_of(words, [&](const char* word) { return io::equal_ignoring_case(label, word); });
 }
 
+io::Layout layout_of(const std::string& path, std::string_view text, std::optional<char> delimiter) {
+  if (std::optional<io::Layout> layout = io::find_layout(text, delimiter)) return std::move(*layout);
+  throw ValueError(
+      fmt::format("'{}' has no table. It needs a line that names every column, and rows of "
+                  "numbers under it.",
+                  path));
+}
+
+}  // namespace
+
 /// The cells under the header, still as text.
-class Table {
+class CsvTable::Cells {
  public:
-  Table(std::string_view path, std::string_view text, const io::Layout& layout)
-      : path_(path), delimiter_(layout.delimiter), header_(layout.header), width_(header_.width()) {
-    for (std::size_t i = 0; i < width_; ++i) names_.push_back(unescaped(header_.cells[i]));
-    io::RecordReader reader(text, layout.delimiter);
+  Cells(const std::string& path, std::optional<char> delimiter, std::optional<char> decimal)
+      : path_(path),
+        text_(read_text_file(path)),
+        layout_(layout_of(path, text_, delimiter)),
+        width_(layout_.header.width()) {
+    for (std::size_t i = 0; i < width_; ++i) names_.push_back(unescaped(layout_.header.cells[i]));
+    read_rows();
+    decimal_ = decimal ? *decimal : find_decimal();
+  }
+
+  const std::vector<std::string>& names() const { return names_; }
+  const std::vector<std::size_t>& lines() const { return lines_; }
+
+  Tensor read(const std::string& name) const {
+    const std::size_t column = position_of(name);
+    std::vector<double> values(lines_.size(), std::numeric_limits<double>::quiet_NaN());
+    for (std::size_t row = 0; row < values.size(); ++row) {
+      const std::string_view text = cell(row, column);
+      if (const std::optional<double> value = io::parse_number(text, decimal_)) {
+        values[row] = *value;
+      } else if (!io::is_missing(text)) {
+        refuse(lines_[row],
+               fmt::format("'{}' in column '{}' is not a number with '{}' as its decimal mark. Correct "
+                           "the cell, or leave it empty",
+                           excerpt(text), name, decimal_));
+      }
+    }
+    return asarray(values);
+  }
+
+  bool is_text(std::size_t column) const {
+    bool has_text = false;
+    for (std::size_t row = 0; row < lines_.size(); ++row) {
+      if (io::is_missing(cell(row, column))) continue;
+      if (io::is_number(cell(row, column))) return false;
+      has_text = true;
+    }
+    return has_text;
+  }
+
+ private:
+  void read_rows() {
+    io::RecordReader reader(text_, layout_.delimiter);
     std::optional<io::Record> note;
     for (io::Record record; reader.next(record);) {
-      if (record.line <= header_.line || record.comment || record.cells == header_.cells) continue;
+      if (record.line <= layout_.header.line || record.comment || record.cells == layout_.header.cells)
+        continue;
       if (lines_.empty() && io::is_units(record)) continue;
       // Notes may follow the table after an empty row, but no more numbers may follow them.
       if (!lines_.empty() && (note || record.after_gap) && !record.has_number() &&
@@ -65,19 +114,6 @@ class Table {
     }
   }
 
-  /// The positions of these names, or of all columns that hold numbers.
-  std::vector<std::size_t> select(const std::optional<std::vector<std::string>>& wanted) const {
-    std::vector<std::size_t> columns;
-    if (wanted) {
-      for (const std::string& name : *wanted) columns.push_back(position_of(name));
-      return columns;
-    }
-    for (const std::string& name : names_) {
-      if (!name.empty() && !is_text(&name - names_.data())) columns.push_back(position_of(name));
-    }
-    return columns;
-  }
-
   /// Goes by the cells that can be read in only one way.
   char find_decimal() const {
     std::int64_t points = 0;
@@ -91,7 +127,7 @@ class Table {
       points += with_point && !with_comma ? 1 : 0;
       commas += with_comma && !with_point ? 1 : 0;
       // Semicolons come from places where a point groups digits.
-      if (with_point && with_comma && !doubtful && (cells_[i][mark] == ',' || delimiter_ == ';'))
+      if (with_point && with_comma && !doubtful && (cells_[i][mark] == ',' || layout_.delimiter == ';'))
         doubtful = i;
     }
     if (doubtful && points + commas == 0) {
@@ -103,23 +139,6 @@ class Table {
     return commas > points ? ',' : '.';
   }
 
-  Column read(std::size_t column, char decimal) const {
-    std::vector<double> values(lines_.size(), std::numeric_limits<double>::quiet_NaN());
-    for (std::size_t row = 0; row < values.size(); ++row) {
-      const std::string_view text = cell(row, column);
-      if (const std::optional<double> value = io::parse_number(text, decimal)) {
-        values[row] = *value;
-      } else if (!io::is_missing(text)) {
-        refuse(lines_[row],
-               fmt::format("'{}' in column '{}' is not a number with '{}' as its decimal mark. Correct "
-                           "the cell, or leave it empty",
-                           excerpt(text), names_[column], decimal));
-      }
-    }
-    return {names_[column], asarray(values)};
-  }
-
- private:
   std::string_view cell(std::size_t row, std::size_t column) const { return cells_[row * width_ + column]; }
 
   void add(const io::Record& record) {
@@ -128,66 +147,61 @@ class Table {
       refuse(record.line,
              fmt::format("there are {} cells, but the header on line {} has {}. Correct the line, or "
                          "start it with #",
-                         record.cells.size(), header_.line, width_));
+                         record.cells.size(), layout_.header.line, width_));
     }
     lines_.push_back(record.line);
     cells_.insert(cells_.end(), record.cells.begin(),
                   record.cells.begin() + static_cast<std::ptrdiff_t>(width_));
   }
 
-  bool is_text(std::size_t column) const {
-    bool has_text = false;
-    for (std::size_t row = 0; row < lines_.size(); ++row) {
-      if (io::is_missing(cell(row, column))) continue;
-      if (io::is_number(cell(row, column))) return false;
-      has_text = true;
-    }
-    return has_text;
-  }
-
   std::size_t position_of(const std::string& name) const {
     const auto count = std::ranges::count(names_, name);
     if (count == 1) return std::ranges::find(names_, name) - names_.begin();
-    if (count > 1) refuse(header_.line, fmt::format("{} columns are named '{}'. Rename them", count, name));
+    if (count > 1)
+      refuse(layout_.header.line, fmt::format("{} columns are named '{}'. Rename them", count, name));
     std::string listed;
     for (const std::string& own : names_)
       listed += fmt::format("{}'{}'", listed.empty() ? "" : ", ", excerpt(own));
-    refuse(header_.line, fmt::format("there is no column '{}'. The columns are {}", name, listed));
+    refuse(layout_.header.line, fmt::format("there is no column '{}'. The columns are {}", name, listed));
   }
 
   [[noreturn]] void refuse(std::size_t line, const std::string& problem) const {
-    throw ValueError(fmt::format("load_csv: '{}', line {}: {}.", path_, line, problem));
+    throw ValueError(fmt::format("'{}', line {}: {}.", path_, line, problem));
   }
 
-  std::string_view path_;
-  char delimiter_;
-  io::Record header_;
+  std::string path_;
+  std::string text_;
+  io::Layout layout_;
   std::size_t width_;
+  char decimal_ = '.';
   std::vector<std::string> names_;
   std::vector<std::size_t> lines_;
   std::vector<std::string_view> cells_;
 };
 
-}  // namespace
+CsvTable::CsvTable(const std::string& path, const CsvOptions& options)
+    : cells_(std::make_shared<const Cells>(path, one_character(options.delimiter, "delimiter", ",;|: \t"),
+                                           one_character(options.decimal, "decimal", ".,"))) {}
 
-std::vector<Column> load_csv(const std::string& path, const CsvOptions& options) {
-  const std::optional<char> delimiter = one_character(options.delimiter, "delimiter", ",;|: \t");
-  const std::optional<char> given_decimal = one_character(options.decimal, "decimal", ".,");
-  const std::string text = io::read_text_file(path, "load_csv");
-  const std::optional<io::Layout> layout = io::find_layout(text, delimiter);
-  if (!layout) {
-    throw ValueError(
-        fmt::format("load_csv: '{}' has no table. It needs a line that names every column, and rows of "
-                    "numbers under it.",
-                    path));
+const std::vector<std::string>& CsvTable::names() const { return cells_->names(); }
+const std::vector<std::size_t>& CsvTable::lines() const { return cells_->lines(); }
+Tensor CsvTable::column(const std::string& name) const { return cells_->read(name); }
+
+std::vector<std::string> CsvTable::numeric_names() const {
+  std::vector<std::string> numeric;
+  for (std::size_t i = 0; i < names().size(); ++i) {
+    if (!names()[i].empty() && !cells_->is_text(i)) numeric.push_back(names()[i]);
   }
-  const Table table(path, text, *layout);
-  const std::vector<std::size_t> selected = table.select(options.columns);
-  const char decimal = given_decimal ? *given_decimal : table.find_decimal();
-  std::vector<Column> columns;
-  columns.reserve(selected.size());
-  for (const std::size_t column : selected) columns.push_back(table.read(column, decimal));
-  return columns;
+  return numeric;
+}
+
+std::vector<Column> load_csv(const std::string& path, const std::optional<std::vector<std::string>>& columns,
+                             const CsvOptions& options) {
+  const CsvTable table(path, options);
+  std::vector<Column> loaded;
+  for (const std::string& name : columns ? *columns : table.numeric_names())
+    loaded.push_back({name, table.column(name)});
+  return loaded;
 }
 
 }  // namespace jacana

@@ -1,4 +1,4 @@
-#include "runtime/io/text_file.hpp"
+#include "jacana/text_file.hpp"
 
 #include <fmt/core.h>
 #include <iconv.h>
@@ -11,7 +11,7 @@
 
 #include "jacana/error.hpp"
 
-namespace jacana::io {
+namespace jacana {
 namespace {
 
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
@@ -20,7 +20,7 @@ bool is_utf16(std::string_view bytes) {
   return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
 }
 
-std::string read_bytes(const std::string& path, std::string_view operation) {
+std::string read_bytes(const std::string& path) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
   std::string bytes;
   std::array<char, 1 << 16> block{};
@@ -29,13 +29,11 @@ std::string read_bytes(const std::string& path, std::string_view operation) {
     bytes += read;
     if (!is_utf16(bytes) && read.find('\0') != std::string_view::npos) {
       throw ValueError(
-          fmt::format("{}: '{}' is not a text file. If it is a workbook or an archive, save it as CSV.",
-                      operation, path));
+          fmt::format("'{}' is not a text file. If it is a workbook or an archive, save it as CSV.", path));
     }
   }
   if (file && !std::ferror(file.get())) return bytes;
-  throw ValueError(
-      fmt::format("{}: cannot read '{}': {}.", operation, path, std::generic_category().message(errno)));
+  throw ValueError(fmt::format("cannot read '{}': {}.", path, std::generic_category().message(errno)));
 }
 
 /// Empty if the bytes are not valid in that encoding.
@@ -58,13 +56,11 @@ std::optional<std::string> to_utf8(std::string& bytes, const char* encoding) {
 
 }  // namespace
 
-std::string read_text_file(const std::string& path, std::string_view operation) {
-  std::string bytes = read_bytes(path, operation);
+std::string read_text_file(const std::string& path) {
+  std::string bytes = read_bytes(path);
   std::optional<std::string> text = to_utf8(bytes, is_utf16(bytes) ? "UTF-16" : "UTF-8");
   if (!text && !is_utf16(bytes)) text = to_utf8(bytes, "WINDOWS-1252");
-  if (!text)
-    throw ValueError(
-        fmt::format("{}: the encoding of '{}' is not known. Save it as UTF-8.", operation, path));
+  if (!text) throw ValueError(fmt::format("the encoding of '{}' is not known. Save it as UTF-8.", path));
 
   std::string_view rest = *text;
   while (rest.starts_with(byte_order_mark)) rest.remove_prefix(byte_order_mark.size());
@@ -77,4 +73,4 @@ std::string read_text_file(const std::string& path, std::string_view operation) 
   return bytes;
 }
 
-}  // namespace jacana::io
+}  // namespace jacana
