@@ -13,7 +13,12 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS table/*.cpp)
 add_library(jacana_table STATIC ${sources})
 target_include_directories(jacana_table PUBLIC ${root})
 target_link_libraries(jacana_table PUBLIC jacana::jacana fmt::fmt)
-target_precompile_headers(jacana_table PRIVATE <algorithm> <functional> <variant> <fmt/core.h> <complex>)
+set(common_headers <algorithm> <complex> <functional> <map> <memory> <variant> <fmt/core.h>)
+target_precompile_headers(jacana_table PRIVATE ${common_headers})
+
+if(JACANA_BUILD_DRIVER)
+  add_subdirectory(driver)
+endif()
 
 if(JACANA_BUILD_PYTHON)
   add_subdirectory(python)

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "tools/driver/fit/fit.hpp"
+
+namespace jacana::driver {
+
+/// With no script, no statements and no fit, it asks for the prompt.
+struct Command {
+  std::optional<std::string> script;
+  std::vector<std::string> statements;
+  bool then_prompt = false;
+  std::optional<FitRequest> fit;
+  bool json = false;
+};
+
+/// Throws `Exit` after it has printed the help, the version, or what is wrong with the arguments.
+Command parse_command_line(int count, const char* const* arguments);
+
+}  // namespace jacana::driver

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "jacana/indexing.hpp"
+#include "tools/table/value.hpp"
+
+/// The parts of a value: `x[i]`, `x.name` and the items of a loop.
+namespace jacana::driver {
+
+using tools::Value;
+
+/// One of the things between brackets.
+using Key = std::variant<Value, Slice, Ellipsis>;
+using Keys = std::vector<Key>;
+
+Value get_item(const Value& object, const Keys& keys);
+/// Values are immutable, so this gives a changed copy.
+Value with_item(const Value& object, const Keys& keys, const Value& item);
+
+Value get_attribute(const Value& object, const std::string& name);
+void set_attribute(const Value& object, const std::string& name, const Value& value);
+
+/// What `range` gives. A loop over it stores nothing.
+Value make_range(std::int64_t start, std::int64_t stop, std::int64_t step);
+
+/// The items of a list, a tuple or a range, the keys of a dict, or the rows of a tensor.
+class Sequence {
+ public:
+  explicit Sequence(const Value& value);
+
+  std::int64_t size() const { return size_; }
+  Value operator[](std::int64_t position) const;
+  /// Throws if they are too many to hold.
+  tools::Values items() const;
+
+ private:
+  Value value_;
+  std::int64_t size_ = 0;
+};
+
+}  // namespace jacana::driver

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <atomic>
+
+#include "tools/driver/language/access.hpp"
+#include "tools/driver/language/names.hpp"
+#include "tools/driver/language/syntax.hpp"
+
+namespace jacana::driver {
+
+/// A signal handler sets it to stop the running statement with an error.
+inline std::atomic<bool> interrupted = false;
+
+/// Runs the nodes of one program in one scope. Every failure becomes a `ScriptError` at the innermost node.
+class Evaluator {
+ public:
+  /// Functions refer to `globals`, which must outlive their calls. Without `locals`, assignments go there
+  /// too.
+  Evaluator(ProgramPtr program, Names& globals, Names* locals = nullptr)
+      : program_(std::move(program)), globals_(globals), locals_(locals) {}
+
+  Value evaluate(const Node& expression);
+  /// Runs the whole program, and prints the value of each outermost expression that has one.
+  void run();
+  /// Runs the body of a function.
+  Value result_of(const Node& body);
+
+ private:
+  enum class Flow : std::uint8_t { next, break_, continue_, return_ };
+
+  template <class Body>
+  auto at(const Node& node, const Body& body);
+
+  Value compute(const Node& node);
+  tools::Values evaluate_all(const std::vector<Node>& nodes);
+  Value look_up(const std::string& name) const;
+  Value chain(const Node& node);
+  Value dict(const Node& node);
+  Value comprehension(const Node& node);
+  Value call(const Node& node);
+  Keys keys(const Node& subscript);
+  bool holds(const Node& condition);
+
+  Flow execute(const Node& statement);
+  Flow perform(const Node& statement);
+  Flow loop(const Node& statement);
+  Flow with(const Node& statement);
+  void assignment(const Node& statement);
+  void assign(const Node& target, const Value& value);
+
+  ProgramPtr program_;
+  Names& globals_;
+  Names* locals_;
+  Value returned_;
+};
+
+}  // namespace jacana::driver

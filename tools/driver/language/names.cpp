@@ -1,0 +1,163 @@
+#include "tools/driver/language/names.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <utility>
+
+#include "tools/driver/language/access.hpp"
+#include "tools/driver/language/display.hpp"
+#include "tools/table/table.hpp"
+
+namespace jacana::driver {
+namespace {
+
+using tools::Values;
+
+constexpr std::string_view introduction = R"(The language is a small Python, with every function at hand:
+
+    f = lambda x: sin(x) * sum(x**2)
+    jacobian(f)(asarray([1.0, 2.0, 3.0]))
+
+help(jacobian) explains one function, and exit() leaves. The names are:
+)";
+
+void print_values(const Values& values, const std::string& separator) {
+  std::string line;
+  for (const Value& value : values) line += (&value == values.data() ? "" : separator) + display(value);
+  print_line(line);
+}
+
+void list_names() {
+  constexpr std::size_t widest = 100;
+  print_line(introduction);
+  std::string line = "   ";
+  for (const auto& [name, value] : builtin_names()) {
+    if (line.size() + name.size() >= widest) print_line(std::exchange(line, "   "));
+    line += " " + name;
+  }
+  print_line(line);
+}
+
+void explain_value(const Value& value) {
+  const auto* builtin = dynamic_cast<const tools::Builtin*>(value.object());
+  if (!builtin) return print_line(fmt::format("A value of type {}.", value.type_name()));
+  print_line(fmt::format("{}\n    {}", builtin->signature(), builtin->doc()));
+  const auto* type = dynamic_cast<const tools::Class*>(builtin);
+  if (!type) return;
+  for (const auto& [name, method] : type->methods()) {
+    if (!name.starts_with('_')) explain_value(method);
+  }
+}
+
+void help(const Value& topic) {
+  if (topic.is_none()) return list_names();
+  const auto* members = topic.get<tools::ContainerPtr>();
+  for (const Value& value : members ? (*members)->items : Values{topic}) explain_value(value);
+}
+
+Value range(std::int64_t start, std::optional<std::int64_t> stop, std::int64_t step) {
+  return stop ? make_range(start, *stop, step) : make_range(0, start, step);
+}
+
+Value to_integer(const Tensor& x) {
+  if (!is_inexact(x.dtype())) return x.dtype() == bool_ ? x.item<std::int64_t>() : tools::item_of(x);
+  const double real = x.item();
+  if (std::abs(real) < 0x1p63) return static_cast<std::int64_t>(real);
+  throw ValueError(fmt::format("int: {} does not fit in 64 bits.", real));
+}
+
+Value zip(const Values& sequences) {
+  std::vector<Values> columns;
+  for (const Value& sequence : sequences) {
+    columns.push_back(Sequence(sequence).items());
+    if (columns.back().size() == columns.front().size()) continue;
+    throw ValueError(
+        fmt::format("zip: the lengths {} and {} differ.", columns.front().size(), columns.back().size()));
+  }
+  Values rows;
+  for (std::size_t i = 0; !columns.empty() && i < columns.front().size(); ++i) {
+    Values row;
+    for (const Values& column : columns) row.push_back(column[i]);
+    rows.push_back(tuple_of(std::move(row)));
+  }
+  return list_of(std::move(rows));
+}
+
+void leave(int status) { throw Exit(status); }
+
+tools::Entries language_functions() {
+  return {
+      {"print(*values, sep=' ')", print_values, "Writes the values on one line."},
+      {"help(topic=None)", help, "Explains a function, or lists the names."},
+      {"exit(status=0)", leave, "Ends the program."},
+      {"range(start, stop=None, step=1, /)", range, "The integers from start up to, but without, stop."},
+      {"len(x, /)", +[](const Value& x) { return Sequence(x).size(); }, "The number of items or rows."},
+      {"list(x, /)", +[](const Value& x) { return list_of(Sequence(x).items()); },
+       "The items or rows as a list."},
+      {"zip(*sequences)", zip, "A list of tuples, from sequences of one length."},
+      {"int(x, /)", to_integer, "The only element as a plain integer, rounded towards zero."},
+      {"float(x, /)", +[](const Tensor& x) { return x.item(); }, "The only element as a plain float."},
+      {"str(x, /)", display, "The text that print would write."},
+  };
+}
+
+Names collect_names() {
+  Names names;
+  std::map<std::string, std::vector<tools::Named>> spaces;
+  for (const auto& [name, value] : tools::public_names()) {
+    const std::size_t dot = name.find('.');
+    if (dot == std::string::npos) {
+      names[name] = value;
+    } else {
+      spaces[name.substr(0, dot)].push_back({name.substr(dot + 1), value});
+    }
+  }
+  for (const auto& [space, members] : spaces) names[space] = record_of(space.c_str(), members);
+  for (const tools::Entry& entry : language_functions()) {
+    const auto [name, function] = named_function(entry);
+    names[name] = function;
+  }
+  // NumPy's users reach for this one first.
+  names["array"] = names["asarray"];
+  return names;
+}
+
+/// Insertions, deletions and replacements, where a change of case is free.
+std::size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const unsigned char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 1; j < row.size(); ++j) {
+      const bool same = std::tolower(letter) == std::tolower(static_cast<unsigned char>(b[j - 1]));
+      diagonal = std::exchange(row[j], std::min({row[j] + 1, row[j - 1] + 1, diagonal + (same ? 0 : 1)}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+const Names& builtin_names() {
+  static const Names names = collect_names();
+  return names;
+}
+
+std::string suggestion(std::string_view name, const std::vector<std::string>& known) {
+  constexpr std::size_t longest = 40;
+  std::size_t best = name.size() > longest ? 0 : (name.size() + 3) / 3;
+  std::string advice;
+  for (const std::string& candidate : known) {
+    const std::size_t distance =
+        best > 0 && candidate.size() <= longest ? edit_distance(name, candidate) : best;
+    if (distance >= best) continue;
+    best = distance;
+    advice = fmt::format(" Did you mean '{}'?", candidate);
+  }
+  return advice;
+}
+
+}  // namespace jacana::driver

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tools/driver/language/names.hpp"
+#include "tools/driver/language/syntax.hpp"
+
+namespace jacana::driver {
+
+/// The value of a `def` or a `lambda`. It copies the locals that it mentions, so no cycle of references can
+/// form, and looks globals up when it runs.
+tools::Value make_function(const ProgramPtr& program, const Node& definition, Names& globals, Names* locals);
+
+}  // namespace jacana::driver
