@@ -14,11 +14,18 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 # Without -ffp-contract=off the interpreter and the constant folder could round differently from generated code.
 add_compile_options(-ffp-contract=off -fno-semantic-interposition -Wall -Wextra -Wno-missing-field-initializers)
 
+# The standard headers take most of the time of a small file. Further arguments are more headers.
+function(jacana_precompile_headers target)
+  target_precompile_headers(${target} PRIVATE <algorithm> <complex> <functional> <map> <memory> <optional> <span>
+    <unordered_map> <variant> <vector> <fmt/core.h> ${ARGN})
+endfunction()
+
 # Adds a static library of the sources under the current folder, which may include only from its own layer and
 # those it links: each layer is reached through a folder that holds a link to it alone.
 function(jacana_add_layer target)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(${target} STATIC ${sources})
+  jacana_precompile_headers(${target})
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME layer)
   set(root ${PROJECT_BINARY_DIR}/layers/${layer})
   file(MAKE_DIRECTORY ${root})

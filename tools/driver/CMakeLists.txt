@@ -9,7 +9,7 @@ set_target_properties(jacana_driver PROPERTIES OUTPUT_NAME jacana RUNTIME_OUTPUT
 target_include_directories(jacana_driver SYSTEM PRIVATE ${EDITLINE_INCLUDE_DIR})
 target_link_libraries(jacana_driver PRIVATE
   jacana_table CLI11::CLI11 nlohmann_json::nlohmann_json ${EDITLINE_LIBRARY})
-target_precompile_headers(jacana_driver PRIVATE ${common_headers})
+jacana_precompile_headers(jacana_driver)
 # These run once, and instantiate a large library each.
 set_source_files_properties(command_line.cpp fit/report.cpp PROPERTIES
   COMPILE_OPTIONS -O0 SKIP_PRECOMPILE_HEADERS ON)
