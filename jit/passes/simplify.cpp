@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "jit/ir/element.hpp"
+#include "jit/passes/contraction.hpp"
 #include "jit/passes/layout.hpp"
 #include "jit/passes/reducers.hpp"
 
@@ -27,20 +28,6 @@ Element offending_position(std::span<const Element> arguments, DType result) {
   return {result, select((position < -extent) | (position >= extent), max(position, least + 1), least)};
 }
 constexpr ScalarFunction offence{"out_of_range", 5, offending_position};
-
-/// Whether the packed matrix product beats a fused loop.
-bool wants_matrix_routine(const TensorType& result, std::int64_t depth) {
-  if (!is_floating(result.dtype)) return false;
-  const std::int64_t rows = result.shape[result.rank() - 2];
-  const std::int64_t columns = result.shape.back();
-  if (std::min(rows, columns) < 4 || depth < 4) return false;
-  const int long_axes =
-      (rows > longest_short_axis) + (columns > longest_short_axis) + (depth > longest_short_axis);
-  if (long_axes >= 2) return true;
-  // Fused, the product of the short extents is unrolled.
-  const auto short_part = [](std::int64_t extent) { return extent > longest_short_axis ? 1 : extent; };
-  return short_part(rows) * short_part(columns) * short_part(depth) > (long_axes == 1 ? 100 : 512);
-}
 
 class Simplifier {
  public:
@@ -163,10 +150,12 @@ class Simplifier {
 
   NodeId contract(Node node) {
     const std::int64_t depth = type_of(node.inputs[0]).shape.back();
-    if (wants_matrix_routine(node.type, depth)) return add(std::move(node));
-    // Both operands are seen as (batch..., m, k, n).
+    if (depth == 0) return filled(Constant{}, node.type);
+    if (const auto merged = merge_batch(graph_, node)) return merged_contract(node, *merged);
     const int rank = node.type.rank();
     Shape shape = node.type.shape;
+    if (wants_matrix_routine(node.type.dtype, shape[rank - 2], depth, shape.back())) return add(std::move(node));
+    // Both operands are seen as (batch..., m, k, n).
     shape.insert(shape.end() - 1, depth);
     IndexMap left(rank, rank + 1);
     IndexMap right(rank, rank + 1);
@@ -174,10 +163,19 @@ class Simplifier {
       left.coefficient(axis, axis) = 1;
       right.coefficient(axis, axis < rank - 2 ? axis : axis + 1) = 1;
     }
-    if (depth == 0) return filled(Constant{}, node.type);
     const Reduce dot{Reducer::dot, {rank - 1}, node.as<Contract>()->derivative};
     return reshape(reduce(dot, {view(node.inputs[0], shape, left), view(node.inputs[1], shape, right)}),
                    node.type.shape);
+  }
+
+  NodeId merged_contract(const Node& node, const MergedContraction& merged) {
+    const auto operand = [&](NodeId input, const Regrouping& groups) {
+      return reshape(view(input, groups.ordered, groups.map), groups.merged);
+    };
+    const NodeId left = operand(node.inputs[0], merged.left);
+    const NodeId right = operand(node.inputs[1], merged.right);
+    const NodeId product = add({node.operation, {node.type.dtype, merged.result.merged}, {left, right}});
+    return view(reshape(product, merged.result.ordered), node.type.shape, merged.result.map);
   }
 
   NodeId check(const Check& op, NodeId positions) {
