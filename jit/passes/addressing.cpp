@@ -34,7 +34,17 @@ bool is_short(std::int64_t number) { return std::abs(number) <= longest_short_ax
 }  // namespace
 
 Addressing::Addressing(ScalarBuilder& builder, Launch& launch, const Nest& nest)
-    : builder_(builder), launch_(launch), nest_(nest), counters_(nest.extents.size()) {}
+    : builder_(builder),
+      launch_(launch),
+      extents_(nest.extents),
+      vector_loop_(nest.vector_loop()),
+      counters_(nest.extents.size()) {}
+
+void Addressing::bind_blocks(int loop, Scalar block, std::int64_t blocks) {
+  counters_[loop] = block;
+  extents_[loop] = blocks;
+  if (loop == vector_loop_) vector_loop_ = -1;
+}
 
 Scalar Addressing::number(std::int64_t value) {
   return is_short(value) ? builder_.index(value) : argument(value);
@@ -59,7 +69,7 @@ int Addressing::buffer_argument(SlotId slot) {
 }
 
 std::int64_t Addressing::lane_step(const IndexMap& index, int axis) const {
-  return nest_.vector_loop() < 0 ? 0 : index.coefficient(axis, nest_.vector_loop());
+  return vector_loop_ < 0 ? 0 : index.coefficient(axis, vector_loop_);
 }
 
 Scalar Addressing::first_position(const IndexMap& index, int axis) {
@@ -83,7 +93,7 @@ Scalar Addressing::position(const IndexMap& index, int axis, Type type) {
 }
 
 Scalar Addressing::is_below(const IndexMap& index, int axis, std::int64_t bound) {
-  const Interval range = index.range(axis, nest_.extents);
+  const Interval range = index.range(axis, extents_);
   if (range.high < bound || range.low >= bound)
     return builder_.from_bits(Type::mask, range.high < bound ? 1 : 0);
   constexpr std::int64_t i32_limit = std::int64_t{1} << 31;
@@ -103,7 +113,7 @@ Access Addressing::access(Place place, DType dtype, const Shape& shape, const In
   std::int64_t stride = parts_of(dtype);
   bool short_minor_axes = true;
   for (int axis = rank - 1; axis >= 0; --axis) {
-    const bool inside = index.range(axis, nest_.extents).within(0, shape[axis]);
+    const bool inside = index.range(axis, extents_).within(0, shape[axis]);
     if (!inside && lane_step(index, axis) == 0) {
       const Scalar clamped = min(max(first_position(index, axis), 0), number(shape[axis] - 1));
       offset = offset + (clamped * number(stride));

@@ -24,6 +24,8 @@ class Addressing {
 
   /// Says what a loop's variable, or the step of a rolled loop, is from now on.
   void bind(int loop, ir::Scalar counter) { counters_[loop] = counter; }
+  /// After a reduction's loop has ended, its variable counts blocks, and is the same in all lanes.
+  void bind_blocks(int loop, ir::Scalar block, std::int64_t blocks);
   void bind_step(ir::Scalar step) { step_ = step; }
 
   /// As an index value.
@@ -52,7 +54,8 @@ class Addressing {
 
   ir::ScalarBuilder& builder_;
   Launch& launch_;
-  const Nest& nest_;
+  Shape extents_;
+  int vector_loop_;
   ir::Scalars counters_;
   ir::Scalar step_;
   std::map<std::int64_t, ir::Scalar> numbers_;

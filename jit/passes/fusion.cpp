@@ -149,7 +149,7 @@ class Fuser {
     const Traits& traits = traits_[id];
     if (graph_[id].is<Constant, Argument, Iota>()) return true;
     if (!options_.inlining) return false;
-    if (traits.formula && traits.inline_cost <= 16) return true;
+    if (traits.formula && traits.inline_cost <= cheap_formula) return true;
     double work = 0;
     for (const SampleId sample : sampler_.samples_of(id)) {
       if (group_of(sample).cost > largest_kernel) return false;

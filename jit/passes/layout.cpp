@@ -87,7 +87,8 @@ bool is_unrolled(const Reduce& reduce, const Shape& input) {
 
 int own_cost(const Graph& graph, const Node& node) {
   const int parts = is_complex(node.type.dtype) ? 4 : 1;
-  if (const auto* elementwise = node.as<Elementwise>()) return parts * elementwise->function->cost;
+  if (const auto* elementwise = node.as<Elementwise>())
+    return parts * std::max(elementwise->function->cost, 1);
   if (const auto* reduce = node.as<Reduce>()) {
     const Shape& input = graph[node.inputs[0]].type.shape;
     return parts * (is_unrolled(*reduce, input) ? static_cast<int>(reduced_count(*reduce, input)) : 1);

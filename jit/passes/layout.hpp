@@ -11,6 +11,9 @@ inline constexpr std::int64_t longest_short_axis = 16;
 /// The most elements that a kernel unrolls for one tensor.
 inline constexpr std::int64_t most_unrolled = 256;
 
+/// A formula of up to this many instructions is computed wherever it is used, and never stored.
+inline constexpr int cheap_formula = 16;
+
 /// The axes that a kernel loops over to compute a tensor, outermost first. The last is the vector axis.
 std::vector<int> loop_axes(const Shape& shape);
 

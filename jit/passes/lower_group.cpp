@@ -30,7 +30,7 @@ class GroupLowering {
     for (std::size_t i = 0; i < totals.size(); ++i) perform(group_.writes[i], totals[i]);
     if (group_.reduces) {
       body_.builder().end_loop();
-      body_.addressing().bind(innermost(), block_);
+      body_.addressing().bind_blocks(innermost(), block_, block_count());
       for (std::size_t i = 0; i < totals.size(); ++i) store_total(group_.writes[i], totals[i]);
     }
     for (; open_loops_ > 0; --open_loops_) body_.builder().end_loop();
@@ -39,11 +39,14 @@ class GroupLowering {
 
  private:
   int innermost() const { return static_cast<int>(nest_.extents.size()) - 1; }
+  std::int64_t block_count() const {
+    return nest_.block == 0 ? 0 : (nest_.extents.back() + nest_.block - 1) / nest_.block;
+  }
   bool takes_threads() const { return open_loops_ == 0 && nest_.form < Form::in_order; }
 
   void open_outer_loops() {
     const int outer = innermost() + (group_.reduces ? 0 : 1);
-    const std::int64_t blocks = nest_.block == 0 ? 0 : (nest_.extents.back() + nest_.block - 1) / nest_.block;
+    const std::int64_t blocks = block_count();
     const bool blocks_first = nest_.form == Form::lanes_outside || outer == 0 || blocks > nest_.extents[0];
     const auto open_blocks = [&] {
       block_ = body_.open_counter(blocks, takes_threads());

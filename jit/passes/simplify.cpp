@@ -9,6 +9,7 @@
 #include "jit/passes/contraction.hpp"
 #include "jit/passes/layout.hpp"
 #include "jit/passes/reducers.hpp"
+#include "jit/passes/sinking.hpp"
 
 namespace jacana::passes {
 namespace {
@@ -60,6 +61,7 @@ class Simplifier {
   }
 
   NodeId rewrite(Node node) {
+    if (node.is<Procedure>()) sink_operands(graph_, traits_, node);
     if (node.is<Parameter, Procedure>()) return add(std::move(node));
     if (node.type.size() == 0) return filled(Constant{}, node.type);
     if (const auto* op = node.as<View>()) return view(node.inputs[0], node.type.shape, op->map);
@@ -154,7 +156,8 @@ class Simplifier {
     if (const auto merged = merge_batch(graph_, node)) return merged_contract(node, *merged);
     const int rank = node.type.rank();
     Shape shape = node.type.shape;
-    if (wants_matrix_routine(node.type.dtype, shape[rank - 2], depth, shape.back())) return add(std::move(node));
+    if (wants_matrix_routine(node.type.dtype, shape[rank - 2], depth, shape.back()))
+      return add(std::move(node));
     // Both operands are seen as (batch..., m, k, n).
     shape.insert(shape.end() - 1, depth);
     IndexMap left(rank, rank + 1);

@@ -25,7 +25,7 @@ Tensors evaluated(Tensors tensors) {
 }
 
 void check_same(const Tensors& got, const Tensors& wanted) {
-  for (std::size_t i = 0; i < wanted.size(); ++i) CHECK(difference(got[i], wanted[i], 0, true) == "");
+  for (std::size_t i = 0; i < wanted.size(); ++i) REQUIRE(difference(got[i], wanted[i], 0, true) == "");
 }
 
 TEST_CASE("random programs give the same bits on every back end, fused or not", "[differential]") {

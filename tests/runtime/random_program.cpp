@@ -15,7 +15,8 @@ Shape Draw::shape() {
   Shape shape(one_of({0, 1, 1, 2, 2, 2, 3, 3, 4}));
   for (std::int64_t& axis : shape) axis = extent();
   while (element_count(shape) > (smooth_ ? 60 : 5000)) *std::ranges::max_element(shape) /= 2;
-  if (!smooth_ && !shape.empty() && element_count(shape) < 8 && coin()) shape[number(0, static_cast<int>(shape.size()) - 1)] = 2100;
+  if (!smooth_ && !shape.empty() && element_count(shape) > 0 && element_count(shape) < 8 && coin())
+    shape[number(0, static_cast<int>(shape.size()) - 1)] = 2100;
   return shape;
 }
 
@@ -35,7 +36,8 @@ Tensor Draw::data(const Shape& shape, DType dtype) {
 
 Tensor Draw::positions(const Shape& shape, std::int64_t extent) {
   std::vector<std::int64_t> values(element_count(shape));
-  for (std::int64_t& value : values) value = extent == 0 ? 0 : number(static_cast<int>(-extent), static_cast<int>(extent) - 1);
+  for (std::int64_t& value : values)
+    value = extent == 0 ? 0 : number(static_cast<int>(-extent), static_cast<int>(extent) - 1);
   return copy_from(values.data(), shape, int64);
 }
 
@@ -49,7 +51,8 @@ Tensor Draw::partner(const Tensor& x) {
   for (int attempt = 0; attempt < 4; ++attempt) {
     const Tensor& other = pool_[number(0, static_cast<int>(pool_.size()) - 1)];
     const auto shared = std::min(x.ndim(), other.ndim());
-    if (std::equal(x.shape().rbegin(), x.shape().rbegin() + shared, other.shape().rbegin(), fits)) return other;
+    if (std::equal(x.shape().rbegin(), x.shape().rbegin() + shared, other.shape().rbegin(), fits))
+      return other;
   }
   Shape shape(x.shape().begin() + number(0, x.ndim()), x.shape().end());
   for (std::int64_t& axis : shape) axis = coin() ? axis : 1;
@@ -88,7 +91,8 @@ Tensors RandomProgram::run(const Tensors& inputs, std::string* log) const {
       if (y.size() > (draw.smooth() ? 120 : 20000) || y.ndim() > 5) continue;
       draw.pool().push_back(y);
       if (log == nullptr) continue;
-      *log += fmt::format("\n  {} {} -> {}{}", step.name, to_string(x.shape()), to_string(y.dtype()), to_string(y.shape()));
+      *log += fmt::format("\n  {} {} -> {}{}", step.name, to_string(x.shape()), to_string(y.dtype()),
+                          to_string(y.shape()));
     } catch (const Error&) {
       continue;
     }

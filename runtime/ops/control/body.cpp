@@ -25,19 +25,10 @@ Tensors close_over(std::initializer_list<Program*> programs) {
   return captures;
 }
 
-LoweredBodies::LoweredBodies(const ir::Values& operands, std::size_t first_fixed, const Types& input_types) {
-  for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (i >= first_fixed && std::holds_alternative<ir::Constant>(operands[i]->operation())) {
-      inputs_.push_back(operands[i]);
-      continue;
-    }
-    inputs_.push_back(parameters_.emplace_back(ir::make(ir::Parameter{}, input_types[i])));
-    operands_.push_back(operands[i]);
-  }
-}
-
-std::shared_ptr<const ir::Graph> LoweredBodies::graph(const Program& body) const {
-  return std::make_shared<const ir::Graph>(ir::Capture(lower(body, inputs_), parameters_).graph());
+std::shared_ptr<const ir::Graph> graph_of(const Program& body) {
+  ir::Values parameters;
+  for (const Tensor& input : body.inputs) parameters.push_back(ir::make(ir::Parameter{}, type_of(input)));
+  return std::make_shared<const ir::Graph>(ir::Capture(lower(body, parameters), parameters).graph());
 }
 
 Mask settled(const Program& body, Mask marked, std::size_t carries) {

@@ -8,20 +8,7 @@ namespace jacana::ops {
 /// Makes what the programs capture their last inputs, the same for all of them. Returns those tensors.
 Tensors close_over(std::initializer_list<trace::Program*> programs);
 
-/// Bodies as graphs. An operand from `first_fixed` on that is a constant is written into them.
-class LoweredBodies {
- public:
-  LoweredBodies(const ir::Values& operands, std::size_t first_fixed, const Types& input_types);
-
-  std::shared_ptr<const ir::Graph> graph(const trace::Program& body) const;
-  /// Those that are still passed.
-  const ir::Values& operands() const { return operands_; }
-
- private:
-  ir::Values inputs_;
-  ir::Values parameters_;
-  ir::Values operands_;
-};
+std::shared_ptr<const ir::Graph> graph_of(const trace::Program& body);
 
 /// `marked` with each carry that a marked input reaches, after any number of steps, marked too.
 /// The carries are the first inputs of the body, and its first outputs.

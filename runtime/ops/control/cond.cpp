@@ -21,9 +21,7 @@ class Cond : public Primitive {
   std::vector<const Program*> bodies() const override { return {&if_true_, &if_false_}; }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
-    const LoweredBodies lowered(tail(x, 1), 0, types_of(if_true_.inputs));
-    return ir::results_of({ir::Branch{lowered.graph(if_true_), lowered.graph(if_false_)}, results},
-                          joined(head(x, 1), lowered.operands()));
+    return ir::results_of({ir::Branch{graph_of(if_true_), graph_of(if_false_)}, results}, x);
   }
 
   Tensors jvp(const Equation& at, const Tensors& dx) const override {

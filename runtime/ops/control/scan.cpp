@@ -44,10 +44,9 @@ class Scan : public Primitive {
   std::vector<const Program*> bodies() const override { return {&body_}; }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
-    const LoweredBodies lowered(x, carries_ + sequences_, types_of(body_.inputs));
-    const ir::Loop loop{lowered.graph(body_), static_cast<int>(carries_), static_cast<int>(sequences_),
-                        length_, reverse_};
-    return ir::results_of({loop, results}, lowered.operands());
+    const ir::Loop loop{graph_of(body_), static_cast<int>(carries_), static_cast<int>(sequences_), length_,
+                        reverse_};
+    return ir::results_of({loop, results}, x);
   }
 
   /// One scan keeps the carries. A second, linear one computes each step again from them.

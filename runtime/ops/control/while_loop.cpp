@@ -22,9 +22,7 @@ class While : public Primitive {
   bool runs_backward() const override { return false; }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
-    const LoweredBodies lowered(x, count(), types_of(body_.inputs));
-    return ir::results_of({ir::While{lowered.graph(condition_), lowered.graph(body_)}, results},
-                          lowered.operands());
+    return ir::results_of({ir::While{graph_of(condition_), graph_of(body_)}, results}, x);
   }
 
   /// The tangents go round the loop beside the state.

@@ -9,6 +9,10 @@ Entries reduction_functions() {
   return {
       {"sum(x, /, axis=None, *, dtype=None, keepdims=False)", sum, "The sum over axes, by default all."},
       {"prod(x, /, axis=None, *, dtype=None, keepdims=False)", prod, "The product over axes."},
+      {"cumulative_sum(x, /, axis=None, *, dtype=None, include_initial=False)", cumulative_sum,
+       "The running sums along an axis."},
+      {"cumulative_prod(x, /, axis=None, *, dtype=None, include_initial=False)", cumulative_prod,
+       "The running products along an axis."},
       {"mean(x, /, axis=None, *, keepdims=False)", mean, "The mean over axes."},
       {"var(x, /, axis=None, *, correction=0.0, keepdims=False)", var, "The variance over axes."},
       {"std(x, /, axis=None, *, correction=0.0, keepdims=False)", stddev, "The standard deviation."},
