@@ -21,8 +21,9 @@ Complex reciprocal(Complex z);
 /// z / |z|, and 0 at 0.
 Complex sign(Complex z);
 Complex sqrt(Complex z);
-/// Multiplies if the exponent is a small whole number that is known while recording.
 Complex pow(Complex base, Complex exponent);
+/// The same by multiplying, for an exponent of a few wholes and halves.
+Complex short_power(Complex base, double exponent);
 
 Complex exp(Complex z);
 Complex expm1(Complex z);

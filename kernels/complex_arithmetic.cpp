@@ -65,15 +65,12 @@ Complex sqrt(Complex z) {
   return {select(left, small, large), select(left, large, small) | sign_of(z.imag)};
 }
 
+Complex short_power(Complex base, double exponent) {
+  if (exponent == std::trunc(exponent)) return whole_power(base, static_cast<int>(exponent));
+  return whole_power(sqrt(base), static_cast<int>(2 * exponent));
+}
+
 Complex pow(Complex base, Complex exponent) {
-  const auto known = known_value(exponent.real);
-  if (known && known_value(exponent.imag) == 0.0) {
-    constexpr int longest_product = 16;
-    if (*known == 0.5) return sqrt(base);
-    if (std::abs(*known) <= longest_product && *known == std::trunc(*known)) {
-      return whole_power(base, static_cast<int>(*known));
-    }
-  }
   const Complex power = exp(multiply(exponent, log(base)));
   const Scalar one = (exponent.real == 0) & (exponent.imag == 0);
   return {select(one, 1, power.real), select(one, 0, power.imag)};

@@ -1,15 +1,6 @@
 #include "kernels/floats.hpp"
 
-#include <bit>
-
 namespace jacana::kernels {
-
-std::optional<double> known_value(Scalar x) {
-  const auto bits = x.builder->constant_bits(x);
-  if (!bits || !is_float(x.type)) return std::nullopt;
-  if (x.type == Type::f64) return std::bit_cast<double>(*bits);
-  return std::bit_cast<float>(static_cast<std::uint32_t>(*bits));
-}
 
 Scalar outside(Scalar x, double low, double high) {
   const Scalar first = bits_of(constant_like(x, low));

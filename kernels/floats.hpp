@@ -6,7 +6,9 @@
 #include "jit/ir/scalar.hpp"
 
 /// The mathematical functions, recorded over a `ScalarBuilder`. They take f32 and f64, use only steps that
-/// IEEE 754 defines exactly, and in f32 use no 64-bit value, which would halve the lanes of a whole kernel.
+/// IEEE 754 defines exactly, and in f32 use no 64-bit value, which would halve the lanes of a whole kernel
+/// (special/incomplete.hpp has the exceptions). None looks at whether an argument is a constant, since then
+/// fusion could change its result.
 ///
 /// This header has what they all share: the layout of floats, and exact sums and products.
 namespace jacana::kernels {
@@ -37,8 +39,6 @@ constexpr double by_type(Scalar x, double f32, double f64) { return is_wide(x.ty
 inline Scalar constant_like(Scalar x, double value) { return x.builder->constant(x.type, value); }
 inline Scalar bits_of(Scalar x) { return bitcast(x, ir::integer_like(x.type)); }
 inline Scalar from_bits(Scalar bits) { return bitcast(bits, ir::float_like(bits.type)); }
-/// The number that `x` is, if it is a float and known while recording.
-std::optional<double> known_value(Scalar x);
 
 inline Scalar floor(Scalar x) { return unary(Op::floor, x); }
 inline Scalar ceil(Scalar x) { return unary(Op::ceil, x); }

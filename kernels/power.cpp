@@ -14,13 +14,13 @@ Scalar half_power(Scalar x) { return select(x == -infinity, infinity, abs(sqrt(x
 
 Scalar squared(Scalar x) { return x * x; }
 
-struct ShortPower {
+struct PlainPower {
   double exponent;
   Scalar (*record)(Scalar);
 };
 
 /// The exponents for which plain arithmetic stays within 2 ULP.
-constexpr std::array<ShortPower, 10> short_powers = {{
+constexpr std::array<PlainPower, 10> plain_powers = {{
     {-2, [](Scalar x) { return squared(1 / x); }},
     {-1, [](Scalar x) { return 1 / x; }},
     {-0.5, [](Scalar x) { return 1 / half_power(x); }},
@@ -33,9 +33,28 @@ constexpr std::array<ShortPower, 10> short_powers = {{
     {4, [](Scalar x) { return squared(squared(x)); }},
 }};
 
-const ShortPower* find_short_power(double exponent) {
-  const auto* found = std::ranges::find(short_powers, exponent, &ShortPower::exponent);
-  return found == short_powers.end() ? nullptr : found;
+Extended times(Extended a, Extended b) {
+  const Extended product = extended_product(a.head, b);
+  return {product.head, fma(a.tail, b.head, product.tail)};
+}
+
+Extended whole_power(Extended base, int exponent) {
+  if (exponent == 1) return base;
+  const Extended root = whole_power(base, exponent / 2);
+  return exponent % 2 == 0 ? times(root, root) : times(times(root, root), base);
+}
+
+/// Multiplies in twice the precision, so that the roundings do not add up.
+Scalar compensated_power(Scalar base, double exponent) {
+  const bool whole = exponent == std::trunc(exponent);
+  const Scalar head = whole ? base : half_power(base);
+  const Scalar inverse = 1 / head;
+  Extended factor = {head, whole ? constant_like(base, 0) : fma(-head, head, base) * (inverse * 0.5)};
+  if (exponent < 0) factor = {inverse, inverse * fma(-inverse, factor.tail, fma(-inverse, head, 1))};
+  const Extended power = whole_power(factor, static_cast<int>(std::abs(whole ? exponent : 2 * exponent)));
+  const Scalar sum = power.head + power.tail;
+  // A zero or an infinity on the way leaves no tail.
+  return select(is_nan(sum) | (sum == 0), power.head, sum);
 }
 
 Scalar general_power(Scalar base, Scalar exponent) {
@@ -52,12 +71,12 @@ Scalar general_power(Scalar base, Scalar exponent) {
 
 }  // namespace
 
-bool has_short_power(double exponent) { return find_short_power(exponent) != nullptr; }
+Scalar short_power(Scalar base, double exponent) {
+  const auto* plain = std::ranges::find(plain_powers, exponent, &PlainPower::exponent);
+  return plain == plain_powers.end() ? compensated_power(base, exponent) : plain->record(base);
+}
 
 Scalar pow(Scalar base, Scalar exponent) {
-  if (const auto known = known_value(exponent)) {
-    if (const ShortPower* power = find_short_power(*known)) return power->record(base);
-  }
   return shared("pow", {base, exponent}, [&] { return general_power(base, exponent); });
 }
 

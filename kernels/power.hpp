@@ -6,8 +6,8 @@ namespace jacana::kernels {
 
 /// With the special cases of IEEE 754.
 Scalar pow(Scalar base, Scalar exponent);
-/// Whether `pow` takes only a few steps when it knows this exponent while recording.
-bool has_short_power(double exponent);
+/// The same by multiplying, for an exponent of a few wholes and halves. The last bit may differ from `pow`.
+Scalar short_power(Scalar base, double exponent);
 
 /// sqrt(a^2 + b^2), with no early overflow or underflow. Infinite if either is, even if the other is NaN.
 Scalar hypot(Scalar a, Scalar b);

@@ -116,11 +116,10 @@ TEST_CASE("pow is accurate up to overflow, and with a known exponent", "[accurac
   const double reach = type == Type::f64 ? 2100 : 260;
   check_accuracy(type, of_two(kernels::pow), {uniform(type, 0.6, 1.5), uniform(type, -reach, reach, 1)}, powl,
                  2);
-  for (const double exponent : {-3.0, -2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 5.0}) {
+  for (int halves = -32; halves <= 32; ++halves) {
+    const double exponent = halves * 0.5;
     CAPTURE(exponent);
-    const Formula formula = [&](const Scalars& x) {
-      return Scalars{kernels::pow(x[0], kernels::constant_like(x[0], exponent))};
-    };
+    const Formula formula = [&](const Scalars& x) { return Scalars{kernels::short_power(x[0], exponent)}; };
     for (const auto& points : {landmarks(type), everywhere(type), uniform(type, -4, 4)}) {
       check_accuracy(type, formula, {points}, [&](Exact x, Exact) { return powl(x, exponent); }, 2);
     }

@@ -1,6 +1,8 @@
 // Powers and roots.
 #include "kernels/power.hpp"
 
+#include <utility>
+
 #include "kernels/arithmetic.hpp"
 #include "runtime/ops/elementwise/rule_parts.hpp"
 
@@ -40,11 +42,56 @@ Tensor direction_partial(const Point& at, int i) {
 }
 
 constexpr ElementwiseRule pow_rule{{"pow", 70, record_pow}, chain_partial<pow_partial>};
-/// The same, for an exponent that is written into the code. Fusion may repeat it.
-constexpr ElementwiseRule short_pow_rule{{"pow", 4, record_pow}, chain_partial<pow_partial>};
+/// The same, where a small literal exponent unrolls the loop.
+constexpr ElementwiseRule short_integer_rule{{"pow", 4, record_pow}};
 constexpr ElementwiseRule sqrt_rule{{"sqrt", 8, record_unary<ir::sqrt, kernels::sqrt>}, chain<sqrt_slope>};
 constexpr ElementwiseRule hypot_rule{{"hypot", 14, record_binary<kernels::hypot>},
                                      chain_partial<hypot_partial>};
+
+/// Wholes and halves up to this size each have a rule, and so are written into the code.
+constexpr int largest_short_exponent = 16;
+
+Tensor known_power(const Tensor& base, double exponent);
+
+Element record_short_power(const Element& base, double exponent) {
+  if (is_complex(base.dtype)) return element_of(base.dtype, kernels::short_power(complex_of(base), exponent));
+  return {base.dtype, kernels::short_power(base.real, exponent)};
+}
+
+Tensor known_power_slope(const Tensor& base, double exponent) {
+  return derivative_product(literal_like(exponent, base), known_power(base, exponent - 1));
+}
+
+template <int position>
+struct ShortPower {
+  static constexpr double exponent = position * 0.5 - largest_short_exponent;
+
+  static Element record(Arguments x, DType /*result*/) { return record_short_power(x[0], exponent); }
+  static Tensor slope(const Tensor& x, const Tensor& /*y*/) { return known_power_slope(x, exponent); }
+
+  static constexpr ElementwiseRule rule{{"pow", exponent >= -2 && exponent <= 4 ? 4 : 20, record},
+                                        chain<slope>};
+};
+
+template <int... position>
+constexpr auto short_power_rules(std::integer_sequence<int, position...> /*positions*/) {
+  return std::array{&ShortPower<position>::rule...};
+}
+
+bool is_short(double exponent) {
+  return std::abs(exponent) <= largest_short_exponent && 2 * exponent == std::trunc(2 * exponent);
+}
+
+/// For an inexact base.
+Tensor known_power(const Tensor& base, double exponent) {
+  static constexpr auto rules =
+      short_power_rules(std::make_integer_sequence<int, 4 * largest_short_exponent + 1>());
+  if (exponent == 1) return base;
+  if (exponent == 2) return square(base);
+  if (!is_short(exponent)) return apply(pow_rule, base.dtype(), {base, literal_like(exponent, base)});
+  return apply(*rules.at(static_cast<std::size_t>(2 * (exponent + largest_short_exponent))), base.dtype(),
+               {base});
+}
 
 }  // namespace
 
@@ -53,12 +100,12 @@ Tensor pow(const Tensor& base, const Tensor& exponent) {
   const DType dtype = operands[0].dtype();
   // Other exponents stay launch arguments, so that changing one compiles nothing.
   const auto known = known_scalar(exponent);
-  if (base.is_weak() || !known || known->imag() != 0 || !kernels::has_short_power(known->real())) {
-    return apply(pow_rule, dtype, std::move(operands));
+  if (known && known->imag() == 0 && is_short(known->real())) {
+    if (is_inexact(dtype)) return known_power(operands[0], known->real());
+    if (!base.is_weak())
+      return apply(short_integer_rule, dtype, {operands[0], literal(known->real(), dtype)});
   }
-  if (known->real() == 1) return operands[0];
-  if (known->real() == 2) return square(operands[0]);
-  return apply(short_pow_rule, dtype, {operands[0], literal(known->real(), dtype)});
+  return apply(pow_rule, dtype, std::move(operands));
 }
 
 Tensor sqrt(const Tensor& x) { return apply_promoted(sqrt_rule, Domain::inexact, {x}); }
