@@ -29,7 +29,7 @@ std::string unescaped(std::string_view cell) {
 
 std::string excerpt(std::string_view cell) {
   constexpr std::size_t longest = 60;
-  return cell.size() <= longest ? std::string(cell) : std::string(cell.substr(0, longest)) + "...";
+  return fmt::format("{}{}", cell.substr(0, longest), cell.size() > longest ? "..." : "");
 }
 
 bool is_summary(std::string_view label) {

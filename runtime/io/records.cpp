@@ -50,14 +50,17 @@ const Record* find_header(const std::vector<Record>& records) {
   return width == 0 ? nullptr : header;
 }
 
-/// How much of the text reads as numbers under the header.
+/// How many digits under the header are in cells that read as numbers.
 std::size_t score(const std::vector<Record>& records, const Record& header) {
-  std::size_t characters = 0;
+  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
+  std::size_t digits = 0;
   for (const Record& record : records) {
     if (record.line <= header.line || record.comment || record.width() > header.cells.size()) continue;
-    for (const std::string_view cell : record.cells) characters += is_number(cell) ? cell.size() + 1 : 0;
+    for (const std::string_view cell : record.cells) {
+      if (is_number(cell)) digits += std::ranges::count_if(cell, is_digit);
+    }
   }
-  return characters;
+  return digits;
 }
 
 }  // namespace

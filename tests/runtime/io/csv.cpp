@@ -1,0 +1,139 @@
+#include "jacana/csv.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <random>
+
+#include "tests/support/catch.hpp"
+
+namespace jacana {
+namespace {
+
+using namespace std::string_literals;
+using Numbers = std::vector<double>;
+
+class TemporaryFile {
+ public:
+  explicit TemporaryFile(const std::string& bytes)
+      : path_(std::filesystem::temp_directory_path() / fmt::format("jacana-{}.csv", getpid())) {
+    std::ofstream(path_, std::ios::binary) << bytes;
+  }
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile() { std::filesystem::remove(path_); }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+CsvTable table_of(const std::string& bytes, const CsvOptions& options = {}) {
+  return CsvTable(TemporaryFile(bytes).path(), options);
+}
+
+std::string refusal_of(const std::string& bytes) {
+  try {
+    load_csv(TemporaryFile(bytes).path());
+  } catch (const ValueError& error) {
+    return error.what();
+  }
+  return "it was read";
+}
+
+std::string as_utf16(std::string_view ascii) {
+  std::string bytes = "\xFF\xFE";
+  for (const char letter : ascii) bytes += {letter, '\0'};
+  return bytes;
+}
+
+TEST_CASE("one table reads the same however it was saved", "[csv]") {
+  const std::string text = GENERATE(values<std::string>({
+      "x,y\n1.5,-2\n3,1250\n",
+      "x,y\r\n1.5,-2\r\n3,1250",
+      "x, y\n1.5, -2\n3, 1250\n",
+      "x,y\r1.5,-2\r3,1250\r",
+      "\xEF\xBB\xBFx,y\n1.5,-2\n3,1250\n",
+      as_utf16("x\ty\r\n1.5\t-2\r\n3\t1250\r\n"),
+      "x;y\n1,5;-2\n3;1.250,0\n",
+      "sep=;\nx;y\n1,5;-2\n3;1 250\n",
+      "x|y\n1.5|-2\n3|1'250\n",
+      "  x    y\n1.5   -2\n  3 1250\n",
+      "\"x\",\"y\"\n\"1.5\",\"-2\"\n\"3\",\"1,250.00\"\n",
+      "x , y\n +1.5 , \u22122\n3. , 1.25D+03\n",
+      "Run 7\nSamples,2\n\nx,y\n[s],[m]\n1.5,-2\n,\n3,1250\n\nMeasured twice\n",
+      "# x,y\n1.5,-2\n# skipped,9\n3,1250\n",
+      "x,y,\n1.5,-2,\nx,y,\n3,1250,\n",
+      "note,x,y\n\"a, \"\"b\"\"\nc\",1.5,-2\ncaf\xE9,3,1250\n",
+      ",x,y\n0,1.5,-2\n1,3,1250\n",
+  }));
+  CAPTURE(text);
+  const std::vector<Column> columns = load_csv(TemporaryFile(text).path());
+  REQUIRE(columns.size() == 2);
+  CHECK(columns[0].name == "x");
+  CHECK(columns[1].name == "y");
+  CHECK(columns[0].values.to_vector<double>() == Numbers{1.5, 3});
+  CHECK(columns[1].values.to_vector<double>() == Numbers{-2, 1250});
+}
+
+TEST_CASE("printed doubles come back with all their bits", "[csv]") {
+  std::mt19937_64 random(1);
+  Numbers numbers;
+  std::string text = "x,y\n";
+  for (int row = 0; row < 2000; ++row) {
+    numbers.push_back(
+        std::ldexp(std::normal_distribution()(random), static_cast<int>(random() % 2000) - 1000));
+    text += fmt::format("{},{}\n", row, numbers.back());
+  }
+  CHECK(table_of(text).column("y").to_vector<double>() == numbers);
+}
+
+TEST_CASE("a comma before a space is a delimiter, not a decimal mark", "[csv]") {
+  CHECK(table_of("x, y\n1, 2.5\n3, 4.5\n").column("x").to_vector<double>() == Numbers{1, 3});
+}
+
+TEST_CASE("a missing cell is NaN, and rows know their lines", "[csv]") {
+  const CsvTable table = table_of("x,y\n1,\n\n2,#N/A\n3,4\n");
+  const Numbers y = table.column("y").to_vector<double>();
+  CHECK((std::isnan(y[0]) && std::isnan(y[1]) && y[2] == 4));
+  CHECK(table.lines() == std::vector<std::size_t>{2, 4, 5});
+}
+
+TEST_CASE("a mark that can be read in two ways needs the option", "[csv]") {
+  const std::string text = "x;y\n1;1.250\n";
+  CHECK(refusal_of(text).find("line 2: the mark in '1.250'") != std::string::npos);
+  CHECK(table_of(text, {.decimal = "."}).column("y").item() == 1.25);
+  CHECK(table_of(text, {.decimal = ","}).column("y").item() == 1250);
+}
+
+TEST_CASE("a file that cannot be read rightly is refused with its cause", "[csv]") {
+  const auto [text, cause] = GENERATE(table<std::string, std::string>({
+      {"", "has no table"},
+      {"1,2\n3,4\n", "has no table"},
+      {"PK\x03\x04\0\0"s, "not a text file"},
+      {"x,y\n1,2\n3,4\n5\n", "line 4: there are 1 cells"},
+      {"x,y\n1,2\n3,4\n5,6,7\n", "line 4: there are 3 cells"},
+      {"x,y\n1,2\n3,4O\n", "line 3: '4O' in column 'y'"},
+      {"x,y\n1,2\n3,\"4\n", "line 3: a quote"},
+      {"x,x\n1,2\n", "2 columns are named 'x'"},
+      {"x,y\n1,2\n3,4\nTotal,6\n", "line 4: this looks like a row of totals"},
+      {"x,y\n1,2\n\nu,v\n3,4\n", "line 4: 'u' interrupts the table"},
+  }));
+  const std::string refusal = refusal_of(text);
+  CAPTURE(text, refusal);
+  CHECK(refusal.find(cause) != std::string::npos);
+}
+
+TEST_CASE("only the columns that are asked for must hold numbers", "[csv]") {
+  const CsvTable table = table_of("x,remark\n1,5\n2,redo\n");
+  CHECK(table.column("x").to_vector<double>() == Numbers{1, 2});
+  CHECK_THROWS_AS(table.column("remark"), ValueError);
+  CHECK_THROWS_AS(table.column("z"), ValueError);
+}
+
+}  // namespace
+}  // namespace jacana
