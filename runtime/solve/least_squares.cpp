@@ -97,7 +97,7 @@ class Problem {
 class Solver {
  public:
   Solver(Problem problem, const Vector& x0, std::int64_t max_iterations)
-      : problem_(std::move(problem)), point_(problem_.at(x0)), max_iterations_(max_iterations) {
+      : problem_(std::move(problem)), start_(x0), point_(problem_.at(x0)), max_iterations_(max_iterations) {
     if (point_.residuals.size() == 0)
       throw ValueError("least_squares: there are no residuals. Return at least one.");
     if (!std::isfinite(point_.norm) || !problem_.linearize(point_)) {
@@ -107,6 +107,7 @@ class Solver {
                       std::isfinite(point_.norm) ? "Jacobian is" : "residuals are"));
     }
     scale_ = model().column_norms();
+    peak_influences_ = model().influences();
     radius_ = length(point_.x) > 0 ? length(point_.x) : point_.norm;
   }
 
@@ -125,6 +126,12 @@ class Solver {
       return result(
           false,
           "no step lowers the cost, yet this is no minimum; the model may have a kink or an edge here");
+    }
+    for (Eigen::Index j = 0; j < point_.x.size(); ++j) {
+      if (!is_on_plateau(j)) continue;
+      return result(false, fmt::format("the cost is flat at the value {:.3g} of an unknown, but has no "
+                                       "minimum there; try another start",
+                                       point_.x[j]));
     }
     const bool singular = model().rank() < point_.x.size();
     return result(
@@ -149,6 +156,19 @@ class Solver {
            model().gradient().cwiseQuotient(scale_).cwiseAbs().maxCoeff() <= tolerance * point_.norm;
   }
 
+  /// A slope that has faded away makes any point look stationary, as when a rate runs off to infinity. At a
+  /// real minimum the cost still rises on both sides. An unknown that never mattered is only undetermined.
+  bool is_on_plateau(Eigen::Index j) {
+    const double precision = problem_.precision();
+    if (point_.norm == 0 || model().influences()[j] > std::sqrt(precision) * peak_influences_[j])
+      return false;
+    const double size = std::max(std::abs(point_.x[j]), std::abs(start_[j]));
+    const Vector step = Vector::Unit(point_.x.size(), j) * (size > 0 ? 0.1 * size : 0.1);
+    const double lowest = std::min(problem_.at(point_.x + step).norm, problem_.at(point_.x - step).norm);
+    const double noise = 100 * precision * point_.norm;
+    return lowest < point_.norm + (peak_influences_[j] > 0 ? noise : -noise);
+  }
+
   /// One Levenberg-Marquardt step, in a trust region that shrinks until the cost falls. False if it never
   /// does.
   bool descend() {
@@ -168,6 +188,7 @@ class Solver {
       if (!accepted) continue;
       point_ = std::move(trial);
       scale_ = scale_.cwiseMax(model().column_norms());
+      peak_influences_ = peak_influences_.cwiseMax(model().influences());
       ++iterations_;
       return true;
     }
@@ -201,10 +222,12 @@ class Solver {
   }
 
   Problem problem_;
+  Vector start_;
   Point point_;
   std::int64_t max_iterations_;
   std::int64_t iterations_ = 0;
   Vector scale_;  ///< The largest norm that each column has had, which makes the steps independent of units.
+  Vector peak_influences_;
   double radius_ = 0;
   double damping_ = 0;
 };

@@ -44,12 +44,15 @@ Vector project(const Factorization& qr, Vector v) {
 
 LinearModel::LinearModel(const Eigen::Ref<const RowMajorMatrix>& jacobian, const Vector& residuals,
                          double precision)
-    : norms_(jacobian.cols()), gradient_(jacobian.cols()), precision_(precision) {
+    : norms_(jacobian.cols()),
+      influences_(jacobian.cols()),
+      gradient_(jacobian.cols()),
+      precision_(precision) {
   MatrixXd scaled = jacobian;
   for (Index j = 0; j < scaled.cols(); ++j) {
     gradient_[j] = scaled.col(j).dot(residuals);
-    const double norm = scaled.col(j).stableNorm();
-    norms_[j] = norm >= std::numeric_limits<double>::min() ? norm : 1;
+    influences_[j] = scaled.col(j).stableNorm();
+    norms_[j] = influences_[j] >= std::numeric_limits<double>::min() ? influences_[j] : 1;
     scaled.col(j) /= norms_[j];
   }
   const Factorization qr(scaled);

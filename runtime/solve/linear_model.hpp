@@ -16,6 +16,8 @@ class LinearModel {
 
   /// Of the Jacobian, with 1 in the place of 0.
   const Vector& column_norms() const { return norms_; }
+  /// The same norms, with their zeros.
+  const Vector& influences() const { return influences_; }
   const Vector& gradient() const { return gradient_; }
   Eigen::Index rank() const { return rank_; }
   /// The norm of the part of the residuals that a step can remove.
@@ -35,6 +37,7 @@ class LinearModel {
   Vector to_unknowns(const Vector& pivoted) const;
 
   Vector norms_;
+  Vector influences_;
   Vector gradient_;
   Eigen::PermutationMatrix<Eigen::Dynamic> pivots_;
   Eigen::MatrixXd triangle_;

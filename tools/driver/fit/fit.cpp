@@ -8,6 +8,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
+#include "jacana/reduction.hpp"
 #include "tools/driver/language/display.hpp"
 #include "tools/driver/language/evaluator.hpp"
 #include "tools/table/argument.hpp"
@@ -143,6 +144,18 @@ class Model {
   Observations data_;
 };
 
+/// Every parameter is in the model, so one that has no effect is where the model is flat, not at its best
+/// value.
+void check_effects(Fit& fit) {
+  if (!fit.result.converged || fit.result.cost == 0) return;
+  const std::vector<bool> matters = any(fit.result.jacobian, {.axis = 0}).to_vector<bool>();
+  const auto idle = std::find(matters.begin(), matters.end(), false);
+  if (idle == matters.end()) return;
+  fit.result.converged = false;
+  fit.result.message = fmt::format("'{}' has no effect on the model at this value; try another start",
+                                   fit.parameters[idle - matters.begin()]);
+}
+
 }  // namespace
 
 Fit fit_model(const FitRequest& request) {
@@ -164,6 +177,7 @@ Fit fit_model(const FitRequest& request) {
   model.check_finite(x0, request.path);
   fit.result = least_squares([&](const Tensor& x) { return model.residuals(x); }, x0,
                              {.max_iterations = request.max_iterations});
+  check_effects(fit);
   return fit;
 }
 
