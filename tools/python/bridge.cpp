@@ -134,7 +134,7 @@ nb::object record_class(const Container& record) {
 }
 
 nb::object from_container(const Container& container) {
-  const nb::tuple items = tuple_from(container.items);
+  nb::tuple items = tuple_from(container.items);
   switch (container.kind) {
     case Kind::tuple: return items;
     case Kind::list: return checked(PySequence_List(items.ptr()));

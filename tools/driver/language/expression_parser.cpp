@@ -90,9 +90,11 @@ Node ExpressionParser::expressions() {
 }
 
 Node ExpressionParser::expression() {
-  if (accept("lambda")) {
+  if (sees("lambda")) {
     const Nesting nesting(*this);
+    const std::size_t start = take().offset;
     Node function = parameters("lambda", ":");
+    function.offset = start;
     expect(":");
     Node body = node(Kind::return_);
     function.children.push_back(above(expression(), std::move(body)));

@@ -3,7 +3,16 @@
 The functions follow the Python Array API standard. See help() on jacobian, jit, Tape and least_squares.
 """
 
-from . import _core
+import jacana._core as _core
+
+TYPE_CHECKING = False  # As in typing, which is slow to import.
+if TYPE_CHECKING:
+    from typing import Any
+
+    def __getattr__(name: str) -> Any: ...
+
+
+del TYPE_CHECKING
 
 globals().update({name: value for name, value in vars(_core).items() if not name.startswith("_")})
 __version__: str = _core.__version__

@@ -73,7 +73,7 @@ Value gradient(This tape, const Value& target, const Value& sources, const Value
 }
 
 template <bool batch>
-Value jacobian(This tape, const Value& target, const Value& sources, const TapeJacobianOptions& options) {
+Value jacobian_on(This tape, const Value& target, const Value& sources, const TapeJacobianOptions& options) {
   constexpr std::string_view name = batch ? "batch_jacobian" : "jacobian";
   // Stacking a list here would not be recorded, and every source would seem unconnected.
   const std::optional<Tensor> y = target.to_tensor();
@@ -89,23 +89,24 @@ Value jacobian(This tape, const Value& target, const Value& sources, const TapeJ
 }  // namespace
 
 Class tape_class() {
-  return {std::type_identity<Tape>(),
-          {"Tape(persistent=False)", construct,
-           "Inside `with`, records what depends on watched tensors and trainable Variables."},
-          {
-              {"__enter__(self)", enter, "Starts recording."},
-              {"__exit__(self, *exception)", +[](This tape, const Value& /*exception*/) { tape->stop(); },
-               "Stops recording."},
-              {"watch(self, sources)", watch, "Records what depends on this tensor, or nest, from now on."},
-              {"gradient(self, target, sources, output_gradients=None, unconnected='none')", gradient,
-               "The gradient of the target's sum, in the nest and dtypes of the sources."},
-              {"jacobian(self, target, sources, vectorize='auto', chunk_size=None, unconnected='none')",
-               jacobian<false>, "For each source, shape target.shape + source.shape and the source's dtype."},
-              {"batch_jacobian(self, target, sources, vectorize='auto', chunk_size=None, unconnected='none')",
-               jacobian<true>,
-               "One Jacobian for each row. Assumes that row b of the target depends on row b of the source "
-               "alone."},
-          }};
+  return {
+      std::type_identity<Tape>(),
+      {"Tape(persistent=False)", construct,
+       "Inside `with`, records what depends on watched tensors and trainable Variables."},
+      {
+          {"__enter__(self)", enter, "Starts recording."},
+          {"__exit__(self, *exception)", +[](This tape, const Value& /*exception*/) { tape->stop(); },
+           "Stops recording."},
+          {"watch(self, sources)", watch, "Records what depends on this tensor, or nest, from now on."},
+          {"gradient(self, target, sources, output_gradients=None, unconnected='none')", gradient,
+           "The gradient of the target's sum, in the nest and dtypes of the sources."},
+          {"jacobian(self, target, sources, vectorize='auto', chunk_size=None, unconnected='none')",
+           jacobian_on<false>, "For each source, shape target.shape + source.shape and the source's dtype."},
+          {"batch_jacobian(self, target, sources, vectorize='auto', chunk_size=None, unconnected='none')",
+           jacobian_on<true>,
+           "One Jacobian for each row. Assumes that row b of the target depends on row b of the source "
+           "alone."},
+      }};
 }
 
 }  // namespace jacana::tools
