@@ -1,10 +1,11 @@
 find_package(Catch2 REQUIRED)
 
+# Optimising the tests' own code takes longer than it saves.
+add_compile_options(-O0)
+
 add_library(jacana_test_main STATIC support/main.cpp)
 target_include_directories(jacana_test_main PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(jacana_test_main PUBLIC Catch2::Catch2)
-# Optimising the tests' own code takes longer than it saves.
-target_compile_options(jacana_test_main PUBLIC -O0)
 
 # One program for each folder of tests.
 function(jacana_add_tests folder)
@@ -14,9 +15,12 @@ function(jacana_add_tests folder)
   endif()
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE jacana_test_main ${ARGN})
+  jacana_precompile_headers(test_${folder} <random> support/catch.hpp)
   add_test(NAME ${folder} COMMAND test_${folder})
 endfunction()
 
 jacana_add_tests(jit jacana_jit)
 jacana_add_tests(kernels jacana_kernels)
 jacana_add_tests(runtime jacana_runtime)
+
+include(examples.cmake)

@@ -1,0 +1,139 @@
+import copy
+import inspect
+import operator
+import os
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import jacana as jc
+
+A = np.arange(24.0).reshape(2, 3, 4)
+BINARY = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift lt le eq ne gt ge".split()  # noqa: SIM905
+
+
+def same(tensor, expected):
+    assert isinstance(tensor, jc.Tensor)
+    np.testing.assert_array_equal(np.asarray(tensor), np.asarray(expected), strict=True)
+
+
+@pytest.mark.parametrize("name", BINARY)
+def test_operators_take_any_operand_on_either_side(name):
+    apply, a, b = getattr(operator, name), np.array([1, 2, 8]), np.array([4, 2, 1])
+    for wrap in [jc.asarray, jc.Variable]:
+        same(apply(wrap(a), wrap(b)), apply(a, b))
+        for other in [b, b.tolist(), 2, np.int64(2)]:
+            same(apply(wrap(a), other), apply(a, other))
+            same(apply(other, wrap(a)), apply(other, a))
+
+
+@pytest.mark.parametrize(
+    "key",
+    [
+        1,
+        -1,
+        np.int8(0),
+        (0, 2),
+        np.s_[::-1],
+        np.s_[..., 1::2],
+        np.s_[:, None, -(10**30) :],
+        [1, 0, 1],
+        A > 20,
+        (),
+        [],
+    ],
+    ids=lambda key: " ".join(repr(key).split())[:40],
+)
+def test_reading_and_writing_by_index(key):
+    x = jc.asarray(A)
+    same(x[key], A[key])
+    before, expected = x[...], A.copy()
+    x[key] = expected[key] = -1.0
+    same(x, expected)
+    same(before, A)
+
+
+@pytest.mark.parametrize(
+    "value", [True, -3, 2**63, 1.5, 2j, [], [[], []], [[1, 2], [3.5, 4]], [True, 2], (1, 1j)]
+)
+def test_python_values_convert_as_in_numpy(value):
+    same(jc.asarray(value), np.asarray(value))
+    assert jc.asarray(value).tolist() == np.asarray(value).tolist()
+
+
+def test_a_scalar_converts_to_python():
+    x = jc.asarray(3)
+    assert (int(x), float(x), complex(x), bool(x), "abcd"[x], f"{x:03d}", x.item()) == (
+        3,
+        3,
+        3,
+        True,
+        "d",
+        "003",
+        3,
+    )
+
+
+def test_attributes_and_iteration():
+    x = jc.asarray(A, dtype=np.float32)
+    assert (x.shape, x.ndim, x.size, x.dtype, x.device, len(x)) == ((2, 3, 4), 3, 24, jc.float32, "cpu", 2)
+    assert [row.tolist() for row in x] == A.tolist()
+    assert x.mT.shape == (2, 4, 3)
+    assert x.__array_namespace__() is jc
+
+
+def test_copies_and_pickles():
+    x = jc.asarray(A)
+    for other in [copy.copy(x), copy.deepcopy(x), pickle.loads(pickle.dumps(x))]:
+        x[0] = 0.0
+        same(other, A)
+    assert pickle.loads(pickle.dumps([jc.sin, jc.float16])) == [jc.sin, jc.float16]
+
+
+@pytest.mark.parametrize(
+    ("call", "kind", "cause"),
+    [
+        (lambda: jc.ones(2) + jc.ones(3), ValueError, r"\(2,\).*\(3,\)"),
+        (lambda: jc.ones(2)[2], IndexError, "2"),
+        (lambda: jc.asarray([[1], [2, 3]]), ValueError, "ragged"),
+        (lambda: jc.asarray([300], dtype=jc.uint8), ValueError, "does not fit"),
+        (lambda: jc.asarray(np.array(["a"])), TypeError, "no dtype"),
+        (lambda: jc.sin("a"), TypeError, "sin: x must be"),
+        (lambda: jc.sum(jc.ones(2), axes=0), TypeError, "no keyword 'axes'"),
+        (lambda: jc.reshape(jc.ones(2)), TypeError, "'shape' is missing"),
+        (lambda: jc.zeros(2, dtype="float"), ValueError, "a dtype such as"),
+        (lambda: bool(jc.ones(2)), ValueError, "one element"),
+        (lambda: len(jc.asarray(1)), TypeError, "no axes"),
+        (lambda: jc.Tape.watch(jc.ones(2), jc.ones(2)), TypeError, "must be a Tape"),
+        (lambda: setattr(jc.config, "isa", "z80"), ValueError, "z80"),
+    ],
+)
+def test_an_error_is_ours_and_pythons(call, kind, cause):
+    with pytest.raises(kind, match=cause) as caught:
+        call()
+    assert isinstance(caught.value, jc.Error)
+
+
+def test_a_list_that_contains_itself_is_refused():
+    loop = []
+    loop.append(loop)
+    for call in [jc.asarray, jc.eval, jc.jit(jc.sin), jc.grad(jc.sin)]:
+        with pytest.raises(jc.ValueError, match="levels deep"):
+            call(loop)
+
+
+def test_every_function_and_class_explains_itself():
+    named = [value for value in vars(jc).values() if isinstance(value, jc.Function)]
+    for value in [*named, jc.Tape, jc.Variable, jc.Tape.gradient]:
+        assert value.__doc__.endswith(".")
+        inspect.signature(value)
+    assert str(inspect.signature(jc.mean)) == "(x, /, axis=None, *, keepdims=False)"
+
+
+def test_numpy_is_not_imported_until_it_is_wanted():
+    code = "import sys, jacana as jc; print(jc.sum(jc.ones(3)).item(), 'numpy' in sys.modules)"
+    environment = dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path))
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "3.0 False\n"

@@ -1,0 +1,185 @@
+"""The driver's language. Python itself, with NumPy, says what a script must print."""
+
+import contextlib
+import io
+import os
+import pty
+import random
+import select
+import subprocess
+
+import numpy as np
+import pytest
+
+SCRIPTS = [
+    "print(1 + 2 * 3 - 4 / 8, -2 ** 2, 2 ** -1, 2 ** 3 ** 2, (1 + 2) * 3, 7 // -2, 7 % -2, -7.5 // 2, 1_000)",
+    "print(1 << 4 | 3 & 6, ~5, not 1 < 2 or 3, 0 and missing, 'a' if 0.0 else 'b', 1e22, 1e-7, .5, 5.)",
+    "print((1 + 2j) * 2j, 1 == 1.0, [1, 2] == [1, 2], 'a' != 'b', None == 0, 'it' + '\\'s')",
+    "print((), (1,), [1, 'a', None], {'k': (1, 2)}, [1] + [2], sep='|')",
+    "a, (b, c) = 1, [2, 3]; a, b = b, a; c **= 2; print(a, b, c)",
+    "s = [0, 1, 2, 3, 4]\nprint(s[-1], s[1:], s[::-2], s[3:0:-1], s[-9:9], s[4:2])\ns[1] = 7\nprint(s)",
+    "d = {'a': [1, 2]}\nd['a'][0] += 5\nd['b'] = 3\nfor k in d: print(k, d[k], len(d))",
+    "print([i * j for i, j in zip(range(4), range(9, 1, -2)) if i != 1], list(range(0)), int(-2.7), "
+    "float(3))",
+    "def f(n, k=2):\n\n    # a comment\n    if n < 2: return n\n"
+    "    return f(n - 1) + f(k=k, n=n - 2)\nprint(f(*[12]))",
+    "def adder(n):\n    def add(x):\n        return x + n if x > 0 else add(1)\n    return add\n"
+    "print(adder(3)(-1))",
+    "g = lambda: late\nlate = 4\nprint(g())",
+    "n = 0\nwhile True:\n\tn += 1\n\tif n % 2:\n\t\tcontinue\n\telif n > 5:\n\t\tbreak\n\telse:\n"
+    "\t\tpass\n\tprint(n)",
+    "for i in range(10 ** 15):\n    if i == 3: break\nprint(i, (1 +\n  2), 3 + \\\n 4)",
+    "x = reshape(arange(24), (2, 3, 4))\n"
+    "print(x[..., ::2, None].shape, int(x[1, -1, 2]), int(sum(x[x > 20])))",
+    "x = zeros(4)\nx[1:3] = [5, 6]\nprint([float(v) for v in x @ eye(4) * 2], x.T.ndim, x[1].item())",
+]
+
+
+def python_prints(script):
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        exec(script, {name: getattr(np, name) for name in ["reshape", "arange", "sum", "zeros", "eye"]})
+    return output.getvalue()
+
+
+@pytest.mark.parametrize("script", SCRIPTS)
+def test_a_script_prints_what_python_does(driver, tmp_path, script):
+    (tmp_path / "s.jc").write_text(script, encoding="utf-8-sig", newline="\r\n")
+    for result in [driver("-e", script), driver(tmp_path / "s.jc"), driver(stdin=script)]:
+        assert (result.stderr, result.stdout, result.returncode) == ("", python_prints(script), 0)
+
+
+def test_random_arithmetic_groups_as_in_python(driver):
+    rng = random.Random(0)
+
+    def expression(depth):
+        if depth == 0:
+            return rng.choice(["", "-", "+"]) + rng.choice(["1", "2", "3", "7", "0.5", "2.25"])
+        text = (
+            expression(depth - 1)
+            + rng.choice(["+", "-", "*", "/", "//", "%"])
+            + expression(rng.randrange(depth))
+        )
+        return rng.choice([text, text, f"({text})", f"-({text})"])
+
+    lines = []
+    while len(lines) < 300:
+        text = expression(4)
+        with contextlib.suppress(ZeroDivisionError):
+            lines.append((text, repr(eval(text))))
+    printed = driver(stdin="\n".join(text for text, _ in lines)).stdout.split()
+    assert [(text, got) for (text, _), got in zip(lines, printed, strict=True)] == lines
+
+
+@pytest.mark.parametrize(
+    ("script", "printed"),
+    [
+        ("2^10", "1024"),
+        ("3 \u00d7 2 \u2212\u00a01", "5"),
+        ("float(grad(lambda x: x^3)(2.0))", "12.0"),
+        ("float(jit(vmap(grad(square)))(asarray([1.0, 4.0]))[1])", "8.0"),
+        ("v = Variable(3.0)\nwith Tape() as t:\n  y = v * v\nfloat(t.gradient(y, {'v': v})['v'])", "6.0"),
+        ("config.threads = 1; config.threads", "1"),
+        ("float(least_squares(lambda x: x^2 - 9, 1.0).x)", "3.0"),
+        ("len(load_csv('examples/cooling.csv').minutes)", "31"),
+        ("+".join(["1"] * 20_000), "20000"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_an_expression_shows_its_value(driver, script, printed):
+    result = driver("-e", script)
+    assert (result.stderr, result.stdout) == ("", printed + "\n")
+
+
+@pytest.mark.parametrize(
+    ("script", "place", "cause"),
+    [
+        ("x = 1\ny = 2 +* 3", "2:8", "expected a value"),
+        ("\u03b1 = (1,\n2", "1:5", "never closed"),
+        ("f(1]", "1:4", "matches no '['"),
+        ("'abc", "1:1", "not closed"),
+        ("2x", "1:2", "Write *"),
+        ("1 $ 2", "1:3", "no meaning"),
+        ("if 1:\n    a = 1\n  b = 2", "3:3", "indentation"),
+        ("if 1:\na = 1", "2:1", "an indented line"),
+        ("1 < 2 < 3", "1:7", "do not chain"),
+        ("f(x) = 1", "1:1", "lambda"),
+        ("for i in [1]:\n  def f(): break", "2:12", "outside any loop"),
+        ("99999999999999999999", "1:1", "64 bits"),
+        ("2 ** 63", "1:3", "64 bits"),
+        ("1 % 0", "1:3", "zero"),
+        ("jacobain", "1:1", "Did you mean 'jacobian'"),
+        ("def f(x):\n  return x + ones(3)\njacobian(f)(ones(2))", "2:12", "(3,)"),
+        ("grad(sin)(arange(3)[1])", "1:1", "int64"),
+        ("[1, 2] * 2", "1:8", "asarray"),
+        ("[1][3]", "1:4", "out of range"),
+        ("if ones(2): 1", "1:4", "any, all or where"),
+        ("v = Variable(1.0); v += 1", "1:22", "assign_add"),
+        ("(lambda a: a)(1, 2)", "1:2", "too many"),
+        ("load_csv('absent.csv')", "1:1", "No such file"),
+        ("f = lambda: f()\nf()", "1:13", "too deeply"),
+        ("f = lambda x: grad(f)(x)\nf(1.0)", "1:", "too deeply"),
+        ("x = []\nwhile True: x = [x]", "2:17", "levels deep"),
+        ("list(range(10 ** 12))", "1:1", "too many"),
+        ("(" * 5000 + "1" + ")" * 5000, "1:", "levels are nested"),
+        ("x = " + "-" * 5000 + "1", "1:", "levels are nested"),
+        ("x" + ".T" * 5000, "1:", "levels are nested"),
+    ],
+    ids=lambda text: text[:30],
+)
+def test_an_error_has_its_place_and_cause(driver, script, place, cause):
+    result = driver("-e", script)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr.startswith(f"-e:{place}")
+    assert cause in result.stderr
+
+
+def test_no_jumble_of_tokens_crashes(driver):
+    rng = random.Random(0)
+    words = "x f 1 0 -1 2.5 None 'a' sum ones jit grad vmap "
+    words += "( ) [ ] , : = + - * ** @ . T lambda if else for in not"
+    lines = [" ".join(rng.choices(words.split(), k=rng.randint(1, 7))) for _ in range(20_000)]
+    balanced = [
+        line for line in lines if line.count("(") + line.count("[") <= line.count(")") + line.count("]")
+    ]
+    result = driver(stdin="\n".join(["x = ones(3); f = sin", *balanced, "", "'survived'"]))
+    assert result.returncode == 1
+    assert result.stdout.endswith("survived\n")
+
+
+def test_piped_input_goes_on_after_an_error(driver):
+    result = driver(stdin="a = 1\nif a:\n  a = 2\nb\na\n")
+    assert (result.stdout, result.returncode) == ("2\n", 1)
+    assert result.stderr.startswith("input:4:1:")
+
+
+def test_the_prompt_at_a_terminal(program):
+    ours, theirs = pty.openpty()
+    environment = dict(os.environ, TERM="dumb")
+    with subprocess.Popen([program], stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
+        try:
+            for typed, awaited in [
+                ("", ">>> "),
+                ("def double(x):\n", "... "),
+                ("  return 2 * x\n", "... "),
+                ("\n", ">>> "),
+                ("oops\n", "^\r\n>>> "),
+                ("doub\t(21)\n", "42\r\n>>> "),
+            ]:
+                os.write(ours, typed.encode())
+                seen = b""
+                while awaited.encode() not in seen:
+                    assert select.select([ours], [], [], 60)[0], seen
+                    seen += os.read(ours, 4096)
+            os.write(ours, b"exit(7)\n")
+            assert process.wait(60) == 7
+        finally:
+            process.kill()
+            os.close(ours)
+            os.close(theirs)
+
+
+@pytest.mark.parametrize(("arguments", "status"), [(["--help"], 0), (["--nonsense"], 2), (["absent.jc"], 1)])
+def test_the_command_line(driver, arguments, status):
+    result = driver(*arguments)
+    assert result.returncode == status
+    assert arguments[0] in result.stdout + result.stderr
