@@ -1,6 +1,9 @@
 """Nests, caching and threads, as the binding handles them. The C++ tests cover the mathematics."""
 
 import gc
+import os
+import subprocess
+import sys
 import weakref
 from collections import namedtuple
 from concurrent.futures import ThreadPoolExecutor
@@ -151,6 +154,24 @@ def test_threads_share_compiled_functions_and_callbacks():
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(work, range(400))) == [[3000] * (1 + k % 5) for k in range(400)]
+
+
+@pytest.mark.parametrize(
+    "work", ["jc.eval(x * 2)", "jc.grad(lambda x: jc.sum(x) + sum(1 for _ in range(9999)))(x)"]
+)
+def test_a_busy_daemon_thread_does_not_spoil_the_exit(work):
+    code = f"""
+import threading, jacana as jc
+x, started = jc.arange(1e4), threading.Event()
+def spin():
+    while True:
+        {work}
+        started.set()
+threading.Thread(target=spin, daemon=True).start()
+started.wait()
+"""
+    environment = dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path))
+    assert subprocess.run([sys.executable, "-c", code], env=environment, timeout=60).returncode == 0
 
 
 def test_least_squares_on_loaded_columns(tmp_path):

@@ -29,25 +29,26 @@ class PythonObject : public tools::Object {
   const tools::Instance* instance() const override { return instance_in(get()); }
 
   Value call(const tools::Arguments& arguments) const override {
-    const nb::gil_scoped_acquire gil;
+    const Gil gil;
     const nb::dict keywords;
     for (const auto& [name, value] : arguments.keywords)
       keywords[nb::str(name.data(), name.size())] = to_python(value);
-    return from_python(
-        checked(PyObject_Call(get().ptr(), tuple_from(arguments.positional).ptr(), keywords.ptr())));
+    const nb::tuple positional = tuple_from(arguments.positional);
+    return from_python(checked(
+        parked_at_exit([&] { return PyObject_Call(get().ptr(), positional.ptr(), keywords.ptr()); })));
   }
 
   tools::ContainerPtr open() const override {
     PyObject* object = get().ptr();
     if (!PyList_Check(object) && !PyTuple_Check(object) && !PyDict_Check(object)) return nullptr;
-    const nb::gil_scoped_acquire gil;
+    const Gil gil;
     return std::make_shared<const Container>(PyDict_Check(object) ? open_dict() : open_sequence());
   }
 
   std::optional<Tensor> to_tensor() const override {
     PyObject* object = get().ptr();
     if (PyList_Check(object) || PyTuple_Check(object) || PyDict_Check(object)) return std::nullopt;
-    const nb::gil_scoped_acquire gil;
+    const Gil gil;
     if (instance()) return instance()->to_tensor();
     if (!PyLong_Check(object)) return import_array(object, Sharing::never);
     const unsigned long long natural = PyLong_AsUnsignedLongLong(object);
@@ -57,7 +58,7 @@ class PythonObject : public tools::Object {
   }
 
   std::optional<DType> to_dtype() const override {
-    const nb::gil_scoped_acquire gil;
+    const Gil gil;
     if (get().is(nb::handle(&PyFloat_Type))) return float64;
     if (get().is(nb::handle(&PyLong_Type))) return int64;
     if (get().is(nb::handle(&PyComplex_Type))) return complex128;
@@ -70,14 +71,14 @@ class PythonObject : public tools::Object {
   }
 
   std::optional<std::string> to_path() const override {
-    const nb::gil_scoped_acquire gil;
+    const Gil gil;
     if (!nb::hasattr(get(), "__fspath__") && !PyUnicode_Check(get().ptr())) return std::nullopt;
     const nb::bytes path(nb::module_::import_("os").attr("fsencode")(get()));
     return std::string(path.c_str(), path.size());
   }
 
   bool is_hashable() const override {
-    const nb::gil_scoped_acquire gil;
+    const Gil gil;
     if (PyObject_Hash(get().ptr()) != -1) return true;
     PyErr_Clear();
     return false;
@@ -87,7 +88,7 @@ class PythonObject : public tools::Object {
     const auto* python = dynamic_cast<const PythonObject*>(&other);
     if (!python || !get().type().is(python->get().type())) return false;
     if (get().is(python->get())) return true;
-    const nb::gil_scoped_acquire gil;
+    const Gil gil;
     return !instance() && get().equal(python->get());
   }
 

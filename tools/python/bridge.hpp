@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cxxabi.h>
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include "tools/table/argument.hpp"
 
@@ -31,6 +33,30 @@ inline nb::object checked(PyObject* result) {
   return nb::steal(result);
 }
 
+/// For a call of the C API that may wait for the GIL. As Python exits, it ends a daemon thread there by
+/// unwinding its stack, which would run our destructors without the GIL. The thread sleeps through the exit
+/// instead.
+template <class Call>
+auto parked_at_exit(const Call& call) {
+  try {
+    return call();
+  } catch (const abi::__forced_unwind&) {
+    while (true) pause();
+  }
+}
+
+/// Holds the GIL for a scope, on any thread.
+class Gil {
+ public:
+  Gil() : state_(parked_at_exit(PyGILState_Ensure)) {}
+  Gil(const Gil&) = delete;
+  Gil& operator=(const Gil&) = delete;
+  ~Gil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_;
+};
+
 /// A reference that may be dropped on any thread, with or without the GIL, and after Python has ended.
 class Reference {
  public:
@@ -55,7 +81,7 @@ void raise_in_python();
 template <class Body>
 PyObject* guarded(const Body& body) noexcept {
   try {
-    return body().release().ptr();
+    return parked_at_exit(body).release().ptr();
   } catch (const std::exception&) {
     raise_in_python();
     return nullptr;

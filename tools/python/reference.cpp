@@ -58,7 +58,7 @@ Reference::~Reference() {
 void install_host_lock() {
   tools::host_lock.release = []() -> void* { return PyGILState_Check() ? PyEval_SaveThread() : nullptr; };
   tools::host_lock.reacquire = [](void* token) {
-    PyEval_RestoreThread(static_cast<PyThreadState*>(token));
+    parked_at_exit([&] { PyEval_RestoreThread(static_cast<PyThreadState*>(token)); });
     Orphans::instance().release();
   };
 }
