@@ -92,6 +92,7 @@ def test_undetermined_parameters_are_pointed_out(fit):
         ("y ~ a*x", "a=1,b=2", "'b' is not in the model"),
         ("y ~ a*x", "a=1,x=2", "column of the file too"),
         ("y ~ a*x", "a=nan", "finite"),
+        ("y ~ max(a*x, 0)", "a=1", "too many"),
         ("1 ~ a", "a=1", "no column"),
         ("y ~ a*x[:2]", "a=1", "for each row"),
         ("log(y - 2) ~ a*x", "a=1", "left side of the model is nan at line 2"),

@@ -27,7 +27,7 @@ struct Lookalike {
   std::string_view typeset;
   std::string_view plain;
 };
-/// What text pasted from a document has in the place of spaces, operators and quotes.
+/// What text pasted from a document has in the place of spaces and operators.
 constexpr std::array lookalikes = {
     Lookalike{"\u00A0", " "}, Lookalike{"\u2009", " "}, Lookalike{"\u202F", " "}, Lookalike{"\u2212", "-"},
     Lookalike{"\u2013", "-"}, Lookalike{"\u00D7", "*"}, Lookalike{"\u00B7", "*"}, Lookalike{"\u22C5", "*"},

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
 
 #include "jacana/elementwise.hpp"
 #include "jacana/products.hpp"
@@ -47,8 +46,10 @@ Integer quotient_of(Integer a, Integer b) {
   return a / b - (rest != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 
+Value real_power_of(double base, double exponent) { return std::pow(base, exponent); }
+
 Value power_of(Integer base, Integer exponent) {
-  if (exponent < 0) return std::pow(static_cast<double>(base), static_cast<double>(exponent));
+  if (exponent < 0) return real_power_of(static_cast<double>(base), static_cast<double>(exponent));
   Integer result = 1;
   for (; exponent > 0; exponent /= 2) {
     if (exponent % 2 == 1) result = product_of(result, base);
@@ -82,8 +83,8 @@ constexpr std::array operators = {
     Operator{"/", divide, nullptr, plain<double, std::divides{}>},
     Operator{"//", floor_divide, plain<Integer, quotient_of>},
     Operator{"%", remainder, plain<Integer, remainder_of>},
-    Operator{"**", pow, power_of},
-    Operator{"^", pow, power_of},
+    Operator{"**", pow, power_of, real_power_of},
+    Operator{"^", pow, power_of, real_power_of},
     Operator{"@", matmul},
     Operator{"&", bitwise_and},
     Operator{"|", bitwise_or},

@@ -16,8 +16,9 @@ Entries reduction_functions() {
       {"mean(x, /, axis=None, *, keepdims=False)", mean, "The mean over axes."},
       {"var(x, /, axis=None, *, correction=0.0, keepdims=False)", var, "The variance over axes."},
       {"std(x, /, axis=None, *, correction=0.0, keepdims=False)", stddev, "The standard deviation."},
-      {"max(x, /, axis=None, *, keepdims=False)", max, "The largest. Ties share the derivative."},
-      {"min(x, /, axis=None, *, keepdims=False)", min, "The smallest. Ties share the derivative."},
+      // The axis needs its keyword here, or max(x, 0) would pass for maximum(x, 0).
+      {"max(x, /, *, axis=None, keepdims=False)", max, "The largest. Ties share the derivative."},
+      {"min(x, /, *, axis=None, keepdims=False)", min, "The smallest. Ties share the derivative."},
       {"argmax(x, /, axis=None, *, keepdims=False)", argmax, "The first position of the largest."},
       {"argmin(x, /, axis=None, *, keepdims=False)", argmin, "The first position of the smallest."},
       {"all(x, /, axis=None, *, keepdims=False)", all, "True if no element is zero."},
