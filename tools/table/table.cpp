@@ -18,6 +18,7 @@ Entries reduction_functions();
 Entries product_functions();
 Entries derivative_functions();
 Entries transform_functions();
+Entries control_functions();
 Entries inspection_functions();
 Entries fitting_functions();
 Class config_class();
@@ -31,10 +32,20 @@ std::vector<Named> public_names() {
                               {"nan", std::numeric_limits<double>::quiet_NaN()},
                               {"newaxis", {}}};
   for (const DType dtype : all_dtypes) names.push_back({std::string(to_string(dtype)), dtype});
-  for (const auto topic :
-       {creation_functions, elementwise_functions, special_functions, activation_functions,
-        manipulation_functions, reduction_functions, product_functions, derivative_functions,
-        transform_functions, inspection_functions, fitting_functions}) {
+  for (const auto topic : {
+           creation_functions,
+           elementwise_functions,
+           special_functions,
+           activation_functions,
+           manipulation_functions,
+           reduction_functions,
+           product_functions,
+           derivative_functions,
+           transform_functions,
+           control_functions,
+           inspection_functions,
+           fitting_functions,
+       }) {
     for (const Entry& entry : topic()) names.push_back(named_function(entry));
   }
   for (const auto& type : classes()) {

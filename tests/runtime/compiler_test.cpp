@@ -1,0 +1,124 @@
+// What the compiler promises about kernels and bytes.
+#include "tests/runtime/support.hpp"
+#include "tests/support/catch.hpp"
+
+namespace jacana::testing {
+namespace {
+
+TEST_CASE("a Jacobian with a long axis and a short one is one kernel and no intermediate", "[compiler]") {
+  const Tensor b = asarray({1.0, 2.0, 3.0});
+  const Tensor t = random_tensor({5000}, 1);
+  const Function f = jit(
+      jacobian([](const Tensor& p, const Tensor& u) { return (p[0] * exp(-p[1] * u)) + (p[2] * sin(u)); }));
+  const Stats used = measured([&] { return f(b, t); });
+  CHECK(used.kernel_launches == 1);
+  CHECK(used.peak_bytes == 5000 * 3 * 8);
+  CHECK(difference(f(b, t), stack({exp(-2 * t), -t * exp(-2 * t), sin(t)}, {1}), 1e-15) == "");
+}
+
+TEST_CASE("small matrices under vmap stay in registers", "[compiler]") {
+  const Tensor matrices = random_tensor({1000, 3, 3}, 1);
+  const Tensor vectors = random_tensor({1000, 3}, 2);
+  const auto member = [](const Tensor& v, const Tensor& m) { return tanh(matmul(m, matmul(m, v))); };
+  CHECK(measured([&] { return vmap(jacobian(member))(vectors, matrices); }).kernel_launches == 1);
+}
+
+TEST_CASE("a new scalar or a new length compiles nothing", "[compiler]") {
+  const auto run = [](int length, double rate) {
+    const Tensor x = random_tensor({length}, 1);
+    return measured([&] { return mean(tanh(x * rate)); }).kernels_compiled;
+  };
+  run(1000, 0.3);
+  CHECK(run(1001, 0.7) == 0);
+}
+
+TEST_CASE("a small scan is one kernel however long it is", "[compiler]") {
+  const Tensor xs = random_tensor({20000}, 1);
+  const Tensor start = random_tensor({2}, 2);
+  const auto step = [](const Tensors& c, const Tensors& x) {
+    return ScanResult{{sin(flip(c[0])) + x[0]}, {}};
+  };
+  CHECK(measured([&] { return scan(step, {start}, {xs}).carry[0]; }).kernel_launches == 1);
+}
+
+TEST_CASE("vectors that share a matrix are multiplied together", "[compiler]") {
+  const Tensor weights = random_tensor({40, 50}, 1);
+  const Tensor rows = random_tensor({30, 40}, 2);
+  const Tensor product = vmap([&](const Tensor& row) { return matmul(row, weights); })(rows);
+  CHECK(explain(product).find("matrix product") != std::string::npos);
+  CHECK(difference(product, sum(expand_dims(rows, {2}) * weights, {.axis = 1}), 1e-13) == "");
+}
+
+TEST_CASE("the loop holds one row, and chunks fit the memory limit", "[compiler]") {
+  const SavedSettings saved;
+  constexpr std::int64_t row_bytes = 8 * 4000;
+  const Tensor wide = random_tensor({4, 4000}, 1);
+  const Tensor narrow = random_tensor({4000, 200}, 2);
+  const Tensor p = random_tensor({4}, 3);
+  const auto peak = [&](Vectorize vectorize) {
+    const auto f = [&](const Tensor& u) { return matmul(tanh(matmul(u, wide)), narrow); };
+    return measured([&] { return jacobian(f, {.mode = Mode::reverse, .vectorize = vectorize})(p); })
+        .peak_bytes;
+  };
+  CHECK(peak(Vectorize::on) >= 200 * row_bytes);
+  CHECK(peak(Vectorize::off) < 5 * row_bytes);
+  config::set_memory_limit(40 * row_bytes);
+  CHECK(peak(Vectorize::automatic) < 45 * row_bytes);
+}
+
+TEST_CASE("a checkpoint keeps no intermediate for the backward pass", "[compiler]") {
+  const Tensor weights = random_tensor({64, 64}, 1) / 8;
+  const Tensor x = random_tensor({100, 64}, 2);
+  eval(weights);
+  const Function block = [&](Tensor h) {
+    for (int layer = 0; layer < 6; ++layer) h = tanh(matmul(h, weights));
+    return h;
+  };
+  const auto gradient = [&](const Function& stage) {
+    return jit(
+        grad([stage](const Tensor& u) { return sum(Tensor(stage(stage(stage(stage(stage(stage(u)))))))); }));
+  };
+  const auto peak = [&](const Function& stage) {
+    return measured([&] { return gradient(stage)(x); }).peak_bytes;
+  };
+  CHECK(2 * peak(checkpoint(block)) < peak(block));
+  CHECK(difference(gradient(checkpoint(block))(x), gradient(block)(x), 1e-13) == "");
+}
+
+TEST_CASE("a sum has the same bits for any number of threads", "[compiler]") {
+  const SavedSettings saved;
+  const Tensor x = random_tensor({700, 900}, 1, float32);
+  const auto sums = [&](int threads) {
+    config::set_threads(threads);
+    return doubles(concat({sum(x), sum(x, {.axis = 0}), sum(x, {.axis = 1})}, {std::nullopt}));
+  };
+  CHECK(sums(1) == sums(4));
+}
+
+TEST_CASE("a long float32 sum keeps its digits", "[compiler]") {
+  const Tensor tenth = full({3'000'000}, 0.1, {.dtype = float32});
+  CHECK(std::abs(sum(tenth).item() / (3e6 * double{0.1F}) - 1) < 1e-5);
+  CHECK(std::abs(cumulative_sum(tenth)[-1].item() / (3e6 * double{0.1F}) - 1) < 1e-6);
+}
+
+TEST_CASE("a bad index spoils only what depends on it", "[compiler][errors]") {
+  const Tensor x = asarray({1.0, 2.0});
+  const Tensor good = x + 1;
+  const Tensor bad = take(good, asarray({0, 2})) * 0;
+  CHECK_THROWS_AS(eval(good, bad), IndexError);
+  CHECK(doubles(good) == Doubles{2, 3});
+  CHECK_THROWS_AS(eval(bad[0]), IndexError);
+}
+
+TEST_CASE("explain shows the work without doing it", "[compiler]") {
+  const Tensor y = sum(exp(random_tensor({100}, 1)));
+  reset_stats();
+  CHECK(explain(y, "graph").find("exp") != std::string::npos);
+  CHECK(explain(y, "kernels").find("kernel 1") != std::string::npos);
+  CHECK(explain(y, "dot").starts_with("digraph"));
+  CHECK(stats().kernel_launches == 0);
+  CHECK_THROWS_AS(explain(y, "all"), ValueError);
+}
+
+}  // namespace
+}  // namespace jacana::testing
