@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <map>
 
 #include "jacana/creation.hpp"
 #include "jacana/text_file.hpp"
@@ -56,6 +57,7 @@ class CsvTable::Cells {
         layout_(layout_of(path, text_, delimiter)),
         width_(layout_.header.width()) {
     for (std::size_t i = 0; i < width_; ++i) names_.push_back(unescaped(layout_.header.cells[i]));
+    for (std::size_t i = 0; i < width_; ++i) positions_.emplace(names_[i], i);
     read_rows();
     decimal_ = decimal ? *decimal : find_decimal();
   }
@@ -155,8 +157,8 @@ class CsvTable::Cells {
   }
 
   std::size_t position_of(const std::string& name) const {
-    const auto count = std::ranges::count(names_, name);
-    if (count == 1) return std::ranges::find(names_, name) - names_.begin();
+    const auto count = positions_.count(name);
+    if (count == 1) return positions_.find(name)->second;
     if (count > 1)
       refuse(layout_.header.line, fmt::format("{} columns are named '{}'. Rename them", count, name));
     std::string listed;
@@ -175,6 +177,7 @@ class CsvTable::Cells {
   std::size_t width_;
   char decimal_ = '.';
   std::vector<std::string> names_;
+  std::multimap<std::string_view, std::size_t> positions_;
   std::vector<std::size_t> lines_;
   std::vector<std::string_view> cells_;
 };

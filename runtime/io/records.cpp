@@ -35,16 +35,20 @@ std::size_t usual_width(const std::vector<Record>& records) {
   return most == counts.rend() ? 0 : most->first;
 }
 
-/// The last line of names before the numbers start. A comment serves if there is no other.
+/// The last line of names before the numbers start. A comment serves if there is no other, and after that a
+/// line that starts with a name and goes on with numbers, such as years.
 const Record* find_header(const std::vector<Record>& records) {
   const std::size_t width = usual_width(records);
   const Record* header = nullptr;
+  const Record* labelled = nullptr;
   for (const Record& record : records) {
     if (could_be_header(record, width)) {
       if (!header || header->comment || !record.comment) header = &record;
     } else if (!record.comment && record.has_number() && record.width() >= width) {
-      // A note above the table, such as "Samples,14", starts with a word.
-      if (is_number(record.cells[0]) || (header && !header->comment)) break;
+      if (header && !header->comment) break;
+      if (is_number(record.cells[0])) return labelled && !header ? labelled : header;
+      // It may also be a note above the table, such as "Samples,14".
+      if (!is_missing(record.cells[0])) labelled = &record;
     }
   }
   return width == 0 ? nullptr : header;

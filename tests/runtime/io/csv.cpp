@@ -96,6 +96,10 @@ TEST_CASE("a comma before a space is a delimiter, not a decimal mark", "[csv]") 
   CHECK(table_of("x, y\n1, 2.5\n3, 4.5\n").column("x").to_vector<double>() == Numbers{1, 3});
 }
 
+TEST_CASE("columns after the first may be named by numbers", "[csv]") {
+  CHECK(table_of("x,2020\n1,2\n3,4\n").column("2020").to_vector<double>() == Numbers{2, 4});
+}
+
 TEST_CASE("a missing cell is NaN, and rows know their lines", "[csv]") {
   const CsvTable table = table_of("x,y\n1,\n\n2,#N/A\n3,4\n");
   const Numbers y = table.column("y").to_vector<double>();
