@@ -1,3 +1,5 @@
+#include "runtime/ops/contract.hpp"
+
 #include <fmt/core.h>
 
 #include "jacana/elementwise.hpp"
@@ -81,18 +83,22 @@ Tensor contract(const Tensor& a, const Tensor& b, bool derivative) {
   return emit(Contract(derivative), {a, b}, {a.dtype(), std::move(shape)});
 }
 
-Tensor product_in_any_dtype(const Tensor& a, const Tensor& b) {
+Tensor product_in_any_dtype(const Tensor& a, const Tensor& b, bool derivative) {
   const DType dtype = a.dtype();
   if (is_complex(dtype)) {
-    const auto product = [](const Tensor& left, const Tensor& right) { return contract(left, right, false); };
+    const auto product = [&](const Tensor& left, const Tensor& right) {
+      return contract(left, right, derivative);
+    };
     return make_complex(product(real(a), real(b)) - product(imag(a), imag(b)),
                         product(real(a), imag(b)) + product(imag(a), real(b)));
   }
   const DType working = is_integer(dtype) && itemsize(dtype) < 4 ? int32 : working_dtype(dtype);
-  return cast(contract(cast(a, working), cast(b, working), false), dtype);
+  return cast(contract(cast(a, working), cast(b, working), derivative), dtype);
 }
 
 }  // namespace
+
+Tensor ops::derivative_matmul(const Tensor& a, const Tensor& b) { return product_in_any_dtype(a, b, true); }
 
 Tensor matmul(const Tensor& a, const Tensor& b) {
   if (a.ndim() == 0 || b.ndim() == 0) {
@@ -114,7 +120,8 @@ Tensor matmul(const Tensor& a, const Tensor& b) {
   if (a.ndim() > 1) shape.push_back(left[left.size() - 2]);
   if (b.ndim() > 1) shape.push_back(right.back());
   const Tensors operands = promote("matmul", Domain::numeric, {a, b});
-  return reshaped(product_in_any_dtype(reshaped(operands[0], left), reshaped(operands[1], right)), shape);
+  return reshaped(product_in_any_dtype(reshaped(operands[0], left), reshaped(operands[1], right), false),
+                  shape);
 }
 
 }  // namespace jacana

@@ -16,6 +16,8 @@ Entries activation_functions();
 Entries manipulation_functions();
 Entries reduction_functions();
 Entries product_functions();
+Entries linalg_functions();
+Entries fft_functions();
 Entries derivative_functions();
 Entries transform_functions();
 Entries control_functions();
@@ -40,6 +42,8 @@ std::vector<Named> public_names() {
            manipulation_functions,
            reduction_functions,
            product_functions,
+           linalg_functions,
+           fft_functions,
            derivative_functions,
            transform_functions,
            control_functions,

@@ -1,0 +1,83 @@
+#include "jacana/linalg.hpp"
+#include "kernels/linalg/elimination.hpp"
+#include "runtime/ops/linalg/solve.hpp"
+#include "runtime/ops/reduce.hpp"
+
+namespace jacana {
+namespace {
+
+using namespace ops;
+using namespace trace;
+
+Tensor cofactors(const Tensors& matrix_and_directions);
+
+/// Inputs: a matrix and k directions. Derivative k + 1 of the determinant is a symmetric multilinear form,
+/// and this is what its last direction is multiplied by. Nothing here divides by the determinant.
+struct Cofactors : MatrixPrimitive {
+  Cofactors() : MatrixPrimitive("cofactors", kernels::linalg::cofactors) {}
+
+  Tensors jvp(const Equation& at, const Tensors& dx) const override {
+    Tensor dy = dx[0].defined() ? cofactors(joined(at.inputs, Tensors{dx[0]})) : Tensor{};
+    for (std::size_t i = 1; i < dx.size(); ++i) {
+      if (dx[i].defined()) dy = derivative_sum(dy, with_direction(at, i, dx[i]));
+    }
+    return {dy};
+  }
+
+  Tensors transpose(const Equation& at, const Mask& linear, const Tensors& dy) const override {
+    if (linear[0] || std::ranges::count(linear, true) > 1) return Primitive::transpose(at, linear, dy);
+    const auto position = std::find(linear.begin(), linear.end(), true) - linear.begin();
+    return spread(Tensors{conj(with_direction(at, position, conj(dy[0])))}, linear);
+  }
+
+  static Tensor with_direction(const Equation& at, std::size_t position, const Tensor& direction) {
+    Tensors inputs = at.inputs;
+    inputs[position] = direction;
+    return cofactors(inputs);
+  }
+};
+
+Tensor cofactors(const Tensors& matrix_and_directions) {
+  return emit(Cofactors(), matrix_and_directions, type_of(matrix_and_directions[0]));
+}
+
+Tensor weighted_total(const Tensor& dx, const Tensor& weights) {
+  return derivative_total(derivative_product(dx, weights), {dx.ndim() - 2, dx.ndim() - 1});
+}
+
+struct Determinant : MatrixPrimitive {
+  Determinant() : MatrixPrimitive("det", kernels::linalg::determinant) {}
+
+  Tensors jvp(const Equation& at, const Tensors& dx) const override {
+    return {weighted_total(dx[0], cofactors(at.inputs))};
+  }
+};
+
+struct LogDeterminant : MatrixPrimitive {
+  LogDeterminant() : MatrixPrimitive("slogdet", kernels::linalg::log_determinant) {}
+
+  /// The complex logarithm moves by the trace of A^-1 dA, whose imaginary part turns the sign.
+  Tensors jvp(const Equation& at, const Tensors& dx) const override {
+    const Tensor change = weighted_total(dx[0], matrix_transpose(inverse(at.inputs[0])));
+    if (!is_complex(change.dtype())) return {{}, change};
+    return {derivative_product(make_complex(literal(0, float64), imag(change)), at.outputs[0]), real(change)};
+  }
+};
+
+}  // namespace
+
+Tensor linalg::det(const Tensor& x) {
+  const Widened a = widened_squares("det", x);
+  return a.narrowed(
+      reshaped(emit(Determinant(), {a.value}, matrices_like(a.value, 1, 1)), batch_of_matrices(x)));
+}
+
+linalg::SlogdetResult linalg::slogdet(const Tensor& x) {
+  const Widened a = widened_squares("slogdet", x);
+  const Tensors y = emit(std::make_shared<const LogDeterminant>(), {a.value},
+                         {matrices_like(a.value, 1, 1), real_row_like(a.value, 1)});
+  const Shape batch = batch_of_matrices(x);
+  return {a.narrowed(reshaped(y[0], batch)), a.narrowed(reshaped(y[1], batch))};
+}
+
+}  // namespace jacana

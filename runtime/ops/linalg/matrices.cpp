@@ -1,0 +1,166 @@
+#include "runtime/ops/linalg/matrices.hpp"
+
+#include <fmt/core.h>
+
+#include "jacana/creation.hpp"
+#include "jit/exec/parallel.hpp"
+#include "runtime/tensor/checks.hpp"
+
+namespace jacana::ops {
+namespace {
+
+using namespace trace;
+using kernels::linalg::Block;
+
+/// The members of an operand.
+struct Layout {
+  explicit Layout(const TensorType& type)
+      : rows(type.shape[type.rank() - 2]),
+        columns(type.shape.back()),
+        bytes(rows * columns * itemsize(type.dtype)) {}
+
+  std::int64_t rows;
+  std::int64_t columns;
+  std::int64_t bytes;
+};
+
+template <class Byte, class Pointer>
+void point_to_member(std::vector<Block<Pointer>>& blocks, const std::vector<Layout>& layouts,
+                     std::span<Pointer const> operands, std::int64_t member) {
+  blocks.resize(layouts.size());
+  for (std::size_t i = 0; i < layouts.size(); ++i) {
+    blocks[i] = {static_cast<Byte*>(operands[i]) + (member * layouts[i].bytes), layouts[i].rows,
+                 layouts[i].columns};
+  }
+}
+
+class BatchRoutine : public ir::Routine {
+ public:
+  BatchRoutine(std::string_view name, kernels::linalg::Kernel kernel, const ir::Values& x,
+               const Types& results)
+      : name_(name), kernel_(kernel), complex_(is_complex(x[0]->type().dtype)) {
+    for (const ir::Value& operand : x) inputs_.emplace_back(operand->type());
+    for (const TensorType& type : results) {
+      outputs_.emplace_back(type);
+      if (type.size() > 0) count_ = element_count(head(type.shape, type.rank() - 2));
+    }
+  }
+
+  std::string name() const override { return std::string(name_); }
+
+  void run(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
+    const auto run_members = [&](std::int64_t begin, std::int64_t end) {
+      std::vector<kernels::linalg::Input> in;
+      std::vector<kernels::linalg::Output> out;
+      for (std::int64_t member = begin; member < end; ++member) {
+        point_to_member<const std::byte>(in, inputs_, inputs, member);
+        point_to_member<std::byte>(out, outputs_, outputs, member);
+        kernel_({complex_, in, out});
+      }
+    };
+    constexpr double setup_cycles = 500;
+    const Layout& first = inputs_[0];
+    const double cycles =
+        setup_cycles + (static_cast<double>(first.bytes) * static_cast<double>(first.rows) / 4);
+    try {
+      if (exec::worth_threads(cycles * static_cast<double>(count_)))
+        return exec::parallel_for(count_, 1, run_members);
+      const exec::IeeeMode mode;
+      run_members(0, count_);
+    } catch (const std::bad_alloc&) {
+      throw MemoryError(fmt::format("{}: there is no room to work on {} by {} matrices. Use smaller ones.",
+                                    name_, first.rows, first.columns));
+    }
+  }
+
+ private:
+  std::string_view name_;
+  kernels::linalg::Kernel kernel_;
+  bool complex_;
+  std::vector<Layout> inputs_;
+  std::vector<Layout> outputs_;
+  std::int64_t count_ = 0;  ///< Zero if there is nothing to write.
+};
+
+struct Ruled : Primitive {
+  Ruled(std::string_view operation, TangentRule rule, double parameter)
+      : operation(operation), rule(rule), parameter(parameter) {}
+  std::string_view name() const override { return operation; }
+  bool differentiates(std::size_t input) const override { return input == 0; }
+
+  ir::Values lower(const ir::Values& x, const Types& /*results*/) const override { return {x[1]}; }
+  Tensors jvp(const Equation& at, const Tensors& dx) const override {
+    return {rule(at.inputs[0], at.outputs[0], dx[0], parameter)};
+  }
+  Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t size) const override {
+    const Tensors inputs = with_batch_axis(x, size);
+    return {{emit(*this, inputs, type_of(inputs[1]))}};
+  }
+
+  std::string_view operation;
+  TangentRule rule;
+  double parameter;
+};
+
+}  // namespace
+
+ir::Values MatrixPrimitive::lower(const ir::Values& x, const Types& results) const {
+  return ir::results_of({ir::Call{std::make_shared<const BatchRoutine>(name_, kernel_, x, results)}, results},
+                        x);
+}
+
+Batch MatrixPrimitive::batch(const Equation& at, const Batch& x, std::int64_t size) const {
+  Types results = types_of(at.outputs);
+  for (TensorType& type : results) type.shape = prepended(size, type.shape);
+  return all_batched(emit(at.primitive, with_batch_axis(x, size), results));
+}
+
+Widened widened_matrices(std::string_view operation, const Tensor& x) {
+  check_rank_at_least(operation, x, 2);
+  const DType dtype = is_inexact(x.dtype()) ? x.dtype() : float64;
+  return {cast(x, result_type(dtype, float64)), dtype};
+}
+
+Widened widened_squares(std::string_view operation, const Tensor& x) {
+  check_square(operation, x);
+  return widened_matrices(operation, x);
+}
+
+void check_square(std::string_view operation, const Tensor& x) {
+  check_rank_at_least(operation, x, 2);
+  if (rows_of(x) == columns_of(x)) return;
+  throw ShapeError(fmt::format("{}: it takes square matrices, so the last two extents of {} must be equal.",
+                               operation, to_string(x.shape())));
+}
+
+Shape batch_of_matrices(const Tensor& x) { return head(x.shape(), x.ndim() - 2); }
+
+TensorType matrices_like(const Tensor& x, std::int64_t rows, std::int64_t columns) {
+  return {x.dtype(), joined(batch_of_matrices(x), Shape{rows, columns})};
+}
+
+TensorType real_row_like(const Tensor& x, std::int64_t columns) {
+  return {float64, matrices_like(x, 1, columns).shape};
+}
+
+Tensor hermitian_part(const Tensor& x) {
+  return derivative_product(derivative_sum(x, adjoint(x)), literal_like(0.5, x));
+}
+
+Tensor on_diagonal(const Tensor& x) { return eye(columns_of(x), {.dtype = bool_}); }
+
+Tensor completed_tangent(const Tensor& q, const Tensor& first_tangent) {
+  const std::int64_t count = columns_of(first_tangent);
+  if (count == columns_of(q)) return first_tangent;
+  const int axis = q.ndim() - 1;
+  const Tensor others = slice(q, axis, count, columns_of(q) - count);
+  const Tensor overlap = derivative_matmul(adjoint(first_tangent), others);
+  return concatenated({first_tangent, -derivative_matmul(first_columns(q, count), overlap)}, axis);
+}
+
+Tensor with_rule(std::string_view name, const Tensor& x, const Tensor& value, TangentRule rule,
+                 double parameter) {
+  return emit(Ruled(name, rule, parameter), {x, value}, type_of(value));
+}
+
+}  // namespace jacana::ops

@@ -1,0 +1,69 @@
+#pragma once
+
+#include "jacana/elementwise.hpp"
+#include "jacana/manipulation.hpp"
+#include "jacana/products.hpp"
+#include "kernels/linalg/task.hpp"
+#include "runtime/ops/contract.hpp"
+#include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/views.hpp"
+#include "runtime/trace/batching.hpp"
+
+/// What the factorisations share.
+namespace jacana::ops {
+
+/// Runs a kernel on each member of a batch. Operands and results have one batch shape and then two axes, so
+/// that a vector is a row. The name, a literal, must tell this kernel from all others.
+class MatrixPrimitive : public trace::Primitive {
+ public:
+  MatrixPrimitive(std::string_view name, kernels::linalg::Kernel kernel) : name_(name), kernel_(kernel) {}
+
+  std::string_view name() const override { return name_; }
+  ir::Values lower(const ir::Values& x, const Types& results) const override;
+  trace::Batch batch(const trace::Equation& at, const trace::Batch& x, std::int64_t size) const override;
+
+ private:
+  std::string_view name_;
+  kernels::linalg::Kernel kernel_;
+};
+
+/// An argument in the double precision that kernels take, and the dtype that its results go back to.
+struct Widened {
+  Tensor value;
+  DType dtype;
+
+  Tensor narrowed(const Tensor& y) const {
+    return cast(y, is_complex(y.dtype()) ? dtype : real_dtype(dtype));
+  }
+};
+Widened widened_matrices(std::string_view operation, const Tensor& x);
+Widened widened_squares(std::string_view operation, const Tensor& x);
+void check_square(std::string_view operation, const Tensor& x);
+
+inline std::int64_t rows_of(const Tensor& x) { return x.shape()[x.ndim() - 2]; }
+inline std::int64_t columns_of(const Tensor& x) { return x.shape().back(); }
+inline std::int64_t shorter_side(const Tensor& x) { return std::min(rows_of(x), columns_of(x)); }
+Shape batch_of_matrices(const Tensor& x);
+/// Other matrices in the batch of `x`.
+TensorType matrices_like(const Tensor& x, std::int64_t rows, std::int64_t columns);
+TensorType real_row_like(const Tensor& x, std::int64_t columns);
+
+inline Tensor first_rows(const Tensor& x, std::int64_t count) { return slice(x, x.ndim() - 2, 0, count); }
+inline Tensor first_columns(const Tensor& x, std::int64_t count) { return slice(x, x.ndim() - 1, 0, count); }
+inline Tensor adjoint(const Tensor& x) { return conj(matrix_transpose(x)); }
+/// (x + x^H) / 2.
+Tensor hermitian_part(const Tensor& x);
+/// True on the diagonal of square matrices like `x`.
+Tensor on_diagonal(const Tensor& x);
+/// The tangent of a unitary `q` from that of its first columns. The others are not unique: they turn just
+/// enough to stay orthogonal to the first.
+Tensor completed_tangent(const Tensor& q, const Tensor& first_tangent);
+
+/// The tangent of y = f(x), from that of x.
+using TangentRule = Tensor (*)(const Tensor& x, const Tensor& y, const Tensor& dx, double parameter);
+/// `value`, which is f(x), with a derivative rule in place of that of its formula. The rule must treat a
+/// further first axis of x and y as a batch.
+Tensor with_rule(std::string_view name, const Tensor& x, const Tensor& value, TangentRule rule,
+                 double parameter = 0);
+
+}  // namespace jacana::ops

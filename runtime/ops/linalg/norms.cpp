@@ -1,0 +1,113 @@
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "jacana/creation.hpp"
+#include "jacana/linalg.hpp"
+#include "runtime/ops/linalg/matrices.hpp"
+#include "runtime/ops/reduce.hpp"
+#include "runtime/ops/reduced_axes.hpp"
+
+namespace jacana {
+namespace {
+
+using namespace ops;
+using ir::Reducer;
+using AxisList = std::vector<int>;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// One pass sums the squares at three scales, of which one neither overflows nor loses terms that matter.
+Tensor euclidean_length(const Tensor& x, const AxisList& axes) {
+  const bool single = real_dtype(x.dtype()) == float32;
+  const auto number = [&](double value) { return literal(value, real_dtype(x.dtype())); };
+  const double large = single ? 0x1p30 : 0x1p400;
+  const Tensor up = number(single ? 0x1p90 : 0x1p600);
+  const Tensor down = number(single ? 0x1p-90 : 0x1p-600);
+  const auto squares = [&](const auto& scaled) {
+    const Tensor first = square(scaled(real(x)));
+    return reduced(is_complex(x.dtype()) ? first + square(scaled(imag(x))) : first, Reducer::sum, axes);
+  };
+  const Tensor plain = squares([](const Tensor& part) { return part; });
+  const Tensor enlarged = squares([&](const Tensor& part) { return part * up; });
+  // Ordinary elements are left out, because arithmetic that underflows is slow.
+  const Tensor shrunk =
+      squares([&](const Tensor& part) { return where(abs(part) > number(large), part, number(0)) * down; });
+  const Tensor overflows = plain == number(infinity);
+  const Tensor underflows = plain < number(1 / (large * large));
+  return sqrt(where(overflows, shrunk, where(underflows, enlarged, plain))) *
+         where(overflows, up, where(underflows, down, number(1)));
+}
+
+/// The largest of sizes, or the smallest. With none, the value that no size could change.
+Tensor extreme(const Tensor& sizes, bool largest, const AxisList& axes) {
+  if (sizes.size() > 0) return reduced(sizes, largest ? Reducer::max : Reducer::min, axes);
+  return reduced(sizes, Reducer::sum, axes) + literal_like(largest ? 0 : infinity, sizes);
+}
+
+/// Powers are taken of ratios to the size that dominates, so that they are at most 1.
+Tensor power_length(const Tensor& x, double order, const AxisList& axes) {
+  const Tensor sizes = abs(x);
+  const Tensor dominant = extreme(sizes, order > 0, axes);
+  const Tensor total = reduced(pow(sizes / dominant, order), Reducer::sum, axes);
+  const Tensor decides = (dominant == literal_like(0, sizes)) | isinf(dominant);
+  return where(decides, dominant, dominant * pow(total, 1 / order));
+}
+
+Tensor length_tangent(const Tensor& x, const Tensor& y, const Tensor& dx, double order) {
+  const Tensor zero = literal_like(0, x);
+  // Unlike the general form, x / y has the right slope of its own where an element is zero.
+  Tensor slope =
+      order == 2 ? x / y : derivative_product(sign(x), cast(pow(abs(x) / y, order - 1), x.dtype()));
+  if (order > 0) slope = where(isinf(x), sign(x), slope);
+  slope = where(y == literal_like(0, y), zero, slope);
+  return sum_to_shape(real(derivative_product(dx, conj(slope))), y.shape());
+}
+
+/// Keeps the axes.
+Tensor length(const Tensor& x, double order, const AxisList& axes) {
+  if (std::isinf(order)) return extreme(abs(x), order > 0, axes);
+  if (order == 0) return reduced(cast(x != literal_like(0, x), real_dtype(x.dtype())), Reducer::sum, axes);
+  if (order == 1) return reduced(abs(x), Reducer::sum, axes);
+  const Tensor fixed = stop_gradient(x);
+  const Tensor value = order == 2 ? euclidean_length(fixed, axes) : power_length(fixed, order, axes);
+  return with_rule("vector_norm", x, value, length_tangent, order);
+}
+
+/// Keeps the axes.
+Tensor matrix_length(const Tensor& x, const std::variant<std::string, double>& ord) {
+  const int rows = x.ndim() - 2;
+  const int columns = rows + 1;
+  // The slope of `abs` leaves out the singular values that are zero.
+  const auto spectrum = [&] { return abs(expand_dims(linalg::svdvals(x), {-2})); };
+  const auto* name = std::get_if<std::string>(&ord);
+  if (name && *name == "fro") return length(x, 2, {rows, columns});
+  if (name && *name == "nuc") return reduced(spectrum(), Reducer::sum, {columns});
+  const double order = name ? 0 : std::get<double>(ord);
+  if (std::abs(order) == 1) return extreme(length(x, 1, {rows}), order > 0, {columns});
+  if (std::abs(order) == 2) return extreme(spectrum(), order > 0, {columns});
+  if (std::isinf(order)) return extreme(length(x, 1, {columns}), order > 0, {rows});
+  throw ValueError(fmt::format(R"(matrix_norm: ord is {}. Use "fro", "nuc", 1, -1, 2, -2, inf or -inf.)",
+                               name ? fmt::format(R"("{}")", *name) : fmt::format("{}", order)));
+}
+
+DType inexact_dtype(const Tensor& x) { return is_inexact(x.dtype()) ? x.dtype() : float64; }
+
+}  // namespace
+
+Tensor linalg::vector_norm(const Tensor& x, const VectorNormOptions& options) {
+  if (std::isnan(options.ord)) throw ValueError("vector_norm: ord is NaN. Use a number or an infinity.");
+  const ReducedAxes axes("vector_norm", x, options.axis, options.keepdims);
+  const DType dtype = inexact_dtype(x);
+  return cast(axes.finish(length(cast(x, working_dtype(dtype)), options.ord, axes.list())),
+              real_dtype(dtype));
+}
+
+Tensor linalg::matrix_norm(const Tensor& x, const MatrixNormOptions& options) {
+  check_rank_at_least("matrix_norm", x, 2);
+  const ReducedAxes axes("matrix_norm", x, {-2, -1}, options.keepdims);
+  const DType dtype = inexact_dtype(x);
+  return cast(axes.finish(matrix_length(cast(x, working_dtype(dtype)), options.ord)), real_dtype(dtype));
+}
+
+}  // namespace jacana

@@ -1,0 +1,166 @@
+// Linear systems, and Cholesky's factor.
+#include "runtime/ops/linalg/solve.hpp"
+
+#include <fmt/core.h>
+
+#include "jacana/creation.hpp"
+#include "jacana/linalg.hpp"
+#include "kernels/linalg/elimination.hpp"
+#include "runtime/tensor/checks.hpp"
+
+namespace jacana {
+namespace ops {
+namespace {
+
+using namespace trace;
+
+struct Method {
+  std::string_view name;
+  kernels::linalg::Kernel kernel;
+};
+
+/// The methods that solve with a matrix and with its adjoint.
+struct Methods {
+  Method forward;
+  Method backward;
+};
+
+/// Only the factors are read, and only the matrix is differentiated. So derivatives of every order are more
+/// solves with the same factors.
+struct System {
+  Tensor matrix;
+  Tensors factors;
+  Methods methods;
+};
+
+Tensor solution(const System& system, const Tensor& b);
+
+/// Inputs: the matrix, the right-hand sides, the factors.
+struct Solve : MatrixPrimitive {
+  explicit Solve(const Methods& methods)
+      : MatrixPrimitive(methods.forward.name, methods.forward.kernel), methods(methods) {}
+  bool differentiates(std::size_t input) const override { return input < 2; }
+
+  ir::Values lower(const ir::Values& x, const Types& results) const override {
+    return MatrixPrimitive::lower(tail(x, 1), results);
+  }
+
+  Tensors jvp(const Equation& at, const Tensors& dx) const override {
+    const Tensor by_matrix = dx[0].defined() ? -derivative_matmul(dx[0], at.outputs[0]) : Tensor{};
+    return {solution({at.inputs[0], tail(at.inputs, 2), methods}, derivative_sum(dx[1], by_matrix))};
+  }
+
+  Tensors transpose(const Equation& at, const Mask& linear, const Tensors& dy) const override {
+    if (linear[0]) return Primitive::transpose(at, linear, dy);
+    return {
+        {},
+        solution({adjoint(at.inputs[0]), tail(at.inputs, 2), {methods.backward, methods.forward}}, dy[0])};
+  }
+
+  Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t size) const override {
+    Mask batched = batched_mask(x);
+    batched[1] = false;
+    const Tensors members = with_batch_axis(x, std::ranges::count(batched, true) > 0 ? size : 1);
+    return {{solution({members[0], tail(members, 2), methods}, with_leading_axis(x[1]))}};
+  }
+
+  Methods methods;
+};
+
+/// Right-hand sides that share a matrix become more columns, so that it is neither copied nor read again.
+Tensor solution(const System& system, const Tensor& b) {
+  const Shape own = batch_of_matrices(system.matrix);
+  const Shape batch = common_shape("solve", own, batch_of_matrices(b));
+  const Tensor whole = broadcast(b, joined(batch, Shape{rows_of(b), columns_of(b)}));
+  const auto row_axis = static_cast<int>(batch.size());
+  std::vector<int> kept;
+  std::vector<int> merged;
+  std::int64_t columns = columns_of(b);
+  for (int axis = 0; axis < row_axis; ++axis) {
+    (own[axis] == batch[axis] ? kept : merged).push_back(axis);
+    if (own[axis] != batch[axis]) columns *= batch[axis];
+  }
+  const std::vector<int> order = joined(kept, std::vector{row_axis}, merged, std::vector{row_axis + 1});
+  std::vector<int> back(order.size());
+  for (int axis = 0; axis < std::ssize(order); ++axis) back[order[axis]] = axis;
+
+  const Tensor arranged = permuted(whole, order);
+  const Tensor sides = reshaped(arranged, joined(own, Shape{rows_of(b), columns}));
+  const Tensor x =
+      emit(Solve(system.methods), joined(Tensors{system.matrix, sides}, system.factors), type_of(sides));
+  return permuted(reshaped(x, arranged.shape()), back);
+}
+
+struct Lu : MatrixPrimitive {
+  Lu() : MatrixPrimitive("lu", kernels::linalg::lu) {}
+  bool differentiates(std::size_t /*input*/) const override { return false; }
+};
+
+struct Cholesky : MatrixPrimitive {
+  Cholesky() : MatrixPrimitive("cholesky", kernels::linalg::cholesky) {}
+
+  /// L^-1 dA L^-H is the sum of the lower triangle L^-1 dL and its adjoint.
+  Tensors jvp(const Equation& at, const Tensors& dx) const override {
+    const Tensor& l = at.outputs[0];
+    const Tensor sum = solved_lower(l, adjoint(solved_lower(l, hermitian_part(dx[0]))));
+    const Tensor halved = derivative_product(sum, literal_like(0.5, sum));
+    return {derivative_matmul(l, where(on_diagonal(l), halved, tril(sum)))};
+  }
+};
+
+}  // namespace
+
+Tensor solved(const Tensor& a, const Tensor& b) {
+  constexpr Methods methods{{"solve", kernels::linalg::solve_lu},
+                            {"solve_adjoint", kernels::linalg::solve_lu_adjoint}};
+  const Types factors = {type_of(a), {int64, matrices_like(a, 1, rows_of(a)).shape}};
+  return solution({a, emit(std::make_shared<const Lu>(), {a}, factors), methods}, b);
+}
+
+Tensor solved_lower(const Tensor& a, const Tensor& b) {
+  constexpr Methods methods{{"solve_lower", kernels::linalg::solve_lower},
+                            {"solve_lower_adjoint", kernels::linalg::solve_lower_adjoint}};
+  return solution({a, {a}, methods}, b);
+}
+
+Tensor inverse(const Tensor& a) {
+  return solved(a, broadcast(eye(rows_of(a), {.dtype = a.dtype()}), a.shape()));
+}
+
+}  // namespace ops
+
+using namespace ops;
+
+Tensor linalg::solve(const Tensor& a, const Tensor& b) {
+  check_square("solve", a);
+  check_rank_at_least("solve", b, 1);
+  const Tensor sides = b.ndim() == 1 ? expand_dims(b, {1}) : b;
+  if (rows_of(sides) != rows_of(a)) {
+    throw ShapeError(
+        fmt::format("solve: matrices of the shape {} need right-hand sides with {} rows, not {}. Give a "
+                    "batch of vectors a last axis of extent 1.",
+                    to_string(a.shape()), rows_of(a), to_string(b.shape())));
+  }
+  const Shape batch = common_shape("solve", batch_of_matrices(a), batch_of_matrices(sides));
+  const DType dtype =
+      is_inexact(a.dtype()) || is_inexact(b.dtype()) ? result_type(a.dtype(), b.dtype()) : float64;
+  const auto prepared = [&](const Tensor& x) {
+    return reshaped(cast(x, result_type(dtype, float64)),
+                    jacana::trace::joined(Shape(batch.size() + 2 - x.ndim(), 1), x.shape()));
+  };
+  const Tensor x = cast(solved(prepared(a), prepared(sides)), dtype);
+  return b.ndim() == 1 ? squeeze(x, {-1}) : x;
+}
+
+Tensor linalg::inv(const Tensor& x) {
+  const Widened a = widened_squares("inv", x);
+  return a.narrowed(inverse(a.value));
+}
+
+Tensor linalg::cholesky(const Tensor& x, const CholeskyOptions& options) {
+  const Widened a = widened_squares("cholesky", x);
+  const Tensor l = emit(Cholesky(), {a.value}, type_of(a.value));
+  return a.narrowed(options.upper ? adjoint(l) : l);
+}
+
+}  // namespace jacana
