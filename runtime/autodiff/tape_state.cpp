@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/variables/variable_state.hpp"
+#include "runtime/variables/state.hpp"
 
 namespace jacana::detail {
 
@@ -38,7 +38,7 @@ void TapeState::watch_source(const Source& source) {
   check_not_used_up("watch");
   if (const auto* variable = std::get_if<Variable>(&source)) {
     VariableState& state = variable->internal();
-    autodiff::check_differentiable("watch", "the Variable", state.type().dtype);
+    autodiff::check_differentiable("watch", "the Variable", state.type.dtype);
     variables_.try_emplace(&state, Reads{state.shared_from_this(), {}});
     return;
   }
@@ -56,7 +56,7 @@ void TapeState::watch_source(const Source& source) {
 }
 
 void TapeState::observe_read(const std::shared_ptr<VariableState>& variable, const Tensor& read) {
-  const bool automatic = variable->trainable() && is_inexact(read.dtype());
+  const bool automatic = variable->trainable && is_inexact(read.dtype());
   if (deaf_ || (!automatic && !variables_.contains(variable.get()))) return;
   variables_.try_emplace(variable.get(), Reads{variable, {}}).first->second.tensors.push_back(read);
   watch(read);
@@ -71,7 +71,7 @@ autodiff::Origins TapeState::origins_of(std::string_view operation, const Source
     } else {
       const VariableState& state = std::get<Variable>(source).internal();
       const auto entry = variables_.find(&state);
-      origins.push_back({state.type(), entry == variables_.end() ? Tensors{} : entry->second.tensors});
+      origins.push_back({state.type, entry == variables_.end() ? Tensors{} : entry->second.tensors});
     }
     autodiff::check_differentiable(operation, "a source", origins.back().type.dtype);
   }

@@ -2,33 +2,37 @@
 #include <mutex>
 
 #include "jacana/transforms.hpp"
+#include "jacana/variable.hpp"
 #include "jit/exec/counters.hpp"
 #include "jit/exec/lru_cache.hpp"
 #include "jit/exec/program.hpp"
 #include "jit/exec/settings.hpp"
-#include "runtime/variables/variable_state.hpp"
+#include "runtime/variables/state.hpp"
 
 namespace jacana {
 
 using namespace trace;
+using state::SlotPointer;
 
-/// The program's inputs are the arguments, the Variables that it uses, and what it captured. Its outputs are
-/// the results, and the new values of the Variables that it assigns.
+/// The program's inputs are the arguments, the slots that it reads, and what it captured. Its outputs are the
+/// results, and the new contents of the slots that it fills.
 class TracedFunction::State {
  public:
   State(const Function& f, const Tensors& arguments) {
-    StatefulTrace trace;
+    state::StatefulTrace trace;
     first_id_ = trace.trace_id();
     Tensors inputs;
     for (const Tensor& argument : arguments)
       inputs.push_back(trace.add_input(type_of(argument), argument.is_weak()));
     Tensors outputs = f(inputs);
     result_count_ = outputs.size();
-    for (const StatefulTrace::Use& use : trace.uses()) {
-      used_.push_back(use.variable);
-      if (!use.assigned.defined()) continue;
-      assigned_.push_back(use.variable);
-      outputs.push_back(use.assigned);
+    for (const state::StatefulTrace::Use& use : trace.uses_by_input()) {
+      if (use.depends_on_content) {
+        read_.push_back(
+            {use.slot, use.initial.defined() ? std::optional(type_of(use.initial)) : std::nullopt});
+      }
+      if (use.written) (use.latest.defined() ? filled_ : emptied_).push_back(use.slot);
+      if (use.latest.defined()) outputs.push_back(use.latest);
     }
     program_ = trace.finish(std::move(outputs));
     captures_ = captures_of(program_);
@@ -37,24 +41,49 @@ class TracedFunction::State {
 
   bool reusable() const { return std::ranges::none_of(captures_, &Tensor::is_traced); }
 
+  bool applies() const {
+    return std::ranges::all_of(read_, [](const Read& read) { return state::holds(read.slot, read.type); });
+  }
+
   Tensors call(const Tensors& arguments) {
     return is_observed(arguments) ? replay_for_recorders(arguments) : run(arguments);
   }
 
  private:
+  struct Read {
+    SlotPointer slot;
+    std::optional<TensorType> type;
+  };
+
+  static void check_unchanged(bool unchanged) {
+    if (unchanged) return;
+    throw ValueError(
+        "jit: a .grad or .jac that the function uses was replaced during the call. Let one thread "
+        "at a time train these Variables.");
+  }
+
   /// Whether a tape or a trace has to see the operations.
   bool is_observed(const Tensors& arguments) const {
     if (recorders().empty()) return false;
     const auto is_trace = [](const Recorder* recorder) { return recorder->trace_id() != 0; };
-    return !used_.empty() || std::ranges::any_of(recorders(), is_trace) ||
+    const bool has_state = !read_.empty() || !filled_.empty() || !emptied_.empty();
+    return has_state || std::ranges::any_of(recorders(), is_trace) ||
            std::ranges::any_of(arguments, is_watched) || std::ranges::any_of(captures_, is_watched);
   }
 
   Tensors replay_for_recorders(Tensors inputs) const {
-    for (const VariablePointer& variable : used_) inputs.push_back(read_variable(variable));
+    for (const Read& read : read_) {
+      // Read even if it is empty, so that an enclosing trace depends on that too.
+      const Tensor found = state::read(read.slot);
+      check_unchanged(found.defined() ? type_of(found) == read.type : !read.type);
+      if (found.defined()) inputs.push_back(found);
+    }
     const Tensors outputs = replay(program_, joined(std::move(inputs), captures_));
     Tensors results = head(outputs, result_count_);
-    write_variables("jit", assigned_, tail(outputs, result_count_), results);
+    state::Transaction transaction("jit");
+    for (std::size_t i = 0; i < filled_.size(); ++i) transaction.set(filled_[i], outputs[result_count_ + i]);
+    for (const SlotPointer& slot : emptied_) transaction.set(slot, {});
+    transaction.commit(results);
     return results;
   }
 
@@ -62,9 +91,14 @@ class TracedFunction::State {
     const Compiled& compiled = compiled_once();
     eval(arguments);
     std::vector<ir::Buffer> inputs;
-    inputs.reserve(arguments.size() + used_.size() + compiled.constants.size());
+    inputs.reserve(arguments.size() + read_.size() + compiled.constants.size());
     for (const Tensor& argument : arguments) inputs.push_back(buffer_of(argument));
-    for (const VariablePointer& variable : used_) inputs.push_back(variable->load());
+    for (const Read& read : read_) {
+      bool matches = false;
+      ir::Buffer data = read.slot->data_if(read.type, matches);
+      check_unchanged(matches);
+      if (read.type) inputs.push_back(std::move(data));
+    }
     inputs.insert(inputs.end(), compiled.constants.begin(), compiled.constants.end());
 
     std::vector<ir::Buffer> outputs = compiled.program->run(inputs);
@@ -75,8 +109,10 @@ class TracedFunction::State {
       results.push_back(tensor_of(std::make_shared<ir::Deferred>(type_of(traced), std::move(outputs[i])),
                                   traced.is_weak()));
     }
-    for (std::size_t i = 0; i < assigned_.size(); ++i)
-      assigned_[i]->store(std::move(outputs[result_count_ + i]));
+    for (std::size_t i = result_count_; i < outputs.size(); ++i) {
+      filled_[i - result_count_]->store({{type_of(program_.outputs[i]), std::move(outputs[i])}});
+    }
+    for (const SlotPointer& slot : emptied_) slot->store(std::nullopt);
     return results;
   }
 
@@ -122,8 +158,9 @@ class TracedFunction::State {
   Program program_;
   TensorId first_id_ = 0;
   std::size_t result_count_ = 0;
-  std::vector<VariablePointer> used_;
-  std::vector<VariablePointer> assigned_;
+  std::vector<Read> read_;
+  std::vector<SlotPointer> filled_;
+  std::vector<SlotPointer> emptied_;
   Tensors captures_;
 
   std::mutex mutex_;
@@ -133,8 +170,8 @@ class TracedFunction::State {
 
 void TracedFunction::append_signature(const Tensors& arguments, std::vector<std::int64_t>& signature) {
   const exec::Target target = exec::Target::current();
-  signature.insert(signature.end(),
-                   {static_cast<int>(target.isa), target.fusion ? 1 : 0, exec::memory_limit()});
+  signature.insert(signature.end(), {static_cast<int>(target.isa), target.fusion ? 1 : 0,
+                                     exec::memory_limit(), Autocast::current().value_or(bool_)});
   for (const Tensor& argument : arguments) {
     const detail::TensorData& data = argument.internal();
     signature.push_back((data.type.rank() << 8) | (data.type.dtype << 1) | (data.weak ? 1 : 0));
@@ -147,6 +184,8 @@ TracedFunction::TracedFunction(const Function& f, const Tensors& arguments)
 
 bool TracedFunction::reusable() const { return state_->reusable(); }
 
+bool TracedFunction::applies() const { return state_->applies(); }
+
 Tensors TracedFunction::operator()(const Tensors& arguments) const { return state_->call(arguments); }
 
 Function jit(Function f) {
@@ -155,9 +194,13 @@ Function jit(Function f) {
   const auto cache = std::make_shared<exec::LruCache<TracedFunction>>(most_cached_words);
   return [f = std::move(f), cache](const Tensors& arguments) {
     ir::Key signature;
-    signature.reserve(3 + (4 * arguments.size()));
+    signature.reserve(5 + (4 * arguments.size()));
     TracedFunction::append_signature(arguments, signature);
-    if (const auto known = cache->find(signature)) return (*known)(arguments);
+    // Traces for other contents of the slots have the same signature, and are told apart by a count.
+    signature.push_back(0);
+    for (; const auto known = cache->find(signature); ++signature.back()) {
+      if (known->applies()) return (*known)(arguments);
+    }
     const auto traced = std::make_shared<const TracedFunction>(f, arguments);
     if (traced->reusable()) cache->insert(std::move(signature), traced);
     return (*traced)(arguments);

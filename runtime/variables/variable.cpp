@@ -1,50 +1,153 @@
 #include "jacana/variable.hpp"
 
+#include <fmt/core.h>
+
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
+#include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/tensor/checks.hpp"
-#include "runtime/variables/variable_state.hpp"
+#include "runtime/variables/scatter.hpp"
+#include "runtime/variables/state.hpp"
 
 namespace jacana {
 namespace {
 
-Tensor fitted(std::string_view operation, const Tensor& value, const TensorType& type) {
-  check_broadcasts(operation, value.shape(), type.shape);
-  return broadcast_to(promoted_to(operation, value, type.dtype), type.shape);
+thread_local std::optional<DType> scope_dtype;
+
+Tensor in_true_dtype(std::string_view operation, const Variable& variable, const Tensor& value) {
+  if (value.dtype() == variable.dtype()) return asarray(value, {.dtype = variable.true_dtype()});
+  return promoted_to(operation, value, variable.true_dtype());
+}
+
+Tensor fitted(std::string_view operation, const Variable& variable, const Tensor& value) {
+  check_broadcasts(operation, value.shape(), variable.shape());
+  return broadcast_to(in_true_dtype(operation, variable, value), variable.shape());
+}
+
+void write(std::string_view operation, const state::SlotPointer& slot, const Tensor& value) {
+  state::Transaction transaction(operation);
+  transaction.set(slot, value);
+  transaction.commit();
+}
+
+const Variable& replace(std::string_view operation, const Variable& variable, const Tensor& value) {
+  write(operation, variable.internal().shared_from_this(), value);
+  return variable;
+}
+
+const Variable& scatter(std::string_view operation, const Variable& variable, Combine combine,
+                        const Tensor& indices, const Tensor& updates) {
+  const Tensor values = in_true_dtype(operation, variable, updates);
+  return replace(operation, variable,
+                 scatter_rows(operation, variable.true_value(), indices, values, combine));
+}
+
+std::optional<Tensor> read_optional(const state::SlotPointer& slot) {
+  Tensor found = state::read(slot);
+  return found.defined() ? std::optional(std::move(found)) : std::nullopt;
 }
 
 }  // namespace
 
-Variable::Variable(const Tensor& value, const VariableOptions& options) {
+Autocast::Autocast(std::optional<DType> dtype) : previous_(scope_dtype) {
+  if (dtype && !is_floating(*dtype)) {
+    throw TypeError(
+        fmt::format("autocast: {} is not a float dtype. Use float16 or bfloat16, or none to switch it off.",
+                    to_string(*dtype)));
+  }
+  scope_dtype = dtype;
+}
+
+Autocast::~Autocast() { scope_dtype = previous_; }
+
+std::optional<DType> Autocast::current() { return scope_dtype; }
+
+Variable::Variable(const Tensor& value, const VariableOptions& options)
+    : state_(std::make_shared<detail::VariableState>()) {
   if (value.is_traced()) {
     throw ValueError(
         "Variable: the initial value is traced. Make the Variable outside jit, and assign to it inside.");
   }
   const Tensor initial = asarray(value, {.dtype = options.dtype});
+  if (options.autocast && !is_floating(initial.dtype())) {
+    throw TypeError(
+        fmt::format("Variable: autocast needs a float dtype, not {}. Give it one, or leave autocast out.",
+                    to_string(initial.dtype())));
+  }
+  state_->type = type_of(initial);
+  state_->trainable = options.trainable;
+  state_->autocast = options.autocast;
   // A copy, because the tensor may share the caller's memory.
-  const Tensor own = copy_from(initial.data(), initial.shape(), initial.dtype());
-  state_ = std::make_shared<detail::VariableState>(type_of(own), buffer_of(own), options.trainable);
+  state_->store({{state_->type, buffer_of(copy_from(initial.data(), initial.shape(), initial.dtype()))}});
 }
 
-Tensor Variable::value() const { return read_variable(state_); }
-DType Variable::dtype() const { return state_->type().dtype; }
-const Shape& Variable::shape() const { return state_->type().shape; }
-bool Variable::trainable() const { return state_->trainable(); }
+Tensor Variable::value() const { return ops::cast(true_value(), dtype()); }
+Tensor Variable::true_value() const { return state::read(state_); }
+DType Variable::dtype() const { return autocast() ? scope_dtype.value_or(true_dtype()) : true_dtype(); }
+DType Variable::true_dtype() const { return state_->type.dtype; }
+const Shape& Variable::shape() const { return state_->type.shape; }
+bool Variable::trainable() const { return state_->trainable; }
+bool Variable::autocast() const { return state_->autocast; }
 
 const Variable& Variable::assign(const Tensor& value) const {
-  write_variables("assign", {state_}, {fitted("assign", value, state_->type())});
-  return *this;
+  return replace("assign", *this, fitted("assign", *this, value));
 }
 
 const Variable& Variable::assign_add(const Tensor& value) const {
-  write_variables("assign_add", {state_}, {this->value() + fitted("assign_add", value, state_->type())});
-  return *this;
+  return replace("assign_add", *this, true_value() + fitted("assign_add", *this, value));
 }
 
 const Variable& Variable::assign_sub(const Tensor& value) const {
-  write_variables("assign_sub", {state_}, {this->value() - fitted("assign_sub", value, state_->type())});
-  return *this;
+  return replace("assign_sub", *this, true_value() - fitted("assign_sub", *this, value));
+}
+
+const Variable& Variable::scatter_update(const Tensor& indices, const Tensor& updates) const {
+  return scatter("scatter_update", *this, Combine::replace, indices, updates);
+}
+
+const Variable& Variable::scatter_add(const Tensor& indices, const Tensor& updates) const {
+  return scatter("scatter_add", *this, Combine::add, indices, updates);
+}
+
+const Variable& Variable::scatter_sub(const Tensor& indices, const Tensor& updates) const {
+  return scatter("scatter_sub", *this, Combine::subtract, indices, updates);
+}
+
+const Variable& Variable::scatter_mul(const Tensor& indices, const Tensor& updates) const {
+  return scatter("scatter_mul", *this, Combine::multiply, indices, updates);
+}
+
+const Variable& Variable::scatter_div(const Tensor& indices, const Tensor& updates) const {
+  return scatter("scatter_div", *this, Combine::divide, indices, updates);
+}
+
+const Variable& Variable::scatter_min(const Tensor& indices, const Tensor& updates) const {
+  return scatter("scatter_min", *this, Combine::min, indices, updates);
+}
+
+const Variable& Variable::scatter_max(const Tensor& indices, const Tensor& updates) const {
+  return scatter("scatter_max", *this, Combine::max, indices, updates);
+}
+
+std::optional<Tensor> Variable::grad() const { return read_optional(state_->grad); }
+std::optional<Tensor> Variable::jac() const { return read_optional(state_->jac); }
+
+void Variable::set_grad(const std::optional<Tensor>& gradient) const {
+  if (gradient && !gradient->is_weak() && gradient->shape() != shape()) {
+    throw ShapeError(fmt::format("grad: a gradient of shape {} does not belong to a Variable of shape {}.",
+                                 to_string(gradient->shape()), to_string(shape())));
+  }
+  write("grad", state_->grad, gradient ? fitted("grad", *this, *gradient) : Tensor{});
+}
+
+void Variable::set_jac(const std::optional<Tensor>& jacobian) const {
+  if (jacobian && (jacobian->ndim() == 0 || trace::tail(jacobian->shape(), 1) != shape())) {
+    throw ShapeError(
+        fmt::format("jac: the shape {} is not the Variable's, {}, with an axis of rows in front.",
+                    to_string(jacobian->shape()), to_string(shape())));
+  }
+  write("jac", state_->jac, jacobian ? in_true_dtype("jac", *this, *jacobian) : Tensor{});
 }
 
 }  // namespace jacana

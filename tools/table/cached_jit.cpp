@@ -102,6 +102,7 @@ class Trace {
                 call.tensors) {}
 
   bool reusable() const { return traced_.reusable(); }
+  bool applies() const { return traced_.applies(); }
 
   Value replay(const Tensors& tensors) {
     if (quick_) return results_.fill(traced_(tensors));
@@ -144,7 +145,7 @@ class TraceCache {
     for (std::size_t i = 0; i < traces_.size(); ++i) {
       if (traces_[i]->signature.code != signature.code) continue;
       std::shared_ptr<Trace> trace = traces_[i];
-      if (!trace->signature.matches(signature)) continue;
+      if (!trace->signature.matches(signature) || !trace->applies()) continue;
       const auto found = std::ranges::find(traces_, trace);
       if (found != traces_.end()) std::rotate(traces_.begin(), found, found + 1);
       return trace;

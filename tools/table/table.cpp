@@ -26,6 +26,7 @@ Entries fitting_functions();
 Class config_class();
 Class tape_class();
 Class variable_class();
+Class autocast_class();
 
 std::vector<Named> public_names() {
   std::vector<Named> names = {{"pi", std::numbers::pi},
@@ -63,7 +64,7 @@ const std::vector<std::shared_ptr<const Class>>& classes() {
   // Never destroyed: instances point to their classes, and the host may keep some to the very end.
   static const auto* const all = [] {
     auto* made = new std::vector<std::shared_ptr<const Class>>;
-    for (const auto make : {config_class, tape_class, variable_class})
+    for (const auto make : {config_class, tape_class, variable_class, autocast_class})
       made->push_back(std::make_shared<const Class>(make()));
     return made;
   }();

@@ -22,7 +22,10 @@ class TracedFunction {
 
   /// False if `f` closed over a traced tensor of an enclosing transform: such a trace serves only this call.
   bool reusable() const;
-  /// The arguments must have the signature that was traced. Threads may call at the same time.
+  /// Whether each `.grad`, `.jac` and other state that `f` read is present, and shaped, as it was then.
+  bool applies() const;
+  /// The trace must apply, and the arguments must have the signature that was traced.
+  /// Threads may call at the same time.
   Tensors operator()(const Tensors& arguments) const;
 
  private:

@@ -80,11 +80,16 @@ class HostCall : public Primitive {
 
 }  // namespace
 
+Tensors call_routine(std::string_view name, std::shared_ptr<const ir::Routine> routine, const Tensors& inputs,
+                     const Types& results) {
+  return emit(std::make_shared<HostCall>(name, std::move(routine)), inputs, results);
+}
+
 Tensors call_on_host(std::string_view name, const Callback& f, const Tensors& inputs, const Types& results) {
   const bool tracing =
       std::ranges::any_of(recorders(), [](const Recorder* recorder) { return recorder->trace_id() != 0; });
-  const auto routine = std::make_shared<const HostRoutine>(name, f, types_of(inputs));
-  Tensors outputs = emit(std::make_shared<HostCall>(name, routine), inputs, results);
+  Tensors outputs =
+      call_routine(name, std::make_shared<const HostRoutine>(name, f, types_of(inputs)), inputs, results);
   if (!tracing) eval(outputs);
   return outputs;
 }

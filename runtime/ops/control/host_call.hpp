@@ -11,4 +11,8 @@ namespace jacana::ops {
 Tensors call_on_host(std::string_view name, const std::function<Tensors(const Tensors&)>& f,
                      const Tensors& inputs, const Types& results);
 
+/// The same for a routine on raw buffers, which always waits until a result is evaluated.
+Tensors call_routine(std::string_view name, std::shared_ptr<const ir::Routine> routine, const Tensors& inputs,
+                     const Types& results);
+
 }  // namespace jacana::ops

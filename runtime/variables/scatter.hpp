@@ -1,0 +1,14 @@
+#pragma once
+
+#include "jacana/tensor.hpp"
+
+namespace jacana {
+
+enum class Combine : std::uint8_t { replace, add, subtract, multiply, divide, min, max };
+
+/// `base` with each update combined, in order, into the slice of the first axis that its index names.
+/// The updates have the dtype of `base`. It need have no derivative.
+Tensor scatter_rows(std::string_view operation, const Tensor& base, const Tensor& indices,
+                    const Tensor& updates, Combine combine);
+
+}  // namespace jacana

@@ -1,0 +1,153 @@
+#include "runtime/variables/state.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+
+#include "jacana/elementwise.hpp"
+#include "runtime/ops/views.hpp"
+
+namespace jacana::state {
+namespace {
+
+using trace::Recorder;
+
+std::vector<StatefulTrace*> enclosing_jits() {
+  std::vector<StatefulTrace*> found;
+  for (Recorder* recorder : std::views::reverse(trace::recorders())) {
+    if (auto* jit = dynamic_cast<StatefulTrace*>(recorder)) found.push_back(jit);
+  }
+  return found;
+}
+
+StatefulTrace* innermost_jit() {
+  const std::vector<StatefulTrace*> jits = enclosing_jits();
+  return jits.empty() ? nullptr : jits.front();
+}
+
+void check_runs_once(std::string_view operation, const StatefulTrace* jit) {
+  for (const Recorder* recorder : std::views::reverse(trace::recorders())) {
+    if (recorder == jit) return;
+    if (const auto* inner = dynamic_cast<const trace::Trace*>(recorder)) {
+      throw ValueError(
+          fmt::format("{}: a Variable cannot change inside {}. Return the new value and assign it outside.",
+                      operation, inner->transform()));
+    }
+  }
+}
+
+/// An enclosing trace may have written the slot, without changing what it really holds.
+std::optional<TensorType> current_type(const SlotPointer& slot) {
+  for (const StatefulTrace* jit : enclosing_jits()) {
+    if (const Tensor* written = jit->written_to(*slot)) {
+      return written->defined() ? std::optional(type_of(*written)) : std::nullopt;
+    }
+  }
+  std::optional<Slot::Content> content = slot->load();
+  return content ? std::optional(std::move(content->type)) : std::nullopt;
+}
+
+bool is_variable(const Slot& slot) { return dynamic_cast<const detail::VariableState*>(&slot) != nullptr; }
+
+}  // namespace
+
+std::optional<Slot::Content> Slot::load() const {
+  const std::scoped_lock lock(mutex_);
+  return content_;
+}
+
+ir::Buffer Slot::data_if(const std::optional<TensorType>& type, bool& matches) const {
+  const std::scoped_lock lock(mutex_);
+  matches = content_ ? content_->type == type : !type;
+  return content_ ? content_->data : nullptr;
+}
+
+void Slot::store(std::optional<Content> content) {
+  // The old content is freed after the lock is.
+  const std::scoped_lock lock(mutex_);
+  content_.swap(content);
+}
+
+bool holds(const SlotPointer& slot, const std::optional<TensorType>& type) {
+  if (!trace::recorders().empty()) return current_type(slot) == type;
+  bool matches = false;
+  slot->data_if(type, matches);
+  return matches;
+}
+
+StatefulTrace::Use& StatefulTrace::use_of(const SlotPointer& slot) {
+  const auto [entry, added] = positions_.try_emplace(slot.get(), uses_.size());
+  if (added) uses_.push_back({slot});
+  return uses_[entry->second];
+}
+
+const Tensor* StatefulTrace::written_to(const Slot& slot) const {
+  const auto entry = positions_.find(&slot);
+  return entry != positions_.end() && uses_[entry->second].written ? &uses_[entry->second].latest : nullptr;
+}
+
+Tensor StatefulTrace::read(const SlotPointer& slot) {
+  Use& use = use_of(slot);
+  if (use.written && !is_variable(*slot)) return use.latest.defined() ? stop_gradient(use.latest) : Tensor{};
+  if (!use.depends_on_content) {
+    use.depends_on_content = true;
+    if (std::optional<TensorType> type = current_type(slot)) use.initial = add_input(std::move(*type));
+  }
+  if (!use.initial.defined()) return {};
+  // Every read counts as the Variable for the tapes outside, even after an assignment.
+  return use.written ? ops::standing_for(use.initial, use.latest) : ops::alias(use.initial);
+}
+
+void StatefulTrace::write(const SlotPointer& slot, Tensor value) {
+  Use& use = use_of(slot);
+  use.written = true;
+  use.latest = std::move(value);
+}
+
+std::vector<StatefulTrace::Use> StatefulTrace::uses_by_input() const {
+  std::vector<Use> uses = uses_;
+  std::ranges::stable_sort(uses, {},
+                           [](const Use& use) { return use.initial.defined() ? id_of(use.initial) : 0; });
+  return uses;
+}
+
+Tensor read(const SlotPointer& slot) {
+  StatefulTrace* jit = innermost_jit();
+  Tensor snapshot;
+  if (jit != nullptr) {
+    snapshot = jit->read(slot);
+  } else if (std::optional<Slot::Content> content = slot->load()) {
+    snapshot = tensor_of(std::make_shared<ir::Deferred>(std::move(content->type), std::move(content->data)));
+  }
+  const auto variable = std::dynamic_pointer_cast<detail::VariableState>(slot);
+  for (Recorder* recorder : std::views::reverse(trace::recorders())) {
+    if (recorder == jit || !variable) break;
+    recorder->observe_read(variable, snapshot);
+  }
+  return snapshot;
+}
+
+void Transaction::set(SlotPointer slot, Tensor value) {
+  slots_.push_back(std::move(slot));
+  values_.push_back(value.defined() && value.is_weak() ? ops::alias(value) : std::move(value));
+}
+
+void Transaction::commit(const Tensors& results) {
+  if (slots_.empty()) return;
+  StatefulTrace* jit = innermost_jit();
+  check_runs_once(operation_, jit);
+  if (jit != nullptr) {
+    for (std::size_t i = 0; i < slots_.size(); ++i) jit->write(slots_[i], values_[i]);
+    return;
+  }
+  eval(trace::joined(trace::picked(values_, trace::defined_mask(values_)), results));
+  std::vector<std::optional<Slot::Content>> contents;
+  for (const Tensor& value : values_) {
+    contents.push_back(value.defined() ? std::optional(Slot::Content{type_of(value), buffer_of(value)})
+                                       : std::nullopt);
+  }
+  for (std::size_t i = 0; i < slots_.size(); ++i) slots_[i]->store(std::move(contents[i]));
+}
+
+}  // namespace jacana::state
