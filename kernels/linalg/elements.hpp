@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <complex>
 #include <limits>
@@ -19,7 +20,11 @@ inline double conjugate(double x) { return x; }
 inline Complex conjugate(Complex z) { return std::conj(z); }
 
 /// x 2^exponent.
-inline double shifted(double x, Index exponent) { return exponent == 0 ? x : std::scalbln(x, exponent); }
+inline double shifted(double x, Index exponent) {
+  constexpr Index bias = 1023;
+  if (std::abs(exponent) >= bias) return std::scalbln(x, exponent);
+  return x * std::bit_cast<double>((exponent + bias) << 52);
+}
 inline Complex shifted(Complex z, Index exponent) {
   return {shifted(z.real(), exponent), shifted(z.imag(), exponent)};
 }
@@ -92,12 +97,13 @@ Matrix load_hermitian_part(const Input& block) {
   });
 }
 
-/// Divides numbers by a power of two if their squares could overflow or underflow, and returns its exponent.
+/// Divides numbers by a power of two that takes the largest to about 1, and returns its exponent. They stay
+/// as they are if it is within a factor of `slack`, which by default keeps products of a few in range.
 template <class T>
-Index balance(T* first, Index count) {
+Index balance(T* first, Index count, double slack = 0x1p200) {
   double largest = 0;
   for (Index i = 0; i < count; ++i) largest = std::max(largest, rough_size(first[i]));
-  if (largest == 0 || std::isinf(largest) || (largest > 0x1p-200 && largest < 0x1p200)) return 0;
+  if (largest == 0 || std::isinf(largest) || (largest < slack && largest * slack > 1)) return 0;
   const Index exponent = std::ilogb(largest);
   for (Index i = 0; i < count; ++i) first[i] = shifted(first[i], -exponent);
   return exponent;

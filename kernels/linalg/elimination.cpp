@@ -19,13 +19,28 @@ std::vector<Index> balance_for_division(Matrix<T>& a) {
   return std::is_same_v<T, Complex> ? balance_columns(a) : std::vector<Index>(a.cols());
 }
 
+template <class T>
+void substitute_by_division(const Matrix<T>& a, bool lower, T* x) {
+  const Index n = a.rows();
+  for (Index step = 0; step < n; ++step) {
+    const Index j = lower ? step : n - 1 - step;
+    const T known = x[j] /= a(j, j);
+    for (Index i = lower ? j + 1 : 0; i < (lower ? n : j); ++i) x[i] -= a(i, j) * known;
+  }
+}
+
 /// `b` becomes the solution. False if the matrix is singular.
 template <class T>
 bool substitute(const Matrix<T>& a, bool lower, Matrix<T>& b) {
+  // Eigen's blocks do not pay on small systems, and it multiplies by reciprocals, which can overflow.
+  bool divides = a.rows() <= 8 || b.cols() == 1;
   for (Index i = 0; i < a.rows(); ++i) {
     if (a(i, i) == 0.0) return false;
+    divides = divides || rough_size(a(i, i)) < std::numeric_limits<double>::min();
   }
-  if (lower) {
+  if (divides) {
+    for (Index j = 0; j < b.cols(); ++j) substitute_by_division(a, lower, &b(0, j));
+  } else if (lower) {
     a.template triangularView<Eigen::Lower>().solveInPlace(b);
   } else {
     a.template triangularView<Eigen::Upper>().solveInPlace(b);

@@ -65,16 +65,45 @@ void store_failure(const Task& task) {
 }
 
 template <class T>
+struct Eigensystem {
+  Eigen::VectorXd values;
+  Matrix<T> vectors;
+  bool converged = false;
+};
+
+/// The two stages of Eigen's solver, called apart: the second is then real, and the first shares its
+/// reflections with `Qr`, so that there is less to compile.
+template <class T>
+Eigensystem<T> eigensystem_of(Matrix<T> a, bool vectors) {
+  const Index n = a.rows();
+  // The second stage judges what is negligible as if the largest element were about 1.
+  const Index exponent = balance(a.data(), a.size(), 1);
+  const Eigen::Tridiagonalization<Matrix<T>> reduced(a);
+  Eigen::VectorXd diagonal(n);
+  Eigen::VectorXd below(n - 1);
+  for (Index i = 0; i < n; ++i) diagonal(i) = std::real(reduced.packedMatrix()(i, i));
+  for (Index i = 1; i < n; ++i) below(i - 1) = std::real(reduced.packedMatrix()(i, i - 1));
+  Eigen::SelfAdjointEigenSolver<Matrix<double>> solver;
+  solver.computeFromTridiagonal(diagonal, below,
+                                vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
+
+  Eigensystem<T> system{solver.eigenvalues(), {}, solver.info() == Eigen::Success};
+  for (Index i = 0; i < n; ++i) system.values(i) = shifted(system.values(i), exponent);
+  if (!vectors) return system;
+  system.vectors = matrix_of<Matrix<T>>(n, n, solver.eigenvectors());
+  reduced.matrixQ().applyThisOnTheLeft(system.vectors);
+  return system;
+}
+
+template <class T>
 void eigh_of(const Task& task) {
   auto a = load_hermitian_part<Matrix<T>>(task.in[0]);
   if (!all_finite(a)) return store_failure<T>(task);
-  const Index exponent = balance(a.data(), a.size());
   const bool vectors = task.out.size() > 1;
-  const Eigen::SelfAdjointEigenSolver<Matrix<T>> solver(
-      a, vectors ? Eigen::ComputeEigenvectors : Eigen::EigenvaluesOnly);
-  if (solver.info() != Eigen::Success) return store_failure<T>(task);
-  store<double>(task.out[0], [&](Index, Index j) { return shifted(solver.eigenvalues()(j), exponent); });
-  if (vectors) store<T>(task.out[1], solver.eigenvectors());
+  const Eigensystem<T> system = eigensystem_of(std::move(a), vectors);
+  if (!system.converged) return store_failure<T>(task);
+  store<double>(task.out[0], [&](Index, Index j) { return system.values(j); });
+  if (vectors) store<T>(task.out[1], system.vectors);
 }
 
 /// A unitary matrix that is close to the right singular vectors. Jacobi's method then needs about one sweep,
@@ -82,15 +111,15 @@ void eigh_of(const Task& task) {
 template <class T>
 Matrix<T> guess_right_vectors(const Matrix<T>& a) {
   const Index n = a.cols();
-  const Eigen::SelfAdjointEigenSolver<Matrix<T>> solver(product(adjoint_of(a), a));
-  return matrix_of<Matrix<T>>(n, n, [&](Index i, Index j) { return solver.eigenvectors()(i, n - 1 - j); });
+  const Matrix<T> ascending = eigensystem_of(product(adjoint_of(a), a), true).vectors;
+  return matrix_of<Matrix<T>>(n, n, [&](Index i, Index j) { return ascending(i, n - 1 - j); });
 }
 
 template <class T>
 void svd_of(const Task& task) {
   auto a = load<Matrix<T>>(task.in[0]);
   if (!all_finite(a)) return store_failure<T>(task);
-  const Index exponent = balance(a.data(), a.size());
+  const Index exponent = balance(a.data(), a.size(), 1);
   const bool wide = a.rows() < a.cols();
   if (wide) a = adjoint_of(a);
   const Index n = a.cols();

@@ -1,7 +1,8 @@
 """Checks derivatives against central differences of an independent NumPy function."""
 
-import jacana as jc
 import numpy as np
+
+import jacana as jc
 
 
 def normal(rng, shape, dtype="float64"):

@@ -1,9 +1,10 @@
 """The fft extension against NumPy."""
 
-import jacana as jc
 import numpy as np
 import pytest
 from differences import check_derivatives, normal
+
+import jacana as jc
 
 ONE_AXIS = ["fft", "ifft", "rfft", "irfft", "hfft", "ihfft"]
 MANY_AXES = ["fftn", "ifftn", "rfftn", "irfftn"]
@@ -52,7 +53,9 @@ def test_options_along_many_axes(name):
 
 def test_lengths_alone_mean_the_last_axes():
     x = normal(np.random.default_rng(3), (2, 3, 4))
-    np.testing.assert_allclose(jc.fft.fftn(jc.asarray(x), s=(5, 2)), np.fft.fftn(x, (5, 2), (1, 2)), atol=1e-14)
+    np.testing.assert_allclose(
+        jc.fft.fftn(jc.asarray(x), s=(5, 2)), np.fft.fftn(x, (5, 2), (1, 2)), atol=1e-14
+    )
 
 
 def test_other_dtypes_and_empty_batches():

@@ -1,9 +1,10 @@
 """The linalg extension: values against NumPy and the defining equations, and the edges."""
 
-import jacana as jc
 import numpy as np
 import pytest
 from differences import normal
+
+import jacana as jc
 
 DTYPES = ["float32", "float64", "complex64", "complex128"]
 SQUARE = [(0, 0), (1, 1), (2, 2), (5, 5), (0, 3, 3), (2, 0, 0), (2, 3, 4, 4), (70, 70), (300, 3, 3)]
@@ -197,6 +198,24 @@ class TestEdges:
             close(results(name, a * scale)[-1] / scale**degree, results(name, a)[-1], dtype)
         close(results("slogdet", a * scale)[1], np.linalg.slogdet(a)[1] + n * np.log(scale), dtype)
 
+    @pytest.mark.parametrize("n", [1, 20])
+    def test_subnormal_pivots(self, n, dtype):
+        a = np.eye(n, dtype=dtype) * 49 * 2.0**-1070
+        np.testing.assert_array_equal(results("solve", a, a)[0], np.eye(n))
+
+    def test_a_singular_value_that_overflows(self, dtype):
+        a = np.full((4, 4), 2.0**1023, dtype)
+        assert results("matrix_rank", a)[0] == 1
+        np.testing.assert_allclose(results("pinv", a)[0], np.full((4, 4), 2.0**-1027), rtol=1e-12)
+
+    def test_elements_of_wildly_mixed_sizes(self, dtype):
+        rng = np.random.default_rng(10)
+        for _ in range(40):
+            shape = rng.integers(1, 14, 2)
+            sizes = rng.choice([0, 0, 1, 1e-17, 1e-160, 1e-300, 5e-324], shape)
+            sizes.flat[0] = 1
+            check_svd(sizes * normal(rng, shape, dtype), full=True)
+
     def test_det_does_not_overflow_on_the_way(self, dtype):
         a = np.diag(np.array([2.0**800, 2.0**800, 2.0**-800, 2.0**-799], dtype))
         assert results("det", a)[0] == 2
@@ -232,6 +251,18 @@ def test_norms_of_special_values(order):
     assert results("vector_norm", np.zeros(0), ord=order)[0] == (np.inf if order < 0 else 0)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_norm_that_is_out_of_range_still_has_its_slope(dtype):
+    for size in [np.finfo(dtype).max, np.finfo(dtype).smallest_subnormal]:
+        got = jc.grad(jc.linalg.vector_norm)(jc.asarray(np.array([size, -size], dtype)))
+        np.testing.assert_allclose(got, [0.5**0.5, -(0.5**0.5)], rtol=2 * np.finfo(dtype).eps)
+
+
+def test_a_small_order_sees_small_elements():
+    like_numpy("vector_norm", np.array([1e300, 1e-300]), ord=0.01)
+    np.testing.assert_allclose(results("vector_norm", np.full(10_000, 1e-300), ord=0.01), 1e100, rtol=1e-11)
+
+
 def test_any_number_of_threads_gives_the_same_bits():
     a, threads, seen = normal(np.random.default_rng(9), (200, 9, 9)), jc.config.threads, []
     try:
@@ -246,7 +277,10 @@ def test_any_number_of_threads_gives_the_same_bits():
     ("name", "shapes", "options"),
     [
         *[(name, [(2, 3)], {}) for name in SQUARE_ONLY],
-        *[(name, [(3,)], {}) for name in [*FACTORISATIONS, "matrix_rank", "matrix_norm", "diagonal", "trace"]],
+        *[
+            (name, [(3,)], {})
+            for name in [*FACTORISATIONS, "matrix_rank", "matrix_norm", "diagonal", "trace"]
+        ],
         ("solve", [(2, 3), (2,)], {}),
         ("solve", [(2, 2), ()], {}),
         ("solve", [(3, 2, 2), (3, 2)], {}),

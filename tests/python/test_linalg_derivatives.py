@@ -2,10 +2,11 @@
 
 import itertools
 
-import jacana as jc
 import numpy as np
 import pytest
 from differences import check_derivatives, normal
+
+import jacana as jc
 
 
 def adjoint(xp, a):
@@ -107,7 +108,9 @@ def test_batched_jacobians_equal_the_loop(name, shape):
 
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_empty_matrices_and_batches(name):
-    shapes = [(0, 3, 3)] + ([(0, 0)] if name != "cross" else []) + ([(3, 0), (0, 3)] if name in ON_ANY else [])
+    shapes = (
+        [(0, 3, 3)] + ([(0, 0)] if name != "cross" else []) + ([(3, 0), (0, 3)] if name in ON_ANY else [])
+    )
     for shape, mode in itertools.product(shapes, ["forward", "reverse"]):
         if name == "pinv_of_rank_one" and shape[-1] != shape[-2]:
             continue

@@ -1,8 +1,9 @@
 """einsum, tensordot and vecdot against NumPy."""
 
-import jacana as jc
 import numpy as np
 import pytest
+
+import jacana as jc
 
 
 def integers(rng, shape, dtype="float64"):

@@ -17,8 +17,15 @@ using AxisList = std::vector<int>;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
+/// A length, which is root / scale.
+struct Scaled {
+  Tensor root;
+  Tensor scale;
+  Tensor inverse_scale;
+};
+
 /// One pass sums the squares at three scales, of which one neither overflows nor loses terms that matter.
-Tensor euclidean_length(const Tensor& x, const AxisList& axes) {
+Scaled euclidean_length(const Tensor& x, const AxisList& axes) {
   const bool single = real_dtype(x.dtype()) == float32;
   const auto number = [&](double value) { return literal(value, real_dtype(x.dtype())); };
   const double large = single ? 0x1p30 : 0x1p400;
@@ -35,8 +42,10 @@ Tensor euclidean_length(const Tensor& x, const AxisList& axes) {
       squares([&](const Tensor& part) { return where(abs(part) > number(large), part, number(0)) * down; });
   const Tensor overflows = plain == number(infinity);
   const Tensor underflows = plain < number(1 / (large * large));
-  return sqrt(where(overflows, shrunk, where(underflows, enlarged, plain))) *
-         where(overflows, up, where(underflows, down, number(1)));
+  const auto pick = [&](const Tensor& if_large, const Tensor& if_small, const Tensor& otherwise) {
+    return where(overflows, if_large, where(underflows, if_small, otherwise));
+  };
+  return {sqrt(pick(shrunk, enlarged, plain)), pick(down, up, number(1)), pick(up, down, number(1))};
 }
 
 /// The largest of sizes, or the smallest. With none, the value that no size could change.
@@ -45,20 +54,37 @@ Tensor extreme(const Tensor& sizes, bool largest, const AxisList& axes) {
   return reduced(sizes, Reducer::sum, axes) + literal_like(largest ? 0 : infinity, sizes);
 }
 
-/// Powers are taken of ratios to the size that dominates, so that they are at most 1.
 Tensor power_length(const Tensor& x, double order, const AxisList& axes) {
   const Tensor sizes = abs(x);
+  if (std::abs(order) < 1) return pow(reduced(pow(sizes, order), Reducer::sum, axes), 1 / order);
+  // These powers could leave the range, so they are taken of ratios to the size that dominates.
   const Tensor dominant = extreme(sizes, order > 0, axes);
   const Tensor total = reduced(pow(sizes / dominant, order), Reducer::sum, axes);
   const Tensor decides = (dominant == literal_like(0, sizes)) | isinf(dominant);
   return where(decides, dominant, dominant * pow(total, 1 / order));
 }
 
+Tensor length_tangent(const Tensor& x, const Tensor& y, const Tensor& dx, double order);
+
+/// x / y for its Euclidean length y, also where that has overflowed or is subnormal.
+Tensor direction(const Tensor& x, const Tensor& y) {
+  AxisList axes;
+  for (int axis = 0; axis < x.ndim(); ++axis) {
+    if (y.shape()[axis] == 1) axes.push_back(axis);
+  }
+  // The compiler merges this with the computation of y.
+  const Scaled length = euclidean_length(stop_gradient(x), axes);
+  const Tensor inexact = isinf(y) | (y < literal_like(y.dtype() == float32 ? 0x1p-126 : 0x1p-1022, y));
+  const Tensor scaled = x * where(inexact, length.scale, literal_like(1, y));
+  return scaled /
+         with_rule("vector_norm", scaled, where(inexact, length.root, stop_gradient(y)), length_tangent, 2);
+}
+
 Tensor length_tangent(const Tensor& x, const Tensor& y, const Tensor& dx, double order) {
   const Tensor zero = literal_like(0, x);
   // Unlike the general form, x / y has the right slope of its own where an element is zero.
   Tensor slope =
-      order == 2 ? x / y : derivative_product(sign(x), cast(pow(abs(x) / y, order - 1), x.dtype()));
+      order == 2 ? direction(x, y) : derivative_product(sign(x), cast(pow(abs(x) / y, order - 1), x.dtype()));
   if (order > 0) slope = where(isinf(x), sign(x), slope);
   slope = where(y == literal_like(0, y), zero, slope);
   return sum_to_shape(real(derivative_product(dx, conj(slope))), y.shape());
@@ -70,8 +96,9 @@ Tensor length(const Tensor& x, double order, const AxisList& axes) {
   if (order == 0) return reduced(cast(x != literal_like(0, x), real_dtype(x.dtype())), Reducer::sum, axes);
   if (order == 1) return reduced(abs(x), Reducer::sum, axes);
   const Tensor fixed = stop_gradient(x);
-  const Tensor value = order == 2 ? euclidean_length(fixed, axes) : power_length(fixed, order, axes);
-  return with_rule("vector_norm", x, value, length_tangent, order);
+  if (order != 2) return with_rule("vector_norm", x, power_length(fixed, order, axes), length_tangent, order);
+  const Scaled scaled = euclidean_length(fixed, axes);
+  return with_rule("vector_norm", x, scaled.root * scaled.inverse_scale, length_tangent, order);
 }
 
 /// Keeps the axes.

@@ -97,6 +97,12 @@ double epsilon_of(DType dtype) {
   return real_dtype(dtype) == float32 ? 0x1p-23 : 0x1p-52;
 }
 
+/// For each matrix, a factor that keeps its largest singular value from overflowing.
+Tensor safe_scale(const Tensor& a) {
+  const Tensor huge = any(abs(a) > literal(0x1p960, float64), {.axis = {-2, -1}, .keepdims = true});
+  return where(huge, literal(0x1p-64, float64), literal(1, float64));
+}
+
 /// The singular values of `a` up to this count as zero.
 Tensor cutoff(std::string_view operation, const Widened& a, const Tensor& s,
               const linalg::RankOptions& options) {
@@ -146,9 +152,10 @@ Tensor linalg::svdvals(const Tensor& x) {
 
 Tensor linalg::pinv(const Tensor& x, const RankOptions& options) {
   const Widened a = widened_matrices("pinv", x);
-  const Tensors system = singular_system(stop_gradient(a.value), false);
+  const Tensor scale = safe_scale(a.value);
+  const Tensors system = singular_system(stop_gradient(a.value) * scale, false);
   const Tensor& s = system[0];
-  const Tensor weights = where(s <= cutoff("pinv", a, s, options), literal(0, float64), reciprocal(s));
+  const Tensor weights = where(s <= cutoff("pinv", a, s, options), literal(0, float64), scale / s);
   const Tensor value = matmul(system[2] * weights, adjoint(system[1]));
   const Tensor source = broadcast(a.value, matrices_like(value, rows_of(x), columns_of(x)).shape);
   return a.narrowed(with_rule("pinv", source, value, pinv_tangent));
@@ -156,7 +163,7 @@ Tensor linalg::pinv(const Tensor& x, const RankOptions& options) {
 
 Tensor linalg::matrix_rank(const Tensor& x, const RankOptions& options) {
   const Widened a = widened_matrices("matrix_rank", x);
-  const Tensor s = singular_values(stop_gradient(a.value));
+  const Tensor s = singular_values(stop_gradient(a.value) * safe_scale(a.value));
   return count_nonzero(s > cutoff("matrix_rank", a, s, options), {.axis = {-2, -1}});
 }
 
