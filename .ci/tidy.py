@@ -22,7 +22,9 @@ MOST_FILES = 40
 PRIVATE_PART = re.compile(r"^namespace \{$(.*?)^\}  // namespace$", re.MULTILINE | re.DOTALL)
 # The first name on an unindented line that opens a body, parameters, bases or an initialiser. Aliases may be
 # repeated, and capitals start a macro.
-DECLARED_NAME = re.compile(r"^(?!template|//|using|namespace|[A-Z_]+\()\S.*?(\w+)(?: final)?(?:\(| =| ?\{| : |;)", re.MULTILINE)
+DECLARED_NAME = re.compile(
+    r"^(?!template|//|using|namespace|[A-Z_]+\()\S.*?(\w+)(?: final)?(?:\(| =| ?\{| : |;)", re.MULTILINE
+)
 COMPILE_ERROR = re.compile(r"^(\S+?):\d+:\d+: error: .*\[clang-diagnostic-error\]", re.MULTILINE)
 
 
