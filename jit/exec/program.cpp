@@ -80,8 +80,8 @@ void Program::Frame::execute() {
     const std::int64_t position = *static_cast<const std::int64_t*>(slots_[slot]);
     if (position == std::numeric_limits<std::int64_t>::min()) continue;
     throw IndexError(
-        fmt::format("{0}: index {1} is out of range for an axis of extent {2}. Use -{2} <= index < {2}.",
-                    check.operation, position, check.extent));
+        fmt::format("{0}: index {1} is out of range for an axis of extent {2}. Use {3} <= index < {2}.",
+                    check.operation, position, check.extent, check.least));
   }
 }
 

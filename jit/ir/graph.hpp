@@ -117,10 +117,11 @@ struct Scatter {
   bool add = true;  ///< Otherwise the last update stays.
 };
 
-/// Its input, int64 positions. Evaluation throws `IndexError` unless all are in [-extent, extent).
+/// Its input, int64 positions. Evaluation throws `IndexError` unless all are in [least, extent).
 struct Check {
   std::int64_t extent = 0;
   std::string operation;
+  std::int64_t least = 0;
 };
 
 /// Inputs: carries, sequences, constants. The body takes the carries, one slice of each sequence, and the

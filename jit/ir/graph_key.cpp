@@ -38,7 +38,7 @@ class Encoder {
   }
 
   void operator()(const Check& op) {
-    add(op.extent);
+    add(op.extent, op.least);
     list(op.operation);
   }
 

@@ -26,7 +26,8 @@ Element offending_position(std::span<const Element> arguments, DType result) {
   const Scalar position = arguments[0].real;
   const Scalar extent = arguments[1].real;
   const Scalar least = position.builder->from_bits(Type::i64, std::uint64_t{1} << 63);
-  return {result, select((position < -extent) | (position >= extent), max(position, least + 1), least)};
+  return {result,
+          select((position < arguments[2].real) | (position >= extent), max(position, least + 1), least)};
 }
 constexpr ScalarFunction offence{"out_of_range", 5, offending_position};
 
@@ -184,7 +185,9 @@ class Simplifier {
   NodeId check(const Check& op, NodeId positions) {
     const TensorType type = type_of(positions);
     const NodeId offenders =
-        add({Elementwise{&offence}, type, {positions, filled(Argument{op.extent}, type)}});
+        add({Elementwise{&offence},
+             type,
+             {positions, filled(Argument{op.extent}, type), filled(Argument{op.least}, type)}});
     std::vector<int> axes(type.rank());
     std::iota(axes.begin(), axes.end(), 0);
     const NodeId worst = reduce({Reducer::max, axes}, {offenders});

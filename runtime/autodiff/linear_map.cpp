@@ -65,6 +65,10 @@ std::vector<Equation> leading_to(std::span<const Equation> equations, const Tens
   return kept;
 }
 
+Context derivative_of(const Equation& equation) {
+  return {equation.context.operation.empty() ? equation.primitive->name() : equation.context.operation, true};
+}
+
 /// `actual` is the equation as it was applied, and `recorded` as the tangents know it.
 void push_through(const Equation& recorded, const Equation& actual, Sums& tangents) {
   Tensors dx = tangents.of(recorded.inputs);
@@ -73,6 +77,7 @@ void push_through(const Equation& recorded, const Equation& actual, Sums& tangen
   }
   const auto has_derivative = [](const Tensor& y) { return is_inexact(y.dtype()); };
   if (!any_defined(dx) || std::ranges::none_of(recorded.outputs, has_derivative)) return;
+  const Within within(derivative_of(recorded));
   const Tensors dy = recorded.primitive->jvp(actual, dx);
   for (std::size_t i = 0; i < dy.size(); ++i) tangents.add(recorded.outputs[i], dy[i]);
 }
@@ -133,6 +138,7 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
   for (const Equation* equation : std::views::reverse(steps)) {
     const Tensors dy = sums.of(equation->outputs);
     if (!any_defined(dy)) continue;
+    const Within within(derivative_of(*equation));
     sums.forget(equation->outputs);
     Mask mask;
     for (const Tensor& input : equation->inputs) mask.push_back(is_linear.contains(id_of(input)));

@@ -12,6 +12,7 @@
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/tensor/host_cast.hpp"
+#include "runtime/trace/context.hpp"
 
 namespace jacana {
 namespace {
@@ -149,6 +150,7 @@ Tensor linspace(const Tensor& start, const Tensor& stop, std::int64_t num, const
   check_scalar("linspace", "start", start);
   check_scalar("linspace", "stop", stop);
   if (num < 0) throw ValueError(fmt::format("linspace: num is {}, but cannot be negative.", num));
+  const trace::Within within("linspace");
   const DType common = promote("linspace", Domain::inexact, {start, stop})[0].dtype();
   const DType working = result_type(common, float64);
   const Tensor first = astype(start, working);

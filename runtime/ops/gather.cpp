@@ -88,7 +88,8 @@ struct Scatter : Primitive {
 
 }  // namespace
 
-Tensor checked_positions(std::string_view operation, const Tensor& indices, std::int64_t extent) {
+Tensor checked_positions(std::string_view operation, const Tensor& indices, std::int64_t extent,
+                         FromEnd from_end) {
   if (!is_integer(indices.dtype())) {
     throw TypeError(fmt::format("{}: indices must be integers, not {}. Cast them with astype.", operation,
                                 to_string(indices.dtype())));
@@ -99,16 +100,12 @@ Tensor checked_positions(std::string_view operation, const Tensor& indices, std:
   // The greatest unsigned indices must not wrap round into range.
   const Tensor bounded =
       indices.dtype() == uint64 ? minimum(indices, std::numeric_limits<std::int64_t>::max()) : indices;
-  return emit(Check({extent, std::string(operation)}), {cast(bounded, int64)}, {int64, indices.shape()});
+  return emit(Check({extent, std::string(operation), from_end == FromEnd::allowed ? -extent : 0}),
+              {cast(bounded, int64)}, {int64, indices.shape()});
 }
 
 Tensor true_positions(std::string_view operation, const Tensor& mask) {
-  if (mask.is_traced()) {
-    throw TypeError(
-        fmt::format("{}: the result's shape depends on values, which are not known inside jit, vmap or "
-                    "scan. Use where() to keep the shape.",
-                    operation));
-  }
+  check_not_traced(operation, mask);
   const auto* flags = static_cast<const std::uint8_t*>(mask.data());
   std::vector<std::int64_t> positions;
   for (std::int64_t i = 0, size = mask.size(); i < size; ++i) {

@@ -6,8 +6,12 @@
 /// int64, and a negative one counts from the end.
 namespace jacana::ops {
 
-/// `indices` as int64. Evaluating them throws `IndexError` unless all are in [-extent, extent).
-Tensor checked_positions(std::string_view operation, const Tensor& indices, std::int64_t extent);
+/// Whether a negative index counts from the end.
+enum class FromEnd : std::uint8_t { allowed, refused };
+
+/// `indices` as int64. Evaluating them throws `IndexError` unless all are in range.
+Tensor checked_positions(std::string_view operation, const Tensor& indices, std::int64_t extent,
+                         FromEnd from_end = FromEnd::allowed);
 
 /// The row-major positions at which a mask holds. It is evaluated at once, so it cannot be traced.
 Tensor true_positions(std::string_view operation, const Tensor& mask);

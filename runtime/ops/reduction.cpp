@@ -6,6 +6,7 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
+#include "jacana/manipulation.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/reduced_axes.hpp"
@@ -98,6 +99,26 @@ Tensor cumulative_sum(const Tensor& x, const CumulativeOptions& options) {
 
 Tensor cumulative_prod(const Tensor& x, const CumulativeOptions& options) {
   return running("cumulative_prod", Reducer::product, x, options);
+}
+
+Tensor diff(const Tensor& x, const DiffOptions& options) {
+  const int axis = checked_axis("diff", options.axis, x.ndim());
+  if (options.n < 0) throw ValueError(fmt::format("diff: n is {}, but cannot be negative.", options.n));
+  Shape edge = x.shape();
+  edge[axis] = 1;
+  Tensors pieces;
+  for (const std::optional<Tensor>& piece : {options.prepend, std::optional(x), options.append}) {
+    if (piece) pieces.push_back(*piece);
+  }
+  pieces = promote("diff", Domain::numeric, std::move(pieces));
+  for (Tensor& piece : pieces) piece = piece.ndim() == 0 ? broadcast(piece, edge) : piece;
+  Tensor result = concat(pieces, {axis});
+  if (options.n >= result.shape()[axis]) return slice(result, axis, 0, 0);
+  for (std::int64_t pass = 0; pass < options.n; ++pass) {
+    const std::int64_t count = result.shape()[axis] - 1;
+    result = slice(result, axis, 1, count) - slice(result, axis, 0, count);
+  }
+  return result;
 }
 
 Tensor mean(const Tensor& x, const ReduceOptions& options) {

@@ -63,6 +63,14 @@ void check_device(std::string_view operation, std::string_view device) {
       fmt::format("{}: there is no device \"{}\" here. devices() lists those there are.", operation, device));
 }
 
+void check_not_traced(std::string_view operation, const Tensor& x) {
+  if (!x.is_traced()) return;
+  throw TypeError(
+      fmt::format("{}: the result's shape depends on values, which are not known inside jit, vmap or "
+                  "scan. Call it outside, or use where() to keep the shape.",
+                  operation));
+}
+
 void check_rank_at_least(std::string_view operation, const Tensor& x, int rank) {
   if (x.ndim() >= rank) return;
   throw ShapeError(fmt::format("{}: the shape {} has too few axes: it needs at least {}.", operation,

@@ -8,6 +8,7 @@
 #include "jit/exec/evaluate.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/trace/nan_finder.hpp"
 
 namespace jacana {
 namespace {
@@ -68,6 +69,7 @@ ir::Value value_of(const Tensor& x) {
 
 ir::Buffer buffer_of(const Tensor& x) {
   const detail::TensorData& data = x.internal();
+  if (data.nan_origin) trace::refuse_marked(x);
   if (data.scalar) return buffer_of_scalar(data);
   if (!data.value || !data.value->ready()) exec::evaluate({value_of(x)});
   return data.value->data();
@@ -120,6 +122,7 @@ Tensor Tensor::operator[](std::int64_t position) const { return index(*this, {Te
 void eval(std::span<const Tensor> tensors) {
   ir::Values pending;
   for (const Tensor& tensor : tensors) {
+    trace::refuse_marked(tensor);
     const ir::Value& value = tensor.internal().value;
     if (value && !value->ready()) pending.push_back(value);
   }

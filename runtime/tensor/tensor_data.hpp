@@ -27,6 +27,8 @@ struct detail::TensorData : std::enable_shared_from_this<TensorData> {
   std::optional<HostScalar> scalar;
   TraceId trace = 0;
   bool weak = false;
+  /// The NaN finder's mark, set before anyone else has the tensor.
+  mutable std::shared_ptr<const std::string> nan_origin;
 };
 
 /// Greater than the id of every tensor made so far.

@@ -27,6 +27,7 @@ Batch replay_batched(const Program& program, const Batch& inputs, std::int64_t s
   };
   set(program.inputs, inputs);
   for (const Equation& equation : program.equations) {
+    const Within within(equation.context);
     const Batch x = get(equation.inputs);
     if (std::ranges::any_of(x, &Batched::batched)) {
       set(equation.outputs, equation.primitive->batch(equation, x, size));

@@ -7,6 +7,7 @@
 #include "jit/exec/lru_cache.hpp"
 #include "jit/exec/program.hpp"
 #include "jit/exec/settings.hpp"
+#include "runtime/trace/nan_finder.hpp"
 #include "runtime/variables/state.hpp"
 
 namespace jacana {
@@ -62,8 +63,9 @@ class TracedFunction::State {
         "at a time train these Variables.");
   }
 
-  /// Whether a tape or a trace has to see the operations.
+  /// Whether a tape, a trace or the NaN finder has to see the operations.
   bool is_observed(const Tensors& arguments) const {
+    if (finding_nans()) return true;
     if (recorders().empty()) return false;
     const auto is_trace = [](const Recorder* recorder) { return recorder->trace_id() != 0; };
     const bool has_state = !read_.empty() || !filled_.empty() || !emptied_.empty();

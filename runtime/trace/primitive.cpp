@@ -8,6 +8,7 @@
 #include "jacana/creation.hpp"
 #include "jit/exec/evaluate.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/trace/nan_finder.hpp"
 #include "runtime/trace/recorder.hpp"
 
 namespace jacana::trace {
@@ -51,9 +52,10 @@ Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, const T
   TraceId owner = 0;
   for (const Tensor& input : inputs) owner = std::max(owner, input.internal().trace);
 
-  Equation equation{std::move(primitive), std::move(inputs), {}};
+  Equation equation{std::move(primitive), std::move(inputs), {}, current_context()};
   if (owner == 0) {
     equation.outputs = defer(*equation.primitive, equation.inputs, results, weak);
+    if (finding_nans()) look_for_nans(equation);
   } else {
     check_still_tracing(*equation.primitive, owner);
     for (const TensorType& type : results) equation.outputs.push_back(traced_tensor(type, owner, weak));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "runtime/tensor/tensor_data.hpp"
+#include "runtime/trace/context.hpp"
 
 namespace jacana::trace {
 
@@ -15,6 +16,7 @@ struct Equation {
   std::shared_ptr<const Primitive> primitive;
   Tensors inputs;
   Tensors outputs;
+  Context context;
 };
 
 /// A tensor under `vmap`. If it is batched, the batch is its first axis.
@@ -58,6 +60,8 @@ class Primitive {
   /// True for a cast between dtypes.
   virtual bool is_cast() const { return false; }
   virtual std::vector<const Program*> bodies() const { return {}; }
+  /// Runs its bodies operation by operation, for the NaN finder. Gives some results of theirs.
+  virtual Tensors unrolled(const Tensors& /*x*/) const { return {}; }
 };
 
 /// Applies a primitive: extends the deferred graph or the innermost trace, and tells the tapes.

@@ -101,6 +101,7 @@ Tensors Environment::operator()(const Tensors& recorded) const {
 }
 
 void Environment::run(const Equation& equation) {
+  const Within within(equation.context);
   const bool weak = equation.outputs[0].is_weak();
   set(equation.outputs, emit(equation.primitive, (*this)(equation.inputs), types_of(equation.outputs), weak));
 }

@@ -45,6 +45,15 @@ class PythonObject : public tools::Object {
     return std::make_shared<const Container>(PyDict_Check(object) ? open_dict() : open_sequence());
   }
 
+  tools::ContainerPtr drain() const override {
+    const Gil gil;
+    PyObject* object = get().ptr();
+    if (Py_TYPE(object)->tp_iter == nullptr || PyObject_CheckBuffer(object) != 0 ||
+        nb::hasattr(get(), "__dlpack__"))
+      return nullptr;
+    return from_python(checked(PySequence_List(object))).open();
+  }
+
   std::optional<Tensor> to_tensor() const override {
     PyObject* object = get().ptr();
     if (PyList_Check(object) || PyTuple_Check(object) || PyDict_Check(object)) return std::nullopt;
@@ -179,6 +188,7 @@ nb::object to_python(const Value& value) {
   if (const auto* container = value.get<tools::ContainerPtr>()) return from_container(**container);
   if (const auto* truth = value.get<bool>()) return nb::bool_(*truth);
   if (const auto* integer = value.get<std::int64_t>()) return checked(PyLong_FromLongLong(*integer));
+  if (const auto* large = value.get<std::uint64_t>()) return checked(PyLong_FromUnsignedLongLong(*large));
   if (const auto* real = value.get<double>()) return checked(PyFloat_FromDouble(*real));
   if (const auto* z = value.get<std::complex<double>>())
     return checked(PyComplex_FromDoubles(z->real(), z->imag()));

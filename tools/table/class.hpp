@@ -2,6 +2,7 @@
 
 #include <typeinfo>
 
+#include "jacana/stateful.hpp"
 #include "tools/table/builtin.hpp"
 
 /// C++ classes as Python and the driver see them. Their members are entries, like any other function.
@@ -53,6 +54,8 @@ class Instance : public Object, public std::enable_shared_from_this<Instance> {
 
   const Class& type() const { return *type_; }
   const Instance* instance() const override { return this; }
+  /// Null unless what it holds is one.
+  virtual const Stateful* stateful() const = 0;
   std::string type_name() const override { return std::string(type_->name()); }
   bool is_callable() const override { return type_->method("__call__") != nullptr; }
   Value call(const Arguments& arguments) const override;
@@ -69,6 +72,11 @@ struct Holder final : Instance {
   std::optional<Tensor> to_tensor() const override {
     if constexpr (std::is_convertible_v<T, Tensor>) return held;
     return std::nullopt;
+  }
+
+  const Stateful* stateful() const override {
+    if constexpr (std::is_base_of_v<Stateful, T>) return &held;
+    return nullptr;
   }
 
   mutable T held;

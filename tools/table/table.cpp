@@ -23,10 +23,15 @@ Entries transform_functions();
 Entries control_functions();
 Entries inspection_functions();
 Entries fitting_functions();
+Entries nn_functions();
+Entries random_functions();
+Entries sorting_functions();
+Entries dtype_functions();
 Class config_class();
 Class tape_class();
 Class variable_class();
 Class autocast_class();
+Class namespace_info_class();
 
 std::vector<Named> public_names() {
   std::vector<Named> names = {{"pi", std::numbers::pi},
@@ -50,6 +55,10 @@ std::vector<Named> public_names() {
            control_functions,
            inspection_functions,
            fitting_functions,
+           nn_functions,
+           random_functions,
+           sorting_functions,
+           dtype_functions,
        }) {
     for (const Entry& entry : topic()) names.push_back(named_function(entry));
   }
@@ -64,7 +73,7 @@ const std::vector<std::shared_ptr<const Class>>& classes() {
   // Never destroyed: instances point to their classes, and the host may keep some to the very end.
   static const auto* const all = [] {
     auto* made = new std::vector<std::shared_ptr<const Class>>;
-    for (const auto make : {config_class, tape_class, variable_class, autocast_class})
+    for (const auto make : {config_class, tape_class, variable_class, autocast_class, namespace_info_class})
       made->push_back(std::make_shared<const Class>(make()));
     return made;
   }();

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
+#include <utility>
 
 namespace jacana::tools {
 namespace {
@@ -32,6 +33,9 @@ Value::Value() = default;
 Value::Value(bool value) : held_(value) {}
 Value::Value(int value) : held_(std::int64_t{value}) {}
 Value::Value(std::int64_t value) : held_(value) {}
+Value::Value(std::uint64_t value) : held_(value) {
+  if (std::in_range<std::int64_t>(value)) held_ = static_cast<std::int64_t>(value);
+}
 Value::Value(double value) : held_(value) {}
 Value::Value(std::complex<double> value) : held_(value) {}
 Value::Value(std::string value) : held_(std::move(value)) {}
@@ -75,6 +79,7 @@ std::optional<Tensor> Value::to_tensor() const {
   if (const auto* tensor = get<Tensor>()) return *tensor;
   if (const auto* number = get<double>()) return Tensor(*number);
   if (const auto* number = get<std::int64_t>()) return Tensor(*number);
+  if (const auto* number = get<std::uint64_t>()) return Tensor(*number);
   if (const auto* number = get<bool>()) return Tensor(*number);
   if (const auto* number = get<std::complex<double>>()) return Tensor(*number);
   return object() ? object()->to_tensor() : std::nullopt;
@@ -86,7 +91,7 @@ std::string Value::type_name() const {
     constexpr std::array kinds = {"list", "tuple", "named tuple", "dict"};
     return kinds[static_cast<std::size_t>((*container)->kind)];
   }
-  constexpr std::array names = {"None", "bool", "int", "float", "complex", "str", "dtype", "Tensor"};
+  constexpr std::array names = {"None", "bool", "int", "int", "float", "complex", "str", "dtype", "Tensor"};
   return names[held_.index()];
 }
 
@@ -97,6 +102,7 @@ int Value::depth() const {
 
 bool Value::same_as(const Value& other) const {
   if (held_.index() != other.held_.index()) return false;
+  if (const auto* a = get<std::uint64_t>()) return *a == *other.get<std::uint64_t>();
   if (const auto* a = get<std::int64_t>()) return *a == *other.get<std::int64_t>();
   if (const auto* a = get<bool>()) return *a == *other.get<bool>();
   if (const auto* a = get<std::string>()) return *a == *other.get<std::string>();

@@ -24,6 +24,8 @@ class Value {
   Value(bool value);
   Value(int value);
   Value(std::int64_t value);
+  /// One past the range of int64 is kept only to be shown, or to become a tensor.
+  Value(std::uint64_t value);
   Value(double value);
   Value(std::complex<double> value);
   Value(std::string value);
@@ -62,8 +64,8 @@ class Value {
   bool same_as(const Value& other) const;
 
  private:
-  std::variant<std::monostate, bool, std::int64_t, double, std::complex<double>, std::string, DType, Tensor,
-               ContainerPtr, ObjectPtr>
+  std::variant<std::monostate, bool, std::int64_t, std::uint64_t, double, std::complex<double>, std::string,
+               DType, Tensor, ContainerPtr, ObjectPtr>
       held_;
 };
 
@@ -110,6 +112,8 @@ class Object {
   virtual Value call(const Arguments& arguments) const = 0;
 
   virtual ContainerPtr open() const { return nullptr; }
+  /// The items of a generator, a set or the like, which may use it up. Null for text and for arrays.
+  virtual ContainerPtr drain() const { return nullptr; }
   virtual std::optional<Tensor> to_tensor() const { return std::nullopt; }
   virtual std::optional<DType> to_dtype() const { return std::nullopt; }
   virtual std::optional<std::string> to_path() const { return std::nullopt; }

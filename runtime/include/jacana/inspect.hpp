@@ -42,5 +42,9 @@ void set_memory_limit(std::int64_t bytes);
 std::string_view isa();
 void set_isa(std::string_view name);
 
+/// For debugging: operations run one by one, and the first that makes a NaN throws `ValueError`.
+bool check_nans();
+void set_check_nans(bool enabled);
+
 }  // namespace config
 }  // namespace jacana

@@ -36,6 +36,10 @@ Tensors unstack(const Tensor& x, const AxisOption& options = {});
 Tensor roll(const Tensor& x, const std::vector<std::int64_t>& shift, const AxesOption& options = {});
 Tensor tile(const Tensor& x, const std::vector<std::int64_t>& repetitions);
 
+/// Each slice along an axis, or each element if there is none, as often as `repeats` says: one count for all,
+/// or one for each. The result's shape depends on the counts, so they cannot be traced.
+Tensor repeat(const Tensor& x, const Tensor& repeats, const OptionalAxis& options = {});
+
 struct PadOptions {
   std::string mode = "constant";  ///< Or "edge", "reflect", "symmetric" or "wrap", as in NumPy.
   Tensor constant_values = 0;

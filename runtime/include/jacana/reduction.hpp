@@ -37,6 +37,15 @@ struct CumulativeOptions {
 Tensor cumulative_sum(const Tensor& x, const CumulativeOptions& options = {});
 Tensor cumulative_prod(const Tensor& x, const CumulativeOptions& options = {});
 
+struct DiffOptions {
+  int axis = -1;
+  std::int64_t n = 1;  ///< How many times.
+  std::optional<Tensor> prepend;
+  std::optional<Tensor> append;
+};
+/// The differences of neighbours.
+Tensor diff(const Tensor& x, const DiffOptions& options = {});
+
 Tensor sum(const Tensor& x, const SumOptions& options = {});
 Tensor prod(const Tensor& x, const SumOptions& options = {});
 Tensor mean(const Tensor& x, const ReduceOptions& options = {});

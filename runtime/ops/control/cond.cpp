@@ -24,6 +24,10 @@ class Cond : public Primitive {
     return ir::results_of({ir::Branch{graph_of(if_true_), graph_of(if_false_)}, results}, x);
   }
 
+  Tensors unrolled(const Tensors& x) const override {
+    return replay(x[0].item<bool>() ? if_true_ : if_false_, tail(x, 1));
+  }
+
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
     const Mask active = only_inexact(reached(defined_mask(tail(dx, 1))), at.outputs);
     const auto tangents = [&](const Program& body, const Tensors& operands) {
@@ -53,6 +57,7 @@ class Cond : public Primitive {
   Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t size) const override {
     const Batch operands = tail(x, 1);
     if (x[0].batched) {
+      const Within within(name());
       Tensors results = with_batch_axis(replay_batched(if_true_, operands, size), size);
       const Tensors others = with_batch_axis(replay_batched(if_false_, operands, size), size);
       for (std::size_t i = 0; i < results.size(); ++i)

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "jacana/creation.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/transforms.hpp"
@@ -7,6 +9,7 @@
 #include "runtime/ops/control/body.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/trace/nan_finder.hpp"
 
 namespace jacana {
 namespace {
@@ -47,6 +50,20 @@ class Scan : public Primitive {
     const ir::Loop loop{graph_of(body_), static_cast<int>(carries_), static_cast<int>(sequences_), length_,
                         reverse_};
     return ir::results_of({loop, results}, x);
+  }
+
+  Tensors unrolled(const Tensors& inputs) const override {
+    Operands x = split(inputs);
+    Tensors marked;
+    for (std::int64_t count = 0; count < length_ && marked.empty(); ++count) {
+      Tensors slices;
+      for (const Tensor& sequence : x.sequences)
+        slices.push_back(sequence[reverse_ ? length_ - 1 - count : count]);
+      const Tensors next = replay(body_, joined(x.carries, slices, x.constants));
+      std::ranges::copy_if(next, std::back_inserter(marked), is_marked);
+      x.carries = head(next, carries_);
+    }
+    return marked;
   }
 
   /// One scan keeps the carries. A second, linear one computes each step again from them.

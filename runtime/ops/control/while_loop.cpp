@@ -25,6 +25,14 @@ class While : public Primitive {
     return ir::results_of({ir::While{graph_of(condition_), graph_of(body_)}, results}, x);
   }
 
+  Tensors unrolled(const Tensors& x) const override {
+    Tensors state = head(x, count());
+    const Tensors constants = tail(x, count());
+    while (replay(condition_, joined(state, constants))[0].item<bool>())
+      state = replay(body_, joined(state, constants));
+    return state;
+  }
+
   /// The tangents go round the loop beside the state.
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
     const Mask carried = head(settled_tangents(body_, defined_mask(dx), count()), count());

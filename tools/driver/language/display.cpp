@@ -91,6 +91,7 @@ std::string represent(const Value& value) {
   if (const auto* tensor = value.get<Tensor>()) return to_string(*tensor);
   if (const auto* truth = value.get<bool>()) return *truth ? "True" : "False";
   if (const auto* integer = value.get<std::int64_t>()) return std::to_string(*integer);
+  if (const auto* large = value.get<std::uint64_t>()) return std::to_string(*large);
   if (const auto* real = value.get<double>()) return represent_real(*real);
   if (const auto* z = value.get<std::complex<double>>())
     return fmt::format("({}{:+}j)", z->real(), z->imag());

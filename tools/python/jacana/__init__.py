@@ -16,6 +16,8 @@ del TYPE_CHECKING
 
 globals().update({name: value for name, value in vars(_core).items() if not name.startswith("_")})
 __version__: str = _core.__version__
+__array_api_version__ = "2024.12"
+__array_namespace_info__ = _core.__array_namespace_info__
 
 # A star import leaves Python's own exceptions alone.
 __all__ = sorted(

@@ -23,17 +23,20 @@ void setter(const Self<Config>& /*self*/, T value) {
 }  // namespace
 
 Class config_class() {
-  return {std::type_identity<Config>(),
-          {"_Config()", +[] { return make_instance<Config>(); }, "Settings for the whole process."},
-          {},
-          {
-              {"threads(self)", getter<config::threads>, "How many threads a kernel may use."},
-              {"threads(self, value)", setter<std::int64_t, config::set_threads>, ""},
-              {"memory_limit(self)", getter<config::memory_limit>, "Bytes that a batched Jacobian may hold."},
-              {"memory_limit(self, value)", setter<std::int64_t, config::set_memory_limit>, ""},
-              {"isa(self)", getter<config::isa>, "'avx512', 'avx2' or 'portable'."},
-              {"isa(self, value)", setter<std::string_view, config::set_isa>, ""},
-          }};
+  return {
+      std::type_identity<Config>(),
+      {"_Config()", +[] { return make_instance<Config>(); }, "Settings for the whole process."},
+      {},
+      {
+          {"threads(self)", getter<config::threads>, "How many threads a kernel may use."},
+          {"threads(self, value)", setter<std::int64_t, config::set_threads>, ""},
+          {"memory_limit(self)", getter<config::memory_limit>, "Bytes that a batched Jacobian may hold."},
+          {"memory_limit(self, value)", setter<std::int64_t, config::set_memory_limit>, ""},
+          {"check_nans(self)", getter<config::check_nans>, "Whether the operation that makes a NaN raises."},
+          {"check_nans(self, value)", setter<bool, config::set_check_nans>, ""},
+          {"isa(self)", getter<config::isa>, "'avx512', 'avx2' or 'portable'."},
+          {"isa(self, value)", setter<std::string_view, config::set_isa>, ""},
+      }};
 }
 
 }  // namespace jacana::tools

@@ -48,6 +48,7 @@ Entries manipulation_functions() {
       {"unstack(x, /, axis=0)", unstack_to_tuple, "The slices along an axis."},
       {"roll(x, /, shift, axis=None)", roll, "Shifts elements, wrapping round the ends."},
       {"tile(x, repetitions, /)", tile, "Repeats the whole of x along each axis."},
+      {"repeat(x, repeats, /, axis=None)", repeat, "Repeats each slice along an axis, or each element."},
       {"pad(x, /, pad_width, mode='constant', *, constant_values=0)", pad_as_numpy,
        "Extends the axes at both ends, as in NumPy."},
       {"take(x, indices, /, axis=None)", take, "The slices at these positions of an axis."},

@@ -13,6 +13,8 @@ Entries reduction_functions() {
        "The running sums along an axis."},
       {"cumulative_prod(x, /, axis=None, *, dtype=None, include_initial=False)", cumulative_prod,
        "The running products along an axis."},
+      {"diff(x, /, *, axis=-1, n=1, prepend=None, append=None)", diff,
+       "The differences of neighbours, taken n times."},
       {"mean(x, /, axis=None, *, keepdims=False)", mean, "The mean over axes."},
       {"var(x, /, axis=None, *, correction=0.0, keepdims=False)", var, "The variance over axes."},
       {"std(x, /, axis=None, *, correction=0.0, keepdims=False)", stddev, "The standard deviation."},

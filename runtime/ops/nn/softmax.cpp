@@ -1,0 +1,158 @@
+// logsumexp and its relatives, each with a derivative rule of its own.
+#include <fmt/core.h>
+
+#include <limits>
+
+#include "jacana/creation.hpp"
+#include "jacana/derivatives.hpp"
+#include "jacana/manipulation.hpp"
+#include "jacana/nn.hpp"
+#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "runtime/ops/gather.hpp"
+#include "runtime/ops/reduce.hpp"
+#include "runtime/ops/reduced_axes.hpp"
+#include "runtime/trace/context.hpp"
+
+namespace jacana {
+namespace {
+
+using namespace ops;
+using ir::Reducer;
+using AxisList = std::vector<int>;
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// The exponentials of a line, scaled by its greatest. They are summed apart from the ones that the greatest
+/// entries give, so that log1p sees the small terms whole.
+struct Exponentials {
+  Exponentials(const Tensor& input, const AxisList& axes) {
+    const Tensor x = stop_gradient(input);
+    peak = reduced(x, Reducer::max, axes);
+    const Tensor is_peak = x == peak;
+    at_peak = cast(is_peak, x.dtype());
+    peaks = reduced(at_peak, Reducer::sum, axes);
+    shifted_x = constant_where(is_peak, 0, x - peak);
+    terms = exp(shifted_x);
+    excess = reduced(terms - at_peak, Reducer::sum, axes) + shifted(peaks, -1);
+  }
+
+  Tensor is_impossible() const { return peak == literal_like(-infinity, peak); }
+
+  Tensor peak;
+  Tensor at_peak;
+  Tensor peaks;
+  Tensor shifted_x;
+  Tensor terms;
+  /// The sum of the terms, less 1.
+  Tensor excess;
+};
+
+/// `value(x)` with the derivative `tangent(x, dx)`.
+Tensor with_rule(const Tensor& x, const Tensor& value,
+                 std::function<Tensor(const Tensor&, const Tensor&)> tangent) {
+  const auto rule = [tangent = std::move(tangent)](const Tensors& primals, const Tensors& tangents) {
+    return JvpResult{Tensors{}, tangent(primals[0], tangents[0])};
+  };
+  return custom_jvp([&](const Tensor& /*x*/) { return value; }, rule)(x);
+}
+
+Tensor weighted_total(const Tensor& dx, const Tensor& weights, const AxisList& axes) {
+  return derivative_total(derivative_product(dx, weights), axes);
+}
+
+/// dx less its mean under the weights. Measuring from the greatest entry first changes nothing in exact
+/// arithmetic, and keeps 1 - weight from cancelling there.
+Tensor centred(const Tensor& x, const Tensor& dx, const Tensor& weights, const AxisList& axes) {
+  const Exponentials parts(x, axes);
+  const Tensor relative = derivative_sum(
+      dx, -derivative_product(weighted_total(dx, parts.at_peak, axes), reciprocal(parts.peaks)));
+  return derivative_sum(relative, -weighted_total(relative, weights, axes));
+}
+
+Tensor weights_of(const Tensor& x, const AxisList& axes) {
+  const Exponentials parts(x, axes);
+  const Tensor scale = constant_where(parts.is_impossible(), 0, reciprocal(shifted(parts.excess, 1)));
+  return with_rule(x, parts.terms * scale, [axes](const Tensor& u, const Tensor& du) {
+    const Tensor weights = weights_of(u, axes);
+    return derivative_product(centred(u, du, weights, axes), weights);
+  });
+}
+
+Tensor log_weights_of(const Tensor& x, const AxisList& axes) {
+  const Exponentials parts(x, axes);
+  const Tensor value = parts.shifted_x - constant_where(parts.is_impossible(), infinity, log1p(parts.excess));
+  return with_rule(x, value, [axes](const Tensor& u, const Tensor& du) {
+    return centred(u, du, weights_of(u, axes), axes);
+  });
+}
+
+Tensor log_total_of(const Tensor& x, const AxisList& axes) {
+  const Exponentials parts(x, axes);
+  const Tensor value = parts.peak + log1p(maximum(parts.excess, literal_like(0, x)));
+  return with_rule(x, value, [axes](const Tensor& u, const Tensor& du) {
+    return weighted_total(du, weights_of(u, axes), axes);
+  });
+}
+
+Tensor in_working_dtype(std::string_view operation, Tensor (*f)(const Tensor&, const AxisList&),
+                        const Tensor& x, const Axes& axes) {
+  const trace::Within within(operation);
+  const Tensor values = asarray(promote(operation, Domain::floating, {x})[0]);
+  return cast(f(cast(values, working_dtype(values.dtype())), ReducedAxes(operation, x, axes, true).list()),
+              values.dtype());
+}
+
+Tensor sample_losses(const Tensor& log_weights, const Tensor& targets, int axis) {
+  Shape samples = log_weights.shape();
+  samples.erase(samples.begin() + axis);
+  const Shape& wanted = is_floating(targets.dtype()) ? log_weights.shape() : samples;
+  if (targets.shape() != wanted) {
+    throw ShapeError(
+        fmt::format("cross_entropy: the targets have the shape {}. For logits of shape {}, give class "
+                    "numbers of shape {}, or float probabilities of the logits' shape.",
+                    to_string(targets.shape()), to_string(log_weights.shape()), to_string(samples)));
+  }
+  if (is_floating(targets.dtype())) {
+    // A class that cannot occur costs nothing, even if its logit is -inf.
+    return -sum(derivative_product(log_weights, cast(targets, log_weights.dtype())), {.axis = axis});
+  }
+  const std::int64_t classes = log_weights.shape()[axis];
+  const Tensor labels =
+      expand_dims(checked_positions("cross_entropy", targets, classes, FromEnd::refused), {axis});
+  // A mask, where a gather would need a scatter for its transpose, which does not fuse.
+  return -sum(where(labels == iota_along(axis, log_weights.ndim(), classes), log_weights,
+                    literal_like(0, log_weights)),
+              {.axis = axis});
+}
+
+}  // namespace
+
+Tensor special::logsumexp(const Tensor& x, const ReduceOptions& options) {
+  const ReducedAxes axes("logsumexp", x, options.axis, options.keepdims);
+  return axes.finish(in_working_dtype("logsumexp", log_total_of, x, options.axis));
+}
+
+Tensor nn::softmax(const Tensor& x, const SoftmaxOptions& options) {
+  return in_working_dtype("softmax", weights_of, x, options.axis);
+}
+
+Tensor nn::log_softmax(const Tensor& x, const SoftmaxOptions& options) {
+  return in_working_dtype("log_softmax", log_weights_of, x, options.axis);
+}
+
+Tensor nn::cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options) {
+  const std::string& reduction = options.reduction;
+  if (reduction != "mean" && reduction != "sum" && reduction != "none") {
+    throw ValueError(
+        fmt::format(R"(cross_entropy: reduction is "{}". Use "mean", "sum" or "none".)", reduction));
+  }
+  const trace::Within within("cross_entropy");
+  const int axis = checked_axis("cross_entropy", options.axis, logits.ndim());
+  const Tensor values = promote("cross_entropy", Domain::floating, {logits})[0];
+  Tensor losses =
+      sample_losses(log_weights_of(cast(values, working_dtype(values.dtype())), {axis}), targets, axis);
+  if (reduction != "none") losses = reduction == "sum" ? sum(losses) : mean(losses);
+  return cast(losses, values.dtype());
+}
+
+}  // namespace jacana

@@ -1,0 +1,121 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "jacana/creation.hpp"
+#include "jacana/indexing.hpp"
+#include "jacana/manipulation.hpp"
+#include "jacana/sorting.hpp"
+#include "jit/exec/parallel.hpp"
+#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "runtime/ops/gather.hpp"
+#include "runtime/ops/views.hpp"
+#include "runtime/tensor/checks.hpp"
+#include "runtime/trace/batching.hpp"
+
+namespace jacana {
+namespace {
+
+using namespace ops;
+using namespace trace;
+
+Scalar ordered_bits(Scalar x) {
+  const Scalar bits = bitcast(x + 0.0, ir::Type::i64);
+  const Scalar greatest = x.builder->from_bits(ir::Type::i64, ~std::uint64_t{0} >> 1);
+  return select(is_nan(x), greatest, bits ^ ((bits >> 63) & greatest));
+}
+
+constexpr ElementwiseRule key_rule{{"sort_key", 6, record_real<ordered_bits>}};
+
+/// int64 values in the order of `x`, so that one routine sorts every dtype.
+Tensor sort_keys(const Tensor& x) {
+  if (is_floating(x.dtype())) return apply(key_rule, int64, {cast(x, float64)});
+  return x.dtype() == uint64 ? cast(x, int64) ^ std::numeric_limits<std::int64_t>::min() : cast(x, int64);
+}
+
+class SortLines : public ir::Routine {
+ public:
+  explicit SortLines(const Shape& shape)
+      : length_(shape.back()), lines_(element_count(head(shape, shape.size() - 1))) {}
+
+  std::string name() const override { return "argsort"; }
+
+  void run(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
+    const auto* keys = static_cast<const std::int64_t*>(inputs[0]);
+    auto* order = static_cast<std::int64_t*>(outputs[0]);
+    const auto sort_lines = [&](std::int64_t begin, std::int64_t end) {
+      // The position breaks ties, which makes the sort stable.
+      std::vector<std::pair<std::int64_t, std::int64_t>> items(length_);
+      for (std::int64_t start = begin * length_; start < end * length_; start += length_) {
+        for (std::int64_t i = 0; i < length_; ++i) items[i] = {keys[start + i], i};
+        std::ranges::sort(items);
+        for (std::int64_t i = 0; i < length_; ++i) order[start + i] = items[i].second;
+      }
+    };
+    if (exec::worth_threads(100.0 * static_cast<double>(lines_ * length_))) {
+      exec::parallel_for(lines_, 1, sort_lines);
+    } else {
+      sort_lines(0, lines_);
+    }
+  }
+
+ private:
+  std::int64_t length_;
+  std::int64_t lines_;
+};
+
+/// Of int64 keys, along the last axis.
+struct ArgSort : Primitive {
+  std::string_view name() const override { return "argsort"; }
+
+  ir::Values lower(const ir::Values& x, const Types& results) const override {
+    return ir::results_of({ir::Call{std::make_shared<SortLines>(results[0].shape)}, results}, x);
+  }
+  Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t /*size*/) const override {
+    return {{emit(*this, {x[0].value}, type_of(x[0].value))}};
+  }
+};
+
+Tensor order_of(std::string_view operation, const Tensor& x, const SortOptions& options) {
+  const int axis = checked_axis(operation, options.axis, x.ndim());
+  const Tensor keys = moveaxis(sort_keys(promote(operation, Domain::ordered, {x})[0]), axis, -1);
+  return moveaxis(emit(ArgSort(), {options.descending ? ~keys : keys}, type_of(keys)), -1, axis);
+}
+
+}  // namespace
+
+Tensor argsort(const Tensor& x, const SortOptions& options) { return order_of("argsort", x, options); }
+
+Tensor sort(const Tensor& x, const SortOptions& options) {
+  const Tensor order = order_of("sort", x, options);
+  return gathered(x, order, checked_axis("sort", options.axis, x.ndim()));
+}
+
+Tensor searchsorted(const Tensor& sorted, const Tensor& values, const SearchSortedOptions& options) {
+  if (sorted.ndim() != 1 || (options.sorter && options.sorter->shape() != sorted.shape())) {
+    throw ShapeError(fmt::format(
+        "searchsorted: the sorted tensor has the shape {}. It must be a vector, and a sorter as long.",
+        to_string(sorted.shape())));
+  }
+  if (options.side != "left" && options.side != "right") {
+    throw ValueError(fmt::format(R"(searchsorted: side is "{}". Use "left" or "right".)", options.side));
+  }
+  const Tensors operands = promote("searchsorted", Domain::ordered,
+                                   {options.sorter ? take(sorted, *options.sorter) : sorted, values});
+  const Tensor table = sort_keys(operands[0]);
+  const Tensor wanted = reshaped(sort_keys(operands[1]), {values.size()});
+  // The count of entries that come first is built from its highest bit down.
+  Tensor count = zeros_like(wanted);
+  for (auto step = static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(table.size())));
+       step > 0; step /= 2) {
+    const Tensor next = count + step;
+    const Tensor entry = gathered(table, next - 1, 0);
+    count = where((next <= table.size()) & (options.side == "left" ? entry < wanted : entry <= wanted), next,
+                  count);
+  }
+  return reshaped(count, values.shape());
+}
+
+}  // namespace jacana

@@ -1,0 +1,19 @@
+#include "runtime/trace/context.hpp"
+
+namespace jacana::trace {
+namespace {
+
+thread_local Context current;
+
+}  // namespace
+
+Context current_context() { return current; }
+
+Within::Within(Context context) : previous_(current) {
+  if (current.operation.empty()) current.operation = context.operation;
+  current.derivative = current.derivative || context.derivative;
+}
+
+Within::~Within() { current = previous_; }
+
+}  // namespace jacana::trace

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+import jacana as jc
+
+UPDATES = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "min": np.minimum,
+    "max": np.maximum,
+    "update": lambda old, new: new,
+}
+
+
+@pytest.mark.parametrize("compiled", [False, True])
+@pytest.mark.parametrize("name", UPDATES)
+def test_scatters_apply_every_duplicate(name, compiled):
+    rng = np.random.default_rng(0)
+    wanted, indices = rng.normal(size=(7, 3)), rng.integers(-6, 6, size=(5, 9))
+    updates = rng.uniform(0.5, 2, size=(5, 9, 3))
+    v = jc.Variable(wanted)
+    method = getattr(v, "scatter_" + name)
+    scatter = jc.jit(method) if compiled else method
+    assert scatter(jc.asarray(indices), jc.asarray(updates)) is v
+    for index, update in zip(indices.ravel(), updates.reshape(-1, 3), strict=True):
+        wanted[index] = UPDATES[name](wanted[index], update)
+    with pytest.raises(IndexError, match="scatter_" + name):
+        scatter(jc.asarray([0, 7]), jc.ones((2, 3)))
+    np.testing.assert_allclose(v.value(), wanted, rtol=1e-14)
+
+
+def test_an_autocast_variable_is_read_narrow_and_stored_wide():
+    fine = 1 + 2.0**-20
+    v = jc.Variable(np.float32([fine]), autocast=True)
+    step = jc.jit(lambda: v.assign_add(v * 2) * 1)
+    with jc.autocast(jc.float16):
+        assert (v.dtype, v.true_dtype, step().dtype) == (jc.float16, jc.float32, jc.float16)
+        with jc.Tape() as tape:
+            y = v * v
+        assert tape.gradient(y, v).dtype == jc.float32
+    assert v.value().item() == 2 + fine
+    assert step().dtype == jc.float32
+    with pytest.raises(TypeError):
+        jc.autocast(jc.int8)
+    with pytest.raises(TypeError):
+        jc.Variable([1], autocast=True)
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_jit_follows_the_presence_and_shape_of_grad_and_jac(nested):
+    v, traces = jc.Variable([1.0, 2.0]), []
+
+    def accumulate():
+        traces.append(None)
+        rows = 1.0 if v.jac is None else jc.sum(v.jac, axis=0)
+        v.grad = rows if v.grad is None else v.grad + rows
+        v.jac = None
+
+    inner = jc.jit(accumulate)
+    step = jc.jit(lambda: (inner(), inner())) if nested else lambda: (inner(), inner())
+    for _ in range(3):
+        v.grad = None
+        step()
+        assert v.grad.tolist() == [2, 2]
+        for rows in (2, 3):
+            v.jac = jc.ones((rows, 2))
+            step()
+        assert (v.grad.tolist(), v.jac) == ([9, 9], None)
+    assert len(traces) == 4
+
+
+def test_grad_and_jac_must_fit():
+    v = jc.Variable([1.0, 2.0])
+    for name, value in [("grad", jc.ones(3)), ("grad", jc.ones(2) * 1j), ("jac", jc.ones(2))]:
+        with pytest.raises(jc.Error, match=name):
+            setattr(v, name, value)
+    assert (v.grad, v.jac) == (None, None)

@@ -1,0 +1,71 @@
+#include "tools/table/classes/stateful.hpp"
+
+#include "tools/table/host_lock.hpp"
+
+namespace jacana::tools {
+namespace {
+
+void collect(const Argument& argument, std::vector<Variable>& found, int depth) {
+  const Value& value = *argument.value;
+  if (const Variable* variable = held_by<Variable>(value)) {
+    found.push_back(*variable);
+    return;
+  }
+  ContainerPtr container = value.open();
+  if (!container && value.object()) container = value.object()->drain();
+  if (!container) argument.reject("Variables, or lists of them");
+  for (const Value& item : container->items) collect(argument.part(item), found, checked_nesting(depth + 1));
+}
+
+const Stateful& stateful_in(const Value& self, std::string_view method) {
+  const Stateful* held = self.instance() ? self.instance()->stateful() : nullptr;
+  if (held == nullptr) Argument{&self, method, "self"}.reject("an object with state");
+  return *held;
+}
+
+void load_state(const Value& self, const Value& state) {
+  const Stateful& held = stateful_in(self, "load_state_dict");
+  const NamedTensors tensors = named_tensors_in({&state, "load_state_dict", "state"});
+  const Unlocked unlocked;
+  held.load_state_dict(tensors);
+}
+
+}  // namespace
+
+std::vector<Variable> variables_in(const Argument& argument) {
+  std::vector<Variable> found;
+  collect(argument, found, 0);
+  return found;
+}
+
+Value dict_of(const NamedTensors& tensors) {
+  std::vector<Named> entries;
+  for (const auto& [name, tensor] : tensors) entries.push_back({name, tensor});
+  return dict_of(entries);
+}
+
+NamedTensors named_tensors_in(const Argument& argument) {
+  const ContainerPtr container = argument.value->open();
+  if (!container || !container->is_dict()) argument.reject("a dict from names to tensors");
+  NamedTensors tensors;
+  for (std::size_t i = 0; i < container->items.size(); ++i) {
+    const auto* name = container->keys[i].get<std::string>();
+    if (name == nullptr) argument.part(container->keys[i]).reject("a dict whose keys are strings");
+    // A Variable is stored in its true dtype, whatever the autocast scope.
+    const Variable* variable = held_by<Variable>(container->items[i]);
+    tensors[*name] = variable ? variable->true_value() : array_of(argument.part(container->items[i]), {});
+  }
+  return tensors;
+}
+
+Entries with_state_methods(Entries methods) {
+  methods.emplace_back(
+      "state_dict(self)",
+      +[](const Value& self) { return dict_of(stateful_in(self, "state_dict").state_dict()); },
+      "A snapshot of the state, as a dict of tensors.");
+  methods.emplace_back("load_state_dict(self, state)", load_state,
+                       "Restores what state_dict() gave, or changes nothing.");
+  return methods;
+}
+
+}  // namespace jacana::tools

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "jacana/stateful.hpp"
+#include "jacana/variable.hpp"
+#include "tools/table/class.hpp"
+
+namespace jacana::tools {
+
+/// The Variables in a nest or in any iterable of the host language, in order and with their repeats.
+std::vector<Variable> variables_in(const Argument& argument);
+
+Value dict_of(const NamedTensors& tensors);
+NamedTensors named_tensors_in(const Argument& argument);
+
+/// `methods`, with state_dict and load_state_dict, for a class that holds a `Stateful`.
+Entries with_state_methods(Entries methods);
+
+}  // namespace jacana::tools
