@@ -1,9 +1,11 @@
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(FastFloat REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 jacana_add_layer(jacana_runtime)
 target_include_directories(jacana_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(jacana_runtime PUBLIC jacana_kernels PRIVATE Eigen3::Eigen FastFloat::fast_float)
+target_link_libraries(jacana_runtime PUBLIC jacana_kernels PRIVATE Eigen3::Eigen FastFloat::fast_float
+  nlohmann_json::nlohmann_json)
 target_compile_definitions(jacana_runtime PRIVATE JACANA_VERSION="${PROJECT_VERSION}")
 
 # What programs link: the public headers, and none of the layers' own.

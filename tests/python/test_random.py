@@ -22,7 +22,12 @@ def philox(counter, key):
 
 
 def test_the_bits_are_philox():
-    assert philox([0] * 4, [0, 0]) == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]  # The published vector.
+    assert philox([0] * 4, [0, 0]) == [
+        0x6627E8D5,
+        0xE169C58D,
+        0xBC57AC4C,
+        0x9B00DBD8,
+    ]  # The published vector.
     key = jc.random.key(7 * 2**32 + 5)
     assert key.tolist() == [5, 7]
     assert jc.random.split(key, 20).tolist() == [philox([i, 0, 1, 0], [5, 7])[:2] for i in range(20)]

@@ -136,4 +136,10 @@ void read(const Argument& argument, Unconnected& out) {
   out = zero ? Unconnected::zero : Unconnected::none;
 }
 
+std::string path_in(const Argument& argument) {
+  const Object* object = argument.value->object();
+  const std::optional<std::string> host_path = object ? object->to_path() : std::nullopt;
+  return host_path ? *host_path : read_as<std::string>(*argument.value, argument.function, argument.name);
+}
+
 }  // namespace jacana::tools

@@ -67,6 +67,9 @@ T read_as(const Value& value, std::string_view function, std::string_view name) 
   return out;
 }
 
+/// A string, or a path of the host language.
+std::string path_in(const Argument& argument);
+
 /// A number, an array, or nested lists of them, as a tensor that is not weak.
 Tensor array_of(const Argument& argument, std::optional<DType> dtype);
 

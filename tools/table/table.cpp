@@ -27,11 +27,16 @@ Entries nn_functions();
 Entries random_functions();
 Entries sorting_functions();
 Entries dtype_functions();
+Entries file_functions();
 Class config_class();
 Class tape_class();
 Class variable_class();
 Class autocast_class();
 Class namespace_info_class();
+Class sgd_class();
+Class adam_class();
+Class adamw_class();
+Class loss_scale_class();
 
 std::vector<Named> public_names() {
   std::vector<Named> names = {{"pi", std::numbers::pi},
@@ -41,24 +46,11 @@ std::vector<Named> public_names() {
                               {"newaxis", {}}};
   for (const DType dtype : all_dtypes) names.push_back({std::string(to_string(dtype)), dtype});
   for (const auto topic : {
-           creation_functions,
-           elementwise_functions,
-           special_functions,
-           activation_functions,
-           manipulation_functions,
-           reduction_functions,
-           product_functions,
-           linalg_functions,
-           fft_functions,
-           derivative_functions,
-           transform_functions,
-           control_functions,
-           inspection_functions,
-           fitting_functions,
-           nn_functions,
-           random_functions,
-           sorting_functions,
-           dtype_functions,
+           creation_functions,     elementwise_functions, special_functions,   activation_functions,
+           manipulation_functions, reduction_functions,   product_functions,   linalg_functions,
+           fft_functions,          derivative_functions,  transform_functions, control_functions,
+           inspection_functions,   fitting_functions,     nn_functions,        random_functions,
+           sorting_functions,      dtype_functions,       file_functions,
        }) {
     for (const Entry& entry : topic()) names.push_back(named_function(entry));
   }
@@ -73,7 +65,17 @@ const std::vector<std::shared_ptr<const Class>>& classes() {
   // Never destroyed: instances point to their classes, and the host may keep some to the very end.
   static const auto* const all = [] {
     auto* made = new std::vector<std::shared_ptr<const Class>>;
-    for (const auto make : {config_class, tape_class, variable_class, autocast_class, namespace_info_class})
+    for (const auto make : {
+             config_class,
+             tape_class,
+             variable_class,
+             autocast_class,
+             namespace_info_class,
+             sgd_class,
+             adam_class,
+             adamw_class,
+             loss_scale_class,
+         })
       made->push_back(std::make_shared<const Class>(make()));
     return made;
   }();

@@ -40,7 +40,9 @@ struct VariableOptions {
 class Variable {
  public:
   explicit Variable(const Tensor& value, const VariableOptions& options = {});
-  explicit Variable(std::shared_ptr<detail::VariableState> state) : state_(std::move(state)) {}
+  /// A template, so that `Variable(0)` is not taken for a null pointer.
+  template <std::same_as<detail::VariableState> State>
+  explicit Variable(std::shared_ptr<State> state) : state_(std::move(state)) {}
 
   /// A snapshot in `dtype()`: later assignments do not change it.
   Tensor value() const;

@@ -26,10 +26,8 @@ Value solve(const Callable& residuals, const Tensor& x0, const Values& args,
 
 Value load_columns(const Value& path, const std::optional<std::vector<std::string>>& columns,
                    const CsvOptions& options) {
-  const std::optional<std::string> host_path = path.object() ? path.object()->to_path() : std::nullopt;
   std::vector<Named> entries;
-  for (const auto& [name, values] :
-       load_csv(host_path ? *host_path : read_as<std::string>(path, "load_csv", "path"), columns, options)) {
+  for (const auto& [name, values] : load_csv(path_in({&path, "load_csv", "path"}), columns, options)) {
     entries.push_back({name, values});
   }
   return dict_of(entries);

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "jacana/stateful.hpp"
+#include "jacana/variable.hpp"
+
+/// A file is replaced whole or not at all: it is written apart, synced, and then renamed.
+/// One that cannot be read, or is damaged, throws `ValueError`.
+namespace jacana {
+
+/// The suffix picks the format, which must be ".safetensors".
+void save(const std::string& path, const NamedTensors& tensors);
+NamedTensors load(const std::string& path);
+
+/// Part of what a training run must remember: a Variable, an object with state, or a list or map of parts.
+class TrainingState {
+ public:
+  TrainingState(const Variable& variable);
+  TrainingState(const Stateful& object);
+  TrainingState(const std::vector<Variable>& variables);
+  TrainingState(const std::vector<std::pair<std::string, TrainingState>>& parts);
+
+  const std::vector<state::Entry>& internal() const { return *entries_; }
+
+ private:
+  std::shared_ptr<const std::vector<state::Entry>> entries_;
+};
+
+using Checkpoint = std::vector<std::pair<std::string, TrainingState>>;
+
+/// Writes one ".safetensors" file, from which a run resumes with the same bits as if it had not stopped.
+void save_checkpoint(const std::string& path, const Checkpoint& parts);
+/// Restores these parts, or throws and changes nothing. The file may have others, which are left out.
+void load_checkpoint(const std::string& path, const Checkpoint& parts);
+
+}  // namespace jacana

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <array>
+
+#include "jacana/stateful.hpp"
+#include "jacana/variable.hpp"
+
+/// Optimizers, with PyTorch's formulas and defaults. All their state is live under `jit`, and float32 or
+/// wider. A Variable listed more than once counts once, at its first position.
+namespace jacana::optim {
+
+/// Copies are handles to one optimizer.
+class Optimizer : public Stateful {
+ public:
+  /// Moves each Variable that has a `grad`, at its true precision. If any of those gradients is not finite,
+  /// no Variable and no state changes. Returns a bool scalar: whether the step was taken.
+  Tensor step() const;
+  /// Clears the `grad` and the `jac` of each Variable.
+  void zero_grad() const;
+
+  /// A float64 scalar.
+  Tensor lr() const;
+  void set_lr(const Tensor& rate) const;
+  const std::vector<Variable>& params() const;
+
+  void list_state(std::vector<state::Entry>& entries) const override;
+
+  class Method;
+  const Method& internal() const { return *method_; }
+
+ protected:
+  explicit Optimizer(std::shared_ptr<const Method> method) : method_(std::move(method)) {}
+
+ private:
+  std::shared_ptr<const Method> method_;
+};
+
+struct SGDOptions {
+  double momentum = 0;
+  double weight_decay = 0;
+  bool nesterov = false;
+};
+
+class SGD : public Optimizer {
+ public:
+  explicit SGD(const std::vector<Variable>& params, double lr = 1e-3, const SGDOptions& options = {});
+};
+
+struct AdamOptions {
+  std::array<double, 2> betas = {0.9, 0.999};
+  double eps = 1e-8;
+  std::optional<double> weight_decay;  ///< By default 0 for Adam, and 0.01 for AdamW.
+};
+
+/// Weight decay is added to the gradient.
+class Adam : public Optimizer {
+ public:
+  explicit Adam(const std::vector<Variable>& params, double lr = 1e-3, const AdamOptions& options = {});
+};
+
+/// Weight decay shrinks the Variable directly.
+class AdamW : public Optimizer {
+ public:
+  explicit AdamW(const std::vector<Variable>& params, double lr = 1e-3, const AdamOptions& options = {});
+};
+
+struct LossScaleOptions {
+  double initial = 32768;
+  std::int64_t growth_interval = 2000;  ///< The scale doubles after this many good steps in a row.
+};
+
+/// Keeps small half-precision gradients from underflowing. Copies are handles to one scale.
+class LossScale : public Stateful {
+ public:
+  explicit LossScale(const LossScaleOptions& options = {});
+
+  /// A float32 scalar.
+  Tensor value() const;
+  /// The loss times the scale, in float32 or wider.
+  Tensor scale(const Tensor& loss) const;
+  /// Divides each `grad` and `jac` by the scale, and notes for `step` whether all were finite.
+  void unscale(const std::vector<Variable>& params) const;
+  /// Steps if all that `unscale` saw, and each gradient now, is finite; otherwise halves the scale.
+  /// Returns a bool scalar: whether the step was taken.
+  Tensor step(const Optimizer& optimizer) const;
+
+  void list_state(std::vector<state::Entry>& entries) const override;
+
+ private:
+  std::int64_t growth_interval_;
+  Variable scale_;
+  Variable good_steps_;
+  Variable all_finite_;
+};
+
+}  // namespace jacana::optim

@@ -1,0 +1,126 @@
+#include "runtime/io/file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <random>
+
+#include "jacana/error.hpp"
+
+namespace jacana::io {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail(std::string_view verb, const std::string& path, int code = errno) {
+  throw ValueError(fmt::format("cannot {} '{}': {}.", verb, path, std::generic_category().message(code)));
+}
+
+const char* checked_name(std::string_view verb, const std::string& path) {
+  if (path.find('\0') != std::string::npos) fail(verb, path.substr(0, path.find('\0')), EINVAL);
+  return path.c_str();
+}
+
+fs::path link_target(const std::string& path) {
+  constexpr int most_links = 40;
+  fs::path target = checked_name("write", path);
+  std::error_code error;
+  for (int links = 0; fs::is_symlink(target, error); ++links) {
+    if (links == most_links) fail("write", path, ELOOP);
+    target = target.parent_path() / fs::read_symlink(target, error);
+  }
+  return target;
+}
+
+/// A file that is being written. Where the system allows, it has no name until it is whole, so that a writer
+/// that is killed leaves nothing behind.
+class Draft {
+ public:
+  Draft(const fs::path& folder, std::string path)
+      : path_(std::move(path)),
+        name_(folder /
+              fmt::format(".jacana-{:08x}{:08x}.tmp", std::random_device()(), std::random_device()())),
+        descriptor_(create(folder)) {}
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+  ~Draft() {
+    if (named_) unlink(name_.c_str());
+  }
+
+  void append(std::string_view bytes) const {
+    while (!bytes.empty()) {
+      const ssize_t written = write(descriptor_.get(), bytes.data(), bytes.size());
+      if (written < 0 && errno != EINTR) fail("write", path_);
+      if (written > 0) bytes.remove_prefix(written);
+    }
+  }
+
+  void become(const fs::path& target) {
+    struct stat old{};
+    if (stat(target.c_str(), &old) == 0) fchmod(descriptor_.get(), old.st_mode & ALLPERMS);
+    if (fsync(descriptor_.get()) != 0) fail("write", path_);
+    const std::string handle = fmt::format("/proc/self/fd/{}", descriptor_.get());
+    if (!named_ && linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, name_.c_str(), AT_SYMLINK_FOLLOW) != 0)
+      fail("write", path_);
+    named_ = true;
+    if (rename(name_.c_str(), target.c_str()) != 0) fail("write", path_);
+    named_ = false;
+  }
+
+ private:
+  int create(const fs::path& folder) {
+    int number = access("/proc/self/fd", X_OK) == 0
+                     ? open(folder.c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, DEFFILEMODE)
+                     : -1;
+    if (number >= 0) return number;
+    number = open(name_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, DEFFILEMODE);
+    if (number < 0) fail("write", path_);
+    named_ = true;
+    return number;
+  }
+
+  std::string path_;
+  fs::path name_;
+  bool named_ = false;
+  Descriptor descriptor_;
+};
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (number_ >= 0) close(number_);
+}
+
+InputFile::InputFile(const std::string& path)
+    : path_(path), descriptor_(open(checked_name("read", path), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
+  struct stat status{};
+  if (descriptor_.get() < 0 || fstat(descriptor_.get(), &status) != 0) fail("read", path);
+  if (!S_ISREG(status.st_mode)) fail("read", path, S_ISDIR(status.st_mode) ? EISDIR : ESPIPE);
+  size_ = status.st_size;
+}
+
+void InputFile::read(std::int64_t offset, std::int64_t count, void* destination) const {
+  for (std::int64_t done = 0; done < count;) {
+    const ssize_t got =
+        pread(descriptor_.get(), static_cast<char*>(destination) + done, count - done, offset + done);
+    if (got == 0) fail("read", path_, ENODATA);
+    if (got < 0 && errno != EINTR) fail("read", path_);
+    if (got > 0) done += got;
+  }
+}
+
+void replace_file(const std::string& path, std::span<const std::string_view> pieces) {
+  const fs::path target = link_target(path);
+  const fs::path folder = target.has_parent_path() ? target.parent_path() : ".";
+  Draft draft(folder, path);
+  for (const std::string_view piece : pieces) draft.append(piece);
+  draft.become(target);
+  // Makes the new name last. Some file systems refuse, and the file is in place by now either way.
+  const Descriptor directory(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  fsync(directory.get());
+}
+
+}  // namespace jacana::io

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+/// Binary files. Every failure throws `ValueError`, with the path and the system's reason.
+namespace jacana::io {
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  int get() const { return number_; }
+
+ private:
+  int number_;
+};
+
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+
+  std::int64_t size() const { return size_; }
+  void read(std::int64_t offset, std::int64_t count, void* destination) const;
+
+ private:
+  std::string path_;
+  Descriptor descriptor_;
+  std::int64_t size_ = 0;
+};
+
+/// Whenever the process or the machine stops, the path holds either its old bytes or all of the new ones.
+/// A symbolic link is followed, and an old file's permissions are kept.
+void replace_file(const std::string& path, std::span<const std::string_view> pieces);
+
+}  // namespace jacana::io

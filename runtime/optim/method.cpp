@@ -1,0 +1,117 @@
+#include "runtime/optim/method.hpp"
+
+#include <fmt/core.h>
+
+#include <limits>
+#include <unordered_set>
+
+#include "jacana/creation.hpp"
+#include "jacana/elementwise.hpp"
+#include "jacana/reduction.hpp"
+#include "runtime/autodiff/recording.hpp"
+#include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/reduce.hpp"
+
+namespace jacana::optim {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+Variable state_variable(const Tensor& initial) { return Variable(initial, {.trainable = false}); }
+
+}  // namespace
+
+std::vector<Variable> distinct_variables(std::string_view operation, const std::vector<Variable>& variables) {
+  if (variables.empty())
+    throw ValueError(fmt::format("{}: there is no Variable. List at least one.", operation));
+  std::vector<Variable> distinct;
+  std::unordered_set<const void*> seen;
+  for (const Variable& variable : variables) {
+    autodiff::check_differentiable(operation, "a Variable", variable.true_dtype());
+    if (seen.insert(variable.identity()).second) distinct.push_back(variable);
+  }
+  return distinct;
+}
+
+void check_within(std::string_view operation, std::string_view name, double value, double low, double high) {
+  if (value >= low && value < high) return;
+  throw ValueError(fmt::format("{}: {} is {}, but must lie in [{}, {}).", operation, name, value, low, high));
+}
+
+Optimizer::Method::Method(std::string_view name, const std::vector<Variable>& params, double lr,
+                          std::vector<Buffer> buffers)
+    : params_(distinct_variables(name, params)), lr_(state_variable(lr)), buffers_(std::move(buffers)) {
+  check_within(name, "lr", lr, 0, infinity);
+  for (const Variable& param : params_) {
+    std::vector<Variable>& own = state_.emplace_back();
+    for (const Buffer& buffer : buffers_) {
+      const DType dtype = buffer.is_counter ? int64 : ops::working_dtype(param.true_dtype());
+      own.push_back(state_variable(zeros(buffer.is_counter ? Shape{} : param.shape(), {.dtype = dtype})));
+    }
+  }
+}
+
+void Optimizer::Method::list_state(state::Entries& entries) const {
+  entries.push_back(entry_of("lr", lr_));
+  for (std::size_t i = 0; i < params_.size(); ++i) {
+    for (std::size_t j = 0; j < buffers_.size(); ++j)
+      entries.push_back(entry_of(fmt::format("{}.{}", i, buffers_[j].name), state_[i][j]));
+  }
+}
+
+Tensor Optimizer::Method::propose_step(state::Transaction& transaction, const Tensor& allowed) const {
+  Tensors gradients;
+  Tensor taken = allowed;
+  for (const Variable& param : params_) {
+    gradients.push_back(state::read(param.internal().grad));
+    if (gradients.back().defined()) taken = taken & all(isfinite(gradients.back()));
+  }
+  const trace::Within within("step");
+  const Tensor lr = lr_.value();
+  for (std::size_t i = 0; i < params_.size(); ++i) {
+    if (!gradients[i].defined()) continue;
+    const std::vector<Variable> changed = trace::joined(std::vector{params_[i]}, state_[i]);
+    Tensors old;
+    for (const Variable& variable : changed) old.push_back(variable.true_value());
+    const DType working = ops::working_dtype(old[0].dtype());
+    const Tensors next =
+        advance(ops::cast(old[0], working), ops::cast(gradients[i], working), trace::tail(old, 1), lr);
+    for (std::size_t j = 0; j < changed.size(); ++j) {
+      transaction.set(slot_of(changed[j]), where(taken, ops::cast(next[j], old[j].dtype()), old[j]));
+    }
+  }
+  return taken;
+}
+
+Tensor Optimizer::step() const {
+  state::Transaction transaction("step");
+  Tensor taken = method_->propose_step(transaction, ops::literal(1, bool_));
+  transaction.commit({taken});
+  return taken;
+}
+
+void Optimizer::zero_grad() const {
+  state::Transaction transaction("zero_grad");
+  for (const Variable& param : params()) {
+    transaction.set(param.internal().grad, {});
+    transaction.set(param.internal().jac, {});
+  }
+  transaction.commit();
+}
+
+Tensor Optimizer::lr() const { return method_->lr().value(); }
+
+void Optimizer::set_lr(const Tensor& rate) const {
+  if (rate.ndim() > 0 || is_complex(rate.dtype())) {
+    throw TypeError(
+        fmt::format("lr: the rate is {}, but must be one real number.", to_string(type_of(rate))));
+  }
+  if (!rate.is_traced()) check_within("lr", "the rate", rate.item(), 0, infinity);
+  method_->lr().assign(rate);
+}
+
+const std::vector<Variable>& Optimizer::params() const { return method_->params(); }
+
+void Optimizer::list_state(state::Entries& entries) const { method_->list_state(entries); }
+
+}  // namespace jacana::optim

@@ -1,0 +1,102 @@
+#include <cmath>
+#include <limits>
+
+#include "jacana/elementwise.hpp"
+#include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/optim/method.hpp"
+
+namespace jacana::optim {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// A float64 scalar, ready to scale `x`.
+Tensor factor_for(const Tensor& scalar, const Tensor& x) { return ops::cast(scalar, real_dtype(x.dtype())); }
+
+class Descent : public Optimizer::Method {
+ public:
+  Descent(const std::vector<Variable>& params, double lr, const SGDOptions& options)
+      : Method("SGD", params, lr, std::vector<Buffer>(options.momentum == 0 ? 0 : 1, {"momentum"})),
+        options_(options) {
+    check_within("SGD", "momentum", options.momentum, 0, infinity);
+    check_within("SGD", "weight_decay", options.weight_decay, 0, infinity);
+    if (options.nesterov && options.momentum == 0)
+      throw ValueError("SGD: nesterov needs a momentum. Give one above 0.");
+  }
+
+ private:
+  Tensors advance(const Tensor& value, const Tensor& gradient, const Tensors& buffers,
+                  const Tensor& lr) const override {
+    const Tensor slope = options_.weight_decay == 0 ? gradient : gradient + (options_.weight_decay * value);
+    if (buffers.empty()) return {value - (factor_for(lr, value) * slope)};
+    const Tensor velocity = (options_.momentum * buffers[0]) + slope;
+    const Tensor direction = options_.nesterov ? slope + (options_.momentum * velocity) : velocity;
+    return {value - (factor_for(lr, value) * direction), velocity};
+  }
+
+  SGDOptions options_;
+};
+
+class Moments : public Optimizer::Method {
+ public:
+  enum class Decay : std::uint8_t { in_gradient, decoupled };
+
+  Moments(std::string_view name, const std::vector<Variable>& params, double lr, const AdamOptions& options,
+          Decay decay)
+      : Method(name, params, lr, {{"step", true}, {"exp_avg"}, {"exp_avg_sq"}}),
+        betas_(options.betas),
+        eps_(options.eps),
+        weight_decay_(options.weight_decay.value_or(decay == Decay::decoupled ? 0.01 : 0)),
+        decay_(decay) {
+    for (const double beta : betas_) check_within(name, "a beta", beta, 0, 1);
+    check_within(name, "eps", eps_, 0, infinity);
+    check_within(name, "weight_decay", weight_decay_, 0, infinity);
+  }
+
+ private:
+  Tensors advance(const Tensor& value, const Tensor& gradient, const Tensors& buffers,
+                  const Tensor& lr) const override {
+    const Tensor count = buffers[0] + 1;
+    const Tensors own =
+        advance_real(real(value), real(gradient), count, real(buffers[1]), real(buffers[2]), lr);
+    if (!is_complex(value.dtype())) return {own[0], count, own[1], own[2]};
+    // A complex number counts as two real ones.
+    const Tensors other =
+        advance_real(imag(value), imag(gradient), count, imag(buffers[1]), imag(buffers[2]), lr);
+    return {make_complex(own[0], other[0]), count, make_complex(own[1], other[1]),
+            make_complex(own[2], other[2])};
+  }
+
+  /// The new value, mean and mean square.
+  Tensors advance_real(Tensor value, Tensor gradient, const Tensor& count, const Tensor& mean,
+                       const Tensor& mean_square, const Tensor& lr) const {
+    if (weight_decay_ != 0 && decay_ == Decay::in_gradient) gradient = gradient + (weight_decay_ * value);
+    if (weight_decay_ != 0 && decay_ == Decay::decoupled)
+      value = value * factor_for(1 - (lr * weight_decay_), value);
+    const Tensor first = mean + ((1 - betas_[0]) * (gradient - mean));
+    const Tensor second = (betas_[1] * mean_square) + ((1 - betas_[1]) * gradient * gradient);
+    const auto correction = [&](double beta) { return -expm1(ops::cast(count, float64) * std::log(beta)); };
+    const Tensor spread = (sqrt(second) * factor_for(1 / sqrt(correction(betas_[1])), value)) + eps_;
+    // With no eps, a gradient that was always zero must move nothing.
+    const Tensor direction = eps_ == 0 ? where(first == 0, first, first / spread) : first / spread;
+    return {value - (factor_for(lr / correction(betas_[0]), value) * direction), first, second};
+  }
+
+  std::array<double, 2> betas_;
+  double eps_;
+  double weight_decay_;
+  Decay decay_;
+};
+
+}  // namespace
+
+SGD::SGD(const std::vector<Variable>& params, double lr, const SGDOptions& options)
+    : Optimizer(std::make_shared<Descent>(params, lr, options)) {}
+
+Adam::Adam(const std::vector<Variable>& params, double lr, const AdamOptions& options)
+    : Optimizer(std::make_shared<Moments>("Adam", params, lr, options, Moments::Decay::in_gradient)) {}
+
+AdamW::AdamW(const std::vector<Variable>& params, double lr, const AdamOptions& options)
+    : Optimizer(std::make_shared<Moments>("AdamW", params, lr, options, Moments::Decay::decoupled)) {}
+
+}  // namespace jacana::optim

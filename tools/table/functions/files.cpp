@@ -1,0 +1,67 @@
+#include "jacana/files.hpp"
+
+#include "tools/table/classes/stateful.hpp"
+#include "tools/table/host_lock.hpp"
+
+namespace jacana::tools {
+namespace {
+
+TrainingState state_in(const Argument& argument, int depth);
+
+Checkpoint parts_in(const Argument& argument, const Container& container, int depth) {
+  Checkpoint parts;
+  for (std::size_t i = 0; i < container.items.size(); ++i) {
+    if (container.items[i].is_none()) continue;
+    const auto* number = container.keys.empty() ? nullptr : container.keys[i].get<std::int64_t>();
+    std::string name = std::to_string(number ? *number : static_cast<std::int64_t>(i));
+    if (!container.keys.empty() && !number) read(argument.part(container.keys[i]), name);
+    parts.emplace_back(std::move(name),
+                       state_in(argument.part(container.items[i]), checked_nesting(depth + 1)));
+  }
+  return parts;
+}
+
+TrainingState state_in(const Argument& argument, int depth) {
+  const Value& value = *argument.value;
+  if (const Variable* variable = held_by<Variable>(value)) return *variable;
+  if (const Stateful* object = value.instance() ? value.instance()->stateful() : nullptr) return *object;
+  const ContainerPtr container = value.open();
+  if (!container) argument.reject("a nest of Variables, optimizers, loss scales and aggregators");
+  return parts_in(argument, *container, depth);
+}
+
+template <void (*act)(const std::string&, const Checkpoint&)>
+void on_checkpoint(const Value& path, const Value& parts) {
+  const std::string_view name = act == save_checkpoint ? "save_checkpoint" : "load_checkpoint";
+  const Argument argument{&parts, name, "state"};
+  const ContainerPtr container = parts.open();
+  if (!container) argument.reject("a dict, such as {'model': params, 'optimizer': optimizer}");
+  const Checkpoint checkpoint = parts_in(argument, *container, 0);
+  const std::string file = path_in({&path, name, "path"});
+  const Unlocked unlocked;
+  act(file, checkpoint);
+}
+
+void save_tensors(const Value& path, const Value& tensors) {
+  const std::string file = path_in({&path, "save", "path"});
+  const NamedTensors named = named_tensors_in({&tensors, "save", "tensors"});
+  const Unlocked unlocked;
+  save(file, named);
+}
+
+}  // namespace
+
+Entries file_functions() {
+  return {
+      {"save(path, tensors)", save_tensors,
+       "Writes a dict of tensors to a .safetensors file, whole or not at all."},
+      {"load(path)", +[](const Value& path) { return dict_of(load(path_in({&path, "load", "path"}))); },
+       "The tensors in a .safetensors file, as a dict."},
+      {"save_checkpoint(path, state)", on_checkpoint<save_checkpoint>,
+       "Writes a dict of Variables, optimizers, loss scales and aggregators to a .safetensors file."},
+      {"load_checkpoint(path, state)", on_checkpoint<load_checkpoint>,
+       "Restores such a dict in place, or changes nothing."},
+  };
+}
+
+}  // namespace jacana::tools
