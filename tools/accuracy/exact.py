@@ -15,7 +15,8 @@ NEGLIGIBLE = 2.0**-100
 
 
 def erfcx(x: Real) -> Real:
-    if x < 1e3:
+    # From 9 on the asymptotic series gets below NEGLIGIBLE, and is far quicker than MPFR's erfc.
+    if x < 9:
         return mp.erfc(x) * mp.exp(x * x)
     return hypergeometric_sum(lambda k: (0.5 - k) / (x * x)) / (x * mp.sqrt(mp.const_pi()))
 
@@ -43,7 +44,8 @@ def erfcinv(tail: Real) -> Real:
     """Newton's method on log(erfc), for a tail in (0, 1]."""
     x = mp.sqrt(-mp.log(tail))
     for _ in range(9):
-        x += mp.log(mp.erfc(x) / tail) * erfcx(x) * mp.sqrt(mp.const_pi()) / 2
+        scaled = erfcx(x)
+        x += (mp.log(scaled / tail) - x * x) * scaled * mp.sqrt(mp.const_pi()) / 2
     return x
 
 
