@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "runtime/variables/state.hpp"
 
@@ -76,6 +77,17 @@ autodiff::Origins TapeState::origins_of(std::string_view operation, const Source
     autodiff::check_differentiable(operation, "a source", origins.back().type.dtype);
   }
   return origins;
+}
+
+std::vector<Variable> TapeState::variables_read(const std::function<bool(const Tensor&)>& test) const {
+  std::map<TensorId, Variable> by_first_read;
+  for (const auto& [key, reads] : variables_) {
+    const auto first = std::ranges::find_if(reads.tensors, test);
+    if (first != reads.tensors.end()) by_first_read.emplace(id_of(*first), reads.variable);
+  }
+  std::vector<Variable> found;
+  for (const auto& [id, variable] : by_first_read) found.push_back(variable);
+  return found;
 }
 
 void TapeState::check_not_used_up(std::string_view operation) const {

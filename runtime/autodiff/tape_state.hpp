@@ -19,6 +19,8 @@ class TapeState : public autodiff::Recording {
 
   /// Throws if the tape is used up, or a source has no derivative.
   autodiff::Origins origins_of(std::string_view operation, const Sources& sources) const;
+  /// The Variables of which some read passes the test, in the order of their first such read.
+  std::vector<Variable> variables_read(const std::function<bool(const Tensor&)>& test) const;
 
   /// `compute()`, after which a tape that is not persistent is used up. If it throws, the tape stays whole.
   template <class Compute>

@@ -8,7 +8,7 @@
 #include "jit/exec/program.hpp"
 #include "jit/exec/settings.hpp"
 #include "runtime/trace/nan_finder.hpp"
-#include "runtime/variables/state.hpp"
+#include "runtime/variables/savepoint.hpp"
 
 namespace jacana {
 
@@ -112,9 +112,10 @@ class TracedFunction::State {
                                   traced.is_weak()));
     }
     for (std::size_t i = result_count_; i < outputs.size(); ++i) {
-      filled_[i - result_count_]->store({{type_of(program_.outputs[i]), std::move(outputs[i])}});
+      state::Savepoint::store(filled_[i - result_count_],
+                              {{type_of(program_.outputs[i]), std::move(outputs[i])}});
     }
-    for (const SlotPointer& slot : emptied_) slot->store(std::nullopt);
+    for (const SlotPointer& slot : emptied_) state::Savepoint::store(slot, std::nullopt);
     return results;
   }
 

@@ -7,6 +7,7 @@
 
 #include "jacana/elementwise.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/variables/savepoint.hpp"
 
 namespace jacana::state {
 namespace {
@@ -147,7 +148,7 @@ void Transaction::commit(const Tensors& results) {
     contents.push_back(value.defined() ? std::optional(Slot::Content{type_of(value), buffer_of(value)})
                                        : std::nullopt);
   }
-  for (std::size_t i = 0; i < slots_.size(); ++i) slots_[i]->store(std::move(contents[i]));
+  for (std::size_t i = 0; i < slots_.size(); ++i) Savepoint::store(slots_[i], std::move(contents[i]));
 }
 
 }  // namespace jacana::state

@@ -40,13 +40,13 @@ nb::object function(const Parts&... parts) {
 
 /// Puts "linalg.solve" into the module jacana.linalg, which it makes if need be.
 void publish(nb::module_& module, const std::string& name, nb::handle value) {
-  const std::size_t dot = name.find('.');
+  const std::size_t dot = name.rfind('.');
   nb::handle scope = module;
   if (dot != std::string::npos) {
     const std::string space = name.substr(0, dot);
     scope = PyImport_AddModule(("jacana." + space).c_str());
     if (!scope.is_valid()) throw nb::python_error();
-    module.attr(space.c_str()) = scope;
+    publish(module, space, scope);
   }
   scope.attr(name.substr(dot + 1).c_str()) = value;
 }

@@ -28,6 +28,7 @@ Entries random_functions();
 Entries sorting_functions();
 Entries dtype_functions();
 Entries file_functions();
+Entries descent_functions();
 Class config_class();
 Class tape_class();
 Class variable_class();
@@ -37,6 +38,9 @@ Class sgd_class();
 Class adam_class();
 Class adamw_class();
 Class loss_scale_class();
+std::vector<Class> aggregator_classes();
+std::vector<Class> weighting_classes();
+std::vector<Class> scalarizer_classes();
 
 std::vector<Named> public_names() {
   std::vector<Named> names = {{"pi", std::numbers::pi},
@@ -50,7 +54,7 @@ std::vector<Named> public_names() {
            manipulation_functions, reduction_functions,   product_functions,   linalg_functions,
            fft_functions,          derivative_functions,  transform_functions, control_functions,
            inspection_functions,   fitting_functions,     nn_functions,        random_functions,
-           sorting_functions,      dtype_functions,       file_functions,
+           sorting_functions,      dtype_functions,       file_functions,      descent_functions,
        }) {
     for (const Entry& entry : topic()) names.push_back(named_function(entry));
   }
@@ -77,6 +81,9 @@ const std::vector<std::shared_ptr<const Class>>& classes() {
              loss_scale_class,
          })
       made->push_back(std::make_shared<const Class>(make()));
+    for (const auto family : {aggregator_classes, weighting_classes, scalarizer_classes}) {
+      for (Class& type : family()) made->push_back(std::make_shared<const Class>(std::move(type)));
+    }
     return made;
   }();
   return *all;

@@ -10,6 +10,7 @@
 #include "jacana/files.hpp"
 #include "jacana/indexing.hpp"
 #include "jacana/inspect.hpp"
+#include "jacana/jd.hpp"
 #include "jacana/least_squares.hpp"
 #include "jacana/linalg.hpp"
 #include "jacana/manipulation.hpp"

@@ -68,6 +68,8 @@ class Tape {
   Tensors batch_jacobian(const Tensor& target, const Sources& sources,
                          const TapeJacobianOptions& options = {});
 
+  detail::TapeState& internal() const { return *state_; }
+
  private:
   std::shared_ptr<detail::TapeState> state_;
 };

@@ -104,18 +104,26 @@ tools::Entries language_functions() {
   };
 }
 
-Names collect_names() {
-  Names names;
+/// Gathers the names with a dot into a record for each namespace.
+std::vector<tools::Named> with_namespaces(const std::vector<tools::Named>& dotted) {
+  std::vector<tools::Named> names;
   std::map<std::string, std::vector<tools::Named>> spaces;
-  for (const auto& [name, value] : tools::public_names()) {
+  for (const auto& [name, value] : dotted) {
     const std::size_t dot = name.find('.');
     if (dot == std::string::npos) {
-      names[name] = value;
+      names.push_back({name, value});
     } else {
       spaces[name.substr(0, dot)].push_back({name.substr(dot + 1), value});
     }
   }
-  for (const auto& [space, members] : spaces) names[space] = record_of(space.c_str(), members);
+  for (const auto& [space, members] : spaces)
+    names.push_back({space, record_of(space.c_str(), with_namespaces(members))});
+  return names;
+}
+
+Names collect_names() {
+  Names names;
+  for (const auto& [name, value] : with_namespaces(tools::public_names())) names[name] = value;
   for (const tools::Entry& entry : language_functions()) {
     const auto [name, function] = named_function(entry);
     names[name] = function;

@@ -1,0 +1,125 @@
+#include <fmt/core.h>
+
+#include <cmath>
+#include <limits>
+
+#include "jacana/creation.hpp"
+#include "jacana/elementwise.hpp"
+#include "jacana/linalg.hpp"
+#include "jacana/random.hpp"
+#include "jacana/reduction.hpp"
+#include "jacana/sorting.hpp"
+#include "kernels/descent/fairness.hpp"
+#include "runtime/descent/rules.hpp"
+#include "runtime/descent/solver.hpp"
+#include "runtime/ops/views.hpp"
+
+// The aggregators that have no weighting of their own.
+namespace jacana::jd {
+namespace {
+
+/// Gives the weights to use, and those to keep.
+Solution solve_nash(const Problem& x) {
+  const double max_norm = x.parameters[0];
+  const bool due = std::fmod(x.operands[1][0], x.parameters[1]) == 0;
+  const solvers::Vector kept = due ? solvers::fair_weights(x.matrix, 1, x.count(2))
+                                   : solvers::Vector(x.operands[0].begin(), x.operands[0].end());
+  const double norm = solvers::clamped_sqrt(solvers::dot(kept, solvers::product(x.matrix, kept)));
+  solvers::Vector weights(kept.size());
+  solvers::add_scaled(weights, max_norm > 0 && norm > max_norm ? max_norm / norm : 1, kept);
+  return {weights, kept};
+}
+
+AggregatorRule nash_rule(std::int64_t n_tasks, const NashMTLOptions& options) {
+  const solvers::Vector parameters{options.max_norm, static_cast<double>(options.update_weights_every),
+                                   static_cast<double>(options.optim_niter)};
+  check_positive("NashMTL", "n_tasks", static_cast<double>(n_tasks));
+  check_not_negative("NashMTL", "max_norm", parameters[0]);
+  check_positive("NashMTL", "update_weights_every", parameters[1]);
+  check_positive("NashMTL", "optim_niter", parameters[2]);
+  AggregatorRule rule{.name = "NashMTL", .route = AggregatorRule::Route::weighs_gramian};
+  const Cell weights(rule.state, "weights", {n_tasks});
+  const Cell calls(rule.state, "calls");
+  rule.apply = [=](const Tensor& gramian, Transaction& changes) {
+    if (rows_of(gramian) != n_tasks) {
+      throw ShapeError(fmt::format("NashMTL: there are {} rows, but n_tasks is {}. Make one for that many.",
+                                   rows_of(gramian), n_tasks));
+    }
+    const Tensor before = weights.read_or(ones({n_tasks}));
+    const Tensor count = calls.count();
+    const Tensors found = solve(gramian, {"NashMTL", solve_nash, parameters, {before, count}, {{n_tasks}}});
+    const Tensor valid = all_finite(found[1]);
+    weights.write(changes, where(valid, found[1], before));
+    calls.write(changes, where(valid, count + 1, count));
+    return found[0];
+  };
+  return rule;
+}
+
+AggregatorRule config_rule(const ConFIGOptions& options) {
+  const RowValues preference("ConFIG", "pref_vector", options.pref_vector);
+  const auto apply = [=](const Tensor& matrix, Transaction& /*changes*/) {
+    const Tensor wanted = preference.for_rows(rows_of(matrix), 1);
+    const double epsilon = matrix.dtype() == float64 ? std::numeric_limits<double>::epsilon()
+                                                     : std::numeric_limits<float>::epsilon();
+    const double cutoff = epsilon * static_cast<double>(std::ranges::max(matrix.shape()));
+    const Tensor rows = astype(matrix, float64);
+    const Tensor lengths = linalg::vector_norm(rows, {.axis = 1, .keepdims = true});
+    const Tensor units = rows / where(lengths == 0, 1, lengths);
+    const Tensor best = matmul(linalg::pinv(units, {.rtol = cutoff}), wanted);
+    const Tensor unit = best / maximum(linalg::vector_norm(best), 1e-12);
+    return sum(matmul(rows, unit)) * unit;
+  };
+  return {.name = "ConFIG", .apply = apply};
+}
+
+/// NaN in the columns of `matrix` that are not finite, whose bad entry `direction` may have left out.
+Tensor spoiled_like(const Tensor& matrix, const Tensor& direction) {
+  return where(all(isfinite(matrix), {.axis = 0}), direction, std::numeric_limits<double>::quiet_NaN());
+}
+
+AggregatorRule graddrop_rule(const GradDropOptions& options) {
+  const RowValues leak("GradDrop", "leak", options.leak);
+  AggregatorRule rule{.name = "GradDrop"};
+  const KeyStream keys(rule.state, options.seed);
+  rule.apply = [=, f = options.f](const Tensor& matrix, Transaction& changes) {
+    const std::int64_t columns = matrix.shape()[1];
+    const Tensor leaks = expand_dims(astype(leak.for_rows(rows_of(matrix)), matrix.dtype()), {.axis = 1});
+    const Tensor mass = sum(abs(matrix), {.axis = 0});
+    const Tensor share = (1 + (sum(matrix, {.axis = 0}) / where(mass == 0, 1, mass))) / 2;
+    const Tensor chance = f ? checked_result("GradDrop", f(share), columns, "column") : share;
+    const Tensor draws = random::uniform(keys.next(changes), {columns}, {.dtype = matrix.dtype()});
+    // A draw may be exactly 0, and a column of one sign must keep it even then.
+    const Tensor kept = where(matrix > 0, chance > draws, chance <= draws);
+    return spoiled_like(matrix, sum(where(kept, matrix, leaks * matrix), {.axis = 0}));
+  };
+  return rule;
+}
+
+AggregatorRule trimmed_rule(std::int64_t trim) {
+  check_not_negative("TrimmedMean", "trim_number", static_cast<double>(trim));
+  const auto apply = [trim](const Tensor& matrix, Transaction& /*changes*/) {
+    const std::int64_t rows = rows_of(matrix);
+    if (rows - trim <= trim) {
+      throw ValueError(fmt::format(
+          "TrimmedMean: trimming {} from each end leaves none of {} rows. Lower trim_number.", trim, rows));
+    }
+    const Tensor middle =
+        trim == 0 ? matrix : ops::slice(sort(matrix, {.axis = 0}), 0, trim, rows - (2 * trim));
+    return spoiled_like(matrix, mean(middle, {.axis = 0}));
+  };
+  return {.name = "TrimmedMean", .apply = apply};
+}
+
+}  // namespace
+
+NashMTL::NashMTL(std::int64_t n_tasks, const NashMTLOptions& options)
+    : Aggregator(nash_rule(n_tasks, options)) {}
+
+ConFIG::ConFIG(const ConFIGOptions& options) : Aggregator(config_rule(options)) {}
+
+GradDrop::GradDrop(const GradDropOptions& options) : Aggregator(graddrop_rule(options)) {}
+
+TrimmedMean::TrimmedMean(std::int64_t trim_number) : Aggregator(trimmed_rule(trim_number)) {}
+
+}  // namespace jacana::jd

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "jacana/jd.hpp"
+
+/// Checks of what constructors and calls are given. An error opens with `owner`.
+namespace jacana::jd {
+
+/// These refuse NaN and infinity too.
+void check_positive(std::string_view owner, std::string_view name, double value);
+void check_not_negative(std::string_view owner, std::string_view name, double value);
+/// In [0, 1].
+void check_fraction(std::string_view owner, std::string_view name, double value);
+
+/// It must have two axes and a row.
+void check_matrix(std::string_view owner, const Tensor& matrix);
+/// `result`, which a user's function gave, must be a real vector of this length.
+Tensor checked_result(std::string_view owner, const Tensor& result, std::int64_t length, std::string_view of);
+
+/// An optional argument with one real number for each row or loss.
+class RowValues {
+ public:
+  /// The names must have static storage.
+  RowValues(std::string_view owner, std::string_view name, const std::optional<Tensor>& values,
+            bool any_shape = false);
+
+  bool given() const { return values_.defined(); }
+  /// A float64 vector, which is all `fallback` if none was given.
+  Tensor for_rows(std::int64_t count, double fallback = 0) const { return for_shape({count}, fallback); }
+  /// The same for losses of this shape.
+  Tensor for_shape(const Shape& shape, double fallback = 0) const;
+
+ private:
+  std::string_view owner_;
+  std::string_view name_;
+  Tensor values_;
+};
+
+inline std::int64_t rows_of(const Tensor& matrix) { return matrix.shape()[0]; }
+inline double share_of(std::int64_t count) { return 1 / static_cast<double>(count); }
+
+/// Each Variable once, at its first position.
+Variables distinct(const Variables& variables);
+
+}  // namespace jacana::jd

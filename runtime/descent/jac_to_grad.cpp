@@ -1,0 +1,61 @@
+#include <fmt/core.h>
+
+#include "jacana/elementwise.hpp"
+#include "runtime/descent/rules.hpp"
+#include "runtime/variables/savepoint.hpp"
+
+namespace jacana::jd {
+namespace {
+
+Tensors jacobians_of(const Variables& variables) {
+  if (variables.empty()) throw ValueError("jac_to_grad: there are no params. Give one Variable or more.");
+  Tensors blocks;
+  for (const Variable& variable : variables) {
+    const std::optional<Tensor> block = variable.jac();
+    if (!block) {
+      throw ValueError(
+          fmt::format("jac_to_grad: Variable {}, of shape {}, has no .jac. Call backward first, with "
+                      "it among the inputs.",
+                      blocks.size(), to_string(variable.shape())));
+    }
+    if (rows_of(*block) == 0)
+      throw ShapeError("jac_to_grad: a .jac has no rows. It needs one for each loss.");
+    if (!blocks.empty() && rows_of(*block) != rows_of(blocks[0])) {
+      throw ShapeError(
+          fmt::format("jac_to_grad: the .jac of Variable {} has {} rows, and that of the first has "
+                      "{}. Aggregate those of different losses in separate calls.",
+                      blocks.size(), rows_of(*block), rows_of(blocks[0])));
+    }
+    blocks.push_back(*block);
+  }
+  return blocks;
+}
+
+}  // namespace
+
+std::optional<Tensor> jac_to_grad(const Variables& params, const Aggregator& aggregator,
+                                  const JacToGradOptions& options) {
+  const Variables variables = distinct(params);
+  const Blocks jacobian(jacobians_of(variables));
+  const AggregatorRule& rule = aggregator.internal();
+  const bool of_gramian = rule.route == AggregatorRule::Route::weighs_gramian && rule.weighting;
+  if (options.optimize_gramian_computation && !of_gramian) {
+    throw ValueError(
+        fmt::format("jac_to_grad: {} is not an aggregator of the Gramian. Leave "
+                    "optimize_gramian_computation out, or use one such as UPGrad.",
+                    rule.name));
+  }
+
+  state::Savepoint savepoint;
+  Transaction changes("jac_to_grad");
+  const auto [pieces, weights] = rule(jacobian, changes);
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    add_into(variables[i].internal().grad, pieces[i], changes);
+    if (!options.retain_jac) changes.set(variables[i].internal().jac, {});
+  }
+  changes.commit(weights ? Tensors{*weights} : Tensors{});
+  savepoint.keep();
+  return weights;
+}
+
+}  // namespace jacana::jd

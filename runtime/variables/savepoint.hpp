@@ -1,0 +1,27 @@
+#pragma once
+
+#include "runtime/variables/state.hpp"
+
+namespace jacana::state {
+
+/// Takes back what this thread stores in slots while it lives, unless it is told to keep that. It is for a
+/// call that must change all or nothing, and that runs a user's function, which commits as it goes.
+class Savepoint {
+ public:
+  Savepoint();
+  Savepoint(const Savepoint&) = delete;
+  Savepoint& operator=(const Savepoint&) = delete;
+  ~Savepoint();
+
+  /// An enclosing savepoint can still take the changes back.
+  void keep();
+
+  /// `slot->store(content)`, with this thread's savepoints told first.
+  static void store(const SlotPointer& slot, std::optional<Slot::Content> content);
+
+ private:
+  Savepoint* outer_;
+  std::unordered_map<SlotPointer, std::optional<Slot::Content>> earlier_;
+};
+
+}  // namespace jacana::state
