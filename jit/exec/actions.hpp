@@ -5,6 +5,7 @@
 namespace jacana::exec {
 
 Action make_action(const passes::Launch& launch, Target target);
+Action make_action(const passes::Band& band, Target target);
 Action make_action(const passes::ProductStep& step, Target target);
 Action make_action(const passes::ProcedureStep& step, Target target);
 

@@ -13,7 +13,8 @@ std::shared_ptr<const Program> program_for(const ir::Capture& capture) {
   // Never destroyed, so that other threads and static destructors may still evaluate at exit.
   static auto& cache = *new LruCache<Program>(most_cached_words);
   const Target target = Target::current();
-  ir::Key key = {static_cast<int>(target.isa), target.fusion ? 1 : 0};
+  ir::Key key;
+  target.encode(key);
   if (!capture.encode(key)) return compile(capture.graph(), target);
   if (auto known = cache.find(key)) {
     ++counters.cache_hits;

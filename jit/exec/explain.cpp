@@ -19,16 +19,28 @@ std::vector<const ir::Graph*> bodies_of(const ir::Procedure& procedure) {
                     procedure.kind);
 }
 
+std::string kernel_text(const passes::Launch& launch, Target target, bool as_assembly,
+                        const std::string& number) {
+  return fmt::format("kernel {}: {} instructions, {} buffers\n{}", number, launch.kernel.instructions.size(),
+                     launch.buffers.size(),
+                     as_assembly ? x86::disassemble(launch.kernel, target.isa) : to_string(launch.kernel));
+}
+
 std::string steps_text(const ir::Graph& graph, Target target, bool as_assembly, const std::string& prefix) {
-  const passes::Schedule schedule = passes::make_schedule(graph, {.inlining = target.fusion});
+  const passes::Schedule schedule =
+      passes::make_schedule(graph, {.inlining = target.fusion}, target.tile_bytes);
   if (schedule.steps.empty()) return "nothing to run: the result is in memory\n";
   std::string text;
   for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
     const std::string number = prefix + std::to_string(i + 1);
     if (const auto* launch = std::get_if<passes::Launch>(&schedule.steps[i])) {
-      text += fmt::format("kernel {}: {} instructions, {} buffers\n", number,
-                          launch->kernel.instructions.size(), launch->buffers.size());
-      text += as_assembly ? x86::disassemble(launch->kernel, target.isa) : to_string(launch->kernel);
+      text += kernel_text(*launch, target, as_assembly, number);
+    } else if (const auto* band = std::get_if<passes::Band>(&schedule.steps[i])) {
+      text +=
+          fmt::format("band {}: {} tiles, {} bytes of scratch\n", number, band->tiles, band->scratch_bytes);
+      for (std::size_t k = 0; k < band->launches.size(); ++k) {
+        text += kernel_text(band->launches[k], target, as_assembly, fmt::format("{}.{}", number, k + 1));
+      }
     } else if (const auto* product = std::get_if<passes::ProductStep>(&schedule.steps[i])) {
       text +=
           fmt::format("matrix product {}: {}, depth {}\n", number, to_string(product->type), product->depth);

@@ -5,6 +5,7 @@
 #include "jit/exec/counters.hpp"
 #include "jit/exec/kernel_cache.hpp"
 #include "jit/exec/matrix_product.hpp"
+#include "jit/exec/memory.hpp"
 #include "jit/exec/parallel.hpp"
 
 namespace jacana::exec {
@@ -26,31 +27,84 @@ class KernelLaunch {
         alignment_(launch.alignment),
         cycles_(launch.cycles * (isa == ir::Isa::portable ? 100 : 1)) {}
 
+  double cycles() const { return cycles_; }
+
   void operator()(void* const* slots) const {
+    count_launch(isa_);
+    if (extent_ <= alignment_ || !worth_threads(cycles_)) {
+      run(slots, 0, extent_);
+      return;
+    }
+    parallel_for(extent_, alignment_, [&](std::int64_t begin, std::int64_t end) { run(slots, begin, end); });
+  }
+
+  /// The part of this range that the parallel loop has.
+  void run(void* const* slots, std::int64_t begin, std::int64_t end) const {
     std::array<std::int64_t, 64> few;  // NOLINT(*-member-init): filled below, on the path of every launch.
     std::vector<std::int64_t> many(arguments_.size() > few.size() ? arguments_.size() : 0);
     std::int64_t* arguments = many.empty() ? few.data() : many.data();
     std::ranges::copy(arguments_, arguments);
-    for (const auto& [position, slot] : buffers_)
-      arguments[position] = std::bit_cast<std::int64_t>(slots[slot]);
-
-    count_launch(isa_);
-    if (extent_ <= alignment_ || !worth_threads(cycles_)) {
-      kernel_->run(arguments, 0, extent_);
-      return;
-    }
-    parallel_for(extent_, alignment_,
-                 [&](std::int64_t begin, std::int64_t end) { kernel_->run(arguments, begin, end); });
+    for (const passes::SlotUse& use : buffers_)
+      arguments[use.argument] = std::bit_cast<std::int64_t>(slots[use.slot]);
+    if (begin < extent_) kernel_->run(arguments, begin, std::min(end, extent_));
   }
 
  private:
   std::shared_ptr<const ir::CompiledKernel> kernel_;
   ir::Isa isa_;
   std::vector<std::int64_t> arguments_;
-  std::vector<std::pair<int, passes::SlotId>> buffers_;
+  std::vector<passes::SlotUse> buffers_;
   std::int64_t extent_;
   std::int64_t alignment_;
   double cycles_;
+};
+
+class BandLaunch {
+ public:
+  BandLaunch(const passes::Band& band, ir::Isa isa)
+      : isa_(isa),
+        units_(band.units),
+        tiles_(band.tiles),
+        scratch_(band.scratch),
+        scratch_bytes_(band.scratch_bytes) {
+    for (const passes::Launch& launch : band.launches) {
+      cycles_ += launches_.emplace_back(launch, isa).cycles();
+      for (const passes::SlotUse& use : launch.buffers) slot_count_ = std::max(slot_count_, use.slot + 1);
+    }
+  }
+
+  void operator()(void* const* slots) const {
+    for (std::size_t i = 0; i < launches_.size(); ++i) count_launch(isa_);
+    if (worth_threads(cycles_)) {
+      parallel_for(tiles_, 1, [&](std::int64_t begin, std::int64_t end) { run(slots, begin, end); });
+    } else {
+      run(slots, 0, tiles_);
+    }
+  }
+
+ private:
+  void run(void* const* slots, std::int64_t begin, std::int64_t end) const {
+    const std::shared_ptr<void> memory = allocate(scratch_bytes_);
+    std::vector<void*> own(slots, slots + slot_count_);
+    for (std::int64_t tile = begin; tile < end; ++tile) {
+      // The kernels address whole tensors, so each is told of one whose current tile lies in the scratch.
+      for (const passes::Band::Scratch& scratch : scratch_) {
+        own[scratch.slot] = std::bit_cast<void*>(std::bit_cast<std::int64_t>(memory.get()) + scratch.offset -
+                                                 (tile * scratch.bytes));
+      }
+      for (std::size_t i = 0; i < launches_.size(); ++i)
+        launches_[i].run(own.data(), tile * units_[i], (tile + 1) * units_[i]);
+    }
+  }
+
+  ir::Isa isa_;
+  std::vector<KernelLaunch> launches_;
+  std::vector<std::int64_t> units_;
+  std::int64_t tiles_;
+  std::vector<passes::Band::Scratch> scratch_;
+  std::int64_t scratch_bytes_;
+  passes::SlotId slot_count_ = 0;
+  double cycles_ = 0;
 };
 
 MatrixProduct::Operand operand_of(const Shape& strides) {
@@ -60,6 +114,8 @@ MatrixProduct::Operand operand_of(const Shape& strides) {
 }  // namespace
 
 Action make_action(const passes::Launch& launch, Target target) { return KernelLaunch(launch, target.isa); }
+
+Action make_action(const passes::Band& band, Target target) { return BandLaunch(band, target.isa); }
 
 Action make_action(const passes::ProductStep& step, Target target) {
   const Shape& shape = step.type.shape;

@@ -43,7 +43,19 @@ std::byte* map_pages(std::size_t size, int protection) {
 struct Block {
   std::byte* start = nullptr;
   std::size_t size = 0;
+  std::int64_t uses = 0;
 };
+
+/// Huge pages speed up kernels that stream, but under a hypervisor a fresh one can take eight times as long
+/// to touch as small ones. So a block gets them only once it has been used this often.
+constexpr std::int64_t uses_before_huge_pages = 16;
+
+void move_to_huge_pages(const Block& block) {
+  // MADV_COLLAPSE, which older headers lack. A system without it follows the hint in its own time.
+  constexpr int collapse = 25;
+  madvise(block.start, block.size, MADV_HUGEPAGE);
+  madvise(block.start, block.size, collapse);
+}
 
 /// Keeps freed blocks, up to a share of the machine's memory, and drops the oldest first.
 class Pool {
@@ -51,16 +63,9 @@ class Pool {
   Block take(std::size_t bytes) {
     // Eight sizes to each power of two, so that a block serves nearby requests and wastes little.
     const std::size_t size = round_up(bytes, std::bit_floor(bytes) / 8);
-    {
-      const std::scoped_lock lock(mutex_);
-      const auto found =
-          std::find_if(idle_.rbegin(), idle_.rend(), [&](Block block) { return block.size == size; });
-      if (found != idle_.rend()) {
-        const Block block = *found;
-        idle_.erase(std::next(found).base());
-        idle_bytes_ -= size;
-        return block;
-      }
+    if (Block block = take_idle(size); block.start != nullptr) {
+      if (++block.uses == uses_before_huge_pages && size >= huge_page) move_to_huge_pages(block);
+      return block;
     }
     std::byte* start = map_fresh(size);
     if (start == nullptr) {
@@ -83,6 +88,17 @@ class Pool {
  private:
   static constexpr std::size_t most_idle_blocks = 512;
 
+  Block take_idle(std::size_t size) {
+    const std::scoped_lock lock(mutex_);
+    const auto found =
+        std::find_if(idle_.rbegin(), idle_.rend(), [&](Block block) { return block.size == size; });
+    if (found == idle_.rend()) return {};
+    const Block block = *found;
+    idle_.erase(std::next(found).base());
+    idle_bytes_ -= size;
+    return block;
+  }
+
   static std::byte* map_fresh(std::size_t size) {
     if (size < huge_page) return map_pages(size, PROT_READ | PROT_WRITE);
     std::byte* start = map_pages(size + huge_page, PROT_READ | PROT_WRITE);
@@ -91,7 +107,6 @@ class Pool {
     const std::size_t lead = round_up(address, huge_page) - address;
     if (lead > 0) munmap(start, lead);
     munmap(start + lead + size, huge_page - lead);
-    madvise(start + lead, size, MADV_HUGEPAGE);
     return start + lead;
   }
 

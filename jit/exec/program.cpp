@@ -20,10 +20,15 @@
 
 namespace jacana::exec {
 
-Target Target::current() { return {exec::isa(), fusion_enabled()}; }
+Target Target::current() { return {exec::isa(), fusion_enabled(), exec::tile_bytes()}; }
+
+void Target::encode(ir::Key& key) const {
+  key.insert(key.end(), {static_cast<int>(isa), fusion ? 1 : 0, tile_bytes});
+}
 
 Program::Program(const ir::Graph& graph, Target target)
-    : target_(target), schedule_(passes::make_schedule(graph, {.inlining = target.fusion})) {
+    : target_(target),
+      schedule_(passes::make_schedule(graph, {.inlining = target.fusion}, target.tile_bytes)) {
   for (const passes::Step& step : std::exchange(schedule_.steps, {})) {
     actions_.push_back(std::visit([&](const auto& kind) { return make_action(kind, target); }, step));
   }

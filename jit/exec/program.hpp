@@ -12,9 +12,10 @@ namespace jacana::exec {
 struct Target {
   ir::Isa isa = ir::Isa::portable;
   bool fusion = true;
+  std::int64_t tile_bytes = 0;
 
   static Target current();
-  bool operator==(const Target&) const = default;
+  void encode(ir::Key& key) const;
 };
 
 /// One step of a program, which finds its buffers by slot.

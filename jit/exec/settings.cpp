@@ -53,6 +53,10 @@ ir::Isa checked_isa(std::string_view setting, std::string_view name) {
   throw ValueError(fmt::format("{}: '{}' is unknown. Choose avx512, avx2 or portable.", setting, name));
 }
 
+std::int64_t default_tile_bytes() {
+  return std::clamp<std::int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE) / 2, 192 << 10, 768 << 10);
+}
+
 std::int64_t default_memory_limit() {
   const std::int64_t physical = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   return std::clamp(physical / 8, std::int64_t{64} << 20, std::int64_t{2} << 30);
@@ -61,6 +65,7 @@ std::int64_t default_memory_limit() {
 struct Settings {
   std::atomic<int> threads = checked_threads(
       "JACANA_THREADS", environment_number("JACANA_THREADS", tbb::info::default_concurrency()));
+  std::atomic<std::int64_t> tile_bytes = default_tile_bytes();
   std::atomic<std::int64_t> memory_limit =
       checked_limit("JACANA_MEMORY_LIMIT", environment_number("JACANA_MEMORY_LIMIT", default_memory_limit()));
   std::atomic<ir::Isa> isa = environment("JACANA_ISA").empty()
@@ -87,6 +92,9 @@ void set_memory_limit(std::int64_t bytes) {
 
 ir::Isa isa() { return settings().isa; }
 void set_isa(std::string_view name) { settings().isa = checked_isa("config.isa", name); }
+
+std::int64_t tile_bytes() { return settings().tile_bytes; }
+void set_tile_bytes(std::int64_t bytes) { settings().tile_bytes = bytes; }
 
 bool fusion_enabled() { return settings().fusion; }
 void set_fusion_enabled(bool enabled) { settings().fusion = enabled; }

@@ -21,6 +21,10 @@ void set_isa(std::string_view name);
 bool fusion_enabled();
 void set_fusion_enabled(bool enabled);
 
+/// What a tile of a band should touch. By default it fits in a core's own cache; tests make it tiny.
+std::int64_t tile_bytes();
+void set_tile_bytes(std::int64_t bytes);
+
 /// On, each new buffer lies between pages that cannot be touched, hard against one of them.
 /// For checking generated code, which sanitisers do not see.
 bool guard_pages_enabled();

@@ -1,6 +1,8 @@
 #include "jit/passes/addressing.hpp"
 
+#include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "jit/passes/layout.hpp"
 
@@ -44,6 +46,12 @@ void Addressing::bind_blocks(int loop, Scalar block, std::int64_t blocks) {
   counters_[loop] = block;
   extents_[loop] = blocks;
   if (loop == vector_loop_) vector_loop_ = -1;
+  if (loop == shared_loop_) shared_length_ = 1;
+}
+
+void Addressing::share(int loop, std::int64_t length) {
+  shared_loop_ = loop;
+  shared_length_ = length;
 }
 
 Scalar Addressing::number(std::int64_t value) {
@@ -59,13 +67,29 @@ Scalar Addressing::argument(std::int64_t value) {
   return entry->second;
 }
 
-int Addressing::buffer_argument(SlotId slot) {
-  const auto [entry, added] = buffers_.try_emplace(slot, static_cast<int>(launch_.arguments.size()));
+int Addressing::buffer_argument(SlotId slot, std::int64_t bytes_per_index) {
+  const auto [entry, added] = buffers_.try_emplace(slot, launch_.buffers.size());
   if (added) {
-    launch_.buffers.emplace_back(entry->second, slot);
+    launch_.buffers.push_back({slot, false, static_cast<int>(launch_.arguments.size()), bytes_per_index});
     launch_.arguments.push_back(0);
   }
-  return entry->second;
+  SlotUse& use = launch_.buffers[entry->second];
+  if (use.bytes_per_index != bytes_per_index) use.bytes_per_index = 0;
+  return use.argument;
+}
+
+SlotUse& Addressing::use_of(const Access& access) {
+  return *std::ranges::lower_bound(launch_.buffers, access.buffer, {}, &SlotUse::argument);
+}
+
+std::int64_t Addressing::piece_size(const Shape& shape, const IndexMap& index) const {
+  if (shared_loop_ < 0) return 0;
+  for (int axis = 0; axis < index.axes(); ++axis) {
+    if (!index.range(axis, extents_).within(0, shape[axis])) return 0;
+  }
+  IndexMap position = index.flattened(shape);
+  const std::int64_t size = std::exchange(position.coefficient(0, shared_loop_), 0);
+  return position.range(0, extents_).within(0, size) ? size * shared_length_ : 0;
 }
 
 std::int64_t Addressing::lane_step(const IndexMap& index, int axis) const {
@@ -106,7 +130,8 @@ Access Addressing::access(Place place, DType dtype, const Shape& shape, const In
   int vector_axis = 0;
   while (vector_axis < rank && lane_step(index, vector_axis) == 0) ++vector_axis;
 
-  Access access{.buffer = buffer_argument(place.slot), .storage = storage_of(dtype)};
+  const std::int64_t piece = place.step_stride == 0 ? piece_size(shape, index) : 0;
+  Access access{.buffer = buffer_argument(place.slot, piece * itemsize(dtype)), .storage = storage_of(dtype)};
   Scalar offset = builder_.index(0);
   Scalar mask = builder_.from_bits(Type::mask, 1);
   IndexMap affine(1, index.variables());
@@ -146,6 +171,7 @@ Access Addressing::access(Place place, DType dtype, const Shape& shape, const In
 
 void Addressing::displace(Access& access, DType dtype, Scalar position, std::int64_t extent,
                           std::int64_t stride) {
+  use_of(access).bytes_per_index = 0;
   const Scalar count = builder_.emit(Op::splat, Type::i64, number(extent));
   const Scalar clamped = min(max(select(position < 0, position + count, position), 0), count - 1);
   const Scalar step = number(stride * parts_of(dtype));
@@ -170,6 +196,7 @@ Element Addressing::load(Access access, DType dtype) {
 }
 
 void Addressing::store(Access access, const Element& element, Op op) {
+  use_of(access).written = true;
   const auto write = [&](Scalar value) {
     if (op == Op::store) {
       builder_.store(access, value);

@@ -26,6 +26,8 @@ class Addressing {
   void bind(int loop, ir::Scalar counter) { counters_[loop] = counter; }
   /// After a reduction's loop has ended, its variable counts blocks, and is the same in all lanes.
   void bind_blocks(int loop, ir::Scalar block, std::int64_t blocks);
+  /// Threads share this loop, in pieces of `length` iterations.
+  void share(int loop, std::int64_t length);
   void bind_step(ir::Scalar step) { step_ = step; }
 
   /// As an index value.
@@ -50,16 +52,24 @@ class Addressing {
   /// The position of lane 0.
   ir::Scalar first_position(const ir::IndexMap& index, int axis);
   std::int64_t lane_step(const ir::IndexMap& index, int axis) const;
-  int buffer_argument(SlotId slot);
+  /// Notes an access to a slot, which keeps to the parallel index's own piece if `bytes_per_index` is
+  /// positive.
+  int buffer_argument(SlotId slot, std::int64_t bytes_per_index);
+  SlotUse& use_of(const ir::Access& access);
+  /// The elements in each index's piece, or 0 if the access leaves it.
+  std::int64_t piece_size(const Shape& shape, const ir::IndexMap& index) const;
 
   ir::ScalarBuilder& builder_;
   Launch& launch_;
   Shape extents_;
   int vector_loop_;
+  int shared_loop_ = -1;
+  std::int64_t shared_length_ = 1;
   ir::Scalars counters_;
   ir::Scalar step_;
   std::map<std::int64_t, ir::Scalar> numbers_;
-  std::map<SlotId, int> buffers_;
+  /// Positions in the launch's buffers.
+  std::map<SlotId, std::size_t> buffers_;
 };
 
 }  // namespace jacana::passes

@@ -257,7 +257,8 @@ class Fuser {
     if (type.size() == 0) return -1;
     const bool flat = options_.flatten && traits_[source].flat && type.size() > largest_unrolled_flat &&
                       is_contiguous(placement, type.shape, target);
-    const Tiling tiling = flat ? flat_tiling(type.size()) : tile(type.shape, loop_axes(type.shape));
+    const Tiling tiling =
+        flat ? flat_tiling(type.size()) : tile(type.shape, loop_axes(type.shape, traits_[source].counted));
     const int group = join(level, {.extents = tiling.extents}, false);
     for (const IndexMap& index : tiling.indices) {
       IndexMap where = flat ? index : placement.after(index);

@@ -40,6 +40,7 @@ std::pair<Scalar, Scalar> KernelBody::bounds(std::int64_t extent, bool parallel)
 void KernelBody::open_loop(int loop, bool parallel) {
   const bool vector = loop == group_.nest.vector_loop();
   if (vector && parallel) launch_.alignment = vector_alignment;
+  if (parallel) addressing_.share(loop, 1);
   const auto [begin, end] = bounds(group_.nest.extents[loop], parallel);
   addressing_.bind(loop, builder_.begin_loop(vector ? Op::vector_loop : Op::loop, begin, end));
 }

@@ -10,6 +10,22 @@ namespace {
 using namespace ir;
 
 constexpr int greatest_cost = 1 << 16;
+constexpr std::int64_t longest_counted_axis = 64;
+/// Unrolling such an axis pays for its compile time only if this many iterations are left.
+constexpr std::int64_t least_iterations_beside_counted = 1024;
+
+bool has_axis(std::uint64_t axes, int axis) { return axis < 64 && ((axes >> axis) & 1) != 0; }
+
+std::uint64_t counted_through(const View& view, std::uint64_t input) {
+  std::uint64_t counted = 0;
+  for (int axis = 0; axis < view.map.axes(); ++axis) {
+    for (int variable = 0; has_axis(input, axis) && variable < std::min(view.map.variables(), 64);
+         ++variable) {
+      if (view.map.coefficient(axis, variable) != 0) counted |= std::uint64_t{1} << variable;
+    }
+  }
+  return counted;
+}
 
 Grain dense_grain(const TensorType& type) {
   int axis = type.rank() - 1;
@@ -36,6 +52,7 @@ Traits view_traits(const Node& node, const TensorType& input_type, const Traits&
   const View& view = *node.as<View>();
   Traits traits = input;
   traits.always_stored = false;
+  traits.counted = counted_through(view, input.counted);
   traits.grain = grain_through(view, node.type.shape, input.grain);
   traits.flat =
       is_scalar_broadcast(view) || (input.flat && is_contiguous(view.map, node.type.shape, input_type.shape));
@@ -52,7 +69,7 @@ std::int64_t reduced_count(const Reduce& reduce, const Shape& input) {
 
 }  // namespace
 
-std::vector<int> loop_axes(const Shape& shape) {
+std::vector<int> loop_axes(const Shape& shape, std::uint64_t counted) {
   const auto rank = static_cast<int>(shape.size());
   std::vector<int> loops;
   std::int64_t unrolled = 1;
@@ -62,6 +79,13 @@ std::vector<int> loop_axes(const Shape& shape) {
     } else {
       unrolled *= shape[axis];
     }
+  }
+  for (int axis = rank - 1; axis >= 0 && loops.size() > 1; --axis) {
+    const std::int64_t wider = unrolled * shape[axis];
+    const bool pays = has_axis(counted, axis) && shape[axis] <= longest_counted_axis &&
+                      wider <= most_unrolled &&
+                      element_count(shape) >= wider * least_iterations_beside_counted;
+    if (pays && std::erase(loops, axis) > 0) unrolled = wider;
   }
   // With no long axis, what is unrolled runs in one lane, so less of it pays.
   const std::int64_t limit = loops.empty() ? most_unrolled / 2 : most_unrolled;
@@ -105,12 +129,14 @@ Traits traits_of(const Graph& graph, const Node& node, const std::vector<Traits>
     return {.grain = dense_grain(node.type), .always_stored = true, .flat = true, .inline_cost = 1};
   }
   Traits traits{.flat = node.is<Constant, Argument, Iota, Elementwise, Reshape>(),
-                .formula = !node.is<Gather>()};
+                .formula = !node.is<Gather>(),
+                .counted = node.is<Iota>() ? 1U : 0U};
   std::int64_t operand_cost = 0;
   for (std::size_t i = node.is<Gather>() ? 1 : 0; i < node.inputs.size(); ++i) {
     const Traits& input = known[node.inputs[i]];
     traits.flat = traits.flat && input.flat;
     traits.formula = traits.formula && input.formula;
+    if (!node.is<Reshape, Gather>()) traits.counted |= input.counted;
     if (input.grain.weight > traits.grain.weight) traits.grain = input.grain;
     if (i == 0 || node.inputs[i] != node.inputs[i - 1]) operand_cost += input.inline_cost;
   }

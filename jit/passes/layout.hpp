@@ -15,7 +15,8 @@ inline constexpr std::int64_t most_unrolled = 256;
 inline constexpr int cheap_formula = 16;
 
 /// The axes that a kernel loops over to compute a tensor, outermost first. The last is the vector axis.
-std::vector<int> loop_axes(const Shape& shape);
+/// An axis among `counted` is unrolled even if it is a little long, since a seed then folds.
+std::vector<int> loop_axes(const Shape& shape, std::uint64_t counted = 0);
 
 /// Whether a reduction of this input is unrolled into its consumer. Otherwise it gets a loop of its own.
 bool is_unrolled(const ir::Reduce& reduce, const Shape& input);
@@ -36,6 +37,8 @@ struct Traits {
   bool flat = false;
   /// It depends on no data, like a seed.
   bool formula = false;
+  /// A bit for each axis along which it depends on an `Iota`.
+  std::uint64_t counted = 0;
   /// Instructions to compute one element from what is in memory.
   int inline_cost = 0;
 };

@@ -49,6 +49,7 @@ class GroupLowering {
     const std::int64_t blocks = block_count();
     const bool blocks_first = nest_.form == Form::lanes_outside || outer == 0 || blocks > nest_.extents[0];
     const auto open_blocks = [&] {
+      if (takes_threads()) body_.addressing().share(innermost(), nest_.block);
       block_ = body_.open_counter(blocks, takes_threads());
       ++open_loops_;
     };

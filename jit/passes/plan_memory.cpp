@@ -8,20 +8,6 @@ namespace {
 
 constexpr std::int64_t cache_line = 64;
 
-std::vector<SlotId> slots_of(const Step& step) {
-  std::vector<SlotId> slots;
-  if (const auto* launch = std::get_if<Launch>(&step)) {
-    for (const auto& buffer : launch->buffers) slots.push_back(buffer.second);
-  } else if (const auto* product = std::get_if<ProductStep>(&step)) {
-    slots = {product->a.slot, product->b.slot, product->result};
-  } else {
-    const auto& procedure = std::get<ProcedureStep>(step);
-    slots = procedure.inputs;
-    slots.insert(slots.end(), procedure.results.begin(), procedure.results.end());
-  }
-  return slots;
-}
-
 /// First fit, in a block that grows.
 class Arena {
  public:
@@ -58,36 +44,64 @@ class Arena {
   std::int64_t size_ = 0;
 };
 
+/// Something to place, which is live from its first step to its last.
+struct Tenant {
+  std::int64_t bytes = 0;
+  std::int64_t* offset = nullptr;
+  std::size_t first = 0;
+  std::size_t last = 0;
+};
+
+/// Returns the size of the arena.
+std::int64_t place(const std::map<SlotId, Tenant>& tenants, std::size_t steps) {
+  std::vector<std::vector<const Tenant*>> arriving(steps + 1);
+  std::vector<std::vector<const Tenant*>> leaving(steps + 1);
+  for (const auto& entry : tenants) {
+    arriving[entry.second.first].push_back(&entry.second);
+    leaving[entry.second.last].push_back(&entry.second);
+  }
+  const auto padded = [](const Tenant* tenant) {
+    return std::max(cache_line, (tenant->bytes + cache_line - 1) / cache_line * cache_line);
+  };
+  Arena arena;
+  for (std::size_t step = 0; step < steps; ++step) {
+    for (const Tenant* tenant : arriving[step]) *tenant->offset = arena.take(padded(tenant));
+    for (const Tenant* tenant : leaving[step]) arena.give_back(*tenant->offset, padded(tenant));
+  }
+  return arena.size();
+}
+
+void plan_scratch(Band& band) {
+  std::map<SlotId, Tenant> tenants;
+  // The extra lines keep tiles of one size from starting in the same cache sets.
+  for (Band::Scratch& own : band.scratch)
+    tenants[own.slot] = {own.bytes + (5 * cache_line), &own.offset, band.launches.size()};
+  for (std::size_t step = 0; step < band.launches.size(); ++step) {
+    for (const SlotUse& use : band.launches[step].buffers) {
+      const auto entry = tenants.find(use.slot);
+      if (entry == tenants.end()) continue;
+      entry->second.first = std::min(entry->second.first, step);
+      entry->second.last = step;
+    }
+  }
+  band.scratch_bytes = place(tenants, band.launches.size());
+}
+
 }  // namespace
 
 void plan_memory(Schedule& schedule) {
-  const std::size_t end = schedule.steps.size();
-  std::vector<bool> external(schedule.slots.size());
-  std::fill_n(external.begin(), schedule.parameter_count, true);
-  for (const SlotId output : schedule.outputs) external[output] = true;
-
-  std::vector<std::size_t> last_use(schedule.slots.size());
-  for (std::size_t step = 0; step < end; ++step) {
-    for (const SlotId slot : slots_of(schedule.steps[step])) last_use[slot] = step;
-  }
-  for (const auto& verdict : schedule.verdicts) last_use[verdict.first] = end;
-
-  Arena arena;
-  const auto padded = [&](SlotId slot) {
-    return std::max(cache_line, (schedule.slots[slot].bytes + cache_line - 1) / cache_line * cache_line);
-  };
-  for (std::size_t step = 0; step < end; ++step) {
-    std::vector<SlotId> ending;
-    for (const SlotId slot : slots_of(schedule.steps[step])) {
-      if (external[slot]) continue;
-      if (schedule.slots[slot].arena_offset < 0) schedule.slots[slot].arena_offset = arena.take(padded(slot));
-      if (last_use[slot] != step) continue;
-      ending.push_back(slot);
-      last_use[slot] = end;
+  std::map<SlotId, Tenant> tenants;
+  for (std::size_t step = 0; step < schedule.steps.size(); ++step) {
+    if (auto* band = std::get_if<Band>(&schedule.steps[step])) plan_scratch(*band);
+    for (const SlotUse& use : slots_of(schedule.steps[step])) {
+      if (use.slot < schedule.parameter_count) continue;
+      Slot& slot = schedule.slots[use.slot];
+      tenants.try_emplace(use.slot, Tenant{slot.bytes, &slot.arena_offset, step}).first->second.last = step;
     }
-    for (const SlotId slot : ending) arena.give_back(schedule.slots[slot].arena_offset, padded(slot));
   }
-  schedule.arena_bytes = arena.size();
+  for (const auto& verdict : schedule.verdicts) tenants.at(verdict.first).last = schedule.steps.size();
+  for (const SlotId output : schedule.outputs) tenants.erase(output);
+  schedule.arena_bytes = place(tenants, schedule.steps.size());
 }
 
 }  // namespace jacana::passes

@@ -25,7 +25,6 @@ class Scheduler {
     for (const Verdict& verdict : graph_.verdicts) {
       schedule_.verdicts.emplace_back(places_[verdict.node].slot, verdict.check);
     }
-    plan_memory(schedule_);
     return std::move(schedule_);
   }
 
@@ -95,8 +94,34 @@ class Scheduler {
 
 }  // namespace
 
-Schedule make_schedule(const Graph& graph, const FusionOptions& options) {
-  return Scheduler(graph, options).run();
+std::vector<SlotUse> slots_of(const Step& step) {
+  std::vector<SlotUse> uses;
+  std::visit(Overloaded{
+                 [&](const Launch& launch) { uses = launch.buffers; },
+                 [&](const Band& band) {
+                   for (const Launch& launch : band.launches)
+                     uses.insert(uses.end(), launch.buffers.begin(), launch.buffers.end());
+                   for (const Band::Scratch& own : band.scratch) {
+                     std::erase_if(uses, [&](const SlotUse& use) { return use.slot == own.slot; });
+                   }
+                 },
+                 [&](const ProductStep& product) {
+                   uses = {{product.a.slot}, {product.b.slot}, {product.result, true}};
+                 },
+                 [&](const ProcedureStep& procedure) {
+                   for (const SlotId slot : procedure.inputs) uses.push_back({slot});
+                   for (const SlotId slot : procedure.results) uses.push_back({slot, true});
+                 },
+             },
+             step);
+  return uses;
+}
+
+Schedule make_schedule(const Graph& graph, const FusionOptions& options, std::int64_t tile_bytes) {
+  Schedule schedule = Scheduler(graph, options).run();
+  if (options.inlining) form_bands(schedule, tile_bytes);
+  plan_memory(schedule);
+  return schedule;
 }
 
 }  // namespace jacana::passes

@@ -9,17 +9,44 @@ namespace jacana::passes {
 /// Stands for a buffer. The graph's parameters have the first slots.
 using SlotId = int;
 
+/// What a step does with a slot.
+struct SlotUse {
+  SlotId slot = 0;
+  bool written = false;
+  /// For a kernel, the launch argument that takes its address.
+  int argument = 0;
+  /// If positive, index i of the kernel's parallel loop touches only piece i of this size.
+  std::int64_t bytes_per_index = 0;
+};
+
 /// A generated kernel and what it is launched with.
 struct Launch {
   ir::Kernel kernel;
   std::vector<std::int64_t> arguments;
-  /// Which arguments are the addresses of which slots.
-  std::vector<std::pair<int, SlotId>> buffers;
+  std::vector<SlotUse> buffers;
   /// The extent of the loop that threads share, in pieces that start at multiples of `alignment`.
   std::int64_t parallel_extent = 1;
   std::int64_t alignment = 1;
   /// An estimate for the whole launch.
   double cycles = 0;
+};
+
+/// Kernels that run tile by tile, all of them on some rows before any goes on to the next. So a row-wise
+/// reduction and its consumers pass over memory once, and what they hand each other stays in the cache.
+struct Band {
+  /// A slot that only the band uses, of which each thread holds one tile.
+  struct Scratch {
+    SlotId slot = 0;
+    std::int64_t bytes = 0;
+    std::int64_t offset = 0;
+  };
+
+  std::vector<Launch> launches;
+  /// For each launch, how many indices of its parallel loop make a tile.
+  std::vector<std::int64_t> units;
+  std::int64_t tiles = 0;
+  std::vector<Scratch> scratch;
+  std::int64_t scratch_bytes = 0;
 };
 
 struct StridedOperand {
@@ -45,11 +72,14 @@ struct ProcedureStep {
   std::vector<std::int64_t> input_bytes;
 };
 
-using Step = std::variant<Launch, ProductStep, ProcedureStep>;
+using Step = std::variant<Launch, Band, ProductStep, ProcedureStep>;
+
+/// But for a band's scratch.
+std::vector<SlotUse> slots_of(const Step& step);
 
 struct Slot {
   std::int64_t bytes = 0;
-  /// Where it lies in the block that holds the intermediates; -1 for a parameter or an output.
+  /// Where it lies in the block that holds the intermediates; -1 for a parameter, an output or scratch.
   std::int64_t arena_offset = -1;
 };
 
@@ -65,7 +95,10 @@ struct Schedule {
 };
 
 /// Simplifies, fuses, lowers and plans memory.
-Schedule make_schedule(const ir::Graph& graph, const FusionOptions& options);
+Schedule make_schedule(const ir::Graph& graph, const FusionOptions& options, std::int64_t tile_bytes);
+
+/// A tile should touch about this many bytes.
+void form_bands(Schedule& schedule, std::int64_t tile_bytes);
 
 /// Gives each intermediate a place in the arena, which it shares with those that are not live at the same
 /// time.

@@ -172,9 +172,8 @@ class TracedFunction::State {
 };
 
 void TracedFunction::append_signature(const Tensors& arguments, std::vector<std::int64_t>& signature) {
-  const exec::Target target = exec::Target::current();
-  signature.insert(signature.end(), {static_cast<int>(target.isa), target.fusion ? 1 : 0,
-                                     exec::memory_limit(), Autocast::current().value_or(bool_)});
+  exec::Target::current().encode(signature);
+  signature.insert(signature.end(), {exec::memory_limit(), Autocast::current().value_or(bool_)});
   for (const Tensor& argument : arguments) {
     const detail::TensorData& data = argument.internal();
     signature.push_back((data.type.rank() << 8) | (data.type.dtype << 1) | (data.weak ? 1 : 0));
@@ -197,7 +196,7 @@ Function jit(Function f) {
   const auto cache = std::make_shared<exec::LruCache<TracedFunction>>(most_cached_words);
   return [f = std::move(f), cache](const Tensors& arguments) {
     ir::Key signature;
-    signature.reserve(5 + (4 * arguments.size()));
+    signature.reserve(6 + (4 * arguments.size()));
     TracedFunction::append_signature(arguments, signature);
     // Traces for other contents of the slots have the same signature, and are told apart by a count.
     signature.push_back(0);

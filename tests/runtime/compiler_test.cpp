@@ -23,6 +23,29 @@ TEST_CASE("small matrices under vmap stay in registers", "[compiler]") {
   CHECK(measured([&] { return vmap(jacobian(member))(vectors, matrices); }).kernel_launches == 1);
 }
 
+TEST_CASE("a few dozen columns are still unrolled", "[compiler]") {
+  const Tensor t = random_tensor({3000}, 1);
+  const Tensor b = random_tensor({30}, 2);
+  const auto model = [&](const Tensor& p) {
+    return sum(sin(expand_dims(t, {1}) * reshape(p, {2, 1, 15})), {.axis = {0, 2}});
+  };
+  CHECK(measured([&] { return jacobian(model)(b); }).peak_bytes == 3000 * 30 * 8);
+  CHECK(difference(jacobian(model)(b), expand_dims(t, {1}) * cos(expand_dims(t, {1}) * b), 1e-15) == "");
+}
+
+TEST_CASE("work that keeps to its rows runs in tiles, and stores no whole intermediate", "[compiler]") {
+  const SavedSettings saved;
+  config::set_threads(2);
+  exec::set_tile_bytes(64 << 10);
+  const Tensor x = random_tensor({1003, 129}, 1);
+  const Function f = grad([](const Tensor& u) { return sum(nn::softmax(nn::layer_norm(u)) * u); });
+  CHECK(measured([&] { return jit(f)(x); }).peak_bytes < x.size() * 8 * 3 / 2);
+  const Tensor tiled = jit(f)(x);
+  exec::set_tile_bytes(64 << 20);
+  CHECK(measured([&] { return jit(f)(x); }).peak_bytes > x.size() * 8 * 2);
+  CHECK(difference(tiled, jit(f)(x)) == "");
+}
+
 TEST_CASE("a new scalar or a new length compiles nothing", "[compiler]") {
   const auto run = [](int length, double rate) {
     const Tensor x = random_tensor({length}, 1);

@@ -46,7 +46,11 @@ TEST_CASE("random programs give the same bits on every back end, fused or not", 
         exec::set_fusion_enabled(fused);
         reset_stats();
         check_same(evaluated(program(inputs)), wanted);
+        // Tiny tiles make bands of small tensors.
+        const std::int64_t usual_tile = exec::tile_bytes();
+        exec::set_tile_bytes(64 << (seed % 5));
         if (fused) check_same(jit(program)(inputs), wanted);
+        exec::set_tile_bytes(usual_tile);
         if (isa != "portable") CHECK(stats().interpreted_launches == 0);
       }
     }
@@ -60,6 +64,7 @@ TEST_CASE("the Jacobians of random programs agree on every path", "[differential
   for (const unsigned seed : seeds(150)) {
     const RandomProgram program(seed, RandomProgram::Kind::smooth);
     config::set_isa(isas[seed % isas.size()]);
+    exec::set_tile_bytes(16 << (seed % 13));
     INFO(program.describe());
     const Tensor x = program.inputs()[0];
     const Tensor wanted = jacobian(program, {.mode = Mode::reverse})(x);

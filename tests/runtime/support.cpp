@@ -5,7 +5,6 @@
 #include <cmath>
 #include <random>
 
-#include "jit/exec/settings.hpp"
 #include "jit/x86/backend.hpp"
 
 namespace jacana::testing {
@@ -21,8 +20,8 @@ bool agree(double got, double wanted, double tolerance, bool signed_zeros) {
 
 std::string difference(const Tensor& got, const Tensor& wanted, double tolerance, bool signed_zeros) {
   if (got.dtype() != wanted.dtype() || got.shape() != wanted.shape()) {
-    return fmt::format("{}{} for {}{}", to_string(got.dtype()), to_string(got.shape()), to_string(wanted.dtype()),
-                       to_string(wanted.shape()));
+    return fmt::format("{}{} for {}{}", to_string(got.dtype()), to_string(got.shape()),
+                       to_string(wanted.dtype()), to_string(wanted.shape()));
   }
   if (is_integer(got.dtype())) {
     if (got.to_vector<std::int64_t>() == wanted.to_vector<std::int64_t>()) return "";
@@ -31,9 +30,11 @@ std::string difference(const Tensor& got, const Tensor& wanted, double tolerance
   const auto a = got.to_vector<std::complex<double>>();
   const auto b = wanted.to_vector<std::complex<double>>();
   for (std::size_t i = 0; i < a.size(); ++i) {
-    if (agree(a[i].real(), b[i].real(), tolerance, signed_zeros) && agree(a[i].imag(), b[i].imag(), tolerance, signed_zeros)) continue;
-    return fmt::format("element {} of {}{} is {}{:+}i for {}{:+}i", i, to_string(got.dtype()), to_string(got.shape()),
-                       a[i].real(), a[i].imag(), b[i].real(), b[i].imag());
+    if (agree(a[i].real(), b[i].real(), tolerance, signed_zeros) &&
+        agree(a[i].imag(), b[i].imag(), tolerance, signed_zeros))
+      continue;
+    return fmt::format("element {} of {}{} is {}{:+}i for {}{:+}i", i, to_string(got.dtype()),
+                       to_string(got.shape()), a[i].real(), a[i].imag(), b[i].real(), b[i].imag());
   }
   return "";
 }
@@ -85,6 +86,7 @@ SavedSettings::~SavedSettings() {
   config::set_isa(isa_);
   config::set_threads(threads_);
   config::set_memory_limit(memory_limit_);
+  exec::set_tile_bytes(tile_bytes_);
   exec::set_fusion_enabled(true);
   exec::set_guard_pages_enabled(false);
 }

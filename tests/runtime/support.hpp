@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jacana/jacana.hpp"
+#include "jit/exec/settings.hpp"
 
 namespace jacana::testing {
 
@@ -10,7 +11,8 @@ inline Doubles doubles(const Tensor& x) { return x.to_vector<double>(); }
 
 /// Empty if the types and the values are equal, and otherwise what differs. NaN matches NaN.
 /// With no tolerance, the signs of zeros must match too if `signed_zeros`.
-std::string difference(const Tensor& got, const Tensor& wanted, double tolerance = 0, bool signed_zeros = false);
+std::string difference(const Tensor& got, const Tensor& wanted, double tolerance = 0,
+                       bool signed_zeros = false);
 
 /// Seeded values in [-2, 2).
 Tensor random_tensor(const Shape& shape, unsigned seed, DType dtype = float64);
@@ -31,6 +33,7 @@ class SavedSettings {
 
  private:
   std::string isa_{config::isa()};
+  std::int64_t tile_bytes_ = exec::tile_bytes();
   int threads_ = config::threads();
   std::int64_t memory_limit_ = config::memory_limit();
 };
