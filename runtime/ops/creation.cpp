@@ -46,13 +46,26 @@ std::int64_t whole_steps(const Tensor& start, const Tensor& stop, const Tensor& 
 }
 
 std::int64_t fractional_steps(double start, double stop, double step) {
-  const double count = std::ceil((stop - start) / step);
+  const double width = stop - start;
+  const double count = std::ceil(std::isfinite(width) ? width / step : 2 * ((stop / 2 - start / 2) / step));
   if (std::isnan(count) || !std::isfinite(start) || !std::isfinite(stop)) {
     throw ValueError(
         fmt::format("arange: the range from {} to {} in steps of {} has no length. Use finite numbers.",
                     start, stop, step));
   }
-  return static_cast<std::int64_t>(std::clamp(count, 0.0, static_cast<double>(too_many)));
+  // The quotient may have underflowed.
+  const double least = (step > 0 ? start < stop : start > stop) ? 1 : 0;
+  return static_cast<std::int64_t>(std::clamp(count, least, static_cast<double>(too_many)));
+}
+
+/// start + i * step. The first is `start` itself, whatever the step is, and a wide range is walked in halves.
+Tensor fractional_range(const Tensor& start, const Tensor& stop, const Tensor& step) {
+  const Tensor positions = cast(iota(fractional_steps(start.item(), stop.item(), step.item())), float64);
+  const Tensor first = cast(start, float64);
+  const Tensor stride = cast(step, float64);
+  const bool wide = std::isinf(stop.item() - start.item());
+  return where(positions == 0, first,
+               wide ? 2 * ((positions * (stride / 2)) + (first / 2)) : (positions * stride) + first);
 }
 
 /// The diagonal that each element of a matrix lies on, less `k`.
@@ -136,13 +149,11 @@ Tensor arange(const Tensor& start, const Tensor& stop, const Tensor& step, const
     whole = whole && !is_inexact(bound.dtype());
   }
   if (step.item() == 0) throw ValueError("arange: the step is 0. Use a positive or a negative one.");
-  const DType working = whole ? int64 : float64;
-  const std::int64_t count =
-      whole ? whole_steps(start, stop, step) : fractional_steps(start.item(), stop.item(), step.item());
-  Tensor values = cast(iota(count), working);
-  if (step.item() != 1) values = values * cast(step, working);
-  if (start.item() != 0) values = values + cast(start, working);
-  return cast(values, options.dtype.value_or(working));
+  if (!whole) return cast(fractional_range(start, stop, step), options.dtype.value_or(float64));
+  Tensor values = iota(whole_steps(start, stop, step));
+  if (step.item() != 1) values = values * cast(step, int64);
+  if (start.item() != 0) values = values + cast(start, int64);
+  return cast(values, options.dtype.value_or(int64));
 }
 
 Tensor linspace(const Tensor& start, const Tensor& stop, std::int64_t num, const LinspaceOptions& options) {
@@ -157,11 +168,12 @@ Tensor linspace(const Tensor& start, const Tensor& stop, std::int64_t num, const
   const Tensor last = astype(stop, working);
   const std::int64_t intervals = std::max<std::int64_t>(options.endpoint ? num - 1 : num, 1);
   const Tensor positions = iota(num);
-  // Each end is divided before they meet, so that the widest range does not overflow.
-  const Tensor width = last - first;
-  const Tensor step = where(isfinite(width), width / intervals, (last / intervals) - (first / intervals));
-  const Tensor values =
-      where(positions == intervals, last, where(positions == 0, first, first + (positions * step)));
+  const auto between = [&](const Tensor& a, const Tensor& b) {
+    return a + (positions * ((b - a) / intervals));
+  };
+  // A range too wide to subtract its ends is walked in halves.
+  const Tensor inner = where(isfinite(last - first), between(first, last), 2 * between(first / 2, last / 2));
+  const Tensor values = where(positions == intervals, last, where(positions == 0, first, inner));
   return astype(values, options.dtype.value_or(common));
 }
 

@@ -135,7 +135,9 @@ class Selection {
   /// The axes under the mask become one.
   void add_mask(const Tensor& mask) {
     const Shape covered = part(source_, ranges_.size(), ranges_.size() + mask.ndim());
-    if (mask.shape() != covered && mask.size() > 0) {
+    // The Array API standard lets an extent of 0 stand for any.
+    const auto fits = [](std::int64_t own, std::int64_t extent) { return own == extent || own == 0; };
+    if (!std::ranges::equal(mask.shape(), covered, fits)) {
       throw IndexError(
           fmt::format("index: a mask of shape {} is laid over axes of shape {}. They must be equal.",
                       to_string(mask.shape()), to_string(covered)));

@@ -1,5 +1,6 @@
 #include "tools/python/bridge.hpp"
 
+#include "jacana/creation.hpp"
 #include "tools/python/exchange.hpp"
 #include "tools/table/class.hpp"
 
@@ -15,6 +16,13 @@ nb::tuple tuple_from(const tools::Values& values) {
   for (const Value& value : values)
     PyTuple_SET_ITEM(tuple.ptr(), position++, to_python(value).release().ptr());
   return nb::steal<nb::tuple>(tuple.release());
+}
+
+Tensor range_of(nb::handle range) {
+  const auto part = [&](const char* name) {
+    return tools::read_as<std::int64_t>(from_python(range.attr(name)), "range", name);
+  };
+  return arange(part("start"), part("stop"), part("step"));
 }
 
 /// Any Python object. Each method takes the GIL, since the library may call back from anywhere.
@@ -59,6 +67,7 @@ class PythonObject : public tools::Object {
     if (PyList_Check(object) || PyTuple_Check(object) || PyDict_Check(object)) return std::nullopt;
     const Gil gil;
     if (instance()) return instance()->to_tensor();
+    if (PyRange_Check(object)) return range_of(object);
     if (!PyLong_Check(object)) return import_array(object, Sharing::never);
     const unsigned long long natural = PyLong_AsUnsignedLongLong(object);
     if (!PyErr_Occurred()) return Tensor(natural);

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "tools/python/bridge.hpp"
 #include "tools/table/builtin.hpp"
 #include "tools/table/closure.hpp"
@@ -21,6 +23,19 @@ PyTypeObject* function_type;
 
 FunctionObject& self_of(PyObject* object) { return *reinterpret_cast<FunctionObject*>(object); }
 
+/// With copy=False, the Array API wants an unchanged array itself back, so that both names see a later write.
+bool returns_its_argument(const tools::Object& function, const tools::Arguments& arguments,
+                          const Value& result) {
+  const auto forbids_copy = [](const tools::Named& keyword) {
+    return keyword.name == "copy" && keyword.value.same_as(false);
+  };
+  if (std::ranges::none_of(arguments.keywords, forbids_copy) || arguments.positional.empty()) return false;
+  const Tensor* x = arguments.positional[0].get<Tensor>();
+  const Tensor* y = result.get<Tensor>();
+  return dynamic_cast<const tools::Builtin*>(&function) && x && y && !x->is_weak() &&
+         x->dtype() == y->dtype() && x->shape() == y->shape() && x->device() == y->device();
+}
+
 PyObject* call(PyObject* self, PyObject* const* given, std::size_t count_and_flags, PyObject* keywords) {
   return guarded([&] {
     const Py_ssize_t count = PyVectorcall_NARGS(count_and_flags);
@@ -31,7 +46,9 @@ PyObject* call(PyObject* self, PyObject* const* given, std::size_t count_and_fla
       arguments.keywords.push_back(
           {keyword_of(PyTuple_GET_ITEM(keywords, i)), from_python(given[count + i])});
     }
-    return to_python(self_of(self).function->call(arguments));
+    const tools::Object& function = *self_of(self).function;
+    const Value result = function.call(arguments);
+    return returns_its_argument(function, arguments, result) ? nb::borrow(given[0]) : to_python(result);
   });
 }
 

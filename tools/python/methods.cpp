@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "jacana/creation.hpp"
 #include "tools/python/exchange.hpp"
 #include "tools/python/operand.hpp"
@@ -115,6 +117,21 @@ nb::object to_dlpack(nb::handle self, const nb::kwargs& options) {
       .attr("__dlpack__")(**options);
 }
 
+nb::object array_namespace(nb::handle /*self*/, nb::handle api_version) {
+  constexpr std::array<std::string_view, 4> versions = {"2021.12", "2022.12", "2023.12", "2024.12"};
+  const auto wanted = read_as<std::optional<std::string>>(api_version, "__array_namespace__", "api_version");
+  if (wanted && std::ranges::count(versions, *wanted) == 0) {
+    throw ValueError(fmt::format("__array_namespace__: there is no version '{}' here. Ask for {} to {}.",
+                                 *wanted, versions.front(), versions.back()));
+  }
+  return nb::module_::import_("jacana");
+}
+
+nb::object to_device(nb::handle self, nb::handle device, nb::handle stream) {
+  if (!stream.is_none()) throw ValueError("to_device: Jacana takes no stream of the caller's. Leave it out.");
+  return wrap(value_of(self).to_device(read_as<std::string>(device, "to_device", "device")));
+}
+
 }  // namespace
 
 void add_operand_methods(nb::handle type) {
@@ -144,16 +161,8 @@ void add_operand_methods(nb::handle type) {
   method("__format__", format);
   method("__dlpack__", to_dlpack);
   method("__array__", to_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none());
-  method(
-      "__array_namespace__",
-      [](nb::handle /*self*/, nb::handle /*api_version*/) { return nb::module_::import_("jacana"); },
-      "api_version"_a = nb::none());
-  method(
-      "to_device",
-      [](nb::handle self, nb::handle device) {
-        return wrap(value_of(self).to_device(read_as<std::string>(device, "to_device", "device")));
-      },
-      "device"_a);
+  method("__array_namespace__", array_namespace, "api_version"_a = nb::none());
+  method("to_device", to_device, "device"_a, "stream"_a = nb::none());
 
   // Makes NumPy's operators leave `array + tensor` to ours.
   type.attr("__array_priority__") = 100;

@@ -8,6 +8,8 @@ namespace jacana::python {
 
 /// The operators and indexing, without the empty slot that ends a list.
 std::vector<PyType_Slot> operand_slots();
+/// `+=` and its like, for Tensor.
+std::vector<PyType_Slot> in_place_slots();
 /// Attributes, conversions and printing.
 void add_operand_methods(nb::handle type);
 

@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "jacana/elementwise.hpp"
 #include "jacana/products.hpp"
 #include "tools/python/operand.hpp"
@@ -38,6 +40,35 @@ PyObject* unary(PyObject* self) {
 
 PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
   return modulus == Py_None ? apply(pow, base, exponent) : Py_NewRef(Py_NotImplemented);
+}
+
+/// The result of an in-place operator, which by the Array API keeps the dtype and the shape of `x`.
+Tensor in_type_of(const Tensor& x, const Tensor& result, std::string_view symbol) {
+  // Under a transform it stands for a Python number, which is free to become anything.
+  if (x.is_weak()) return result;
+  if (result.shape() != x.shape()) {
+    throw ShapeError(fmt::format("{0}=: the result has the shape {1}, but must keep {2}. Write x = x {0} y.",
+                                 symbol, to_string(result.shape()), to_string(x.shape())));
+  }
+  const auto kind = [](DType dtype) {
+    return std::tuple(dtype == bool_, is_inexact(dtype), is_complex(dtype));
+  };
+  if (kind(result.dtype()) == kind(x.dtype())) return astype(result, x.dtype());
+  throw TypeError(fmt::format("{0}=: the result is {1}, but must stay {2}. Write x = x {0} y.", symbol,
+                              to_string(result.dtype()), to_string(x.dtype())));
+}
+
+/// Gives a new handle, so other names of the old one keep their value.
+template <Binary operation, char... symbol>
+PyObject* in_place(PyObject* self, PyObject* other) {
+  const auto kept = [](const Tensor& x, const Tensor& y) {
+    return in_type_of(x, operation(x, y), std::string{symbol...});
+  };
+  return apply(kept, self, other);
+}
+
+PyObject* in_place_power(PyObject* self, PyObject* exponent, PyObject* /*modulus*/) {
+  return in_place<pow, '*', '*'>(self, exponent);
 }
 
 PyObject* compare(PyObject* left, PyObject* right, int comparison) {
@@ -96,6 +127,22 @@ std::vector<PyType_Slot> operand_slots() {
           slot(Py_nb_invert, unary<bitwise_invert>),
           slot(Py_tp_richcompare, compare),
           slot(Py_mp_subscript, get_item)};
+}
+
+std::vector<PyType_Slot> in_place_slots() {
+  return {slot(Py_nb_inplace_add, in_place<add, '+'>),
+          slot(Py_nb_inplace_subtract, in_place<subtract, '-'>),
+          slot(Py_nb_inplace_multiply, in_place<multiply, '*'>),
+          slot(Py_nb_inplace_true_divide, in_place<divide, '/'>),
+          slot(Py_nb_inplace_floor_divide, in_place<floor_divide, '/', '/'>),
+          slot(Py_nb_inplace_remainder, in_place<remainder, '%'>),
+          slot(Py_nb_inplace_matrix_multiply, in_place<matmul, '@'>),
+          slot(Py_nb_inplace_and, in_place<bitwise_and, '&'>),
+          slot(Py_nb_inplace_or, in_place<bitwise_or, '|'>),
+          slot(Py_nb_inplace_xor, in_place<bitwise_xor, '^'>),
+          slot(Py_nb_inplace_lshift, in_place<bitwise_left_shift, '<', '<'>),
+          slot(Py_nb_inplace_rshift, in_place<bitwise_right_shift, '>', '>'>),
+          slot(Py_nb_inplace_power, in_place_power)};
 }
 
 }  // namespace jacana::python

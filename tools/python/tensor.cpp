@@ -18,11 +18,19 @@ void destroy(PyObject* self) {
   Py_DECREF(tensor_type);
 }
 
+/// The numbers of a list take the dtype of their place, as a single number does.
+Tensor assigned(nb::handle object, DType dtype) {
+  const Value value = from_python(object);
+  Tensor tensor = read_as<Tensor>(value, "x[i] = value", "value");
+  const bool same_kind = is_inexact(dtype) || (is_integer(dtype) && !is_inexact(tensor.dtype()));
+  return value.open() && same_kind ? tools::array_of({&value, "x[i] = value", "value"}, dtype) : tensor;
+}
+
 int set_item(PyObject* self, PyObject* key, PyObject* value) {
   const nb::object done = nb::steal(guarded([&] {
     if (!value) throw TypeError("del: a tensor's elements cannot be deleted. Index the ones to keep.");
-    *tensor_in(self) =
-        updated(value_of(self), subscripts_of(key), read_as<Tensor>(value, "x[i] = value", "value"));
+    const Tensor x = value_of(self);
+    *tensor_in(self) = updated(x, subscripts_of(key), assigned(value, x.dtype()));
     return nb::none();
   }));
   return done.is_valid() ? 0 : -1;
@@ -45,6 +53,7 @@ Tensor* tensor_in(nb::handle object) {
 void add_tensor(nb::module_& module) {
   std::string doc = "A handle to an immutable array. x[i] = v points the handle at a new one.";
   std::vector<PyType_Slot> slots = operand_slots();
+  for (const PyType_Slot& in_place : in_place_slots()) slots.push_back(in_place);
   slots.insert(
       slots.end(),
       {slot(Py_tp_dealloc, destroy), slot(Py_mp_ass_subscript, set_item), slot(Py_tp_doc, doc.data()), {}});

@@ -70,6 +70,11 @@ T read_as(const Value& value, std::string_view function, std::string_view name) 
 /// A string, or a path of the host language.
 std::string path_in(const Argument& argument);
 
+/// The rounded value of an integer of the host's that int64 cannot hold.
+std::optional<double> wide_integer(const Value& value);
+/// Refuses such an integer for a dtype that a cast would saturate.
+void check_wide_integer(const Argument& argument, DType dtype);
+
 /// A number, an array, or nested lists of them, as a tensor that is not weak.
 Tensor array_of(const Argument& argument, std::optional<DType> dtype);
 

@@ -84,6 +84,7 @@ class NumberGrid {
 /// For nests that hold tensors, whose derivatives must pass through.
 Tensor stacked(const Argument& argument, std::optional<DType> dtype, int depth) {
   if (const std::optional<Tensor> tensor = argument.value->to_tensor()) {
+    if (dtype) check_wide_integer(argument, *dtype);
     return dtype ? asarray(*tensor, {.dtype = dtype}) : *tensor;
   }
   const ContainerPtr list = argument.value->open();
@@ -101,6 +102,19 @@ Tensor stacked(const Argument& argument, std::optional<DType> dtype, int depth) 
 }
 
 }  // namespace
+
+std::optional<double> wide_integer(const Value& value) {
+  if (!value.object() || value.type_name() != "int") return std::nullopt;
+  const std::optional<Tensor> tensor = value.to_tensor();
+  return tensor ? std::optional(tensor->item()) : std::nullopt;
+}
+
+void check_wide_integer(const Argument& argument, DType dtype) {
+  const std::optional<double> number = is_integer(dtype) ? wide_integer(*argument.value) : std::nullopt;
+  if (!number || (dtype == uint64 && argument.value->to_tensor().value_or(0).dtype() == uint64)) return;
+  throw ValueError(fmt::format("{}: {} does not fit in {}. Choose a wider dtype.", argument.function, *number,
+                               to_string(dtype)));
+}
 
 Tensor array_of(const Argument& argument, std::optional<DType> dtype) {
   NumberGrid grid;

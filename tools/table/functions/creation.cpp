@@ -1,5 +1,7 @@
 #include "jacana/creation.hpp"
 
+#include <limits>
+
 #include "tools/table/entry.hpp"
 
 namespace jacana::tools {
@@ -18,6 +20,27 @@ Tensor convert(const Value& object, const CreationOptions& options, std::optiona
 Tensor range(const Tensor& start, const std::optional<Tensor>& stop, const Tensor& step,
              const CreationOptions& options) {
   return stop ? arange(start, *stop, step, options) : arange(0, start, step, options);
+}
+
+Tensor filled(const Shape& shape, const Value& fill_value, const CreationOptions& options) {
+  if (options.dtype) check_wide_integer({&fill_value, "full", "fill_value"}, *options.dtype);
+  return full(shape, read_as<Tensor>(fill_value, "full", "fill_value"), options);
+}
+
+Tensor filled_like(const Tensor& x, const Value& fill_value, const CreationOptions& options) {
+  return filled(x.shape(), fill_value, {options.dtype.value_or(x.dtype()), options.device});
+}
+
+/// All diagonals beyond 64 bits are alike: they miss the matrix.
+std::int64_t diagonal_of(const Value& k, std::string_view function) {
+  constexpr std::int64_t far = std::numeric_limits<std::int64_t>::max();
+  if (const std::optional<double> wide = wide_integer(k)) return *wide > 0 ? far : -far;
+  return read_as<std::int64_t>(k, function, "k");
+}
+
+Tensor identity(std::int64_t n_rows, std::optional<std::int64_t> n_cols, const Value& k,
+                const CreationOptions& options) {
+  return eye(n_rows, {n_cols, diagonal_of(k, "eye"), options.dtype, options.device});
 }
 
 DType common_dtype(const Values& operands) {
@@ -40,18 +63,20 @@ Entries creation_functions() {
       {"zeros(shape, dtype=None, *, device=None)", zeros, "Zeros, float64 by default."},
       {"ones(shape, dtype=None, *, device=None)", ones, "Ones, float64 by default."},
       {"empty(shape, dtype=None, *, device=None)", empty, "A tensor whose values are unspecified."},
-      {"full(shape, fill_value, dtype=None, *, device=None)", full, "One value everywhere."},
+      {"full(shape, fill_value, dtype=None, *, device=None)", filled, "One value everywhere."},
       {"zeros_like(x, /, dtype=None, *, device=None)", zeros_like, "Zeros with the shape and dtype of x."},
       {"ones_like(x, /, dtype=None, *, device=None)", ones_like, "Ones with the shape and dtype of x."},
       {"empty_like(x, /, dtype=None, *, device=None)", empty_like, "Unspecified values, shaped like x."},
-      {"full_like(x, /, fill_value, dtype=None, *, device=None)", full_like, "One value, shaped like x."},
+      {"full_like(x, /, fill_value, dtype=None, *, device=None)", filled_like, "One value, shaped like x."},
       {"arange(start, /, stop=None, step=1, *, dtype=None, device=None)", range,
        "Equal steps from start up to, but without, stop."},
       {"linspace(start, stop, /, num, *, dtype=None, device=None, endpoint=True)", linspace,
        "num evenly spaced numbers."},
-      {"eye(n_rows, n_cols=None, /, *, k=0, dtype=None, device=None)", eye, "Ones on diagonal k."},
-      {"tril(x, /, k=0)", tril, "Each matrix with zeros above diagonal k."},
-      {"triu(x, /, k=0)", triu, "Each matrix with zeros below diagonal k."},
+      {"eye(n_rows, n_cols=None, /, *, k=0, dtype=None, device=None)", identity, "Ones on diagonal k."},
+      {"tril(x, /, k=0)", +[](const Tensor& x, const Value& k) { return tril(x, diagonal_of(k, "tril")); },
+       "Each matrix with zeros above diagonal k."},
+      {"triu(x, /, k=0)", +[](const Tensor& x, const Value& k) { return triu(x, diagonal_of(k, "triu")); },
+       "Each matrix with zeros below diagonal k."},
       {"meshgrid(*arrays, indexing='xy')", meshgrid, "Coordinate grids from coordinate vectors."},
       {"result_type(*arrays_and_dtypes)", common_dtype, "The dtype that the operands promote to."},
   };

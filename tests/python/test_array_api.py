@@ -1,0 +1,523 @@
+"""Seeded calls of the Array API standard's functions, compared with array-api-strict.
+
+The elementwise functions, linalg and fft have files of their own, and the array object has the next one.
+"""
+
+import inspect
+import itertools
+import math
+
+import array_api_strict as strict
+import numpy as np
+import pytest
+from array_api_draws import ALL, FLOATS, INEXACT, INTEGERS, NUMERIC, REAL, Draw, agree, same
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.array_api import make_strategies_namespace
+
+import jacana as jc
+
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+CALLS = {}
+TRIALS = 60
+
+
+def calls(names):
+    """Registers a function from a Draw to the positional arguments and the keywords of a call."""
+    return lambda arguments: CALLS.update(dict.fromkeys(names.split(), arguments))
+
+
+@calls("zeros ones empty")
+def _(d):
+    return [d.one_of([d.shape(), d.number(0, 4)])], d.some(dtype=d.one_of([None, d.dtype()]), device=None)
+
+
+@calls("zeros_like ones_like empty_like")
+def _(d):
+    return [d.array()], d.some(dtype=d.one_of([None, d.dtype()]), device=None)
+
+
+@calls("full")
+def _(d):
+    dtype = d.dtype()
+    return [d.shape(), d.scalar(dtype)], {"dtype": dtype} if dtype == "uint64" else d.some(dtype=dtype)
+
+
+@calls("full_like")
+def _(d):
+    x, dtype = d.array(), d.dtype()
+    return d.one_of(
+        [([x, d.scalar(x.dtype.name)], {}), ([x], {"fill_value": d.scalar(dtype), "dtype": dtype})]
+    )
+
+
+@calls("asarray")
+def _(d):
+    x = d.array()
+    dtype = d.wider(x.dtype.name)
+    if d.coin():
+        return [x], d.some(dtype=dtype, copy=d.one_of([None, True]), device=None)
+    return [x.tolist()], {"dtype": dtype} if x.dtype == "uint64" else d.some(dtype=dtype)
+
+
+@calls("arange")
+def _(d):
+    dtype = d.one_of(["int8", "int64", *FLOATS])
+    unit = 0.25 if dtype in FLOATS and d.coin() else 1
+    bounds = [d.number(-9, 9) * unit, d.number(-9, 9) * unit, d.one_of([-3, -1, 1, 2]) * unit]
+    return bounds[: d.number(1, 3)], d.some(dtype=dtype)
+
+
+@calls("linspace")
+def _(d):
+    dtype = d.one_of(INEXACT)
+    ends = [d.number(-9, 9) * d.one_of([1, 0.3, 1j if "complex" in dtype else 1]) for _ in range(2)]
+    return [*ends, d.number(0, 20)], d.some(dtype=dtype, endpoint=d.coin())
+
+
+@calls("eye")
+def _(d):
+    k = d.one_of([d.number(-5, 5), d.number(-5, 5), 10**30, -(2**63) - 1, 2**63])
+    return [d.extent(), d.extent()][: d.number(1, 2)], d.some(k=k, dtype=d.dtype())
+
+
+@calls("tril triu")
+def _(d):
+    return [d.array(rank=2)], d.some(k=d.number(-5, 5))
+
+
+@calls("meshgrid")
+def _(d):
+    dtype = d.one_of(NUMERIC)
+    lines = [d.array([dtype], (d.extent(),)) for _ in range(d.number(0, 3))]
+    return lines, d.some(indexing=d.one_of(["xy", "ij"]))
+
+
+@calls("astype")
+def _(d):
+    x = d.array(low=0, special=False)
+    return [x, d.dtype(INEXACT[2:] if x.dtype.kind == "c" else ALL)], d.some(copy=d.coin())
+
+
+@calls("broadcast_arrays")
+def _(d):
+    shape = d.shape()
+    return [d.array(ALL, d.within(shape)) for _ in range(d.number(0, 3))], {}
+
+
+@calls("broadcast_to")
+def _(d):
+    shape = d.shape()
+    return [d.array(ALL, d.within(shape)), shape], {}
+
+
+@calls("concat stack")
+def _(d):
+    x = d.array(rank=1)
+    others = [d.array([d.wider(x.dtype.name)], x.shape)] + [d.array([x.dtype.name], x.shape)] * d.number(0, 2)
+    return [d.one_of([list, tuple])([x, *others])], d.some(axis=d.axis(x))
+
+
+@calls("expand_dims")
+def _(d):
+    x = d.array()
+    return [x], {"axis": d.number(-x.ndim - 1, x.ndim)}
+
+
+@calls("flip")
+def _(d):
+    x = d.array()
+    return [x], d.some(axis=d.axes(x))
+
+
+@calls("moveaxis")
+def _(d):
+    x = d.array(rank=1)
+    count = d.number(1, x.ndim)
+    return [x, *d.one_of([(d.axis(x), d.axis(x)), (d.order(x)[:count], d.order(x)[:count])])], {}
+
+
+@calls("permute_dims")
+def _(d):
+    x = d.array()
+    return [x, tuple(axis % x.ndim for axis in d.order(x))], {}
+
+
+@calls("repeat")
+def _(d):
+    x = d.array(rank=1)
+    axis = d.one_of([None, d.axis(x)])
+    shape = d.one_of([(1,), (x.size if axis is None else x.shape[axis],)])
+    counts = d.array(INTEGERS, shape, low=0, high=3, special=False)
+    return [x, d.one_of([d.number(0, 3), counts])], {"axis": axis}
+
+
+@calls("reshape")
+def _(d):
+    x = d.array()
+    shape = [*(x.shape[axis] for axis in d.order(x)), 1]
+    if x.size > 0 and d.coin():
+        shape[d.number(0, x.ndim)] = -1
+    return [x, tuple(shape)], d.some(copy=d.one_of([None, True]))
+
+
+@calls("roll")
+def _(d):
+    x = d.array()
+    axis = d.axes(x) if x.ndim else None
+    if isinstance(axis, tuple) and axis and d.coin():
+        return [x, tuple(d.number(-40, 40) for _ in axis)], {"axis": axis}
+    return [x, d.number(-40, 40)], d.some(axis=axis)
+
+
+@calls("squeeze")
+def _(d):
+    x = d.array()
+    return [x, tuple(axis for axis in d.order(x) if x.shape[axis] == 1)], {}
+
+
+@calls("tile")
+def _(d):
+    return [d.array(), tuple(d.number(0, 3) for _ in range(d.number(0, 4)))], {}
+
+
+@calls("unstack")
+def _(d):
+    x = d.array(rank=1)
+    return [x], d.some(axis=d.axis(x))
+
+
+@calls("take")
+def _(d):
+    x = d.array(rank=1)
+    axis = d.axis(x)
+    indices = d.positions((d.extent() if x.shape[axis] else 0,), x.shape[axis])
+    return [x, indices], {"axis": axis} if x.ndim > 1 else d.some(axis=axis)
+
+
+@calls("take_along_axis")
+def _(d):
+    x = d.array(rank=1)
+    axis = d.axis(x)
+    shape = [d.one_of([1, side, side]) for side in x.shape]
+    shape[axis] = d.extent() if x.shape[axis] else 0
+    return [x, d.positions(tuple(shape), x.shape[axis])], {"axis": axis}
+
+
+@calls("argmax argmin")
+def _(d):
+    x = d.array(REAL, empty=False)
+    return [x], d.some(axis=d.axis(x), keepdims=d.coin())
+
+
+@calls("max min")
+def _(d):
+    x = d.array(REAL, empty=False, signed_zeros=False)
+    return [x], d.some(axis=d.axes(x), keepdims=d.coin())
+
+
+@calls("all any count_nonzero")
+def _(d):
+    x = d.array()
+    return [x], d.some(axis=d.axes(x), keepdims=d.coin())
+
+
+@calls("sum prod")
+def _(d):
+    x = d.terms()
+    return [x], d.some(axis=d.axes(x), keepdims=d.coin(), dtype=d.one_of([None, d.wider(x.dtype.name)]))
+
+
+@calls("cumulative_sum cumulative_prod")
+def _(d):
+    x = d.terms(rank=1)
+    options = d.some(include_initial=d.coin(), dtype=d.one_of([None, d.wider(x.dtype.name)]))
+    return [x], options | ({"axis": d.axis(x)} if x.ndim > 1 else d.some(axis=0))
+
+
+@calls("mean")
+def _(d):
+    x = d.terms(INEXACT)
+    return [x], d.some(axis=d.axes(x), keepdims=d.coin())
+
+
+@calls("var std")
+def _(d):
+    x = d.terms(FLOATS)
+    return [x], d.some(axis=d.axes(x), keepdims=d.coin(), correction=d.one_of([0, 0.5, 1]))
+
+
+@calls("diff")
+def _(d):
+    x = d.array(NUMERIC, rank=1)
+    axis = d.axis(x)
+    before, after = (d.array([x.dtype.name], (*x.shape[:axis], n, *x.shape[axis:][1:])) for n in (1, 2))
+    return [x], {"axis": axis, "n": d.number(1, 4)} | d.some(prepend=before, append=after)
+
+
+@calls("sort argsort")
+def _(d):
+    x = d.array(REAL, rank=1, signed_zeros=False)
+    return [x], d.some(axis=d.axis(x), descending=d.coin(), stable=True)
+
+
+@calls("searchsorted")
+def _(d):
+    table = d.array(REAL, (d.extent(),))
+    values, options = d.array([table.dtype.name]), d.some(side=d.one_of(["left", "right"]))
+    if d.coin():
+        return [table, values], options | {"sorter": np.argsort(table)}
+    return [np.sort(table), values], options
+
+
+@calls("nonzero")
+def _(d):
+    return [d.array(rank=1)], {}
+
+
+@calls("unique_all unique_counts unique_inverse unique_values")
+def _(d):
+    return [d.array(special=False)], {}
+
+
+@calls("where")
+def _(d):
+    shape = d.shape()
+    x = d.array(ALL, d.within(shape))
+    other = d.one_of([d.scalar(x.dtype.name), d.array([d.wider(x.dtype.name)], d.within(shape))])
+    return [d.array(["bool"], d.within(shape)), *[x, other][:: d.one_of([1, -1])]], {}
+
+
+@calls("clip")
+def _(d):
+    shape, dtype = d.shape(), d.one_of(REAL)
+    low, high = (d.array([dtype], d.within(shape), low=a, high=a + 2, special=False) for a in (1, 3))
+    bounds = d.some(min=d.one_of([None, 1, low]), max=d.one_of([None, 3, high]))
+    return [d.array([dtype], d.within(shape))], bounds
+
+
+@calls("matrix_transpose")
+def _(d):
+    return [d.array(rank=2)], {}
+
+
+@calls("matmul")
+def _(d):
+    batch, inner, dtype = d.shape()[:2], d.extent(), d.one_of(NUMERIC)
+    left = d.one_of([(inner,), (*d.within(batch), d.extent(), inner)])
+    right = d.one_of([(inner,), (*d.within(batch), inner, d.extent())])
+    return [d.array([dtype], left, special=False), d.array([d.wider(dtype)], right, special=False)], {}
+
+
+@calls("vecdot")
+def _(d):
+    batch, inner, dtype = d.shape(), d.extent(), d.one_of(NUMERIC)
+    a, b = (d.array([name], (*d.within(batch), inner), special=False) for name in (dtype, d.wider(dtype)))
+    return [a, b], d.some(axis=-1)
+
+
+@calls("tensordot")
+def _(d):
+    a = d.array(NUMERIC, special=False)
+    count = d.number(0, a.ndim)
+    axes = d.order(a)[:count]
+    if d.coin():
+        shape = (*a.shape[a.ndim - count :], d.extent())
+        return [a, d.array([a.dtype.name], shape, special=False)], {"axes": count}
+    b = d.array([d.wider(a.dtype.name)], (2, *(a.shape[axis] for axis in axes)), special=False)
+    return [a, b], {"axes": (axes, tuple(range(1, count + 1)))}
+
+
+# The order of a sum, and so the sign of its zero, is open. So is the rounding of these.
+ROUNDED = "sum prod cumulative_sum cumulative_prod mean var std matmul vecdot tensordot linspace".split()  # noqa: SIM905
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_function(name):
+    def call(xp, *arguments, **keywords):
+        y = getattr(xp, name)(*arguments, **keywords)
+        if name == "unique_values":
+            return xp.unique_all(y).values
+        return xp.zeros_like(y) if name.startswith("empty") else y
+
+    for trial in range(TRIALS):
+        arguments, keywords = CALLS[name](Draw(name, trial))
+        agree(call, arguments, keywords, rounded=name in ROUNDED)
+
+
+def standard_functions():
+    later = ["broadcast_shapes", "isin"]
+    functions = {name: getattr(strict, name) for name in strict.__all__ if name not in later}
+    return {name: f for name, f in functions.items() if inspect.isfunction(f) and "strict" not in name}
+
+
+def test_every_function_is_compared():
+    elsewhere = ["_elementwise_functions", "_data_type_functions", "_info"]
+    wanted = [name for name, f in standard_functions().items() if f.__module__.split(".")[1] not in elsewhere]
+    assert set(wanted) - set(CALLS) == {"from_dlpack"}
+
+
+@pytest.mark.parametrize("name", standard_functions())
+def test_signature(name):
+    ours, theirs = (list(inspect.signature(getattr(xp, name)).parameters.values()) for xp in [jc, strict])
+    assert [parameter.name for parameter in ours] == [parameter.name for parameter in theirs]
+    for got, want in zip(ours, theirs, strict=True):
+        assert got.kind in [want.kind, got.POSITIONAL_OR_KEYWORD]
+        if isinstance(want.default, int | float | str | None):
+            assert got.default == want.default
+
+
+def test_constants():
+    assert (jc.e, jc.pi, jc.inf, jc.newaxis, jc.__array_api_version__) == (
+        math.e,
+        math.pi,
+        math.inf,
+        None,
+        "2024.12",
+    )
+    assert math.isnan(jc.nan)
+
+
+KINDS = [
+    "bool",
+    "signed integer",
+    "unsigned integer",
+    "integral",
+    "real floating",
+    "complex floating",
+    "numeric",
+]
+
+
+@pytest.mark.parametrize("name", ALL)
+def test_questions_about_a_dtype(name):
+    def answers(xp):
+        dtype = getattr(xp, name)
+        found = [xp.isdtype(dtype, kind) for kind in [*KINDS, *itertools.combinations(KINDS, 2), xp.int8]]
+        for subject in [dtype, xp.zeros(2, dtype=dtype)]:
+            found += [xp.can_cast(subject, getattr(xp, other)) for other in ALL]
+            if name != "bool":
+                info = xp.iinfo(subject) if name in INTEGERS else xp.finfo(subject)
+                fields = ["bits", "max", "min"] + ["eps", "smallest_normal"] * (name in INEXACT)
+                found += [getattr(info, field) for field in fields] + [str(info.dtype).split(".")[-1]]
+        return [(type(answer), answer) for answer in found]
+
+    assert answers(jc) == answers(strict)
+
+
+def test_promotion():
+    compared = 0
+    for first, second, scalar in itertools.product(ALL, ALL, [None, True, 1, 1.0, 1j]):
+
+        def promoted(xp, names=(first, second), scalar=scalar):
+            operands = getattr(xp, names[0]), xp.ones(1, dtype=getattr(xp, names[1]))
+            return str(xp.result_type(*operands, *[scalar] * (scalar is not None))).split(".")[-1]
+
+        try:
+            want = promoted(strict)
+        except TypeError:  # The standard leaves it open.
+            continue
+        assert promoted(jc) == want
+        compared += 1
+    assert compared > 150
+
+
+def test_inspection():
+    info, model = jc.__array_namespace_info__(), strict.__array_namespace_info__()
+    assert info.capabilities() == model.capabilities()
+    assert info.default_device() in info.devices()
+    for device in [None, *info.devices()]:
+        defaults = info.default_dtypes(device=device)
+        assert {kind: f"array_api_strict.{dtype}" for kind, dtype in defaults.items()} == {
+            kind: str(dtype) for kind, dtype in model.default_dtypes().items()
+        }
+        for kind in [None, *KINDS, ("bool", "real floating")]:
+            assert info.dtypes(device=device, kind=kind) == {
+                n: getattr(jc, n) for n in model.dtypes(kind=kind)
+            }
+    assert jc.ones((1,) * info.capabilities()["max dimensions"]).tolist()
+
+
+@pytest.mark.parametrize(
+    ("kind", "call"),
+    [
+        (ValueError, lambda xp, x: xp.reshape(x, (4,))),
+        (ValueError, lambda xp, x: xp.squeeze(x, 0)),
+        (ValueError, lambda xp, x: xp.broadcast_to(x, (3,))),
+        (ValueError, lambda xp, x: xp.broadcast_arrays(x, x.T)),
+        (ValueError, lambda xp, x: xp.concat([x, x.T])),
+        (ValueError, lambda xp, x: xp.stack([x, x.T])),
+        (ValueError, lambda xp, x: xp.matmul(x, x)),
+        (ValueError, lambda xp, x: xp.matmul(x[0, 0], x)),
+        (ValueError, lambda xp, x: xp.vecdot(x, x[:, :1])),
+        (ValueError, lambda xp, x: xp.tensordot(x, x, axes=1)),
+        (ValueError, lambda xp, x: xp.matrix_transpose(x[0, :])),
+        (ValueError, lambda xp, x: xp.tril(x[0, :])),
+        (ValueError, lambda xp, x: xp.nonzero(x[0, 0])),
+        (ValueError, lambda xp, x: xp.max(x[:0, :])),
+        (ValueError, lambda xp, x: xp.argmin(x[:0, :])),
+        (ValueError, lambda xp, x: xp.sum(x, axis=2)),
+        (ValueError, lambda xp, x: xp.sum(x, axis=(0, -2))),
+        (ValueError, lambda xp, x: xp.cumulative_sum(x)),
+        (ValueError, lambda xp, x: xp.take(x, xp.asarray([0]))),
+        (ValueError, lambda xp, x: xp.repeat(x, -1)),
+        (ValueError, lambda xp, x: xp.zeros((2, -1))),
+        (ValueError, lambda xp, x: xp.zeros(2, device="elsewhere")),
+        (ValueError, lambda xp, x: xp.asarray([1.0], copy=False)),
+        (ValueError, lambda xp, x: xp.asarray(x, dtype=xp.float32, copy=False)),
+        (ValueError, lambda xp, x: xp.isdtype(x.dtype, "real")),
+        (ValueError, lambda xp, x: x.__array_namespace__(api_version="1999.12")),
+        (ValueError, lambda xp, x: x.to_device(x.device, stream=1)),
+        (IndexError, lambda xp, x: xp.expand_dims(x, axis=3)),
+        (IndexError, lambda xp, x: float(xp.take(x, xp.asarray([2]), axis=0)[0, 0])),
+        (TypeError, lambda xp, x: xp.astype(x * 1j, xp.float64)),
+        (TypeError, lambda xp, x: xp.sort(x * 1j)),
+        (TypeError, lambda xp, x: xp.where(x, x, x)),
+        (TypeError, lambda xp, x: xp.result_type(xp.int64, xp.uint64)),
+        (TypeError, lambda xp, x: xp.sum(x=x)),
+        (TypeError, lambda xp, x: float(x[0, 0] * 1j)),
+        (OverflowError, lambda xp, x: int(x[0, 0] * xp.inf)),
+    ],
+)
+def test_errors(kind, call):
+    for xp in [strict, jc]:
+        x = xp.ones((2, 3))
+        with pytest.raises(kind):
+            call(xp, x)
+
+
+@pytest.mark.parametrize("number", [2**63, 2**64, -(2**63) - 1, 10**30])
+def test_an_integer_that_does_not_fit_is_refused(number):
+    for call in [
+        jc.asarray,
+        lambda n, dtype: jc.asarray([[n]], dtype),
+        lambda n, dtype: jc.full(2, n, dtype),
+    ]:
+        with pytest.raises(jc.ValueError, match="does not fit"):
+            call(number, jc.int64)
+        assert float(jc.max(call(number, jc.float64))) == float(number)
+
+
+def test_ranges_at_the_ends_of_the_floats():
+    huge = 2.0**1023
+    same(jc.linspace(-1.5 * huge, 1.5 * huge, 7), np.arange(-3, 4) * (huge / 2))
+    same(jc.arange(-1.5 * huge, 1.5 * huge, huge / 2), np.arange(-3, 3) * (huge / 2))
+    for step in [1e300, math.inf]:
+        same(jc.arange(0, 1e-300, step), np.zeros(1))
+        same(jc.arange(0, -1e-300, step), np.zeros(0))
+    for start in [0.0, -0.0]:
+        for sign in [1, -1]:
+            same(jc.arange(start, 2 * sign, sign), np.array([start, sign]))
+    same(jc.asarray(range(5, 0, -2)), np.array([5, 3, 1]))
+
+
+@pytest.mark.parametrize("name", ALL)
+@settings(derandomize=True, database=None, deadline=None, max_examples=15)
+@given(data=st.data())
+def test_hypothesis_draws_arrays(name, data):
+    strategies = make_strategies_namespace(jc)
+    shape = data.draw(strategies.array_shapes(min_dims=0, min_side=0))
+    x = data.draw(strategies.arrays(getattr(jc, name), shape))
+    key = data.draw(strategies.indices(shape, allow_newaxis=True))
+    assert (x.shape, x.dtype.name) == (shape, name)
+    same(x[key], np.asarray(x)[key])
