@@ -7,6 +7,7 @@
 #include "runtime/ops/linalg/matrices.hpp"
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/reduced_axes.hpp"
+#include "runtime/trace/context.hpp"
 
 namespace jacana {
 namespace {
@@ -124,6 +125,7 @@ DType inexact_dtype(const Tensor& x) { return is_inexact(x.dtype()) ? x.dtype() 
 
 Tensor linalg::vector_norm(const Tensor& x, const VectorNormOptions& options) {
   if (std::isnan(options.ord)) throw ValueError("vector_norm: ord is NaN. Use a number or an infinity.");
+  const trace::Within within("vector_norm");
   const ReducedAxes axes("vector_norm", x, options.axis, options.keepdims);
   const DType dtype = inexact_dtype(x);
   return cast(axes.finish(length(cast(x, working_dtype(dtype)), options.ord, axes.list())),

@@ -1,0 +1,296 @@
+"""Every operation, with sample arguments and an independent implementation. See test_every_operation.py."""
+
+from dataclasses import dataclass, replace
+from functools import reduce
+
+import numpy as np
+import scipy.special
+
+import jacana as jc
+
+N = "n"  # An extent that may be 0.
+
+
+@dataclass(frozen=True)
+class Array:
+    """An argument of the dtype under test, with values between two bounds."""
+
+    shape: tuple = (N, 3)
+    low: float = -2.3
+    high: float = 2.6
+    dtype: str | None = None  # One that stays as it is.
+    varies: bool = True  # False where the derivative is not offered.
+    diagonal: float = 0  # Added to each matrix, to keep it regular.
+    batches: bool = True  # False where the values decide the result's shape.
+
+
+class Case:
+    """`kinds` has the dtypes that the operation computes in: bool, integer, float, complex.
+
+    `then(namespace, result)` removes what the mathematics leaves open, such as the sign of an eigenvector.
+    """
+
+    def __init__(self, name, kinds, *arguments, reference=None, then=None, **keywords):
+        self.name, self.kinds, self.arguments, self.keywords = name, kinds, arguments, keywords
+        self.arrays = [argument for argument in arguments if isinstance(argument, Array)]
+        self.reference = reference or found(scipy if name.startswith("special") else np, name)
+        self.then = then or (lambda xp, y: y)
+
+    def __call__(self, xp, *arrays):
+        """The results as a list, from Jacana or from the reference."""
+        given = iter(arrays)
+        arguments = [next(given) if isinstance(argument, Array) else argument for argument in self.arguments]
+        if self.name in ["concat", "stack"]:
+            arguments = [arguments]
+        function = found(jc, self.name) if xp is jc else self.reference
+        with np.errstate(all="ignore"):
+            y = self.then(xp, function(*arguments, **self.keywords))
+        return [xp.asarray(part) for part in (y if isinstance(y, list | tuple) else [y])]
+
+
+def found(module, name):
+    return reduce(getattr, name.split("."), module)
+
+
+def each(names, kinds, *arguments, **keywords):
+    return [Case(name, kinds, *arguments, **keywords) for name in names.split()]
+
+
+def positions(shape, extent):
+    return Array(shape, -extent, extent - 1, "int64")
+
+
+X, ROW, COLUMN, BLOCK, SCALAR = Array(), Array((3,)), Array((N, 1)), Array((N, 3, 2)), Array(())
+POSITIVE, UNIT, FRACTION = Array(low=0.4, high=3.3), Array(low=-0.8, high=0.9), Array(low=0.1, high=0.9)
+POSITIVE_ROW, SHAPE_PARAMETER = replace(POSITIVE, shape=(3,)), Array((3,), 1.2, 4.3, varies=False)
+SQUARE, TALL, WIDE = (Array((N, *sides), -0.9, 1, diagonal=4) for sides in [(3, 3), (3, 2), (2, 3)])
+IMAGES = Array((N, 2, 3, 3))
+KEY = Array((2,), 0, 1e9, "uint32")
+
+ELEMENTWISE = [
+    *each("negative positive abs sign square conj real imag round", "ifc", X),
+    *each("floor ceil trunc", "if", X),
+    *each("isnan isinf isfinite", "bifc", X),
+    *each("exp expm1 sin cos atan sinh cosh asinh", "fc", X),
+    *each("sqrt log log1p log2 log10 reciprocal", "fc", POSITIVE),
+    *each("tan tanh asin acos atanh", "fc", UNIT),
+    Case("acosh", "fc", Array(low=1.2, high=4)),
+    Case("signbit", "f", X),
+    Case("logical_not", "b", X),
+    Case("bitwise_invert", "bi", X),
+    *each("add subtract multiply", "ifc", COLUMN, ROW),
+    *each("equal not_equal", "bifc", X, ROW),
+    *each("less less_equal greater greater_equal maximum minimum", "bif", X, ROW),
+    Case("divide", "fc", X, POSITIVE_ROW),
+    *each("floor_divide remainder", "if", X, Array((3,), 1.1, 2.2)),
+    Case("pow", "ifc", POSITIVE, POSITIVE_ROW),
+    Case("pow", "ifc", X, 3),
+    *each("logaddexp hypot atan2 copysign nextafter", "f", X, ROW),
+    Case("make_complex", "f", X, ROW, reference=lambda a, b: a + 1j * b),
+    *each("logical_and logical_or logical_xor", "b", X, ROW),
+    *each("bitwise_and bitwise_or bitwise_xor", "bi", X, ROW),
+    *each("bitwise_left_shift bitwise_right_shift", "i", X, POSITIVE_ROW),
+    Case("where", "bifc", Array(dtype="bool"), COLUMN, ROW),
+    Case("clip", "if", X, Array((3,), -1.5, 0), Array((), 1, 2)),
+    Case("astype", "bifc", X, "complex128"),
+    Case("stop_gradient", "bifc", X, reference=np.asarray),
+]
+
+SPECIAL = [
+    *each("special.erf special.erfc special.erfcx special.ndtr special.log_ndtr special.expit", "f", X),
+    *each("special.i0 special.i1 special.i0e special.i1e", "f", X),
+    *each("special.gamma special.gammaln special.digamma", "f", POSITIVE),
+    *each("special.gamma special.gammaln special.digamma", "f", Array(low=-1.8, high=-1.2)),
+    *each("special.erfinv special.ndtri special.logit", "f", FRACTION),
+    *each("special.betaln special.xlogy special.xlog1py", "f", POSITIVE, POSITIVE_ROW),
+    *each("special.gammainc special.gammaincc special.zeta", "f", SHAPE_PARAMETER, POSITIVE),
+    Case("special.betainc", "f", SHAPE_PARAMETER, SHAPE_PARAMETER, FRACTION),
+    Case(
+        "special.polygamma",
+        "f",
+        Array((3,), 0, 3, "int64"),
+        Array(low=1, high=4),
+        reference=lambda n, x: scipy.special.polygamma(n, x).astype(x.dtype),
+    ),
+    Case("special.logsumexp", "f", BLOCK, axis=1),
+]
+
+
+def scatter_add(x, indices, updates, axis):
+    result = x.copy()
+    np.add.at(result, (slice(None),) * axis + (indices,), updates)
+    return result
+
+
+def linspace(start, stop, num):
+    return np.linspace(start, stop, num, dtype=start.dtype)
+
+
+STRUCTURE = [
+    *each("asarray zeros_like ones_like transpose matrix_transpose tril triu flip", "bifc", BLOCK),
+    Case("empty_like", "bifc", X, then=lambda xp, y: xp.zeros_like(y)),
+    *each("zeros ones", "", (2, 3)),
+    Case("empty", "", (2, 3), then=lambda xp, y: xp.zeros_like(y)),
+    Case("eye", "", 2, 3, k=1),
+    Case("arange", "", 7, 1, -2),
+    Case("full", "bifc", (2, 3), SCALAR),
+    Case("full_like", "bifc", X, SCALAR),
+    Case("linspace", "fc", SCALAR, SCALAR, 4, reference=linspace),
+    Case("meshgrid", "bifc", Array((N,)), ROW),
+    Case("reshape", "bifc", BLOCK, (3, -1)),
+    Case("permute_dims", "bifc", BLOCK, (2, 0, 1)),
+    Case("moveaxis", "bifc", BLOCK, 0, -1),
+    Case("expand_dims", "bifc", X, axis=1),
+    Case("squeeze", "bifc", COLUMN, axis=1),
+    Case("broadcast_to", "bifc", ROW, (2, 3)),
+    Case("broadcast_arrays", "bifc", COLUMN, ROW),
+    Case("concat", "bifc", X, COLUMN, axis=1),
+    Case("stack", "bifc", X, X, axis=1),
+    Case("unstack", "bifc", X, axis=1),
+    Case("roll", "bifc", X, 1),
+    Case("tile", "bifc", X, (2, 1, 2)),
+    Case("repeat", "bifc", X, 2, axis=1),
+    Case("repeat", "bifc", X, Array((3,), 0, 3, "int64", batches=False), axis=1),
+    *(Case("pad", "bifc", X, ((0, 0), (2, 4)), mode) for mode in ["constant", "edge", "reflect", "wrap"]),
+    Case("take", "bifc", X, positions((4,), 3), axis=1),
+    Case("take_along_axis", "bifc", X, positions((N, 4), 3), axis=1),
+    Case("scatter_add", "bifc", X, positions((4,), 3), Array((N, 4)), axis=1, reference=scatter_add),
+]
+
+VALUE_SHAPED = replace(X, batches=False)
+REDUCTIONS = [
+    *each("sum prod cumulative_sum cumulative_prod", "bifc", BLOCK, axis=1),
+    *each("sum prod", "bifc", X),
+    *each("cumulative_sum cumulative_prod", "bifc", X, axis=0, include_initial=True),
+    *each("mean var std", "fc", BLOCK, axis=(1, 2)),
+    *each("max min argmax argmin", "bif", BLOCK, axis=1),
+    *each("all any count_nonzero", "bifc", X, axis=0),
+    Case("diff", "ifc", X, n=2),
+    *each("sort argsort", "bif", BLOCK, axis=1, stable=True),
+    Case("searchsorted", "bif", Array((1,)), X),
+    *each("nonzero unique_all unique_counts unique_inverse", "bifc", VALUE_SHAPED),
+    Case("unique_values", "bifc", VALUE_SHAPED, reference=np.unique),
+]
+
+
+def hermitian(function):
+    return lambda x: function((x + np.conj(x.mT)) / 2)
+
+
+def phases_out_of_qr(xp, y):
+    phase = xp.sign(xp.linalg.diagonal(y.R))
+    return y.Q * phase[..., None, :], xp.conj(phase)[..., None] * y.R
+
+
+def projectors_of_eigh(xp, y):
+    return y.eigenvalues, y.eigenvectors[..., None, :] * xp.conj(y.eigenvectors[..., None, :, :])
+
+
+def terms_of_svd(xp, y):
+    return y.S, y.U[..., None] * y.Vh[..., None, :, :]
+
+
+LINEAR_ALGEBRA = [
+    *each("matmul linalg.matmul", "ifc", WIDE, Array((3, 2))),
+    Case("matmul", "ifc", Array((N,)), X),
+    *each("tensordot linalg.tensordot", "ifc", BLOCK, Array((3, 2, 2))),
+    *each("vecdot linalg.vecdot linalg.cross", "ifc", X, ROW),
+    Case("einsum", "ifc", "bij,j,bii->jb", SQUARE, ROW, SQUARE),
+    Case("linalg.outer", "ifc", Array((N,)), ROW),
+    *each("linalg.matrix_transpose linalg.diagonal linalg.trace", "bifc", WIDE),
+    *each("linalg.inv linalg.det linalg.slogdet", "fc", SQUARE),
+    Case("linalg.solve", "fc", SQUARE, ROW),
+    Case("linalg.solve", "fc", SQUARE, Array((3, 2))),
+    Case("linalg.matrix_power", "fc", SQUARE, -2),
+    Case("linalg.cholesky", "fc", SQUARE, reference=hermitian(np.linalg.cholesky)),
+    Case("linalg.eigvalsh", "fc", SQUARE, reference=hermitian(np.linalg.eigvalsh)),
+    Case("linalg.eigh", "fc", SQUARE, reference=hermitian(np.linalg.eigh), then=projectors_of_eigh),
+    *(Case("linalg.qr", "fc", x, then=phases_out_of_qr) for x in [TALL, WIDE]),
+    *(Case("linalg.svd", "fc", x, full_matrices=False, then=terms_of_svd) for x in [TALL, WIDE]),
+    *each("linalg.svdvals linalg.pinv linalg.matrix_rank", "fc", TALL),
+    *(Case("linalg.vector_norm", "fc", X, axis=1, ord=order) for order in [2, 1, 3.5, -1, np.inf]),
+    *(Case("linalg.matrix_norm", "fc", WIDE, ord=order) for order in ["fro", "nuc", 1, -2]),
+    *each("fft.fft fft.ifft fft.irfft fft.hfft", "fc", X, n=4),
+    *each("fft.rfft fft.ihfft", "f", X),
+    *each("fft.fftn fft.ifftn fft.irfftn", "fc", BLOCK, axes=(2, 1)),
+    Case("fft.rfftn", "f", BLOCK, axes=(2, 1)),
+    *each("fft.fftshift fft.ifftshift", "bifc", X),
+    *each("fft.fftfreq fft.rfftfreq", "", 5, 0.1),
+]
+
+
+def layer_norm(x, weight, bias):
+    return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5) * weight + bias
+
+
+def cross_entropy(logits, targets, reduction):
+    weights = targets if targets.ndim == 2 else np.eye(3, dtype=logits.dtype)[targets]
+    return -np.sum(weights * scipy.special.log_softmax(logits, -1), -1)
+
+
+def windows(x, side):
+    return np.lib.stride_tricks.sliding_window_view(x, (side, side), axis=(2, 3))
+
+
+def conv2d(x, weight, bias, stride, padding):
+    padded = np.pad(x, [(0, 0), (0, 0), (padding, padding), (padding, padding)])
+    return (
+        np.einsum("bcyxij,ocij->boyx", windows(padded, 2)[:, :, ::stride, ::stride], weight)
+        + bias[:, None, None]
+    )
+
+
+def pool(reduction):
+    return lambda x, side, stride: reduction(windows(x, side)[:, :, ::stride, ::stride], (4, 5))
+
+
+NETWORKS = [
+    Case("nn.relu", "if", X, reference=lambda x: np.maximum(x, 0)),
+    Case("nn.gelu", "f", X, reference=lambda x: x * scipy.special.ndtr(x)),
+    Case("nn.silu", "f", X, reference=lambda x: x * scipy.special.expit(x)),
+    Case("nn.softplus", "f", X, reference=lambda x: np.logaddexp(x, 0)),
+    Case("nn.softmax", "f", BLOCK, axis=1, reference=scipy.special.softmax),
+    Case("nn.log_softmax", "f", BLOCK, axis=1, reference=scipy.special.log_softmax),
+    Case("nn.layer_norm", "f", X, ROW, ROW, reference=layer_norm),
+    Case("nn.cross_entropy", "f", X, Array((N,), 0, 2, "int64"), reduction="none", reference=cross_entropy),
+    Case("nn.cross_entropy", "f", X, FRACTION, reduction="none", reference=cross_entropy),
+    Case("nn.conv2d", "ifc", IMAGES, Array((2, 2, 2, 2)), Array((2,)), 2, 1, reference=conv2d),
+    Case("nn.max_pool2d", "if", IMAGES, 2, 1, reference=pool(np.max)),
+    Case("nn.avg_pool2d", "fc", IMAGES, 2, 1, reference=pool(np.mean)),
+]
+
+
+def drawn(name):
+    """The bits of a draw have no other implementation: test_random.py checks them."""
+    return lambda *arguments: np.asarray(found(jc.random, name)(*arguments))
+
+
+def permutation(key, x, axis):
+    return np.take(x, drawn("permutation")(key, x.shape[axis]), axis)
+
+
+def uniform(key, shape, dtype, low, high):
+    return low + (high - low) * drawn("uniform")(key, shape)
+
+
+SEED = Array((), 0, 1000, "int64")
+BOUNDS = Array((3,), -2, -1, "float64"), Array((), 1, 2, "float64")
+RANDOM = [
+    Case("random.key", "", SEED, reference=drawn("key")),
+    Case("random.split", "", KEY, 3, reference=drawn("split")),
+    Case("random.fold_in", "", KEY, SEED, reference=drawn("fold_in")),
+    Case("random.normal", "", KEY, (2, 3), reference=drawn("normal")),
+    Case("random.integers", "", KEY, (2, 3), -5, SEED, reference=drawn("integers")),
+    Case("random.uniform", "", KEY, (2, 3), None, *BOUNDS, reference=uniform),
+    Case("random.permutation", "bifc", KEY, X, 1, reference=permutation),
+]
+
+CASES = ELEMENTWISE + SPECIAL + STRUCTURE + REDUCTIONS + LINEAR_ALGEBRA + NETWORKS + RANDOM
+
+# What takes a function, or computes no tensor from tensors.
+NOT_OPERATIONS = """
+    jit grad value_and_grad jvp vjp linearize jacobian value_and_jacobian hessian vmap least_squares
+    scan cond while_loop checkpoint custom_jvp custom_vjp autocast
+    can_cast finfo iinfo isdtype result_type devices eval explain stats reset_stats from_dlpack
+    save load load_csv save_checkpoint load_checkpoint
+"""
