@@ -156,6 +156,8 @@ class Fuser {
       work += evaluations(fusion_.samples[sample]);
     }
     const double repeats = work / static_cast<double>(graph_[id].type.size());
+    // Padding is nearly a view: what it pads will be stored instead, if that pays.
+    if (graph_[id].is<Pad>() && repeats <= 8) return true;
     return repeats <= 1.25 || traits.inline_cost <= 2 || (repeats <= 4.5 && traits.inline_cost <= 8);
   }
 

@@ -137,7 +137,9 @@ Traits traits_of(const Graph& graph, const Node& node, const std::vector<Traits>
     traits.flat = traits.flat && input.flat;
     traits.formula = traits.formula && input.formula;
     if (!node.is<Reshape, Gather>()) traits.counted |= input.counted;
-    if (input.grain.weight > traits.grain.weight) traits.grain = input.grain;
+    // Between equals the minor axis wins, as it will if the node is stored.
+    if (std::pair(input.grain.weight, input.grain.axis) > std::pair(traits.grain.weight, traits.grain.axis))
+      traits.grain = input.grain;
     if (i == 0 || node.inputs[i] != node.inputs[i - 1]) operand_cost += input.inline_cost;
   }
   if (reduce != nullptr) operand_cost *= own_cost(graph, node);

@@ -4,43 +4,13 @@
 #include <ranges>
 #include <unordered_set>
 
-#include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/autodiff/sums.hpp"
 
 namespace jacana::autodiff {
 namespace {
 
 using namespace trace;
 using Ids = std::unordered_set<TensorId>;
-
-/// Tangents or cotangents, by the id of their primal.
-class Sums {
- public:
-  void add(const Tensor& primal, const Tensor& term) {
-    if (!term.defined() || !primal.defined()) return;
-    Tensor& sum = sums_[id_of(primal)];
-    sum = ops::derivative_sum(sum, term);
-  }
-
-  Tensor of(const Tensor& primal) const {
-    const auto entry = sums_.find(id_of(primal));
-    return entry == sums_.end() ? Tensor{} : entry->second;
-  }
-
-  Tensors of(const Tensors& primals) const {
-    Tensors sums;
-    sums.reserve(primals.size());
-    for (const Tensor& primal : primals) sums.push_back(of(primal));
-    return sums;
-  }
-
-  /// What is not kept need not be stored when the graph is evaluated.
-  void forget(const Tensors& primals) {
-    for (const Tensor& primal : primals) sums_.erase(id_of(primal));
-  }
-
- private:
-  std::unordered_map<TensorId, Tensor> sums_;
-};
 
 bool any_defined(const Tensors& tensors) { return std::ranges::any_of(tensors, &Tensor::defined); }
 
@@ -136,10 +106,14 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
     if (output.defined() && is_linear.contains(id_of(output))) sums.add(output, cotangents[i]);
   }
   for (const Equation* equation : std::views::reverse(steps)) {
+    const Within within(derivative_of(*equation));
     const Tensors dy = sums.of(equation->outputs);
     if (!any_defined(dy)) continue;
-    const Within within(derivative_of(*equation));
     sums.forget(equation->outputs);
+    if (const std::optional<Run> run = equation->primitive->run_read()) {
+      sums.add_piece(equation->inputs[0], *run, dy[0]);
+      continue;
+    }
     Mask mask;
     for (const Tensor& input : equation->inputs) mask.push_back(is_linear.contains(id_of(input)));
     const Tensors dx = equation->primitive->transpose(
@@ -148,6 +122,7 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
       if (mask[i]) sums.add(equation->inputs[i], dx[i]);
     }
   }
+  const Within within(Context{"slice", true});
   return sums.of(program.inputs);
 }
 

@@ -90,6 +90,9 @@ struct Permute : Primitive {
 struct Slice : Primitive {
   Slice(int axis, std::int64_t start, std::int64_t step) : axis(axis), start(start), step(step) {}
   std::string_view name() const override { return "slice"; }
+  std::optional<Run> run_read() const override {
+    return step == 1 ? std::optional(Run{axis, start}) : std::nullopt;
+  }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     ir::IndexMap map = ir::IndexMap::identity(results[0].rank());

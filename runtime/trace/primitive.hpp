@@ -26,6 +26,12 @@ struct Batched {
 };
 using Batch = std::vector<Batched>;
 
+/// Consecutive positions on one axis.
+struct Run {
+  int axis = 0;
+  std::int64_t start = 0;
+};
+
 /// An operation and all its rules. Everything else is composed of these.
 ///
 /// A tangent or cotangent has the shape and dtype of its primal; an undefined one is zero. There is no rule
@@ -57,6 +63,8 @@ class Primitive {
   /// For what a `jvp` leaves in a linear map: whether it can be run, and whether it can be transposed.
   virtual bool runs_forward() const { return true; }
   virtual bool runs_backward() const { return true; }
+  /// If it only reads a run of its input, which.
+  virtual std::optional<Run> run_read() const { return std::nullopt; }
   /// True for a cast between dtypes.
   virtual bool is_cast() const { return false; }
   virtual std::vector<const Program*> bodies() const { return {}; }

@@ -46,6 +46,18 @@ TEST_CASE("work that keeps to its rows runs in tiles, and stores no whole interm
   CHECK(difference(tiled, jit(f)(x)) == "");
 }
 
+TEST_CASE("the gradient through many slices is joined, not summed", "[compiler]") {
+  const auto f = [](const Tensor& x) { return sum(sin(stack(unstack(x)))) + sum(index(x, {Slice{1, 9}})); };
+  const Tensor x = random_tensor({300, 20}, 1);
+  const Tensor gradient = grad(f)(x);
+  const std::string graph = explain(gradient, "graph");
+  int pads = 0;
+  for (auto at = graph.find("pad"); at != std::string::npos; at = graph.find("pad", at + 1)) ++pads;
+  CHECK(pads <= 2);
+  const Tensor rows = expand_dims(arange(300), {1});
+  CHECK(difference(gradient, cos(x) + ((rows >= 1) & (rows < 9)), 1e-15) == "");
+}
+
 TEST_CASE("a new scalar or a new length compiles nothing", "[compiler]") {
   const auto run = [](int length, double rate) {
     const Tensor x = random_tensor({length}, 1);
