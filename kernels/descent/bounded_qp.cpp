@@ -104,14 +104,17 @@ class BoundedQp::Search {
       free_[j] = z_[j] > 0;
       point[j] = free_[j] ? z_[j] : 0;
     }
+    // Rounding can hide the fall of a step that is still worth taking.
+    Index spare_steps = size_;
     for (double lowest = std::numeric_limits<double>::infinity();;) {
       do {
         if (!solve_by_free_set()) return failure(size_);
       } while (bind_blockers(point));
       const double objective = dot(q_, z_) / 2;
       const std::vector<Index> wrong = wrong_guesses();
-      if (wrong.empty() || !(objective < lowest)) return z_;
-      lowest = objective;
+      if (!(objective < lowest)) --spare_steps;
+      if (wrong.empty() || spare_steps < 0) return z_;
+      lowest = std::min(lowest, objective);
       point = z_;
       free_[std::ranges::min(wrong, {}, [&](Index j) { return slopes_[j] / qp_.root_diagonal_[j]; })] = true;
     }

@@ -24,7 +24,7 @@ struct Square {
 /// Over the length of `a`.
 double dot(Values a, Values b);
 /// y += factor x.
-void add_scaled(Vector& y, double factor, Values x);
+void add_scaled(std::span<double> y, double factor, Values x);
 Vector product(Square a, Values x);
 Vector uniform_weights(Index count);
 /// What a solver gives if its matrix is no Gramian.
@@ -35,7 +35,7 @@ double clamped_sqrt(double x);
 /// G / tr G, or zeros if the trace is zero or below `least_trace`.
 Vector with_unit_trace(Square gramian, double least_trace);
 
-/// L L^T of a symmetric matrix, of which it reads the lower triangle.
+/// U^T U of a symmetric matrix, of which it reads the upper triangle.
 class Cholesky {
  public:
   /// Of the rows and columns in `subset`. False if that is not positive definite beyond rounding.
@@ -45,11 +45,13 @@ class Cholesky {
   void solve(Vector& b) const;
 
  private:
-  /// The first `count` elements of a row of L.
-  Values row(Index i, Index count) const { return Square{lower_.data(), size_}.row(i).first(count); }
+  Values beyond_diagonal(Index i) const {
+    return Values(upper_).subspan((i * pitch_) + i + 1, size_ - i - 1);
+  }
 
   Index size_ = 0;
-  Vector lower_;  ///< With reciprocals on the diagonal.
+  Index pitch_ = 0;  ///< Rows end in zeros, so that a strip of them may run past the last column.
+  Vector upper_;     ///< With reciprocals on the diagonal.
 };
 
 }  // namespace jacana::kernels::descent

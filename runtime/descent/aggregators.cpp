@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -56,6 +57,16 @@ AggregatorRule nash_rule(std::int64_t n_tasks, const NashMTLOptions& options) {
   return rule;
 }
 
+/// A^+ b for a float64 matrix, without the singular values up to `cutoff` times the largest.
+Tensor shortest_solution(const Tensor& a, const Tensor& b, double cutoff) {
+  // Going through A A^T is much faster for a wide matrix, but squares the condition number. From this cutoff
+  // on, what is left of that still gives the digits of float32.
+  constexpr double least_cutoff_to_square = 1e-4;
+  if (cutoff < least_cutoff_to_square || rows_of(a) > a.shape()[1])
+    return matmul(linalg::pinv(a, {.rtol = cutoff}), b);
+  return matmul(matmul(linalg::pinv(matmul(a, transpose(a)), {.rtol = cutoff * cutoff}), b), a);
+}
+
 AggregatorRule config_rule(const ConFIGOptions& options) {
   const RowValues preference("ConFIG", "pref_vector", options.pref_vector);
   const auto apply = [=](const Tensor& matrix, Transaction& /*changes*/) {
@@ -66,7 +77,7 @@ AggregatorRule config_rule(const ConFIGOptions& options) {
     const Tensor rows = astype(matrix, float64);
     const Tensor lengths = linalg::vector_norm(rows, {.axis = 1, .keepdims = true});
     const Tensor units = rows / where(lengths == 0, 1, lengths);
-    const Tensor best = matmul(linalg::pinv(units, {.rtol = cutoff}), wanted);
+    const Tensor best = shortest_solution(units, wanted, cutoff);
     const Tensor unit = best / maximum(linalg::vector_norm(best), 1e-12);
     return sum(matmul(rows, unit)) * unit;
   };
@@ -88,7 +99,7 @@ AggregatorRule graddrop_rule(const GradDropOptions& options) {
     const Tensor mass = sum(abs(matrix), {.axis = 0});
     const Tensor share = (1 + (sum(matrix, {.axis = 0}) / where(mass == 0, 1, mass))) / 2;
     const Tensor chance = f ? checked_result("GradDrop", f(share), columns, "column") : share;
-    const Tensor draws = random::uniform(keys.next(changes), {columns}, {.dtype = matrix.dtype()});
+    const Tensor draws = random::uniform(keys.next(changes), {columns});
     // A draw may be exactly 0, and a column of one sign must keep it even then.
     const Tensor kept = where(matrix > 0, chance > draws, chance <= draws);
     return spoiled_like(matrix, sum(where(kept, matrix, leaks * matrix), {.axis = 0}));

@@ -55,7 +55,9 @@ void explain_value(const Value& value) {
 void help(const Value& topic) {
   if (topic.is_none()) return list_names();
   const auto* members = topic.get<tools::ContainerPtr>();
-  for (const Value& value : members ? (*members)->items : Values{topic}) explain_value(value);
+  if (!members) return explain_value(topic);
+  // A namespace may hold another.
+  for (const Value& value : (*members)->items) (value.is_none() ? explain_value : help)(value);
 }
 
 Value range(std::int64_t start, std::optional<std::int64_t> stop, std::int64_t step) {

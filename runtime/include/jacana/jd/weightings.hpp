@@ -15,8 +15,8 @@ using TensorFunction = std::function<Tensor(const Tensor&)>;
 
 /// Gives one weight for each row of a matrix. The classes below add nothing but a constructor.
 ///
-/// Solvers work in float64, and their weights are constants to a tape. A matrix that is not finite gives NaN,
-/// and teaches a weighting that has state nothing.
+/// Solvers work in float64, and their weights are constants to a tape. A weighting that reads a matrix that
+/// is not finite gives NaN, and learns nothing from it.
 class Weighting : public Stateful {
  public:
   /// Any function from a matrix to a vector.
