@@ -65,6 +65,7 @@ POSITIVE, UNIT, FRACTION = Array(low=0.4, high=3.3), Array(low=-0.8, high=0.9), 
 POSITIVE_ROW, SHAPE_PARAMETER = replace(POSITIVE, shape=(3,)), Array((3,), 1.2, 4.3, varies=False)
 SQUARE, TALL, WIDE = (Array((N, *sides), -0.9, 1, diagonal=4) for sides in [(3, 3), (3, 2), (2, 3)])
 IMAGES = Array((N, 2, 3, 3))
+FILTERS = Array((2, 2, 2, 2)), Array((2,))
 KEY = Array((2,), 0, 1e9, "uint32")
 
 ELEMENTWISE = [
@@ -254,9 +255,10 @@ NETWORKS = [
     Case("nn.layer_norm", "f", X, ROW, ROW, reference=layer_norm),
     Case("nn.cross_entropy", "f", X, Array((N,), 0, 2, "int64"), reduction="none", reference=cross_entropy),
     Case("nn.cross_entropy", "f", X, FRACTION, reduction="none", reference=cross_entropy),
-    Case("nn.conv2d", "ifc", IMAGES, Array((2, 2, 2, 2)), Array((2,)), 2, 1, reference=conv2d),
-    Case("nn.max_pool2d", "if", IMAGES, 2, 1, reference=pool(np.max)),
-    Case("nn.avg_pool2d", "fc", IMAGES, 2, 1, reference=pool(np.mean)),
+    # The second of each has a single window, which leaves the last row and column out.
+    *(Case("nn.conv2d", "ifc", IMAGES, *FILTERS, 2, padding, reference=conv2d) for padding in [1, 0]),
+    *(Case("nn.max_pool2d", "if", IMAGES, 2, stride, reference=pool(np.max)) for stride in [1, 2]),
+    *(Case("nn.avg_pool2d", "fc", IMAGES, 2, stride, reference=pool(np.mean)) for stride in [1, 2**62]),
 ]
 
 

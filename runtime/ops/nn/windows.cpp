@@ -1,5 +1,7 @@
 #include "runtime/ops/nn/windows.hpp"
 
+#include <algorithm>
+
 #include "jacana/elementwise.hpp"
 #include "jacana/indexing.hpp"
 #include "jacana/manipulation.hpp"
@@ -54,8 +56,9 @@ struct Windows : Primitive {
 
 Tensor windows(const Tensor& x, int axis, Window window) {
   Shape shape = x.shape();
+  // A longer stride gives the same single window, and could overflow an address.
+  window.stride = std::min(window.stride, std::max<std::int64_t>(shape[axis], 1));
   shape[axis] = ((shape[axis] - 1 - ((window.size - 1) * window.dilation)) / window.stride) + 1;
-  if (shape[axis] == 1) window.stride = 1;
   shape.insert(shape.begin() + axis, window.size);
   return emit(Windows(axis, window), {x}, {x.dtype(), std::move(shape)});
 }
