@@ -258,7 +258,7 @@ NETWORKS = [
     # The second of each has a single window, which leaves the last row and column out.
     *(Case("nn.conv2d", "ifc", IMAGES, *FILTERS, 2, padding, reference=conv2d) for padding in [1, 0]),
     *(Case("nn.max_pool2d", "if", IMAGES, 2, stride, reference=pool(np.max)) for stride in [1, 2]),
-    *(Case("nn.avg_pool2d", "fc", IMAGES, 2, stride, reference=pool(np.mean)) for stride in [1, 2**62]),
+    *(Case("nn.avg_pool2d", "fc", IMAGES, 2, stride, reference=pool(np.mean)) for stride in [1, 2**28]),
 ]
 
 
