@@ -29,7 +29,8 @@ class LoopLowering {
     fusion_ = fuse(graph_, {.flatten = false});
     places_.resize(graph_.size());
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      const NodeId owner = fusion_.storage[id];
+      // A carry that the body never reads is still loaded: it is the result of a loop of no steps.
+      const NodeId owner = is_carry(id) ? id : fusion_.storage[id];
       if (owner >= 0) places_[id] = place_of(owner, step);
     }
   }
