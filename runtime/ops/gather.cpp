@@ -27,6 +27,10 @@ struct Check : Primitive {
   Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t /*size*/) const override {
     return {{emit(*this, {x[0].value}, type_of(x[0].value))}};
   }
+  bool may_fail() const override { return true; }
+  Tensors guarded(const Tensors& x, const Tensor& wanted) const override {
+    return {emit(*this, {where(wanted, x[0], 0)}, type_of(x[0]))};
+  }
 
   ir::Check check;
 };

@@ -39,6 +39,12 @@ Tensors defer(const Primitive& primitive, const Tensors& inputs, const Types& re
 
 void check_still_tracing(const Primitive& primitive, TraceId trace) {
   if (std::ranges::count(recorders(), trace, &Recorder::trace_id) > 0) return;
+  if (current_context().derivative) {
+    throw TypeError(fmt::format(
+        "{}: a derivative rule used a value that is not known there. A custom rule must be linear in "
+        "its tangents, and take a traced tensor as an argument and not close over it.",
+        current_context().operation));
+  }
   throw ValueError(
       fmt::format("{}: a traced tensor was used outside the jit, vmap or scan that made it. Return "
                   "it from the function, or keep it in a Variable.",
@@ -55,7 +61,8 @@ Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, const T
   Equation equation{std::move(primitive), std::move(inputs), {}, current_context()};
   if (owner == 0) {
     equation.outputs = defer(*equation.primitive, equation.inputs, results, weak);
-    if (finding_nans()) look_for_nans(equation);
+    if (finding_nans() && std::ranges::none_of(recorders(), &Recorder::is_conditional))
+      look_for_nans(equation);
   } else {
     check_still_tracing(*equation.primitive, owner);
     for (const TensorType& type : results) equation.outputs.push_back(traced_tensor(type, owner, weak));

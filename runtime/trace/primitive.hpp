@@ -68,6 +68,10 @@ class Primitive {
   /// True for a cast between dtypes.
   virtual bool is_cast() const { return false; }
   virtual std::vector<const Program*> bodies() const { return {}; }
+  /// True if some values make it raise, or never end. It and whatever holds it then need `guarded`.
+  virtual bool may_fail() const { return false; }
+  /// Its results for `x` if the bool scalar `wanted` holds. Otherwise any results, and no failure.
+  virtual Tensors guarded(const Tensors& /*x*/, const Tensor& /*wanted*/) const { return {}; }
   /// Runs its bodies operation by operation, for the NaN finder. Gives some results of theirs.
   virtual Tensors unrolled(const Tensors& /*x*/) const { return {}; }
 };

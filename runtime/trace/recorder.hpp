@@ -19,6 +19,8 @@ class Recorder {
                             const Tensor& /*read*/) {}
   /// Whether a derivative by `x` may be asked for.
   virtual bool watches(const Tensor& /*x*/) const { return false; }
+  /// True if what it hears may never have to run.
+  virtual bool is_conditional() const { return false; }
   /// Zero for a tape.
   virtual TraceId trace_id() const { return 0; }
 };

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <unordered_set>
 
 #include "jacana/creation.hpp"
@@ -12,6 +13,31 @@
 namespace jacana::ops {
 
 using namespace trace;
+
+namespace {
+
+bool may_fail(const Program& program) {
+  return find_equation(program, [](const Equation& equation) { return equation.primitive->may_fail(); }) !=
+         nullptr;
+}
+
+/// Gives weak carries the types that a step gave them. False if they had those already.
+bool adopt_types(std::string_view operation, Tensors& carries, const Tensors& next) {
+  // A weak result may yet change, so it decides only when nothing else does.
+  for (const bool from_weak : {false, true}) {
+    bool changed = false;
+    for (std::size_t i = 0; i < carries.size(); ++i) {
+      if (!carries[i].is_weak() || next[i].is_weak() != from_weak || type_of(next[i]) == type_of(carries[i]))
+        continue;
+      carries[i] = conforming(operation, "a carry", carries[i], type_of(next[i]));
+      changed = true;
+    }
+    if (changed) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 Tensors close_over(std::initializer_list<Program*> programs) {
   Tensors captures;
@@ -61,6 +87,28 @@ Tensor chosen_by_member(const Tensor& condition, const Tensor& a, const Tensor& 
   return where(reshaped(condition, joined(condition.shape(), Shape(a.ndim() - 1, 1))), a, b);
 }
 
+Tensors replay_guarded(const Program& body, const Tensors& inputs, const Tensor& wanted) {
+  Environment values;
+  values.set(body.inputs, inputs);
+  for (const Equation& equation : body.equations) {
+    const Primitive& primitive = *equation.primitive;
+    if (primitive.may_fail() ||
+        std::ranges::any_of(primitive.bodies(), [](const Program* inner) { return may_fail(*inner); })) {
+      values.set(equation.outputs, primitive.guarded(values(equation.inputs), wanted));
+    } else {
+      values.run(equation);
+    }
+  }
+  return values(body.outputs);
+}
+
+Tensors replay_for_members(const Program& body, const Batch& inputs, const Tensor& wanted) {
+  const std::int64_t size = wanted.shape()[0];
+  if (!may_fail(body)) return with_batch_axis(replay_batched(body, inputs, size), size);
+  const auto member = [&](const Tensors& x) { return replay_guarded(body, tail(x, 1), x[0]); };
+  return map_batch(member, joined(Batch{{wanted}}, inputs), size);
+}
+
 Tensor checked_predicate(std::string_view operation, const Tensors& results) {
   if (results.size() == 1 && type_of(results[0]) == TensorType{bool_, {}}) return results[0];
   const std::string given =
@@ -73,26 +121,18 @@ Tensor checked_predicate(std::string_view operation, const Tensors& results) {
 
 Program trace_step(std::string_view operation, const std::function<Tensors(const Tensors&)>& step,
                    Tensors& carries, const Types& slices) {
-  for (bool last_try = false;; last_try = true) {
+  // Each further round has fewer weak carries.
+  while (true) {
     Trace trace(operation);
     Tensors inputs;
     for (const Tensor& carry : carries) inputs.push_back(trace.add_input(type_of(carry), carry.is_weak()));
     Tensors outputs = step(joined(inputs, trace.add_inputs(slices)));
-    bool changed = false;
+    if (adopt_types(operation, carries, outputs)) continue;
     for (std::size_t i = 0; i < carries.size(); ++i) {
-      changed = changed || (carries[i].is_weak() && type_of(outputs[i]) != type_of(carries[i]));
+      outputs[i] =
+          conforming(operation, fmt::format("carry {} after a step", i), outputs[i], type_of(carries[i]));
     }
-    if (!changed || last_try) {
-      for (std::size_t i = 0; i < carries.size(); ++i) {
-        outputs[i] =
-            conforming(operation, fmt::format("carry {} after a step", i), outputs[i], type_of(carries[i]));
-      }
-      return trace.finish(std::move(outputs));
-    }
-    const Types types = types_of(trace.finish(std::move(outputs)).outputs);
-    for (std::size_t i = 0; i < carries.size(); ++i) {
-      if (carries[i].is_weak()) carries[i] = conforming(operation, "a carry", carries[i], types[i]);
-    }
+    return trace.finish(std::move(outputs));
   }
 }
 

@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <unordered_set>
+
+#include "jacana/elementwise.hpp"
 #include "jacana/transforms.hpp"
 #include "runtime/autodiff/linear_map.hpp"
 #include "runtime/ops/control/body.hpp"
@@ -26,6 +29,13 @@ class Cond : public Primitive {
 
   Tensors unrolled(const Tensors& x) const override {
     return replay(x[0].item<bool>() ? if_true_ : if_false_, tail(x, 1));
+  }
+
+  Tensors guarded(const Tensors& x, const Tensor& wanted) const override {
+    const auto run = [&](const Program& body, const Tensors& values) {
+      return replay_guarded(body, values, wanted);
+    };
+    return on_each_branch(x[0], run, tail(x, 1));
   }
 
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
@@ -58,8 +68,8 @@ class Cond : public Primitive {
     const Batch operands = tail(x, 1);
     if (x[0].batched) {
       const Within within(name());
-      Tensors results = with_batch_axis(replay_batched(if_true_, operands, size), size);
-      const Tensors others = with_batch_axis(replay_batched(if_false_, operands, size), size);
+      Tensors results = replay_for_members(if_true_, operands, x[0].value);
+      const Tensors others = replay_for_members(if_false_, operands, ~x[0].value);
       for (std::size_t i = 0; i < results.size(); ++i)
         results[i] = chosen_by_member(x[0].value, results[i], others[i]);
       return all_batched(results);
@@ -92,12 +102,36 @@ class Cond : public Primitive {
   Program if_false_;
 };
 
+/// Also takes in what a branch computes from tensors that it closes over, which would otherwise run whether
+/// the branch is taken or not.
+class BranchTrace : public Trace {
+ public:
+  BranchTrace() : Trace("cond") {}
+
+  bool is_conditional() const override { return true; }
+  void observe(const Equation& equation, TraceId /*owner*/) override { keep(equation); }
+  void observe_read(const std::shared_ptr<detail::VariableState>& /*variable*/, const Tensor& read) override {
+    if (read.defined()) reads_.insert(id_of(read));
+  }
+
+  Program finish_branch(Tensors outputs) {
+    Program program = finish(std::move(outputs));
+    // The tapes outside know a Variable by its reads, so those must be operands.
+    std::erase_if(program.equations,
+                  [&](const Equation& equation) { return reads_.contains(id_of(equation.outputs[0])); });
+    return program;
+  }
+
+ private:
+  std::unordered_set<TensorId> reads_;
+};
+
 Program trace_branch(const Function& branch, const Tensors& operands) {
-  Trace trace("cond");
+  BranchTrace trace;
   Tensors inputs;
   for (const Tensor& operand : operands)
     inputs.push_back(trace.add_input(type_of(operand), operand.is_weak()));
-  return trace.finish(branch(inputs));
+  return trace.finish_branch(branch(inputs));
 }
 
 /// The branch with these result types, which its weak scalars take on.

@@ -66,6 +66,16 @@ class Scan : public Primitive {
     return marked;
   }
 
+  Tensors guarded(const Tensors& inputs, const Tensor& wanted) const override {
+    const Operands x = split(inputs);
+    const auto step = [&](const Tensors& carry, const Tensors& slices) {
+      const Tensors next = replay_guarded(body_, joined(carry, slices, x.constants), wanted);
+      return ScanResult{head(next, carries_), tail(next, carries_)};
+    };
+    const ScanResult result = scan(step, x.carries, x.sequences, {length_, reverse_});
+    return joined(result.carry, result.ys);
+  }
+
   /// One scan keeps the carries. A second, linear one computes each step again from them.
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
     const Mask active = settled_tangents(body_, defined_mask(dx), carries_);

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "jacana/creation.hpp"
+#include "jacana/elementwise.hpp"
 #include "jacana/reduction.hpp"
 #include "jacana/transforms.hpp"
 #include "runtime/autodiff/linear_map.hpp"
@@ -31,6 +32,16 @@ class While : public Primitive {
     while (replay(condition_, joined(state, constants))[0].item<bool>())
       state = replay(body_, joined(state, constants));
     return state;
+  }
+
+  bool may_fail() const override { return true; }
+  Tensors guarded(const Tensors& x, const Tensor& wanted) const override {
+    const Tensors constants = tail(x, count());
+    const auto condition = [&](const Tensors& state) {
+      return replay_guarded(condition_, joined(state, constants), wanted)[0] & wanted;
+    };
+    const auto body = [&](const Tensors& state) { return replay(body_, joined(state, constants)); };
+    return while_loop(condition, body, head(x, count()));
   }
 
   /// The tangents go round the loop beside the state.
@@ -64,14 +75,17 @@ class While : public Primitive {
     const bool ragged = dependence(condition_, batched)[0];
     if (ragged) std::fill_n(batched.begin(), count(), true);
     const Tensors operands = batched_as(x, batched, size);
+    const auto with_constants = [&](const Tensors& state) {
+      return batch_of(joined(state, tail(operands, count())), batched);
+    };
     const auto run = [&](const Program& program, const Tensors& state) {
-      return replay_batched(program, batch_of(joined(state, tail(operands, count())), batched), size);
+      return replay_batched(program, with_constants(state), size);
     };
     const auto condition = [&](const Tensors& state) { return any(run(condition_, state)[0].value); };
     const auto body = [&](const Tensors& state) {
-      Tensors next = batched_as(run(body_, state), batched, size);
-      if (!ragged) return next;
+      if (!ragged) return batched_as(run(body_, state), batched, size);
       const Tensor running = with_batch_axis(run(condition_, state)[0], size);
+      Tensors next = replay_for_members(body_, with_constants(state), running);
       for (std::size_t i = 0; i < next.size(); ++i) next[i] = chosen_by_member(running, next[i], state[i]);
       return next;
     };
