@@ -15,6 +15,7 @@ std::uint64_t captures_made = 0;
 
 constexpr int deepest_chain = 1024;
 constexpr int deepest_heavy_chain = 64;
+constexpr int deepest_total = 8;
 constexpr std::int64_t most_held_bytes = std::int64_t{512} << 20;
 
 /// Frees a graph of any depth without recursion: the outermost call frees what the inner ones hand it.
@@ -69,20 +70,27 @@ bool is_costly(const Deferred& node, const Deferred& first_input) {
 Deferred::Deferred(Operation operation, TensorType type, Values inputs)
     : operation_(std::move(operation)), type_(std::move(type)), inputs_(std::move(inputs)) {
   std::int64_t direct_bytes = 0;
+  std::int64_t claimed = 0;
+  std::int64_t claimed_aside = 0;
+  std::pair<std::int64_t, std::int64_t> heaviest;  // What it holds, and what it had claimed.
   for (const Value& input : inputs_) {
+    const std::int64_t handed = input->claimed_bytes_.exchange(0, std::memory_order_relaxed);
+    claimed += handed;
     if (input->ready()) {
       direct_bytes += input->type_.bytes();
       continue;
     }
     depth_ = std::max(depth_, input->depth_);
-    held_bytes_ = std::max(held_bytes_, input->held_bytes_);
+    claimed_aside += handed;
+    heaviest = std::max(heaviest, {input->held_bytes_, handed});
   }
   ++depth_;
-  held_bytes_ += direct_bytes;
+  held_bytes_ = heaviest.first + (claimed_aside - heaviest.second) + direct_bytes;
+  claimed_bytes_.store(claimed, std::memory_order_relaxed);
 }
 
 Deferred::Deferred(TensorType type, Buffer data)
-    : type_(std::move(type)), data_(std::move(data)), ready_(true) {}
+    : type_(std::move(type)), data_(std::move(data)), ready_(true), claimed_bytes_(type_.bytes()) {}
 
 Deferred::~Deferred() {
   if (!inputs_.empty()) release(inputs_);
@@ -95,12 +103,17 @@ void Deferred::resolve(Buffer data) {
   data_ = std::move(data);
   // Freed after the lock is: an owner of shared memory may need a lock of its own.
   inputs.swap(inputs_);
+  claimed_bytes_.store(type_.bytes(), std::memory_order_relaxed);
   ready_.store(true, std::memory_order_release);
 }
 
 bool Deferred::overdue() const {
   // A view is never worth storing: it may be a broadcast.
   if (std::holds_alternative<View>(operation_) && depth_ < 2 * deepest_chain) return false;
+  // A running total of large tensors need not be deep to hold too many.
+  const std::int64_t claimed = claimed_bytes_.load(std::memory_order_relaxed);
+  if (depth_ >= deepest_total && claimed > std::max(most_held_bytes, deepest_total * type_.bytes()))
+    return true;
   return depth_ >= deepest_chain || (depth_ >= deepest_heavy_chain && held_bytes_ > most_held_bytes);
 }
 

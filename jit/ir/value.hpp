@@ -48,6 +48,8 @@ class Deferred {
   /// The longest chain of pending operations that ends here, and the bytes that it keeps alive.
   int depth_ = 0;
   std::int64_t held_bytes_ = 0;
+  /// The bytes that no other value has counted. Its first user takes them over, so none is counted twice.
+  std::atomic<std::int64_t> claimed_bytes_ = 0;
 
   std::uint64_t last_capture_ = 0;
   NodeId position_ = 0;

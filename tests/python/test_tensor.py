@@ -5,6 +5,7 @@ import os
 import pickle
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -137,3 +138,19 @@ def test_numpy_is_not_imported_until_it_is_wanted():
     code = "import sys, jacana as jc; print(jc.sum(jc.ones(3)).item(), 'numpy' in sys.modules)"
     environment = dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path))
     assert subprocess.check_output([sys.executable, "-c", code], env=environment, text=True) == "3.0 False\n"
+
+
+@pytest.mark.parametrize("reduce", [jc.sum, lambda batch: batch])
+def test_a_running_total_lets_go_of_its_terms(reduce):
+    class Batch(np.ndarray):
+        pass
+
+    # Untouched zeros take no memory, so only the references are counted.
+    total, batches, most_alive = 0.0, [], 0
+    for _ in range(40):
+        batch = np.zeros(2**22).view(Batch)
+        batches.append(weakref.ref(batch))
+        total = total + reduce(jc.asarray(batch, copy=False) + 1)
+        most_alive = max(most_alive, sum(reference() is not None for reference in batches))
+    assert most_alive * batch.nbytes < 600e6
+    assert jc.sum(total).item() == 40 * batch.size
