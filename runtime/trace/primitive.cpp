@@ -14,15 +14,9 @@
 namespace jacana::trace {
 namespace {
 
-/// Keeps the deferred graph bounded.
+/// Keeps the deferred graph bounded. An index out of range raises here: no dependant could ever be read.
 void flush_if_overdue(const ir::Values& values) {
-  if (std::ranges::none_of(values, &ir::Deferred::overdue)) return;
-  try {
-    exec::evaluate(values);
-  } catch (const IndexError&) {
-    // The values stay deferred, and raise this again if they are ever read.
-    return;
-  }
+  if (std::ranges::any_of(values, &ir::Deferred::overdue)) exec::evaluate(values);
 }
 
 Tensors defer(const Primitive& primitive, const Tensors& inputs, const Types& results, bool weak) {

@@ -154,3 +154,10 @@ def test_a_running_total_lets_go_of_its_terms(reduce):
         most_alive = max(most_alive, sum(reference() is not None for reference in batches))
     assert most_alive * batch.nbytes < 600e6
     assert jc.sum(total).item() == 40 * batch.size
+
+
+def test_a_long_chain_on_an_index_out_of_range_is_not_compiled_again_and_again():
+    x = jc.asarray([1.0, 2.0])[jc.asarray([0, 5])]
+    with pytest.raises(IndexError, match="index 5"):
+        for _ in range(1100):
+            x = x + 1
