@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <cstring>
 #include <deque>
 #include <mutex>
 
@@ -158,6 +159,13 @@ std::shared_ptr<void> allocate_guarded(std::int64_t bytes) {
   return counted(start + page + lead, bytes, [start, size] { munmap(start, size); });
 }
 
+/// The deleter by which borrowed memory is known.
+struct Loan {
+  std::shared_ptr<const void> owner;
+
+  void operator()(const void* /*elements*/) { owner.reset(); }
+};
+
 }  // namespace
 
 std::shared_ptr<void> allocate(std::int64_t bytes) {
@@ -175,6 +183,17 @@ std::shared_ptr<void> allocate(std::int64_t bytes) {
   const Block block = pool().take(size + stagger_span);
   return counted(block.start + (turn++ * stagger_step % stagger_span), bytes,
                  [block] { pool().give_back(block); });
+}
+
+std::shared_ptr<const void> borrow(const void* elements, std::shared_ptr<const void> owner) {
+  return {elements, Loan{std::move(owner)}};
+}
+
+std::shared_ptr<const void> lasting(std::shared_ptr<const void> buffer, std::int64_t bytes) {
+  if (bytes == 0 || std::get_deleter<Loan>(buffer) == nullptr) return buffer;
+  std::shared_ptr<void> copy = allocate(bytes);
+  std::memcpy(copy.get(), buffer.get(), bytes);
+  return copy;
 }
 
 }  // namespace jacana::exec

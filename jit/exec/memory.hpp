@@ -12,4 +12,9 @@ inline constexpr std::int64_t largest_tensor_bytes = std::int64_t{1} << 56;
 /// fresh page costs ten times what filling it does. Throws `MemoryError`.
 std::shared_ptr<void> allocate(std::int64_t bytes);
 
+/// Memory that its owner may overwrite once what depends on it has been evaluated.
+std::shared_ptr<const void> borrow(const void* elements, std::shared_ptr<const void> owner);
+/// The buffer itself, or a copy if it is borrowed.
+std::shared_ptr<const void> lasting(std::shared_ptr<const void> buffer, std::int64_t bytes);
+
 }  // namespace jacana::exec

@@ -41,7 +41,7 @@ std::vector<ir::Buffer> Program::run(std::span<const ir::Buffer> inputs) const {
   outputs.reserve(schedule_.outputs.size());
   for (const passes::SlotId slot : schedule_.outputs) {
     if (slot < schedule_.parameter_count) {
-      outputs.push_back(inputs[slot]);
+      outputs.push_back(lasting(inputs[slot], schedule_.slots[slot].bytes));
     } else if (frame.slots_[slot] != nullptr) {
       outputs.push_back(outputs[std::ranges::find(schedule_.outputs, slot) - schedule_.outputs.begin()]);
     } else {

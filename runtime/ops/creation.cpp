@@ -96,7 +96,7 @@ Tensor share_memory(const void* elements, const Shape& shape, DType dtype,
                     std::shared_ptr<const void> owner) {
   const TensorType type{dtype, shape};
   check_type("asarray", type);
-  return tensor_of(std::make_shared<ir::Deferred>(type, ir::Buffer(std::move(owner), elements)));
+  return tensor_of(std::make_shared<ir::Deferred>(type, exec::borrow(elements, std::move(owner))));
 }
 
 Tensor asarray(const Tensor& x, const CreationOptions& options) {

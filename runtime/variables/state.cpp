@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <ranges>
+#include <unordered_set>
 
 #include "jacana/elementwise.hpp"
+#include "jit/exec/memory.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/variables/savepoint.hpp"
 
@@ -145,8 +147,8 @@ void Transaction::commit(const Tensors& results) {
   eval(trace::joined(trace::picked(values_, trace::defined_mask(values_)), results));
   std::vector<std::optional<Slot::Content>> contents;
   for (const Tensor& value : values_) {
-    contents.push_back(value.defined() ? std::optional(Slot::Content{type_of(value), buffer_of(value)})
-                                       : std::nullopt);
+    std::optional<Slot::Content>& content = contents.emplace_back();
+    if (value.defined()) content = {type_of(value), exec::lasting(buffer_of(value), type_of(value).bytes())};
   }
   for (std::size_t i = 0; i < slots_.size(); ++i) Savepoint::store(slots_[i], std::move(contents[i]));
 }

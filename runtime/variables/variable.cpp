@@ -5,6 +5,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
+#include "jit/exec/memory.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/variables/scatter.hpp"
@@ -78,8 +79,7 @@ Variable::Variable(const Tensor& value, const VariableOptions& options)
   state_->type = type_of(initial);
   state_->trainable = options.trainable;
   state_->autocast = options.autocast;
-  // A copy, because the tensor may share the caller's memory.
-  state_->store({{state_->type, buffer_of(copy_from(initial.data(), initial.shape(), initial.dtype()))}});
+  state_->store({{state_->type, exec::lasting(buffer_of(initial), state_->type.bytes())}});
 }
 
 Tensor Variable::value() const { return ops::cast(true_value(), dtype()); }

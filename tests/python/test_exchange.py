@@ -73,3 +73,16 @@ def test_exported_memory_is_read_only_and_outlives_its_handle():
         assert not view.flags.writeable
         np.testing.assert_array_equal(view, np.arange(1000.0) * 2)
     assert np.array(x).flags.writeable
+
+
+def test_shared_memory_may_be_overwritten_once_its_dependants_are_evaluated():
+    source = np.ones(4)
+    shared = jc.from_dlpack(source)
+    made, assigned, replayed = jc.Variable(shared), jc.Variable(np.zeros(4)), jc.Variable(np.zeros(4))
+    assigned.assign(shared).grad = shared
+    jc.jit(replayed.assign)(shared)
+    results = [jc.reshape(shared, (2, 2)), jc.jit(lambda x: x)(shared), shared[::-1][::-1]]
+    jc.eval(*results)
+    source[:] = 5
+    for kept in [made, assigned, assigned.grad, replayed, *results]:
+        np.testing.assert_array_equal(kept, 1)
