@@ -24,11 +24,6 @@ std::vector<StatefulTrace*> enclosing_jits() {
   return found;
 }
 
-StatefulTrace* innermost_jit() {
-  const std::vector<StatefulTrace*> jits = enclosing_jits();
-  return jits.empty() ? nullptr : jits.front();
-}
-
 void check_runs_once(std::string_view operation, const StatefulTrace* jit) {
   for (const Recorder* recorder : std::views::reverse(trace::recorders())) {
     if (recorder == jit) return;
@@ -72,6 +67,11 @@ void Slot::store(std::optional<Content> content) {
   content_.swap(content);
 }
 
+StatefulTrace* innermost_jit() {
+  const std::vector<StatefulTrace*> jits = enclosing_jits();
+  return jits.empty() ? nullptr : jits.front();
+}
+
 bool holds(const SlotPointer& slot, const std::optional<TensorType>& type) {
   if (!trace::recorders().empty()) return current_type(slot) == type;
   bool matches = false;
@@ -109,7 +109,18 @@ void StatefulTrace::write(const SlotPointer& slot, Tensor value) {
 }
 
 std::vector<StatefulTrace::Use> StatefulTrace::uses_by_input() const {
+  std::unordered_set<const Slot*> local;
+  for (const auto& variable : made_) {
+    const long own_references = positions_.contains(variable.get()) ? 2 : 1;
+    if (variable.use_count() > own_references) continue;
+    local.insert({variable.get(), variable->grad.get(), variable->jac.get()});
+  }
   std::vector<Use> uses = uses_;
+  for (Use& use : uses) {
+    if (!local.contains(use.slot.get())) continue;
+    use.written = false;
+    use.latest = {};
+  }
   std::ranges::stable_sort(uses, {},
                            [](const Use& use) { return use.initial.defined() ? id_of(use.initial) : 0; });
   return uses;

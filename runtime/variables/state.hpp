@@ -74,13 +74,19 @@ class StatefulTrace : public trace::Trace {
   const Tensor* written_to(const Slot& slot) const;
   /// Its hidden inputs come in this order.
   std::vector<Use> uses_by_input() const;
+  /// The function made a Variable. If it keeps no handle to it, each call starts from its initial state.
+  void note_made(std::shared_ptr<detail::VariableState> variable) { made_.push_back(std::move(variable)); }
 
  private:
   Use& use_of(const SlotPointer& slot);
 
   std::vector<Use> uses_;
+  std::vector<std::shared_ptr<detail::VariableState>> made_;
   std::unordered_map<const Slot*, std::size_t> positions_;
 };
+
+/// Null outside any.
+StatefulTrace* innermost_jit();
 
 /// Whether `read` would find a tensor of this type, or nothing.
 bool holds(const SlotPointer& slot, const std::optional<TensorType>& type);

@@ -80,6 +80,7 @@ Variable::Variable(const Tensor& value, const VariableOptions& options)
   state_->trainable = options.trainable;
   state_->autocast = options.autocast;
   state_->store({{state_->type, exec::lasting(buffer_of(initial), state_->type.bytes())}});
+  if (state::StatefulTrace* jit = state::innermost_jit()) jit->note_made(state_);
 }
 
 Tensor Variable::value() const { return ops::cast(true_value(), dtype()); }

@@ -77,3 +77,30 @@ def test_grad_and_jac_must_fit():
         with pytest.raises(jc.Error, match=name):
             setattr(v, name, value)
     assert (v.grad, v.jac) == (None, None)
+
+
+def test_a_variable_that_is_local_to_a_jit_starts_afresh_in_each_call():
+    def descend(target):
+        w = jc.Variable(0.0)
+        optimizer = jc.optim.SGD([w], lr=0.5, momentum=0.5)
+        for _ in range(2):
+            w.grad = w - target
+            optimizer.step()
+        return w.value()
+
+    compiled = jc.jit(descend)
+    nested = jc.jit(lambda target: compiled(target) + compiled(target))
+    assert [compiled(target).item() for target in (4.0, 4.0, 8.0)] == [4, 4, 8]
+    assert [nested(4.0).item() for _ in range(2)] == [8, 8]
+
+
+def test_a_variable_that_a_jit_makes_and_keeps_stays_live():
+    kept = []
+
+    @jc.jit
+    def count():
+        if not kept:
+            kept.append(jc.Variable(0))
+        return kept[0].assign_add(1).value()
+
+    assert [count().item() for _ in range(3)] == [1, 2, 3]
