@@ -104,3 +104,21 @@ def test_a_variable_that_a_jit_makes_and_keeps_stays_live():
         return kept[0].assign_add(1).value()
 
     assert [count().item() for _ in range(3)] == [1, 2, 3]
+
+
+@pytest.mark.parametrize("dtype", [jc.float16, jc.float32, jc.complex64])
+def test_lists_of_numbers_take_the_dtype_of_the_variable(dtype):
+    v = jc.Variable([0, 0], dtype=dtype)
+    v.assign([0.5, 1]).assign_add([1.0, 2.0]).scatter_sub([0, 0], [0.25, 0.25])
+    v.grad, v.jac = [0.5, 2], [[1.5, 0]]
+    assert (v.value().tolist(), v.grad.tolist(), v.jac.tolist()) == ([1, 3], [0.5, 2], [[1.5, 0]])
+    assert v.grad.dtype == v.jac.dtype == dtype
+
+
+def test_lists_of_numbers_lose_nothing_to_the_variable():
+    small, real = jc.Variable([1, 2], dtype=jc.int8), jc.Variable([1.0, 2.0], dtype=jc.float32)
+    for v, value in [(small, [1.5, 2]), (small, [300, 2]), (real, [1j, 2]), (real, [jc.ones(()), 2.0])]:
+        with pytest.raises(jc.Error, match="assign"):
+            v.assign(value)
+        assert v.value().tolist() == [1, 2]
+    assert small.assign([3, 4]).value().tolist() == [3, 4]

@@ -30,6 +30,8 @@ struct Callable {
 
 // One overload for each type that a function of the table may take.
 void read(const Argument& argument, Value& out);
+/// For a parameter whose reading depends on another.
+inline void read(const Argument& argument, Argument& out) { out = argument; }
 void read(const Argument& argument, Callable& out);
 /// Also takes numbers, the host's arrays, and nested lists of them.
 void read(const Argument& argument, Tensor& out);
@@ -77,5 +79,8 @@ void check_wide_integer(const Argument& argument, DType dtype);
 
 /// A number, an array, or nested lists of them, as a tensor that is not weak.
 Tensor array_of(const Argument& argument, std::optional<DType> dtype);
+
+/// A value for a place of this dtype, which lists of plain numbers take wherever one such number would.
+Tensor value_for(const Argument& argument, DType dtype);
 
 }  // namespace jacana::tools

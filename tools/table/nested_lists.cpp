@@ -39,6 +39,12 @@ class NumberGrid {
     return holds<std::int64_t>() ? stored_as<std::int64_t>(int64) : stored_as<std::uint8_t>(bool_);
   }
 
+  /// Whether no number would lose its fraction or its imaginary part.
+  bool is_of_kind(DType dtype) const {
+    if (holds<Complex>()) return is_complex(dtype);
+    return holds<double>() ? is_inexact(dtype) : dtype != bool_;
+  }
+
   /// A cast would wrap a number that someone wrote out, which is never what they meant.
   void check_range(DType dtype, std::string_view function) const {
     const std::int64_t bits = 8 * itemsize(dtype) - (is_signed_integer(dtype) ? 1 : 0);
@@ -121,6 +127,13 @@ Tensor array_of(const Argument& argument, std::optional<DType> dtype) {
   if (!grid.collect(*argument.value)) return asarray(stacked(argument, dtype, 0));
   if (dtype && is_integer(*dtype)) grid.check_range(*dtype, argument.function);
   return asarray(grid.tensor(), {.dtype = dtype});
+}
+
+Tensor value_for(const Argument& argument, DType dtype) {
+  NumberGrid grid;
+  const bool adapts = argument.value->open() && grid.collect(*argument.value) && grid.is_of_kind(dtype);
+  return adapts ? array_of(argument, dtype)
+                : read_as<Tensor>(*argument.value, argument.function, argument.name);
 }
 
 }  // namespace jacana::tools

@@ -14,7 +14,8 @@ Value construct(const Tensor& value, const VariableOptions& options) {
 }
 
 template <const Variable& (Variable::*update)(const Tensor&) const>
-Value assign(This self, const Tensor& value) {
+Value assign(This self, const Argument& given) {
+  const Tensor value = value_for(given, self->true_dtype());
   {
     const Unlocked unlocked;
     (self.held->*update)(value);
@@ -23,7 +24,8 @@ Value assign(This self, const Tensor& value) {
 }
 
 template <const Variable& (Variable::*update)(const Tensor&, const Tensor&) const>
-Value scatter(This self, const Tensor& indices, const Tensor& updates) {
+Value scatter(This self, const Tensor& indices, const Argument& given) {
+  const Tensor updates = value_for(given, self->true_dtype());
   {
     const Unlocked unlocked;
     (self.held->*update)(indices, updates);
@@ -38,7 +40,9 @@ Value get_derivative(This self) {
 }
 
 template <void (Variable::*set)(const std::optional<Tensor>&) const>
-void set_derivative(This self, const std::optional<Tensor>& value) {
+void set_derivative(This self, const Argument& given) {
+  std::optional<Tensor> value;
+  if (!given.value->is_none()) value = value_for(given, self->true_dtype());
   const Unlocked unlocked;
   (self.held->*set)(value);
 }
