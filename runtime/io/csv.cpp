@@ -99,7 +99,7 @@ class CsvTable::Cells {
     for (io::Record record; reader.next(record);) {
       if (record.line <= layout_.header.line || record.comment || record.cells == layout_.header.cells)
         continue;
-      if (lines_.empty() && io::is_units(record)) continue;
+      if (lines_.empty() && (io::is_units(record) || io::is_bare_units(record, layout_.header))) continue;
       // Notes may follow the table after an empty row, but no more numbers may follow them.
       if (!lines_.empty() && (note || record.after_gap) && !record.has_number() &&
           !io::is_missing(record.cells[0])) {

@@ -20,6 +20,25 @@ bool starts_comment(std::string_view line) {
          std::ranges::none_of(errors, [&](const char* error) { return line.starts_with(error); });
 }
 
+bool is_unit_symbol(std::string_view symbol) {
+  constexpr std::array prefixes = {"", "p", "n", "u", "\u00b5", "\u03bc", "m", "c", "h", "k", "M", "G"};
+  constexpr std::array units = {"s",       "sec", "min",    "h",   "m",   "g",    "A",      "V",
+                                "W",       "J",   "N",      "K",   "C",   "F",    "T",      "L",
+                                "l",       "M",   "Hz",     "Pa",  "eV",  "mol",  "bar",    "psi",
+                                "Ohm",     "ohm", "\u03a9", "rad", "deg", "degC", "\u00b0", "\u00b0C",
+                                "\u00b0F", "%",   "dB",     "rpm", "ppm", "a.u.", "counts"};
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) {
+    return symbol.starts_with(prefix) && std::ranges::count(units, symbol.substr(prefix.size())) > 0;
+  });
+}
+
+/// A symbol, or a quotient of them such as "m/s".
+bool is_unit(std::string_view cell) {
+  const std::size_t slash = cell.find('/');
+  return is_unit_symbol(cell.substr(0, slash)) &&
+         (slash == std::string_view::npos || is_unit_symbol(cell.substr(slash + 1)));
+}
+
 bool could_be_header(const Record& record, std::size_t width) {
   return record.width() >= width && !record.has_number() && !is_units(record) &&
          !std::ranges::all_of(record.cells, is_missing);
@@ -35,6 +54,25 @@ std::size_t usual_width(const std::vector<Record>& records) {
   return most == counts.rend() ? 0 : most->first;
 }
 
+/// Settings such as "Rate,5" look like a table of their own if the real one has two columns too. The real one
+/// is known by its first column, which holds numbers throughout.
+const Record* header_after_settings(const std::vector<Record>& records, std::size_t width) {
+  const Record* header = nullptr;
+  bool in_table = false;
+  for (const Record& record : records) {
+    if (record.comment || is_units(record) || (header && is_bare_units(record, *header))) continue;
+    if (is_number(record.cells[0])) {
+      in_table = true;
+    } else if (!in_table) {
+      const bool names = could_be_header(record, width) && std::ranges::none_of(record.cells, is_missing);
+      header = names ? &record : nullptr;
+    } else if (record.has_number() && !is_missing(record.cells[0])) {
+      return nullptr;
+    }
+  }
+  return in_table ? header : nullptr;
+}
+
 /// The last line of names before the numbers start. A comment serves if there is no other, and after that a
 /// line that starts with a name and goes on with numbers, such as years.
 const Record* find_header(const std::vector<Record>& records) {
@@ -42,10 +80,14 @@ const Record* find_header(const std::vector<Record>& records) {
   const Record* header = nullptr;
   const Record* labelled = nullptr;
   for (const Record& record : records) {
+    if (header && is_bare_units(record, *header)) continue;
     if (could_be_header(record, width)) {
       if (!header || header->comment || !record.comment) header = &record;
     } else if (!record.comment && record.has_number() && record.width() >= width) {
-      if (header && !header->comment) break;
+      if (header && !header->comment) {
+        const Record* later = width == 2 ? header_after_settings(records, width) : nullptr;
+        return later && later->cells != header->cells ? later : header;
+      }
       if (is_number(record.cells[0])) return labelled && !header ? labelled : header;
       // It may also be a note above the table, such as "Samples,14".
       if (!is_missing(record.cells[0])) labelled = &record;
@@ -151,6 +193,12 @@ bool is_units(const Record& record) {
         (cell.starts_with('[') && cell.ends_with(']')) || (cell.starts_with('(') && cell.ends_with(')'));
     return cell.empty() || (bracketed && !is_number(cell.substr(1, cell.size() - 2)));
   });
+}
+
+bool is_bare_units(const Record& record, const Record& header) {
+  return record.line == header.line + 1 && !header.comment && std::ranges::any_of(record.cells, is_unit) &&
+         std::ranges::all_of(record.cells,
+                             [](std::string_view cell) { return is_missing(cell) || is_unit(cell); });
 }
 
 }  // namespace jacana::io

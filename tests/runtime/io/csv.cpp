@@ -69,6 +69,9 @@ TEST_CASE("one table reads the same however it was saved", "[csv]") {
       "# x,y\n1.5,-2\n# skipped,9\n3,1250\n",
       "x,y,\n1.5,-2,\nx,y,\n3,1250,\n",
       "note,x,y\n\"a, \"\"b\"\"\nc\",1.5,-2\ncaf\xE9,3,1250\n",
+      "x,y\nms,km/h\n1.5,-2\n3,1250\n",
+      "Instrument,ABC\nRate,5\nx,y\n1.5,-2\n3,1250\n",
+      "Instrument,ABC\nYear,2020\n\nx,y\ns,-\n1.5,-2\n3,1250\n",
       ",x,y\n0,1.5,-2\n1,3,1250\n",
   }));
   CAPTURE(text);
@@ -98,6 +101,12 @@ TEST_CASE("a comma before a space is a delimiter, not a decimal mark", "[csv]") 
 
 TEST_CASE("columns after the first may be named by numbers", "[csv]") {
   CHECK(table_of("x,2020\n1,2\n3,4\n").column("2020").to_vector<double>() == Numbers{2, 4});
+}
+
+TEST_CASE("names that look like units, and labels that look like settings, are kept", "[csv]") {
+  CHECK(table_of("Run 7\ns,V\n1,2\n").names() == std::vector<std::string>{"s", "V"});
+  CHECK(table_of("name,y\na,1\nb,NA\n7,3\n").lines().size() == 3);
+  CHECK(table_of("name,y\na,1\nname,y\n7,3\n").lines().size() == 2);
 }
 
 TEST_CASE("a missing cell is NaN, and rows know their lines", "[csv]") {
