@@ -1,5 +1,8 @@
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+elseif(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND NOT CMAKE_CXX_FLAGS MATCHES "-O")
+  # An enclosing project that has made no choice should not get a compiler that is itself unoptimised.
+  add_compile_options(-O2)
 endif()
 
 set(CMAKE_CXX_STANDARD 20)
