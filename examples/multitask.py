@@ -1,4 +1,4 @@
-"""Trains one network on several tasks in mixed precision, under UPGrad and under the mean, and plots the losses.
+"""Trains a network on several tasks in mixed precision, under UPGrad and the mean, and plots the losses.
 
     multitask.py                          on generated data
     multitask.py data.csv target ...      predicts the named columns from the other numeric ones
@@ -62,7 +62,6 @@ def train(label: str, x: Any, y: Any) -> list[list[float]]:
             h = jc.tanh(h @ weight + bias)
         return jc.mean(jc.square(h @ weights[-1] + biases[-1] - jc.astype(targets, jc.float32)), axis=0)
 
-    @jc.jit
     def step(key: Any) -> Any:
         rows = jc.random.integers(key, BATCH, 0, x.shape[0])
         optimizer.zero_grad()
@@ -75,9 +74,9 @@ def train(label: str, x: Any, y: Any) -> list[list[float]]:
         optimizer.lr = optimizer.lr * 0.995
         return losses_on(x[:2000], y[:2000])
 
-    history = []
+    compiled, history = jc.jit(step), []
     for key in jc.random.split(jc.random.key(2), STEPS):
-        history.append(step(key))
+        history.append(compiled(key))
         show_progress(label, len(history))
     curves: list[list[float]] = jc.stack(history, axis=1).tolist()
     return curves

@@ -47,6 +47,8 @@ struct Parameter {
 struct Constant {
   std::uint64_t real = 0;
   std::uint64_t imag = 0;
+
+  bool operator==(const Constant&) const = default;
 };
 
 /// An int64 scalar that is passed at launch.

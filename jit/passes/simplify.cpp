@@ -7,6 +7,7 @@
 
 #include "jit/ir/element.hpp"
 #include "jit/passes/contraction.hpp"
+#include "jit/passes/diagonals.hpp"
 #include "jit/passes/layout.hpp"
 #include "jit/passes/reducers.hpp"
 #include "jit/passes/sinking.hpp"
@@ -31,14 +32,28 @@ Element offending_position(std::span<const Element> arguments, DType result) {
 }
 constexpr ScalarFunction offence{"out_of_range", 5, offending_position};
 
+/// A short diagonal folds by itself once it is unrolled, unless it meets a large matrix product.
+std::int64_t shortest_diagonal(const Graph& graph) {
+  const auto is_large_product = [&](const Node& node) {
+    if (!node.is<Contract>()) return false;
+    const Shape& shape = node.type.shape;
+    const std::int64_t depth = graph[node.inputs[0]].type.shape.back();
+    return std::ranges::count_if(std::array{shape[shape.size() - 2], depth, shape.back()},
+                                 [](std::int64_t extent) { return extent > longest_short_axis; }) >= 2;
+  };
+  return std::ranges::any_of(graph.nodes, is_large_product) ? 2 : longest_short_axis + 1;
+}
+
 class Simplifier {
  public:
   Graph run(const Graph& source) {
     std::vector<NodeId> renamed(source.size());
+    Diagonals diagonals(
+        graph_, [this](Node node) { return rewrite(std::move(node)); }, shortest_diagonal(source));
     for (NodeId id = 0; id < source.size(); ++id) {
       Node node = source[id];
       for (NodeId& input : node.inputs) input = renamed[input];
-      renamed[id] = rewrite(std::move(node));
+      renamed[id] = diagonals.rewrite(std::move(node));
     }
     for (const NodeId output : source.outputs) graph_.outputs.push_back(renamed[output]);
     graph_.parameter_count = source.parameter_count;

@@ -181,8 +181,11 @@ Tensor eye(std::int64_t n_rows, const EyeOptions& options) {
   check_device("eye", options.device);
   const TensorType type{options.dtype.value_or(float64), {n_rows, options.n_cols.value_or(n_rows)}};
   check_type("eye", type);
-  const Tensor offsets = diagonal_offsets(n_rows, type.shape[1], options.k);
-  return cast(offsets == literal_like(0, offsets), type.dtype);
+  const DType dtype = position_dtype(n_rows + type.shape[1]);
+  const Tensor rows = iota_along(0, 2, n_rows, dtype);
+  // The compiler knows the plain comparison for a diagonal.
+  const Tensor wanted = options.k == 0 ? rows : rows + std::clamp(options.k, -n_rows, type.shape[1]);
+  return cast(iota_along(1, 2, type.shape[1], dtype) == wanted, type.dtype);
 }
 
 Tensor tril(const Tensor& x, std::int64_t k) { return triangle("tril", x, k, true); }

@@ -89,7 +89,7 @@ def test_a_resumed_run_has_the_same_bits(wrap, tmp_path):
 
 
 def test_a_checkpoint_of_version_1_opens():
-    """Saved after one step of Adam from [1, 2], with the gradient [4, -8] and lr 0.25, under a scale of 64."""
+    """Saved after a step of Adam from [1, 2], with the gradient [4, -8], lr 0.25 and a scale of 64."""
     w, z = jc.Variable(np.float32([0, 0]), autocast=True), jc.Variable(0j)
     optimizer, scale, aggregator = jc.optim.Adam([w]), jc.optim.LossScale(), jc.jd.GradVac(seed=9)
     state = {"model": {"w": w, "z": z}, "optimizer": optimizer, "scale": scale, "aggregator": aggregator}

@@ -58,6 +58,21 @@ TEST_CASE("the gradient through many slices is joined, not summed", "[compiler]"
   CHECK(difference(gradient, cos(x) + ((rows >= 1) & (rows < 9)), 1e-15) == "");
 }
 
+TEST_CASE("per-sample gradients cost one backward pass and their own memory", "[compiler]") {
+  const auto samples = GENERATE(5, 40);
+  const Tensor x = random_tensor({samples, 30}, 1);
+  const Tensor first = random_tensor({30, 20}, 2) / 4;
+  const Tensor second = random_tensor({20, 3000}, 3) / 4;
+  eval(first, second);
+  const auto losses = [&](const Tensor& w) {
+    return mean(square(tanh(matmul(tanh(matmul(x, w)), second))), {1});
+  };
+  const Function batched = jit(jacobian(losses));
+  const std::int64_t one_pass = std::int64_t{8} * samples * 3000;
+  CHECK(measured([&] { return batched(first); }).peak_bytes < 3 * one_pass);
+  CHECK(difference(batched(first), jacobian(losses, {.vectorize = Vectorize::off})(first), 1e-13) == "");
+}
+
 TEST_CASE("a new scalar or a new length compiles nothing", "[compiler]") {
   const auto run = [](int length, double rate) {
     const Tensor x = random_tensor({length}, 1);

@@ -40,18 +40,21 @@ Tensor smooth_unary(Draw& draw, const Tensor& x) {
 }
 
 Tensor any_unary(Draw& draw, const Tensor& x) {
-  return draw.one_of<Unary>({abs, sign, floor, ceil, round, trunc, sqrt, exp, expm1, log, log1p, tan, sinh, reciprocal, real,
-                             imag, conj, isnan, isfinite, bitwise_invert})(x);
+  return draw.one_of<Unary>({abs,  sign,  floor, ceil,  round,    trunc,         sqrt,
+                             exp,  expm1, log,   log1p, tan,      sinh,          reciprocal,
+                             real, imag,  conj,  isnan, isfinite, bitwise_invert})(x);
 }
 
 Tensor smooth_binary(Draw& draw, const Tensor& x) {
-  const auto f = draw.one_of<Binary>({add, subtract, multiply, [](const Tensor& a, const Tensor& b) { return a / (square(b) + 1); }});
+  const auto f = draw.one_of<Binary>(
+      {add, subtract, multiply, [](const Tensor& a, const Tensor& b) { return a / (square(b) + 1); }});
   return f(x, draw.partner(x));
 }
 
 Tensor any_binary(Draw& draw, const Tensor& x) {
-  const auto f = draw.one_of<Binary>({divide, floor_divide, remainder, pow, maximum, minimum, equal, less, greater_equal, atan2,
-                                      hypot, bitwise_and, bitwise_xor, bitwise_left_shift, bitwise_right_shift, logical_or});
+  const auto f = draw.one_of<Binary>({divide, floor_divide, remainder, pow, maximum, minimum, equal, less,
+                                      greater_equal, atan2, hypot, bitwise_and, bitwise_xor,
+                                      bitwise_left_shift, bitwise_right_shift, logical_or});
   return f(x, draw.partner(x));
 }
 
@@ -119,6 +122,14 @@ Tensor extend(Draw& draw, const Tensor& x) {
   return pad(x, widths, {draw.one_of({"constant", "constant", "edge", "reflect", "wrap"})});
 }
 
+Tensor on_diagonal(Draw& draw, const Tensor& x) {
+  need_axis(x);
+  const Tensor identity = eye(x.shape().back(), {.dtype = bool_});
+  const Tensor rows = expand_dims(x, {-2});
+  return draw.coin() ? where(identity, rows, zeros({}, {.dtype = x.dtype()}))
+                     : -astype(identity, x.dtype()) * rows;
+}
+
 Tensor rotate(Draw& draw, const Tensor& x) {
   need_axis(x);
   const int shift = draw.number(-3, 3);
@@ -129,7 +140,9 @@ Tensor total(Draw& draw, const Tensor& x) {
   return settled(sum(tame(draw, x), {.axis = some_axes(draw, x), .keepdims = draw.coin()}));
 }
 
-Tensor product(Draw& draw, const Tensor& x) { return settled(prod(tame(draw, real(x), 1), {.axis = some_axes(draw, x)})); }
+Tensor product(Draw& draw, const Tensor& x) {
+  return settled(prod(tame(draw, real(x), 1), {.axis = some_axes(draw, x)}));
+}
 
 Tensor extreme(Draw& draw, const Tensor& x) {
   const ReduceOptions options{some_axes(draw, x), draw.coin()};
@@ -182,7 +195,9 @@ Tensor loop(Draw& draw, const Tensor& x) {
 }
 
 Tensor branch(Draw& draw, const Tensor& x) {
-  return cond(draw.data({}, bool_), [&](const Tensor& u) { return u * x; }, [](const Tensor& u) { return flip(u); }, {x});
+  return cond(
+      draw.data({}, bool_), [&](const Tensor& u) { return u * x; }, [](const Tensor& u) { return flip(u); },
+      {x});
 }
 
 Tensor mapped(Draw& draw, const Tensor& x) {
@@ -208,6 +223,7 @@ constexpr std::array steps = {
     RandomStep{"concat", true, join},
     RandomStep{"pad", true, extend},
     RandomStep{"roll", true, rotate},
+    RandomStep{"eye", true, on_diagonal},
     RandomStep{"tril", true, [](Draw& draw, const Tensor& x) { return tril(x, draw.number(-1, 1)); }},
     RandomStep{"sum", true, total},
     RandomStep{"prod", true, product},
