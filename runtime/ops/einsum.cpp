@@ -13,6 +13,7 @@
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/trace/context.hpp"
 #include "runtime/trace/lists.hpp"
 
 namespace jacana {
@@ -125,6 +126,7 @@ bool better_swapped(const Factor& a, const Factor& b, const Labels& output) {
 }  // namespace
 
 Tensor einsum(std::string_view subscripts, const Tensors& operands) {
+  const trace::Within within("einsum");
   const Notation notation = parse_subscripts(subscripts, operands);
   const Tensors promoted = promote("einsum", Domain::numeric, operands);
   const DType dtype = promoted[0].dtype();
@@ -167,6 +169,7 @@ Tensor tensordot(const Tensor& a, const Tensor& b, int axes) {
 
 Tensor tensordot(const Tensor& a, const Tensor& b, const std::vector<int>& a_axes,
                  const std::vector<int>& b_axes) {
+  const trace::Within within("tensordot");
   if (a_axes.size() != b_axes.size()) {
     throw ShapeError(
         fmt::format("tensordot: {} axes cannot be paired with {}. List as many for each operand.",
@@ -189,6 +192,7 @@ Tensor tensordot(const Tensor& a, const Tensor& b, const std::vector<int>& a_axe
 }
 
 Tensor vecdot(const Tensor& a, const Tensor& b, const VectorAxis& options) {
+  const trace::Within within("vecdot");
   const int a_axis = checked_axis("vecdot", options.axis, a.ndim());
   const int b_axis = checked_axis("vecdot", options.axis, b.ndim());
   if (a.shape()[a_axis] != b.shape()[b_axis]) refuse_extents("vecdot", a, a_axis, b, b_axis);

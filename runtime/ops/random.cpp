@@ -15,6 +15,7 @@
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/trace/context.hpp"
 
 namespace jacana::random {
 namespace {
@@ -126,6 +127,7 @@ Tensor fold_in(const Tensor& key, const Tensor& data) {
 }
 
 Tensor uniform(const Tensor& key, const Shape& shape, const UniformOptions& options) {
+  const trace::Within within("uniform");
   const DType dtype = options.dtype;
   const Tensor bits = bits_for("random.uniform", key, shape, dtype);
   // As many bits as the dtype has digits, so that the fraction is exact and below 1.

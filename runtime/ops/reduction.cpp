@@ -11,6 +11,7 @@
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/reduced_axes.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/trace/context.hpp"
 
 namespace jacana {
 namespace {
@@ -28,6 +29,7 @@ Tensor summand(std::string_view operation, const Tensor& x, std::optional<DType>
 }
 
 Tensor total(std::string_view operation, Reducer reducer, const Tensor& x, const SumOptions& options) {
+  const trace::Within within(operation);
   const ReducedAxes axes(operation, x, options.axis, options.keepdims);
   return axes.finish(reduced(summand(operation, x, options.dtype), reducer, axes.list()));
 }
@@ -57,6 +59,7 @@ Tensor position_of_extreme(std::string_view operation, Reducer reducer, const Te
 
 Tensor running(std::string_view operation, Reducer reducer, const Tensor& x,
                const CumulativeOptions& options) {
+  const trace::Within within(operation);
   if (!options.axis && x.ndim() > 1) {
     throw ShapeError(fmt::format("{}: the shape {} has several axes. Name one with `axis`.", operation,
                                  to_string(x.shape())));
@@ -102,6 +105,7 @@ Tensor cumulative_prod(const Tensor& x, const CumulativeOptions& options) {
 }
 
 Tensor diff(const Tensor& x, const DiffOptions& options) {
+  const trace::Within within("diff");
   const int axis = checked_axis("diff", options.axis, x.ndim());
   if (options.n < 0) throw ValueError(fmt::format("diff: n is {}, but cannot be negative.", options.n));
   Shape edge = x.shape();
@@ -122,6 +126,7 @@ Tensor diff(const Tensor& x, const DiffOptions& options) {
 }
 
 Tensor mean(const Tensor& x, const ReduceOptions& options) {
+  const trace::Within within("mean");
   const ReducedAxes axes("mean", x, options.axis, options.keepdims);
   const Tensor values = asarray(promote("mean", Domain::inexact, {x})[0]);
   const Tensor total = reduced(cast(values, working_dtype(values.dtype())), Reducer::sum, axes.list());
@@ -129,11 +134,13 @@ Tensor mean(const Tensor& x, const ReduceOptions& options) {
 }
 
 Tensor var(const Tensor& x, const VarianceOptions& options) {
+  const trace::Within within("var");
   const Tensor values = promote("var", Domain::inexact, {x})[0];
   return cast(variance("var", values, options), real_dtype(values.dtype()));
 }
 
 Tensor stddev(const Tensor& x, const VarianceOptions& options) {
+  const trace::Within within("std");
   const Tensor values = promote("std", Domain::inexact, {x})[0];
   return cast(sqrt(variance("std", values, options)), real_dtype(values.dtype()));
 }

@@ -4,6 +4,7 @@
 #include "runtime/ops/gather.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/trace/context.hpp"
 #include "runtime/trace/lists.hpp"
 
 namespace jacana {
@@ -47,6 +48,7 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, const AlongAxisOp
 }
 
 Tensor scatter_add(const Tensor& x, const Tensor& indices, const Tensor& updates, const AxisOption& options) {
+  const trace::Within within("scatter_add");
   const int axis = checked_axis("scatter_add", options.axis, x.ndim());
   const Shape shape = with_axis_replaced(x.shape(), axis, indices.shape());
   check_broadcasts("scatter_add", updates.shape(), shape);

@@ -268,3 +268,16 @@ def test_the_nan_finder_raises_no_false_alarm(case):
         jc.config.check_nans = True
         assert good[0] is x
         assert not any(map(holds_nan, good))
+
+
+@over(FLOATING)
+def test_the_nan_finder_names_the_operation_that_was_called(case, monkeypatch):
+    plain = sample(case)
+    f, x = on_vectors(case, plain, varying(case, plain)[-1])
+    signs = (-1.0) ** np.arange(x.size)
+    for point in map(jc.asarray, [0 * x, -9 * x, np.inf * np.abs(x), np.inf * signs]):
+        monkeypatch.setattr(jc.config, "check_nans", False)
+        if np.isnan(f(jc, point)).any():
+            monkeypatch.setattr(jc.config, "check_nans", True)
+            with pytest.raises(jc.ValueError, match=f"^{case.name.split('.')[-1]}: it made the first NaN"):
+                jc.eval(f(jc, point))

@@ -12,6 +12,7 @@
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/trace/context.hpp"
 
 namespace jacana::fft {
 namespace {
@@ -55,6 +56,7 @@ Tensor along(const Kind& kind, Direction direction, const Tensor& x, const Step&
 }
 
 Tensor over(const Kind& kind, const Tensor& x, std::vector<Step> steps, std::string_view norm) {
+  const trace::Within within(kind.name);
   check_norm(kind, norm);
   const bool from_real = kind.direction == Direction::from_real;
   const bool to_real = kind.direction == Direction::to_real;

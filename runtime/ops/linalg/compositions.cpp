@@ -8,6 +8,7 @@
 #include "runtime/ops/linalg/solve.hpp"
 #include "runtime/ops/reduce.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/trace/context.hpp"
 
 namespace jacana {
 
@@ -23,11 +24,13 @@ Tensor linalg::diagonal(const Tensor& x, const DiagonalOptions& options) {
 }
 
 Tensor linalg::trace(const Tensor& x, const TraceOptions& options) {
+  const trace::Within within("trace");
   check_rank_at_least("trace", x, 2);
   return sum(diagonal(x, {options.offset}), {.axis = -1, .dtype = options.dtype});
 }
 
 Tensor linalg::outer(const Tensor& a, const Tensor& b) {
+  const trace::Within within("outer");
   if (a.ndim() != 1 || b.ndim() != 1) {
     throw ShapeError(fmt::format("outer: it takes two vectors, not the shapes {} and {}. Reshape them first.",
                                  to_string(a.shape()), to_string(b.shape())));
@@ -37,6 +40,7 @@ Tensor linalg::outer(const Tensor& a, const Tensor& b) {
 }
 
 Tensor linalg::cross(const Tensor& a, const Tensor& b, const VectorAxis& options) {
+  const trace::Within within("cross");
   const Tensors operands = promote("cross", Domain::numeric, {a, b});
   const DType dtype = operands[0].dtype();
   const auto components = [&](const Tensor& x) {
@@ -55,6 +59,7 @@ Tensor linalg::cross(const Tensor& a, const Tensor& b, const VectorAxis& options
 }
 
 Tensor linalg::matrix_power(const Tensor& x, std::int64_t n) {
+  const trace::Within within("matrix_power");
   check_square("matrix_power", x);
   const DType dtype = promote("matrix_power", n < 0 ? Domain::inexact : Domain::numeric, {x})[0].dtype();
   if (n == 0) return broadcast(eye(rows_of(x), {.dtype = dtype}), x.shape());

@@ -133,6 +133,7 @@ Tensor linalg::vector_norm(const Tensor& x, const VectorNormOptions& options) {
 }
 
 Tensor linalg::matrix_norm(const Tensor& x, const MatrixNormOptions& options) {
+  const trace::Within within("matrix_norm");
   check_rank_at_least("matrix_norm", x, 2);
   const ReducedAxes axes("matrix_norm", x, {-2, -1}, options.keepdims);
   const DType dtype = inexact_dtype(x);

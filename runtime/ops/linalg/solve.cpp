@@ -7,6 +7,7 @@
 #include "jacana/linalg.hpp"
 #include "kernels/linalg/elimination.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/trace/context.hpp"
 
 namespace jacana {
 namespace ops {
@@ -132,6 +133,7 @@ Tensor inverse(const Tensor& a) {
 using namespace ops;
 
 Tensor linalg::solve(const Tensor& a, const Tensor& b) {
+  const trace::Within within("solve");
   check_square("solve", a);
   check_rank_at_least("solve", b, 1);
   const Tensor sides = b.ndim() == 1 ? expand_dims(b, {1}) : b;
@@ -153,6 +155,7 @@ Tensor linalg::solve(const Tensor& a, const Tensor& b) {
 }
 
 Tensor linalg::inv(const Tensor& x) {
+  const trace::Within within("inv");
   const Widened a = widened_squares("inv", x);
   return a.narrowed(inverse(a.value));
 }

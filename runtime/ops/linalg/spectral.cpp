@@ -5,6 +5,7 @@
 #include "runtime/ops/linalg/matrices.hpp"
 #include "runtime/ops/reduce.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/trace/context.hpp"
 
 namespace jacana {
 namespace {
@@ -135,6 +136,7 @@ linalg::EighResult linalg::eigh(const Tensor& x) {
 }
 
 Tensor linalg::eigvalsh(const Tensor& x) {
+  const trace::Within within("eigvalsh");
   const Widened a = widened_squares("eigvalsh", x);
   return a.narrowed(as_vectors(emit(Eigh(), {a.value}, real_row_like(a.value, rows_of(x)))));
 }
@@ -146,11 +148,13 @@ linalg::SvdResult linalg::svd(const Tensor& x, const SvdOptions& options) {
 }
 
 Tensor linalg::svdvals(const Tensor& x) {
+  const trace::Within within("svdvals");
   const Widened a = widened_matrices("svdvals", x);
   return a.narrowed(as_vectors(singular_values(a.value)));
 }
 
 Tensor linalg::pinv(const Tensor& x, const RankOptions& options) {
+  const trace::Within within("pinv");
   const Widened a = widened_matrices("pinv", x);
   const Tensor scale = safe_scale(a.value);
   const Tensors system = singular_system(stop_gradient(a.value) * scale, false);

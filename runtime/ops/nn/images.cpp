@@ -13,6 +13,7 @@
 #include "runtime/ops/nn/windows.hpp"
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/trace/context.hpp"
 #include "runtime/trace/lists.hpp"
 
 namespace jacana::nn {
@@ -99,6 +100,7 @@ void check_filters(const Tensor& x, const Tensor& weight, const ConvOptions& opt
 }  // namespace
 
 Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options) {
+  const trace::Within within("conv2d");
   check_image("conv2d", x);
   check_filters(x, weight, options);
   const Geometry geometry{pair_of("conv2d", "the weight's size", tail(weight.shape(), 2), 1),
@@ -130,6 +132,7 @@ Tensor max_pool2d(const Tensor& x, const Shape& kernel_size, const PoolOptions& 
 }
 
 Tensor avg_pool2d(const Tensor& x, const Shape& kernel_size, const PoolOptions& options) {
+  const trace::Within within("avg_pool2d");
   return mean(
       pool_patches("avg_pool2d", promote("avg_pool2d", Domain::inexact, {x})[0], kernel_size, options, 0),
       {{-4, -3}});

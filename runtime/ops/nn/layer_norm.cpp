@@ -5,12 +5,14 @@
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/reduce.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/trace/context.hpp"
 
 namespace jacana::nn {
 
 using namespace ops;
 
 Tensor layer_norm(const Tensor& x, const LayerNormOptions& options) {
+  const trace::Within within("layer_norm");
   if (!(options.eps >= 0))
     throw ValueError(fmt::format("layer_norm: eps is {}, but cannot be negative.", options.eps));
   const ReduceOptions over{checked_axes("layer_norm", options.axis, x.ndim()), true};
