@@ -188,10 +188,10 @@ Tensor loop(Draw& draw, const Tensor& x) {
   const bool mixes = draw.coin();
   const auto step = [&](const Tensors& carry, const Tensors& xs) {
     const Tensor next = astype(tanh(((mixes ? flip(carry[0]) : carry[0]) * weight) + xs[0]), x.dtype());
-    return ScanResult{{next}, {next * carry[0]}};
+    return ScanResult{{next, carry[0]}, {next * carry[0]}};
   };
-  const ScanResult result = scan(step, {x[0]}, {x}, {.reverse = draw.coin()});
-  return draw.coin() ? result.carry[0] : result.ys[0];
+  const ScanResult result = scan(step, {x[0], x[-1]}, {x}, {.reverse = draw.coin()});
+  return draw.coin() ? result.carry[draw.number(0, 1)] : result.ys[0];
 }
 
 Tensor branch(Draw& draw, const Tensor& x) {
@@ -204,6 +204,135 @@ Tensor mapped(Draw& draw, const Tensor& x) {
   need_axis(x);
   const auto member = [](const Tensor& u) { return (u * flip(u)) - u; };
   return vmap(member, {{draw.axis(x)}, {draw.axis(x)}})(x);
+}
+
+Tensor repeat_while(Draw& draw, const Tensor& x) {
+  const Tensor limit = draw.positions({}, 4);
+  const auto body = [&](const Tensors& state) {
+    return Tensors{state[0] + 1, astype(tanh(flip(state[1]) + x), x.dtype())};
+  };
+  return while_loop([&](const Tensors& state) { return state[0] < limit; }, body, {asarray(0), x})[1];
+}
+
+Tensor recomputed(Draw& draw, const Tensor& x) {
+  const Tensor other = draw.partner(x);
+  return checkpoint([&](const Tensor& u) { return sin(u * tanh(other)) * cos(flip(u)); })(x);
+}
+
+/// Away from ties, where a finite difference would cross a kink.
+Tensor untied(Draw& draw, const Tensor& x) { return draw.smooth() ? x + draw.data(x.shape(), float64) : x; }
+
+Tensor order(Draw& draw, const Tensor& x) {
+  need_axis(x);
+  const SortOptions options{draw.axis(x), draw.coin()};
+  if (draw.smooth() || draw.coin()) return sort(untied(draw, x), options);
+  return draw.coin() ? argsort(x, options) : searchsorted(sort(draw.data({draw.extent()}, x.dtype())), x);
+}
+
+Tensor special_function(Draw& draw, const Tensor& x) {
+  using namespace special;
+  using special::erf, special::erfc, special::gamma;  // Not the C library's.
+  switch (draw.number(0, 3)) {
+    case 0:
+      return draw.one_of<Unary>({erf, erfc, ndtr, log_ndtr, expit, nn::gelu, nn::silu, nn::softplus})(x);
+    case 1:
+      return draw.one_of<Unary>({gamma, gammaln, digamma, erfcx, i0, i1, i0e, i1e})(
+          draw.smooth() ? tanh(x) + 2 : x);
+    case 2: return draw.one_of<Unary>({erfinv, ndtri, logit})((0.4 * tanh(x)) + 0.5);
+    default: break;
+  }
+  const auto f = draw.one_of<Binary>(
+      {betaln, xlogy, xlog1py, [](const Tensor& a, const Tensor& b) { return gammainc(2.5, a * b); },
+       [](const Tensor& a, const Tensor& b) { return betainc(1.5, 2, a / (a + b)); },
+       [](const Tensor& a, const Tensor& b) { return polygamma(2, a) * zeta(3, b); }});
+  return f(tanh(x) + 2, tanh(draw.partner(x)) + 2);
+}
+
+/// Only a sum of up to 16 terms has one order everywhere.
+void need_short(const Draw& draw, std::int64_t terms) {
+  if (!draw.smooth() && terms > 16) throw ValueError("a long sum");
+}
+
+Tensor normalise(Draw& draw, const Tensor& x) {
+  need_axis(x);
+  const int axis = draw.axis(x);
+  need_short(draw, x.shape()[axis]);
+  switch (draw.number(0, 4)) {
+    case 0: return nn::softmax(x, {axis});
+    case 1: return nn::log_softmax(x, {axis});
+    case 2: return special::logsumexp(x, {axis, draw.coin()});
+    case 3: return nn::layer_norm(x, {.eps = 0.5, .axis = axis});
+    default: return linalg::vector_norm(untied(draw, x), {axis});
+  }
+}
+
+/// With the axes of a batch of images.
+Tensor as_images(const Tensor& x) {
+  if (x.ndim() < 2 || x.ndim() > 4) throw ValueError("no image");
+  Shape shape = x.shape();
+  shape.insert(shape.begin(), 4 - x.ndim(), 1);
+  return reshape(x, shape);
+}
+
+Tensor convolve(Draw& draw, const Tensor& x) {
+  const Tensor images = as_images(tame(draw, x));
+  const std::int64_t groups = draw.coin() ? 1 : std::max<std::int64_t>(images.shape()[1], 1);
+  const Shape shape{groups * draw.number(1, 3), images.shape()[1] / groups, draw.number(1, 3),
+                    draw.number(1, 3)};
+  const Tensor weight = tame(draw, draw.data(shape, x.dtype()));
+  return settled(nn::conv2d(images, weight,
+                            {.stride = {draw.number(1, 2), draw.number(1, 3)},
+                             .padding = {draw.number(0, 2)},
+                             .dilation = {draw.number(1, 2)},
+                             .groups = groups}));
+}
+
+Tensor pool(Draw& draw, const Tensor& x) {
+  const Shape window{draw.number(2, 3), draw.number(2, 3)};
+  const nn::PoolOptions options{Shape{draw.number(1, 3)}, {draw.number(0, 1)}};
+  if (draw.coin()) return settled(nn::max_pool2d(as_images(untied(draw, x)), window, options));
+  return settled(nn::avg_pool2d(as_images(tame(draw, x)), window, options));
+}
+
+Tensor contract(Draw& draw, const Tensor& x) {
+  if (x.ndim() < 2) throw ValueError("no matrix");
+  const Tensor a = tame(draw, x, 1);
+  const Tensor b = tame(draw, draw.data({x.shape().back(), draw.extent()}, x.dtype()), 1);
+  return settled(einsum(draw.one_of({"...ij,jk,...ij->k...", "...ij,jk,...lj->...il", "...ij,jk,...ij->ji"}),
+                        {a, b, a}));
+}
+
+Tensor randomise(Draw& draw, const Tensor& x) {
+  const Tensor key =
+      random::fold_in(random::split(random::key(draw.number(0, 99)))[1], draw.positions({}, 9));
+  switch (draw.number(0, 3)) {
+    case 0: return x + random::normal(key, x.shape(), x.dtype());
+    case 1: return x * random::uniform(key, x.shape(), {x.dtype(), -1, 2});
+    case 2: return where(random::integers(key, x.shape(), 0, 3) == 0, x, flip(x));
+    default: need_axis(x); return random::permutation(key, x, {draw.axis(x)});
+  }
+}
+
+Tensor factorise(Draw& draw, const Tensor& x) {
+  if (x.ndim() < 2 || x.shape().back() > 9) throw ValueError("no small matrix");
+  const std::int64_t side = x.shape().back();
+  const Tensor a = tame(draw, x, 1);
+  // Positive definite, with eigenvalues that lie apart.
+  const Tensor matrix = settled(matmul(conj(matrix_transpose(a)), a)) +
+                        astype(eye(side) * (1 + (x.shape()[x.ndim() - 2] * arange(side))), x.dtype());
+  if (draw.number(0, 3) == 0) return settled(linalg::solve(matrix, matrix_transpose(a)));
+  return settled(draw.one_of<Unary>({linalg::inv, linalg::eigvalsh, linalg::svdvals,
+                                     [](const Tensor& m) { return linalg::slogdet(m).logabsdet; },
+                                     [](const Tensor& m) { return linalg::cholesky(m); },
+                                     [](const Tensor& m) { return square(linalg::qr(m).q); },
+                                     [](const Tensor& m) { return linalg::diagonal(m, {1}); }})(matrix));
+}
+
+Tensor fourier(Draw& draw, const Tensor& x) {
+  need_axis(x);
+  const fft::Options options{draw.extent(), draw.axis(x), "ortho"};
+  const Tensor y = draw.one_of({fft::fft, fft::ifft, fft::rfft, fft::irfft})(x, options);
+  return draw.smooth() ? real(y) + imag(y) : y;
 }
 
 constexpr std::array steps = {
@@ -236,6 +365,17 @@ constexpr std::array steps = {
     RandomStep{"scan", true, loop},
     RandomStep{"cond", true, branch},
     RandomStep{"vmap", true, mapped},
+    RandomStep{"while_loop", false, repeat_while},
+    RandomStep{"checkpoint", true, recomputed},
+    RandomStep{"sort", true, order},
+    RandomStep{"special", true, special_function},
+    RandomStep{"softmax", true, normalise},
+    RandomStep{"conv2d", true, convolve},
+    RandomStep{"pool", true, pool},
+    RandomStep{"einsum", true, contract},
+    RandomStep{"random", true, randomise},
+    RandomStep{"linalg", true, factorise},
+    RandomStep{"fft", true, fourier},
 };
 
 }  // namespace
