@@ -129,6 +129,10 @@ Tensor scattered(const Tensor& base, const Tensor& positions, const Tensor& upda
                  Update update) {
   DType working = base.dtype();
   if (update == Update::add && itemsize(working) < 4) working = is_half(working) ? float32 : int32;
+  // Updates are added one by one, so a long run of them needs more digits than its result has.
+  constexpr std::int64_t longest_narrow_sum = 1 << 16;
+  if (update == Update::add && is_inexact(working) && updates.shape()[axis] > longest_narrow_sum)
+    working = result_type(working, float64);
   const Tensor result = emit(Scatter(axis, update), {cast(base, working), positions, cast(updates, working)},
                              {working, base.shape()});
   return cast(result, base.dtype());

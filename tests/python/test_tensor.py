@@ -161,3 +161,11 @@ def test_a_long_chain_on_an_index_out_of_range_is_not_compiled_again_and_again()
     with pytest.raises(IndexError, match="index 5"):
         for _ in range(1100):
             x = x + 1
+
+
+@pytest.mark.parametrize("dtype", [jc.float32, jc.complex64])
+def test_a_long_scatter_loses_no_update_to_rounding(dtype):
+    count = 100_000
+    base = jc.full((2,), 2.0**24, dtype=dtype)
+    total = jc.scatter_add(base, jc.zeros(count, dtype=jc.int32), jc.ones(count, dtype=dtype))
+    assert (total.tolist(), total.dtype) == ([2**24 + count, 2**24], dtype)
