@@ -1,3 +1,6 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 
@@ -122,3 +125,16 @@ def test_lists_of_numbers_lose_nothing_to_the_variable():
             v.assign(value)
         assert v.value().tolist() == [1, 2]
     assert small.assign([3, 4]).value().tolist() == [3, 4]
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda nest: pickle.loads(pickle.dumps(nest))])
+def test_a_copy_of_a_variable_is_whole_and_apart(duplicate):
+    fine = 1 + 2.0**-20
+    v = jc.Variable(np.float32([fine]), trainable=False, autocast=True)
+    v.grad = [fine]
+    with jc.autocast(jc.float16):
+        w, again = duplicate([v, v])
+    v.assign(0)
+    assert w is again
+    assert (w.value().tolist(), w.grad.tolist(), w.jac) == ([fine], [fine], None)
+    assert (w.true_dtype, w.trainable, w.autocast) == (jc.float32, False, True)

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "jacana/variable.hpp"
 #include "tools/python/operand.hpp"
 #include "tools/table/table.hpp"
 
@@ -62,6 +63,18 @@ std::vector<PyType_Slot> slots_for(const tools::Class& native) {
   return slots;
 }
 
+/// Lets `pickle` and `copy` make a Variable of its own, with the stored value whatever the autocast scope.
+nb::tuple reduce_variable(nb::handle self) {
+  const tools::Value value = from_python(self);
+  const Variable* variable = tools::held_by<Variable>(value);
+  if (variable == nullptr) throw TypeError("__reduce__: self must be a Variable.");
+  nb::dict derivatives;
+  for (const char* name : {"grad", "jac"}) derivatives[name] = self.attr(name);
+  const nb::tuple arguments = nb::make_tuple(to_python(variable->true_value()), nb::none(),
+                                             variable->trainable(), variable->autocast());
+  return nb::make_tuple(self.type(), arguments, nb::make_tuple(nb::none(), derivatives));
+}
+
 void add_class(const tools::Class& native) {
   static std::array members = {
       PyMemberDef{"__weaklistoffset__", T_PYSSIZET, offsetof(InstanceObject, weak_references), READONLY},
@@ -85,6 +98,8 @@ void add_class(const tools::Class& native) {
     type.attr(attribute.c_str()) = nb::handle(&PyProperty_Type)(to_python(get), to_python(set));
   }
   if (native.is_operand()) add_operand_methods(type);
+  if (native.name() == "Variable")
+    nb::cpp_function_def(reduce_variable, nb::scope(type), nb::name("__reduce__"), nb::is_method());
 }
 
 PyTypeObject* type_for(const tools::Class& native) {
