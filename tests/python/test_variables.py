@@ -138,3 +138,16 @@ def test_a_copy_of_a_variable_is_whole_and_apart(duplicate):
     assert w is again
     assert (w.value().tolist(), w.grad.tolist(), w.jac) == ([fine], [fine], None)
     assert (w.true_dtype, w.trainable, w.autocast) == (jc.float32, False, True)
+
+
+@pytest.mark.parametrize("transform", [jc.grad, jc.jacobian, lambda f: jc.jit(jc.grad(f))])
+def test_a_derivative_by_an_autocast_argument_has_its_true_dtype(transform):
+    v = jc.Variable(np.float32([1, 2]), autocast=True)
+
+    def loss(parameters):
+        assert parameters["w"].dtype == jc.float16
+        return jc.sum(parameters["w"] * parameters["w"])
+
+    with jc.autocast(jc.float16):
+        gradient = transform(loss)({"absent": None, "gain": 2.0, "w": v})["w"]
+    assert (gradient.dtype, gradient.tolist()) == (jc.float32, [2, 4])

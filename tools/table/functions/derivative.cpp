@@ -4,6 +4,8 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/derivatives.hpp"
+#include "jacana/variable.hpp"
+#include "tools/table/class.hpp"
 #include "tools/table/closure.hpp"
 #include "tools/table/entry.hpp"
 #include "tools/table/nest.hpp"
@@ -22,7 +24,13 @@ class FlatCall {
                                     arguments.positional.size(), what);
     Values chosen;
     for (const std::size_t position : positions_) chosen.push_back(arguments.positional[position]);
-    inputs = Skeleton(single_ ? chosen[0] : tuple_of(chosen), primals, fmt::format("{}: an argument", name));
+    // A derivative by an autocast Variable has its true dtype, so the cast must be part of the function.
+    const Value stored = map_leaves(single_ ? chosen[0] : tuple_of(chosen), [&](const Value& leaf) {
+      const auto* variable = held_by<Variable>(leaf);
+      read_dtypes_.push_back(variable ? std::optional(variable->dtype()) : std::nullopt);
+      return variable ? Value(variable->true_value()) : leaf;
+    });
+    inputs = Skeleton(stored, primals, fmt::format("{}: an argument", name));
     if (primals.empty())
       throw ValueError(fmt::format("{}: the arguments hold no tensor to differentiate by.", name));
     // A number that is differentiated is a float64, whatever it is combined with.
@@ -62,7 +70,11 @@ class FlatCall {
     return tuple_of(positions);
   }
 
-  Tensors run(const Tensors& leaves) {
+  Tensors run(Tensors leaves) {
+    for (std::size_t i = 0; i < leaves.size(); ++i) {
+      if (const std::optional<DType> dtype = read_dtypes_[i])
+        leaves[i] = asarray(leaves[i], {.dtype = dtype});
+    }
     const Value chosen = inputs.fill(leaves);
     Arguments arguments = arguments_;
     for (std::size_t i = 0; i < positions_.size(); ++i) {
@@ -86,6 +98,7 @@ class FlatCall {
   bool has_aux_;
   bool single_;
   std::vector<std::size_t> positions_;
+  std::vector<std::optional<DType>> read_dtypes_;
 };
 
 /// Refuses a bad `argnums` before the first call, and shields it from later changes to a list.
