@@ -99,6 +99,14 @@ Tensor share_memory(const void* elements, const Shape& shape, DType dtype,
   return tensor_of(std::make_shared<ir::Deferred>(type, exec::borrow(elements, std::move(owner))));
 }
 
+Tensor unshared(const Tensor& x) {
+  const ir::Value& value = x.internal().value;
+  if (!value || !value->ready()) return x;
+  ir::Buffer own = exec::lasting(value->data(), value->type().bytes());
+  if (own == value->data()) return x;
+  return standing_for(x, tensor_of(std::make_shared<ir::Deferred>(value->type(), std::move(own))));
+}
+
 Tensor asarray(const Tensor& x, const CreationOptions& options) {
   check_device("asarray", options.device);
   const DType dtype = options.dtype.value_or(x.dtype());

@@ -86,3 +86,10 @@ def test_shared_memory_may_be_overwritten_once_its_dependants_are_evaluated():
     source[:] = 5
     for kept in [made, assigned, assigned.grad, replayed, *results]:
         np.testing.assert_array_equal(kept, 1)
+
+
+def test_a_copy_of_a_tensor_no_longer_shares_memory():
+    source = np.ones(3)
+    copied = jc.asarray(jc.from_dlpack(source), copy=True)
+    source[:] = 0
+    assert copied.tolist() == [1, 1, 1]

@@ -169,3 +169,9 @@ def test_a_long_scatter_loses_no_update_to_rounding(dtype):
     base = jc.full((2,), 2.0**24, dtype=dtype)
     total = jc.scatter_add(base, jc.zeros(count, dtype=jc.int32), jc.ones(count, dtype=dtype))
     assert (total.tolist(), total.dtype) == ([2**24 + count, 2**24], dtype)
+
+
+def test_only_a_matrix_has_a_t():
+    assert jc.ones((2, 3)).T.shape == (3, 2)
+    with pytest.raises(ValueError, match="Use mT"):
+        _ = jc.ones((2, 3, 4)).T

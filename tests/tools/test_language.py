@@ -31,7 +31,7 @@ SCRIPTS = [
     "for i in range(10 ** 15):\n    if i == 3: break\nprint(i, (1 +\n  2), 3 + \\\n 4)",
     "x = reshape(arange(24), (2, 3, 4))\n"
     "print(x[..., ::2, None].shape, int(x[1, -1, 2]), int(sum(x[x > 20])))",
-    "x = zeros(4)\nx[1:3] = [5, 6]\nprint([float(v) for v in x @ eye(4) * 2], x.T.ndim, x[1].item())",
+    "x = zeros(4)\nx[1:3] = [5, 6]\nprint([float(v) for v in x @ eye(4) * 2], x[None].T.ndim, x[1].item())",
 ]
 
 

@@ -89,6 +89,16 @@ const std::vector<std::shared_ptr<const Class>>& classes() {
   return *all;
 }
 
+namespace {
+
+Tensor transposed_matrix(const Tensor& x) {
+  if (x.ndim() == 2) return transpose(x);
+  throw ShapeError("T: the shape " + to_string(x.shape()) +
+                   " is not a matrix's. Use mT for the last two axes, or transpose().");
+}
+
+}  // namespace
+
 std::span<const Property> tensor_properties() {
   static constexpr std::array all = {
       Property{"shape", [](const Tensor& x) { return tuple_of(x.shape()); }},
@@ -96,7 +106,7 @@ std::span<const Property> tensor_properties() {
       Property{"ndim", [](const Tensor& x) { return Value(x.ndim()); }},
       Property{"size", [](const Tensor& x) { return Value(x.size()); }},
       Property{"device", [](const Tensor& x) { return Value(x.device()); }},
-      Property{"T", [](const Tensor& x) { return Value(transpose(x)); }},
+      Property{"T", [](const Tensor& x) { return Value(transposed_matrix(x)); }},
       Property{"mT", [](const Tensor& x) { return Value(matrix_transpose(x)); }},
   };
   return all;

@@ -18,6 +18,9 @@ Tensor copy_from(const void* elements, const Shape& shape, DType dtype);
 /// before all that depends on the tensor has been evaluated.
 Tensor share_memory(const void* elements, const Shape& shape, DType dtype, std::shared_ptr<const void> owner);
 
+/// `x`, with a copy of its elements if they are shared memory.
+Tensor unshared(const Tensor& x);
+
 /// The tensor itself, no longer weak, and cast if a dtype is given.
 Tensor asarray(const Tensor& x, const CreationOptions& options = {});
 

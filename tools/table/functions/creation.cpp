@@ -7,13 +7,14 @@
 namespace jacana::tools {
 namespace {
 
-/// Tensors are immutable, so `copy` matters only for the host's arrays, which the host deals with.
+/// Tensors are immutable, so `copy` matters only for shared memory and for the host's arrays.
 Tensor convert(const Value& object, const CreationOptions& options, std::optional<bool> copy) {
   const Tensor* tensor = object.get<Tensor>();
   if (copy == false && (!tensor || options.dtype.value_or(tensor->dtype()) != tensor->dtype())) {
     throw ValueError(
         "asarray: copy=False needs a tensor or a dense array that already has the dtype asked for.");
   }
+  if (copy == true && tensor) return asarray(unshared(*tensor), options);
   return asarray(array_of({&object, "asarray", "obj"}, options.dtype), options);
 }
 
