@@ -38,6 +38,7 @@ struct Check : Primitive {
 struct Gather : Primitive {
   explicit Gather(int axis) : axis(axis) {}
   std::string_view name() const override { return "take"; }
+  std::optional<int> gathered_axis() const override { return axis; }
   bool differentiates(std::size_t input) const override { return input == 0; }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {

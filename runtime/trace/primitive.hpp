@@ -65,6 +65,8 @@ class Primitive {
   virtual bool runs_backward() const { return true; }
   /// If it only reads a run of its input, which.
   virtual std::optional<Run> run_read() const { return std::nullopt; }
+  /// If it only gathers from its first input at the positions in its second, along which axis.
+  virtual std::optional<int> gathered_axis() const { return std::nullopt; }
   /// True for a cast between dtypes.
   virtual bool is_cast() const { return false; }
   virtual std::vector<const Program*> bodies() const { return {}; }

@@ -24,20 +24,6 @@ bool holds_any(const Ids& ids, const Tensors& tensors) {
   return std::ranges::any_of(tensors, [&](const Tensor& tensor) { return ids.contains(id_of(tensor)); });
 }
 
-void prune(Program& program) {
-  Ids needed;
-  needed.reserve(program.equations.size());
-  insert(needed, program.outputs);
-  for (Equation& equation : std::views::reverse(program.equations)) {
-    if (holds_any(needed, equation.outputs)) {
-      insert(needed, equation.inputs);
-    } else {
-      equation.primitive = nullptr;
-    }
-  }
-  std::erase_if(program.equations, [](const Equation& equation) { return !equation.primitive; });
-}
-
 }  // namespace
 
 Trace::Trace(std::string_view transform, std::int64_t repeats)
@@ -111,6 +97,20 @@ Tensors replay(const Program& program, const Tensors& inputs) {
   environment.set(program.inputs, inputs);
   for (const Equation& equation : program.equations) environment.run(equation);
   return environment(program.outputs);
+}
+
+void prune(Program& program) {
+  Ids needed;
+  needed.reserve(program.equations.size());
+  insert(needed, program.outputs);
+  for (Equation& equation : std::views::reverse(program.equations)) {
+    if (holds_any(needed, equation.outputs)) {
+      insert(needed, equation.inputs);
+    } else {
+      equation.primitive = nullptr;
+    }
+  }
+  std::erase_if(program.equations, [](const Equation& equation) { return !equation.primitive; });
 }
 
 Tensors captures_of(const Program& program) {

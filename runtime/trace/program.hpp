@@ -63,6 +63,9 @@ class Environment {
 
 Tensors replay(const Program& program, const Tensors& inputs);
 
+/// Drops the equations that the outputs do not need.
+void prune(Program& program);
+
 /// In the order of their first use.
 Tensors captures_of(const Program& program);
 

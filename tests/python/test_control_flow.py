@@ -198,3 +198,30 @@ def test_a_rule_that_is_not_linear_is_named(tangent):
     f = jc.custom_jvp(jc.sin, lambda primals, tangents: (jc.sin(*primals), tangent(*tangents)))
     with pytest.raises(jc.TypeError, match="must be linear"):
         jc.grad(f)(2.0)
+
+
+@pytest.mark.parametrize("also_whole", [False, True])
+@pytest.mark.parametrize("reverse", [False, True])
+def test_lookups_in_a_scan_are_scattered_once(reverse, also_whole):
+    rng = np.random.default_rng(0)
+    table, rows = rng.normal(size=(300, 2)), rng.integers(-300, 300, size=500)
+
+    def total(x):
+        def step(so_far, row):
+            term = jc.sin(x[row]) + x[0 * row] + (jc.mean(x * so_far) * 0 if also_whole else 0)
+            return so_far + term, term
+
+        last, terms = jc.scan(step, jc.zeros(2), jc.asarray(rows), reverse=reverse)
+        return jc.sum(last) + jc.sum(terms)
+
+    counts = 2 * np.bincount(rows % 300, minlength=300)[:, None]
+    wanted = counts * np.cos(table)
+    wanted[0] += 2 * len(rows)
+    gradient = jc.jit(jc.grad(total))
+    np.testing.assert_allclose(gradient(jc.asarray(table)), wanted, rtol=1e-12)
+    outer_graph = jc.explain(jc.grad(total)(jc.asarray(table)), "dot")  # It shows no loop's body.
+    assert outer_graph.count("scatter") == 2
+    both = jc.vmap(jc.grad(total))(jc.asarray([table, -table]))
+    np.testing.assert_allclose(both, [wanted, wanted], rtol=1e-12)
+    curvature = jc.grad(lambda x: jc.sum(gradient(x)))(jc.asarray(table))
+    np.testing.assert_allclose(curvature, -counts * np.sin(table), rtol=1e-12, atol=1e-12)

@@ -7,6 +7,7 @@
 #include "jacana/transforms.hpp"
 #include "runtime/autodiff/linear_map.hpp"
 #include "runtime/ops/control/body.hpp"
+#include "runtime/ops/control/lookups.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/trace/nan_finder.hpp"
@@ -31,6 +32,13 @@ Tensors with_first_axes_swapped(Tensors tensors, const Mask& batched) {
     if (batched[i]) tensors[i] = moveaxis(tensors[i], 0, 1);
   }
   return tensors;
+}
+
+bool is_used(const Program& program, const Tensor& input) {
+  const auto has_input = [&](const Tensors& tensors) {
+    return std::ranges::count(tensors, id_of(input), id_of) > 0;
+  };
+  return has_input(program.outputs) || std::ranges::any_of(program.equations, has_input, &Equation::inputs);
 }
 
 /// Each rule is written as another scan, whose step replays the body.
@@ -100,9 +108,61 @@ class Scan : public Primitive {
     return joined(spread(result.carry, carried), spread(result.ys, stacked));
   }
 
-  /// Runs the other way. The cotangents of the constants add up in carries of their own.
   Tensors transpose(const Equation& at, const Mask& linear, const Tensors& dy) const override {
-    const Operands x = split(at.inputs);
+    const std::size_t varying = carries_ + sequences_;
+    Program body = body_;
+    const std::vector<Lookup> lookups = extract_lookups(body, joined(Mask(varying), tail(linear, varying)));
+    if (lookups.empty()) return run_backward(at.inputs, linear, dy);
+
+    // What the lookups gave becomes more sequences, and a table that has no other use drops out of the loop.
+    Tensors found;
+    for (const Lookup& lookup : lookups) found.push_back(lookup.result);
+    body.inputs = joined(head(body.inputs, varying), found, tail(body.inputs, varying));
+    const auto widened = [&](const auto& list, const auto& extra) {
+      return joined(head(list, varying), extra, tail(list, varying));
+    };
+    Mask in_loop = widened(linear, Mask(found.size(), true));
+    for (const Lookup& lookup : lookups)
+      in_loop[lookup.table + found.size()] = is_used(body, body_.inputs[lookup.table]);
+    const Scan wider(std::move(body), carries_, sequences_ + found.size(), length_, reverse_);
+    const Tensors d = wider.run_backward(widened(at.inputs, Tensors(found.size())), in_loop, dy);
+
+    Tensors dx = joined(head(d, varying), tail(d, varying + found.size()));
+    const Tensors positions = positions_of(lookups, at.inputs, linear);
+    for (std::size_t i = 0; i < lookups.size(); ++i) {
+      const std::size_t table = lookups[i].table;
+      dx[table] = derivative_sum(
+          dx[table], scattered_steps(lookups[i], type_of(at.inputs[table]), positions[i], d[varying + i]));
+    }
+    return dx;
+  }
+
+  Batch batch(const Equation& /*at*/, const Batch& inputs, std::int64_t size) const override {
+    const Mask batched = settled(body_, batched_mask(inputs), carries_);
+    const Operands x = split(batched_as(inputs, batched, size));
+    const Operands is = split(batched);
+    Mask stacked;
+    const auto step = [&](const Tensors& carry, const Tensors& slices) {
+      const Batch next = replay_batched(body_, batch_of(joined(carry, slices, x.constants), batched), size);
+      stacked = batched_mask(tail(next, carries_));
+      return ScanResult{batched_as(head(next, carries_), is.carries, size), values_of(tail(next, carries_))};
+    };
+    const ScanResult result =
+        scan(step, x.carries, with_first_axes_swapped(x.sequences, is.sequences), {length_, reverse_});
+    return joined(batch_of(result.carry, is.carries),
+                  batch_of(with_first_axes_swapped(result.ys, stacked), stacked));
+  }
+
+ private:
+  template <class T>
+  Operands<T> split(const std::vector<T>& list) const {
+    return {head(list, carries_), part(list, carries_, carries_ + sequences_),
+            tail(list, carries_ + sequences_)};
+  }
+
+  /// Runs the other way. The cotangents of the constants add up in carries of their own.
+  Tensors run_backward(const Tensors& inputs, const Mask& linear, const Tensors& dy) const {
+    const Operands x = split(inputs);
     const Operands is = split(linear);
     const Mask seeded = defined_mask(tail(dy, carries_));
     const Tensors known = picked(x.sequences, is.sequences, false);
@@ -128,27 +188,18 @@ class Scan : public Primitive {
                   spread(tail(result.carry, carries_), is.constants));
   }
 
-  Batch batch(const Equation& /*at*/, const Batch& inputs, std::int64_t size) const override {
-    const Mask batched = settled(body_, batched_mask(inputs), carries_);
-    const Operands x = split(batched_as(inputs, batched, size));
-    const Operands is = split(batched);
-    Mask stacked;
-    const auto step = [&](const Tensors& carry, const Tensors& slices) {
-      const Batch next = replay_batched(body_, batch_of(joined(carry, slices, x.constants), batched), size);
-      stacked = batched_mask(tail(next, carries_));
-      return ScanResult{batched_as(head(next, carries_), is.carries, size), values_of(tail(next, carries_))};
+  /// At every step. They depend on nothing that is linear, and so on no carry.
+  Tensors positions_of(const std::vector<Lookup>& lookups, const Tensors& inputs, const Mask& linear) const {
+    Program finder{body_.inputs, body_.equations, {}};
+    for (const Lookup& lookup : lookups) finder.outputs.push_back(lookup.positions);
+    prune(finder);
+    const Operands x = split(inputs);
+    const Mask is_linear = split(linear).sequences;
+    const auto step = [&](const Tensors& /*carry*/, const Tensors& slices) {
+      return ScanResult{
+          {}, replay(finder, joined(Tensors(carries_), spread(slices, is_linear, false), x.constants))};
     };
-    const ScanResult result =
-        scan(step, x.carries, with_first_axes_swapped(x.sequences, is.sequences), {length_, reverse_});
-    return joined(batch_of(result.carry, is.carries),
-                  batch_of(with_first_axes_swapped(result.ys, stacked), stacked));
-  }
-
- private:
-  template <class T>
-  Operands<T> split(const std::vector<T>& list) const {
-    return {head(list, carries_), part(list, carries_, carries_ + sequences_),
-            tail(list, carries_ + sequences_)};
+    return scan(step, {}, picked(x.sequences, is_linear, false), {length_}).ys;
   }
 
   /// The carries that each step starts from.
