@@ -47,8 +47,8 @@ IndexMap inverse_permutation(const IndexMap& map) {
 
 bool wants_matrix_routine(DType dtype, std::int64_t rows, std::int64_t depth, std::int64_t columns) {
   if (!is_floating(dtype) || std::min({rows, depth, columns}) < 4) return false;
-  const auto long_axes = std::ranges::count_if(std::array{rows, depth, columns},
-                                               [](std::int64_t extent) { return extent > longest_short_axis; });
+  const auto long_axes = std::ranges::count_if(
+      std::array{rows, depth, columns}, [](std::int64_t extent) { return extent > longest_short_axis; });
   if (long_axes >= 2) return true;
   // Fused, the product of the short extents is unrolled.
   const auto short_part = [](std::int64_t extent) { return extent > longest_short_axis ? 1 : extent; };
@@ -85,7 +85,8 @@ std::optional<MergedContraction> merge_batch(const Graph& graph, const Node& con
                            matrices(shape, rows, columns)};
   merged.result.map = inverse_permutation(merged.result.map);
   const Shape& product = merged.result.merged;
-  if (!wants_matrix_routine(contract.type.dtype, product[product.size() - 2], a.type.shape.back(), product.back())) {
+  if (!wants_matrix_routine(contract.type.dtype, product[product.size() - 2], a.type.shape.back(),
+                            product.back())) {
     return std::nullopt;
   }
   return merged;

@@ -11,8 +11,9 @@ using namespace ir;
 
 constexpr int greatest_cost = 1 << 16;
 constexpr std::int64_t longest_counted_axis = 64;
+constexpr std::int64_t longest_transposed_row = 48;
 /// Unrolling such an axis pays for its compile time only if this many iterations are left.
-constexpr std::int64_t least_iterations_beside_counted = 1024;
+constexpr std::int64_t least_iterations_beside = 1024;
 
 bool has_axis(std::uint64_t axes, int axis) { return axis < 64 && ((axes >> axis) & 1) != 0; }
 
@@ -83,8 +84,7 @@ std::vector<int> loop_axes(const Shape& shape, std::uint64_t counted) {
   for (int axis = rank - 1; axis >= 0 && loops.size() > 1; --axis) {
     const std::int64_t wider = unrolled * shape[axis];
     const bool pays = has_axis(counted, axis) && shape[axis] <= longest_counted_axis &&
-                      wider <= most_unrolled &&
-                      element_count(shape) >= wider * least_iterations_beside_counted;
+                      wider <= most_unrolled && element_count(shape) >= wider * least_iterations_beside;
     if (pays && std::erase(loops, axis) > 0) unrolled = wider;
   }
   // With no long axis, what is unrolled runs in one lane, so less of it pays.
@@ -105,7 +105,13 @@ std::vector<int> loop_axes(const Shape& shape, std::uint64_t counted) {
 }
 
 bool is_unrolled(const Reduce& reduce, const Shape& input) {
-  const auto is_short = [&](int axis) { return input[axis] <= longest_short_axis; };
+  const auto is_short = [&](int axis) {
+    if (input[axis] <= longest_short_axis) return true;
+    // Many rows of a few vectors each are better transposed than folded one by one.
+    const bool is_minor = dense_strides(input)[axis] == 1;
+    return is_minor && input[axis] <= longest_transposed_row &&
+           element_count(input) >= input[axis] * least_iterations_beside;
+  };
   return std::ranges::all_of(reduce.axes, is_short) && reduced_count(reduce, input) <= 64;
 }
 

@@ -32,16 +32,14 @@ void write(std::string_view operation, const state::SlotPointer& slot, const Ten
   transaction.commit();
 }
 
-const Variable& replace(std::string_view operation, const Variable& variable, const Tensor& value) {
+void replace(std::string_view operation, const Variable& variable, const Tensor& value) {
   write(operation, variable.internal().shared_from_this(), value);
-  return variable;
 }
 
-const Variable& scatter(std::string_view operation, const Variable& variable, Combine combine,
-                        const Tensor& indices, const Tensor& updates) {
+void scatter(std::string_view operation, const Variable& variable, Combine combine, const Tensor& indices,
+             const Tensor& updates) {
   const Tensor values = in_true_dtype(operation, variable, updates);
-  return replace(operation, variable,
-                 scatter_rows(operation, variable.true_value(), indices, values, combine));
+  replace(operation, variable, scatter_rows(operation, variable.true_value(), indices, values, combine));
 }
 
 std::optional<Tensor> read_optional(const state::SlotPointer& slot) {
@@ -92,43 +90,53 @@ bool Variable::trainable() const { return state_->trainable; }
 bool Variable::autocast() const { return state_->autocast; }
 
 const Variable& Variable::assign(const Tensor& value) const {
-  return replace("assign", *this, fitted("assign", *this, value));
+  replace("assign", *this, fitted("assign", *this, value));
+  return *this;
 }
 
 const Variable& Variable::assign_add(const Tensor& value) const {
-  return replace("assign_add", *this, true_value() + fitted("assign_add", *this, value));
+  replace("assign_add", *this, true_value() + fitted("assign_add", *this, value));
+  return *this;
 }
 
 const Variable& Variable::assign_sub(const Tensor& value) const {
-  return replace("assign_sub", *this, true_value() - fitted("assign_sub", *this, value));
+  replace("assign_sub", *this, true_value() - fitted("assign_sub", *this, value));
+  return *this;
 }
 
 const Variable& Variable::scatter_update(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_update", *this, Combine::replace, indices, updates);
+  scatter("scatter_update", *this, Combine::replace, indices, updates);
+  return *this;
 }
 
 const Variable& Variable::scatter_add(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_add", *this, Combine::add, indices, updates);
+  scatter("scatter_add", *this, Combine::add, indices, updates);
+  return *this;
 }
 
 const Variable& Variable::scatter_sub(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_sub", *this, Combine::subtract, indices, updates);
+  scatter("scatter_sub", *this, Combine::subtract, indices, updates);
+  return *this;
 }
 
 const Variable& Variable::scatter_mul(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_mul", *this, Combine::multiply, indices, updates);
+  scatter("scatter_mul", *this, Combine::multiply, indices, updates);
+  return *this;
 }
 
 const Variable& Variable::scatter_div(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_div", *this, Combine::divide, indices, updates);
+  scatter("scatter_div", *this, Combine::divide, indices, updates);
+  return *this;
 }
 
 const Variable& Variable::scatter_min(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_min", *this, Combine::min, indices, updates);
+  scatter("scatter_min", *this, Combine::min, indices, updates);
+  return *this;
 }
 
 const Variable& Variable::scatter_max(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_max", *this, Combine::max, indices, updates);
+  scatter("scatter_max", *this, Combine::max, indices, updates);
+  return *this;
 }
 
 std::optional<Tensor> Variable::grad() const { return read_optional(state_->grad); }

@@ -73,6 +73,18 @@ TEST_CASE("per-sample gradients cost one backward pass and their own memory", "[
   CHECK(difference(batched(first), jacobian(losses, {.vectorize = Vectorize::off})(first), 1e-13) == "");
 }
 
+TEST_CASE("many short rows reduce alike on both sides of the length that is unrolled", "[compiler]") {
+  const auto length = GENERATE(17, 32, 48, 49);
+  const auto dtype = GENERATE(float32, float64, int32, complex64);
+  const Tensor first = arange(1100) * length;
+  const Tensor x = astype(reshape(arange(1100 * length), {1100, length}), dtype);
+  eval(x);
+  CHECK(difference(sum(x, {.axis = 1, .dtype = dtype}),
+                   astype((first * length) + (length * (length - 1) / 2), dtype)) == "");
+  CHECK(doubles(argmax(real(x), {1})) == Doubles(1100, length - 1));
+  CHECK(doubles(max(real(x) - min(real(x), {1, true}), {1})) == Doubles(1100, length - 1));
+}
+
 TEST_CASE("a new scalar or a new length compiles nothing", "[compiler]") {
   const auto run = [](int length, double rate) {
     const Tensor x = random_tensor({length}, 1);
