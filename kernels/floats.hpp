@@ -56,8 +56,6 @@ inline Scalar is_finite(Scalar x) { return abs(x) < infinity; }
 /// A zero with the sign of `x`, to combine with `|` or `^`.
 inline Scalar sign_of(Scalar x) { return x & -0.0; }
 inline Scalar has_sign_bit(Scalar x) { return bits_of(x) < 0; }
-/// |x| > limit, or `x` is NaN.
-inline Scalar exceeds(Scalar x, double limit) { return bits_of(abs(x)) > bits_of(constant_like(x, limit)); }
 /// Not in [low, high], NaN included. Both bounds are positive.
 Scalar outside(Scalar x, double low, double high);
 

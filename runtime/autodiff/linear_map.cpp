@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <unordered_set>
 
 #include "runtime/autodiff/sums.hpp"
 
@@ -10,13 +9,8 @@ namespace jacana::autodiff {
 namespace {
 
 using namespace trace;
-using Ids = std::unordered_set<TensorId>;
 
 bool any_defined(const Tensors& tensors) { return std::ranges::any_of(tensors, &Tensor::defined); }
-
-bool holds_any(const Ids& ids, const Tensors& tensors) {
-  return std::ranges::any_of(tensors, [&](const Tensor& tensor) { return ids.contains(id_of(tensor)); });
-}
 
 /// The equations through which a derivative can reach a target. Copies, because a tape may go on recording.
 std::vector<Equation> leading_to(std::span<const Equation> equations, const Tensors& targets) {
@@ -87,7 +81,7 @@ Program linearize(std::span<const Equation> equations, const Origins& origins, c
 Tensors transpose(const Program& program, const Mask& linear, const Tensors& inputs,
                   const Tensors& cotangents) {
   Ids is_linear;
-  for (const Tensor& input : picked(program.inputs, linear)) is_linear.insert(id_of(input));
+  insert(is_linear, picked(program.inputs, linear));
   Environment known;
   known.set(picked(program.inputs, linear, false), picked(inputs, linear, false));
   std::vector<const Equation*> steps;
@@ -97,7 +91,7 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
       continue;
     }
     steps.push_back(&equation);
-    for (const Tensor& output : equation.outputs) is_linear.insert(id_of(output));
+    insert(is_linear, equation.outputs);
   }
 
   Sums sums;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <unordered_set>
 
 #include "jacana/creation.hpp"
 #include "jacana/manipulation.hpp"
@@ -72,15 +71,6 @@ Tensor RowValues::for_shape(const Shape& shape, double fallback) const {
   if (values_.shape() == shape || values_.shape() == flat) return reshape(values_, flat);
   throw ShapeError(fmt::format("{}: {} has the shape {}, but needs one number for each loss: {}.", owner_,
                                name_, to_string(values_.shape()), to_string(shape)));
-}
-
-Variables distinct(const Variables& variables) {
-  std::unordered_set<const void*> seen;
-  Variables kept;
-  for (const Variable& variable : variables) {
-    if (seen.insert(variable.identity()).second) kept.push_back(variable);
-  }
-  return kept;
 }
 
 }  // namespace jacana::jd

@@ -38,7 +38,4 @@ class RowValues {
 inline std::int64_t rows_of(const Tensor& matrix) { return matrix.shape()[0]; }
 inline double share_of(std::int64_t count) { return 1 / static_cast<double>(count); }
 
-/// Each Variable once, at its first position.
-Variables distinct(const Variables& variables);
-
 }  // namespace jacana::jd

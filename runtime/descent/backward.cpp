@@ -5,6 +5,7 @@
 #include "runtime/descent/arguments.hpp"
 #include "runtime/descent/blocks.hpp"
 #include "runtime/descent/pullbacks.hpp"
+#include "runtime/variables/entries.hpp"
 
 namespace jacana::jd {
 namespace {
@@ -22,7 +23,7 @@ class Request {
               .chunk_size = options.chunk_size} {
     check_targets(operation, "loss", losses);
     autodiff::check_plan(plan_);
-    inputs_ = options.inputs ? distinct(*options.inputs) : variables_behind(tape, losses);
+    inputs_ = options.inputs ? state::distinct(*options.inputs) : variables_behind(tape, losses);
     origins_ = origins_of(operation, tape, inputs_);
     for (const Tensor& loss : losses) rows_ += loss.size();
   }

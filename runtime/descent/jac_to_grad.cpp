@@ -2,6 +2,7 @@
 
 #include "jacana/elementwise.hpp"
 #include "runtime/descent/rules.hpp"
+#include "runtime/variables/entries.hpp"
 #include "runtime/variables/savepoint.hpp"
 
 namespace jacana::jd {
@@ -35,7 +36,7 @@ Tensors jacobians_of(const Variables& variables) {
 
 std::optional<Tensor> jac_to_grad(const Variables& params, const Aggregator& aggregator,
                                   const JacToGradOptions& options) {
-  const Variables variables = distinct(params);
+  const Variables variables = state::distinct(params);
   const Blocks jacobian(jacobians_of(variables));
   const AggregatorRule& rule = aggregator.internal();
   const bool of_gramian = rule.route == AggregatorRule::Route::weighs_gramian && rule.weighting;

@@ -27,8 +27,7 @@ class TrainedRule : public Rule {
   TrainedRule(std::string_view name, std::string variable_name, const Shape& shape, Term term)
       : Rule(name), term_(term) {
     check_type(name, {float64, shape});
-    auto& held = parameters.emplace_back(zeros(shape)).internal();
-    state.push_back({std::move(variable_name), held.shared_from_this(), held.type});
+    state.push_back(state::entry_of(std::move(variable_name), parameters.emplace_back(zeros(shape))));
   }
 
   Tensor reduce(const Tensor& losses, const Shape& shape, Transaction& /*changes*/) const override {

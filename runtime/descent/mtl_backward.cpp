@@ -12,6 +12,7 @@
 #include "runtime/descent/pullbacks.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/variables/entries.hpp"
 
 namespace jacana::jd {
 namespace {
@@ -39,7 +40,8 @@ std::vector<Variables> heads_of(const TapeState& tape, const Tensors& losses, co
   }
   std::vector<Variables> heads;
   for (const Tensor& loss : losses)
-    heads.push_back(given ? distinct((*given)[heads.size()]) : variables_behind(tape, {loss}, features));
+    heads.push_back(given ? state::distinct((*given)[heads.size()])
+                          : variables_behind(tape, {loss}, features));
   return heads;
 }
 
@@ -98,7 +100,7 @@ class Heads {
   }
 
   void add_to_grads(const std::vector<Variables>& heads, state::Transaction& changes) const {
-    for (const Variable& variable : distinct(flattened(heads)))
+    for (const Variable& variable : state::distinct(flattened(heads)))
       add_into(variable.internal().grad, gradients_.at(variable.internal().grad), changes);
   }
 
@@ -142,7 +144,7 @@ void mtl_backward(Tape& tape, const Tensors& losses, const Tensors& features,
   check_targets(operation, "feature", features);
   autodiff::check_plan(plan);
   const Variables shared =
-      options.shared_params ? distinct(*options.shared_params) : variables_behind(recorded, features);
+      options.shared_params ? state::distinct(*options.shared_params) : variables_behind(recorded, features);
   const Origins origins = origins_of(operation, recorded, shared);
   const std::vector<Variables> tasks = heads_of(recorded, losses, features, options.tasks_params);
   check_apart(shared, tasks);

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "jacana/files.hpp"
 #include "runtime/io/safetensors.hpp"
 #include "runtime/variables/entries.hpp"
@@ -20,8 +18,7 @@ void check_suffix(std::string_view operation, const std::string& path) {
 
 /// A file would be read or written once, when the function is traced, and never again.
 void check_not_tracing(std::string_view operation) {
-  const auto is_trace = [](const trace::Recorder* recorder) { return recorder->trace_id() != 0; };
-  if (std::ranges::none_of(trace::recorders(), is_trace)) return;
+  if (!trace::is_tracing()) return;
   throw ValueError(
       fmt::format("{}: it cannot run inside jit, vmap or scan. Call it between steps.", operation));
 }
@@ -61,8 +58,7 @@ NamedTensors load(const std::string& path) {
   return io::read_safetensors(path).tensors;
 }
 
-TrainingState::TrainingState(const Variable& variable)
-    : entries_(shared({{"", variable.internal().shared_from_this(), variable.internal().type}})) {}
+TrainingState::TrainingState(const Variable& variable) : entries_(shared({state::entry_of("", variable)})) {}
 
 TrainingState::TrainingState(const Stateful& object) {
   state::Entries entries;

@@ -36,13 +36,9 @@ void check_scalar(std::string_view operation, std::string_view role, const Tenso
 constexpr std::int64_t too_many = std::int64_t{1} << 62;
 
 std::int64_t whole_steps(const Tensor& start, const Tensor& stop, const Tensor& step) {
-  __extension__ using Wide = __int128;
-  const auto read = [](const Tensor& x) {
-    return x.dtype() == uint64 ? Wide{x.item<std::uint64_t>()} : Wide{x.item<std::int64_t>()};
-  };
-  const Wide stride = read(step);
-  const Wide count = (read(stop) - read(start) + stride + (stride > 0 ? -1 : 1)) / stride;
-  return static_cast<std::int64_t>(std::clamp<Wide>(count, 0, too_many));
+  const WideInteger stride = wide_item(step);
+  const WideInteger count = (wide_item(stop) - wide_item(start) + stride + (stride > 0 ? -1 : 1)) / stride;
+  return static_cast<std::int64_t>(std::clamp<WideInteger>(count, 0, too_many));
 }
 
 std::int64_t fractional_steps(double start, double stop, double step) {

@@ -15,6 +15,7 @@
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/tensor/host_cast.hpp"
 #include "runtime/trace/context.hpp"
 
 namespace jacana::random {
@@ -101,11 +102,9 @@ Tensor checked_bound(const Tensor& bound, const Shape& shape) {
 /// Bounds that are plain numbers can be checked at the call.
 void check_range(const Tensor& low, const Tensor& high, DType dtype) {
   if (!known_scalar(low) || !known_scalar(high)) return;
-  __extension__ using Wide = __int128;
-  const auto read = [](const Tensor& x) {
-    return x.dtype() == uint64 ? Wide{x.item<std::uint64_t>()} : Wide{x.item<std::int64_t>()};
-  };
-  if (read(low) < read(high) && read(low) >= iinfo(dtype).min && read(high) - 1 <= iinfo(dtype).max) return;
+  if (wide_item(low) < wide_item(high) && wide_item(low) >= iinfo(dtype).min &&
+      wide_item(high) - 1 <= iinfo(dtype).max)
+    return;
   throw ValueError(fmt::format("random.integers: [{}, {}) must be a range of {} that is not empty.",
                                to_string(low), to_string(high), to_string(dtype)));
 }

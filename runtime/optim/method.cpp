@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <limits>
-#include <unordered_set>
 
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
@@ -24,13 +23,10 @@ Variable state_variable(const Tensor& initial) { return Variable(initial, {.trai
 std::vector<Variable> distinct_variables(std::string_view operation, const std::vector<Variable>& variables) {
   if (variables.empty())
     throw ValueError(fmt::format("{}: there is no Variable. List at least one.", operation));
-  std::vector<Variable> distinct;
-  std::unordered_set<const void*> seen;
   for (const Variable& variable : variables) {
     autodiff::check_differentiable(operation, "a Variable", variable.true_dtype());
-    if (seen.insert(variable.identity()).second) distinct.push_back(variable);
   }
-  return distinct;
+  return state::distinct(variables);
 }
 
 void check_within(std::string_view operation, std::string_view name, double value, double low, double high) {

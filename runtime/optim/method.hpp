@@ -43,10 +43,7 @@ std::vector<Variable> distinct_variables(std::string_view operation, const std::
 /// Throws unless `low <= value < high`.
 void check_within(std::string_view operation, std::string_view name, double value, double low, double high);
 
-inline state::SlotPointer slot_of(const Variable& variable) { return variable.internal().shared_from_this(); }
-
-inline state::Entry entry_of(std::string name, const Variable& variable) {
-  return {std::move(name), slot_of(variable), variable.internal().type};
-}
+using state::entry_of;
+using state::slot_of;
 
 }  // namespace jacana::optim

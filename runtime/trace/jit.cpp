@@ -67,10 +67,9 @@ class TracedFunction::State {
   bool is_observed(const Tensors& arguments) const {
     if (finding_nans()) return true;
     if (recorders().empty()) return false;
-    const auto is_trace = [](const Recorder* recorder) { return recorder->trace_id() != 0; };
     const bool has_state = !read_.empty() || !filled_.empty() || !emptied_.empty();
-    return has_state || std::ranges::any_of(recorders(), is_trace) ||
-           std::ranges::any_of(arguments, is_watched) || std::ranges::any_of(captures_, is_watched);
+    return has_state || is_tracing() || std::ranges::any_of(arguments, is_watched) ||
+           std::ranges::any_of(captures_, is_watched);
   }
 
   Tensors replay_for_recorders(Tensors inputs) const {

@@ -4,15 +4,14 @@
 
 #include <algorithm>
 #include <ranges>
-#include <unordered_set>
 
 namespace jacana::trace {
 namespace {
 
-using Ids = std::unordered_set<TensorId>;
-
 /// Transforms call one another, so this bounds the depth of the stack.
 constexpr std::size_t deepest_nesting = 200;
+
+}  // namespace
 
 void insert(Ids& ids, const Tensors& tensors) {
   for (const Tensor& tensor : tensors) {
@@ -23,8 +22,6 @@ void insert(Ids& ids, const Tensors& tensors) {
 bool holds_any(const Ids& ids, const Tensors& tensors) {
   return std::ranges::any_of(tensors, [&](const Tensor& tensor) { return ids.contains(id_of(tensor)); });
 }
-
-}  // namespace
 
 Trace::Trace(std::string_view transform, std::int64_t repeats)
     : transform_(transform), repeats_(repeats), id_(next_tensor_id()) {

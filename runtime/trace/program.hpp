@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "runtime/trace/lists.hpp"
 #include "runtime/trace/recorder.hpp"
@@ -77,6 +78,11 @@ const Equation* find_equation(const Program& program, const std::function<bool(c
 
 /// The nodes for the outputs of a program that captures nothing.
 ir::Values lower(const Program& program, const ir::Values& inputs);
+
+using Ids = std::unordered_set<TensorId>;
+/// Passes over undefined tensors.
+void insert(Ids& ids, const Tensors& tensors);
+bool holds_any(const Ids& ids, const Tensors& tensors);
 
 Mask defined_mask(const Tensors& tensors);
 Tensors or_zeros(const Tensors& tensors, const Types& types);

@@ -29,6 +29,8 @@ class Recorder {
 std::vector<Recorder*>& recorders();
 
 bool is_watched(const Tensor& x);
+/// Whether any of them is a trace.
+bool is_tracing();
 
 /// While it lives, the recorders that were listening hear nothing.
 class Pause {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 namespace jacana {
 namespace state {
@@ -17,6 +18,15 @@ void check_fits(std::string_view operation, const Entry& entry, const Tensor& va
 }
 
 }  // namespace
+
+std::vector<Variable> distinct(const std::vector<Variable>& variables) {
+  std::unordered_set<const void*> seen;
+  std::vector<Variable> kept;
+  for (const Variable& variable : variables) {
+    if (seen.insert(variable.identity()).second) kept.push_back(variable);
+  }
+  return kept;
+}
 
 SlotPointer slot_holding(const Tensor& value) {
   auto slot = std::make_shared<Slot>();

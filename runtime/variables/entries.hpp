@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jacana/stateful.hpp"
+#include "jacana/variable.hpp"
 #include "runtime/variables/state.hpp"
 
 namespace jacana::state {
@@ -14,6 +15,15 @@ struct Entry {
   bool may_be_empty = false;
 };
 using Entries = std::vector<Entry>;
+
+inline SlotPointer slot_of(const Variable& variable) { return variable.internal().shared_from_this(); }
+
+inline Entry entry_of(std::string name, const Variable& variable) {
+  return {std::move(name), slot_of(variable), variable.internal().type};
+}
+
+/// Each Variable once, at its first position.
+std::vector<Variable> distinct(const std::vector<Variable>& variables);
 
 /// A slot that starts with this value, which must not be traced.
 SlotPointer slot_holding(const Tensor& value);

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
 #include <cstring>
 
 #include "jacana/creation.hpp"
@@ -86,11 +85,9 @@ Tensors call_routine(std::string_view name, std::shared_ptr<const ir::Routine> r
 }
 
 Tensors call_on_host(std::string_view name, const Callback& f, const Tensors& inputs, const Types& results) {
-  const bool tracing =
-      std::ranges::any_of(recorders(), [](const Recorder* recorder) { return recorder->trace_id() != 0; });
   Tensors outputs =
       call_routine(name, std::make_shared<const HostRoutine>(name, f, types_of(inputs)), inputs, results);
-  if (!tracing) eval(outputs);
+  if (!is_tracing()) eval(outputs);
   return outputs;
 }
 
