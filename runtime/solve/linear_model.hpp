@@ -1,49 +1,49 @@
 #pragma once
 
-#include <Eigen/Core>
+#include "runtime/solve/slopes.hpp"
 
 namespace jacana::solve {
 
-using Vector = Eigen::VectorXd;
-using RowMajorMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-
-/// The model |r + J p| of the residuals near a point, reduced by QR to a triangle, so that trying a step
-/// costs nothing per residual. J is never multiplied by itself, which would square its condition number.
+/// The model |r + J p| of the residuals near a point, factored so that steps p can be tried.
 class LinearModel {
  public:
-  /// `precision` is the relative rounding error of the entries, which sets the rank.
-  LinearModel(const Eigen::Ref<const RowMajorMatrix>& jacobian, const Vector& residuals, double precision);
+  virtual ~LinearModel() = default;
 
-  /// Of the Jacobian, with 1 in the place of 0.
-  const Vector& column_norms() const { return norms_; }
-  /// The same norms, with their zeros.
-  const Vector& influences() const { return influences_; }
   const Vector& gradient() const { return gradient_; }
-  Eigen::Index rank() const { return rank_; }
+  virtual Index rank() const = 0;
   /// The norm of the part of the residuals that a step can remove.
-  double removable() const { return projected_.head(rank_).stableNorm(); }
+  virtual double removable() const = 0;
 
-  /// The minimum of the model. Unknowns beyond the rank stay where they are.
-  Vector gauss_newton_step() const;
+  /// A minimum of the model.
+  virtual Vector gauss_newton_step() const = 0;
   /// The minimum with |scale * p| at most about `radius`. `damping` carries a guess from call to call.
   Vector bounded_step(const Vector& scale, double radius, double& damping) const;
   /// (|r|^2 - |r + J p|^2) / norm^2.
-  double predicted_gain(const Vector& step, double norm) const;
+  virtual double predicted_gain(const Vector& step, double norm) const = 0;
   /// The square roots of the diagonal of (J^T J)^-1; infinite for an unknown that J does not determine.
-  Vector sensitivities() const;
+  virtual Vector sensitivities() const = 0;
+
+ protected:
+  LinearModel(const Slopes& slopes, const Vector& residuals)
+      : gradient_(slopes.transposed_times(residuals)) {}
+
+  struct DampedStep {
+    Vector step;
+    /// How fast the logarithm of |scale * step| falls as the damping grows.
+    double decay = 0;
+  };
+  /// The minimum of |r + J p|^2 + damping |scale * p|^2.
+  virtual DampedStep damped_step(const Vector& scale, double damping) const = 0;
+  /// |gradient / scale|, which need not overflow when the gradient does.
+  virtual double steepness(const Vector& scale) const = 0;
 
  private:
-  /// From the coordinates of the triangle, which are scaled and pivoted.
-  Vector to_unknowns(const Vector& pivoted) const;
-
-  Vector norms_;
-  Vector influences_;
   Vector gradient_;
-  Eigen::PermutationMatrix<Eigen::Dynamic> pivots_;
-  Eigen::MatrixXd triangle_;
-  Vector projected_;  ///< The leading rows of Q^T r.
-  Eigen::Index rank_ = 0;
-  double precision_;
 };
+
+/// By QR: J is never multiplied by itself, which would square its condition number, and trying a step costs
+/// nothing per residual. `precision` is the relative rounding error of the entries, which sets the rank.
+std::unique_ptr<const LinearModel> dense_model(const Slopes& slopes, const Vector& residuals,
+                                               double precision);
 
 }  // namespace jacana::solve

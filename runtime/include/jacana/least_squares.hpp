@@ -6,15 +6,25 @@
 
 namespace jacana {
 
+/// Each broadcasts to the shape of `x0`. An infinity is no bound.
+struct Bounds {
+  Tensor lower;
+  Tensor upper;
+};
+
 struct LeastSquaresOptions {
   Tensors args;                                ///< Passed to the residuals after `x`.
   std::optional<std::int64_t> max_iterations;  ///< The most steps to take; by default 1000 + 100 per unknown.
+  std::optional<Bounds> bounds;                ///< The residuals are never evaluated outside them.
+  /// "linear", "soft_l1", "huber", "cauchy" or "arctan": SciPy's rho, which tames large squares.
+  std::string loss = "linear";
+  double f_scale = 1;  ///< A residual r costs f_scale^2 rho(r^2 / f_scale^2) / 2.
 };
 
 struct LeastSquaresResult {
   Tensor x;         ///< The best point found, with the shape of `x0`.
-  double cost = 0;  ///< Half the sum of squares.
-  Tensor jacobian;  ///< At `x`, as a matrix of residuals by unknowns.
+  double cost = 0;  ///< Half the sum of squares, after the loss.
+  Tensor jacobian;  ///< At `x`, as a matrix of residuals by unknowns. The loss has no part in it.
   /// From the Jacobian and the residuals' variance. Infinite for an unknown that the data do not determine,
   /// and NaN if no degree of freedom is left. Python's `stderr`, a name that C has taken.
   Tensor standard_errors;

@@ -6,15 +6,24 @@
 namespace jacana::tools {
 namespace {
 
-Value solve(const Callable& residuals, const Tensor& x0, const Values& args,
-            std::optional<std::int64_t> max_iterations) {
+std::optional<Bounds> bounds_in(const Argument& argument) {
+  if (!argument.value || argument.value->is_none()) return std::nullopt;
+  const ContainerPtr pair = argument.value->open();
+  if (!pair || pair->is_dict() || pair->items.size() != 2) argument.reject("a pair (lower, upper)");
+  return Bounds{array_of(argument.part(pair->items[0]), {}), array_of(argument.part(pair->items[1]), {})};
+}
+
+Value solve(const Callable& residuals, const Tensor& x0, const Values& args, const Argument& bounds,
+            const std::string& loss, std::optional<std::int64_t> max_iterations, double f_scale) {
+  const LeastSquaresOptions options{
+      .max_iterations = max_iterations, .bounds = bounds_in(bounds), .loss = loss, .f_scale = f_scale};
   const auto flat = [&](const Tensor& x) {
     Values arguments = {x};
     arguments.insert(arguments.end(), args.begin(), args.end());
     return read_as<Tensor>(residuals(arguments), "least_squares", "the result of residuals");
   };
   const Unlocked unlocked;
-  const LeastSquaresResult result = least_squares(flat, x0, {.max_iterations = max_iterations});
+  const LeastSquaresResult result = least_squares(flat, x0, options);
   return record_of("LeastSquaresResult", {{"x", result.x},
                                           {"cost", result.cost},
                                           {"jacobian", result.jacobian},
@@ -37,8 +46,9 @@ Value load_columns(const Value& path, const std::optional<std::vector<std::strin
 
 Entries fitting_functions() {
   return {
-      {"least_squares(residuals, x0, args=(), *, max_iterations=None)", solve,
-       "Minimises half the sum of squares of residuals(x, *args), by Levenberg-Marquardt."},
+      {"least_squares(residuals, x0, args=(), bounds=None, loss='linear', *, max_iterations=None, "
+       "f_scale=1.0)",
+       solve, "Minimises half the sum of squares of residuals(x, *args), by Levenberg-Marquardt."},
       {"load_csv(path, *, columns=None, delimiter=None, decimal=None)", load_columns,
        "A dict of float64 columns. Empty cells are NaN."},
   };

@@ -1,0 +1,157 @@
+#include "runtime/solve/problem.hpp"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <limits>
+
+#include "jacana/creation.hpp"
+#include "jacana/derivatives.hpp"
+#include "jacana/elementwise.hpp"
+#include "jacana/manipulation.hpp"
+#include "jacana/transforms.hpp"
+#include "runtime/tensor/checks.hpp"
+#include "runtime/trace/lists.hpp"
+
+namespace jacana::solve {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+Vector to_vector(const Tensor& tensor) {
+  const Tensor wide = astype(tensor, float64);
+  return Eigen::Map<const Vector>(static_cast<const double*>(wide.data()), wide.size());
+}
+
+double precision_of(DType dtype, std::string_view what) {
+  if (dtype == float64) return std::numeric_limits<double>::epsilon();
+  if (dtype == float32) return std::numeric_limits<float>::epsilon();
+  throw TypeError(
+      fmt::format("least_squares: {} must be float32 or float64, not {}. Cast, or stack the real and "
+                  "imaginary parts.",
+                  what, to_string(dtype)));
+}
+
+void check_within(const Vector& x0, const Vector& lower, const Vector& upper) {
+  for (Index j = 0; j < x0.size(); ++j) {
+    if (!(lower[j] < upper[j])) {
+      throw ValueError(
+          fmt::format("least_squares: unknown {} has the bounds {} and {}, but the lower must be "
+                      "less than the upper. Use an infinity for no bound.",
+                      j, lower[j], upper[j]));
+    }
+    if (x0[j] < lower[j] || x0[j] > upper[j]) {
+      throw ValueError(
+          fmt::format("least_squares: unknown {} starts at {}, outside its bounds {} and {}. "
+                      "Start within them.",
+                      j, x0[j], lower[j], upper[j]));
+    }
+  }
+}
+
+}  // namespace
+
+Problem::Problem(const Function& residuals, const Tensor& x0, const LeastSquaresOptions& options)
+    : shape_(x0.shape()),
+      dtype_(is_inexact(x0.dtype()) ? x0.dtype() : float64),
+      precision_(precision_of(dtype_, "x0")),
+      x0_(to_vector(x0)),
+      lower_(to_bound(options.bounds ? options.bounds->lower : -infinity, "lower")),
+      upper_(to_bound(options.bounds ? options.bounds->upper : infinity, "upper")),
+      loss_(options.loss, options.f_scale),
+      args_(options.args),
+      residuals_(jit(residuals)),
+      jacobian_(jit(jacobian(residuals))) {
+  check_within(x0_, lower_, upper_);
+}
+
+Tensor Problem::to_tensor(const Vector& x) const {
+  return astype(copy_from(x.data(), shape_, float64), dtype_);
+}
+
+Vector Problem::to_bound(const Tensor& bound, std::string_view side) const {
+  if (is_complex(bound.dtype()))
+    throw TypeError(fmt::format("least_squares: the {} bound is complex, but must be real.", side));
+  check_broadcasts(fmt::format("least_squares: the {} bound", side), bound.shape(), shape_);
+  // Rounded as x is, so that x can lie on it.
+  return to_vector(broadcast_to(astype(bound, dtype_), shape_));
+}
+
+Tensors Problem::arguments_at(const Point& point) const {
+  return trace::joined(Tensors{point.tensor}, args_);
+}
+
+Point Problem::start() {
+  Point point = at(x0_);
+  if (point.residuals.size() == 0)
+    throw ValueError("least_squares: there are no residuals. Return at least one.");
+  if (std::isfinite(point.norm) && linearize(point)) return point;
+  // A bound is often the edge of the model's domain, as 0 is for a logarithm.
+  Vector inside = x0_;
+  for (Index j = 0; j < inside.size(); ++j) {
+    const double size = std::max(1.0, std::abs(inside[j]));
+    const double nudge = std::sqrt(precision_) * std::min(size, upper_[j] - lower_[j]);
+    inside[j] += x0_[j] == lower_[j] ? nudge : x0_[j] == upper_[j] ? -nudge : 0;
+  }
+  point = at(inside);
+  if (std::isfinite(point.norm) && linearize(point)) return point;
+  throw ValueError(
+      fmt::format("least_squares: the {} not finite at the start. Check the data for NaN, and "
+                  "start inside the model's domain.",
+                  std::isfinite(point.norm) ? "Jacobian is" : "residuals are"));
+}
+
+Point Problem::at(const Vector& x) {
+  Point point{.tensor = to_tensor(x.allFinite() ? clamped(x) : x)};
+  point.x = to_vector(point.tensor);
+  const Tensor residuals = residuals_(arguments_at(point));
+  precision_ = std::max(precision_, precision_of(residuals.dtype(), "the residuals"));
+  point.raw = to_vector(residuals);
+  point.residuals = point.raw.unaryExpr([&](double residual) { return loss_.softened(residual); });
+  point.norm = point.x.allFinite() && point.residuals.allFinite() ? point.residuals.stableNorm() : infinity;
+  return point;
+}
+
+Slopes Problem::slopes_at(const Point& point, double (Loss::*weight)(double) const) const {
+  const Vector weights = point.raw.unaryExpr([&](double residual) { return (loss_.*weight)(residual); });
+  return {point.jacobian.to_vector<double>(), nullptr, weights, point.x.size()};
+}
+
+bool Problem::linearize(Point& point) {
+  point.jacobian = reshape(jacobian_(arguments_at(point)), {point.raw.size(), point.x.size()});
+  Slopes& slopes = point.slopes.emplace(slopes_at(point, &Loss::slope));
+  const Vector gradient = slopes.transposed_times(point.residuals);
+  point.held = (point.x.array() == lower_.array() && gradient.array() > 0) ||
+               (point.x.array() == upper_.array() && gradient.array() < 0);
+  slopes.hold(point.held);
+  if (slopes.is_finite()) point.model = model_of(slopes, point.residuals);
+  return point.model != nullptr;
+}
+
+std::unique_ptr<const LinearModel> Problem::model_of(const Slopes& slopes, const Vector& residuals) const {
+  return dense_model(slopes, residuals, precision_);
+}
+
+Vector Problem::standard_errors(const Point& point) const {
+  // They are those of the cost's own curvature, and know nothing of the bounds.
+  std::unique_ptr<const LinearModel> own;
+  if (!loss_.is_linear() || point.held.any()) {
+    Slopes slopes = slopes_at(point, &Loss::firmness);
+    slopes.hold(slopes.influences().array() == 0);
+    own = model_of(slopes, point.residuals);
+  }
+  const LinearModel& model = own ? *own : *point.model;
+  const auto freedom = static_cast<double>(point.residuals.size() - model.rank());
+  const double deviation =
+      freedom > 0 ? point.norm / std::sqrt(freedom) : std::numeric_limits<double>::quiet_NaN();
+  return model.sensitivities().unaryExpr([&](double s) { return std::isinf(s) ? s : s * deviation; });
+}
+
+LeastSquaresResult Problem::result_at(const Point& point) const {
+  return {.x = point.tensor,
+          .cost = 0.5 * point.residuals.squaredNorm(),
+          .jacobian = point.jacobian,
+          .standard_errors = to_tensor(standard_errors(point))};
+}
+
+}  // namespace jacana::solve

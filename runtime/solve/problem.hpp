@@ -1,0 +1,62 @@
+#pragma once
+
+#include "jacana/least_squares.hpp"
+#include "runtime/solve/linear_model.hpp"
+#include "runtime/solve/loss.hpp"
+
+namespace jacana::solve {
+
+struct Point {
+  Tensor tensor;
+  Vector x;          ///< As the tensor's dtype has rounded it.
+  Vector raw;        ///< The user's residuals.
+  Vector residuals;  ///< Softened by the loss.
+  double norm = 0;   ///< Infinite if they are not finite.
+
+  // Set by `linearize`.
+  Tensor jacobian;  ///< The entries, for the user's residuals.
+  Flags held;       ///< The unknowns that press against a bound. The slopes and the model leave them out.
+  std::optional<Slopes> slopes;
+  std::unique_ptr<const LinearModel> model;
+};
+
+/// The compiled residuals and Jacobian, the loss and the bounds.
+class Problem {
+ public:
+  Problem(const Function& residuals, const Tensor& x0, const LeastSquaresOptions& options);
+
+  double precision() const { return precision_; }
+  /// The nearest point within the bounds.
+  Vector clamped(const Vector& x) const { return x.cwiseMax(lower_).cwiseMin(upper_); }
+
+  /// The first point, linearized. Throws if it cannot be.
+  Point start();
+  /// At the nearest point within the bounds.
+  Point at(const Vector& x);
+  /// False if the Jacobian is not finite.
+  bool linearize(Point& point);
+  std::unique_ptr<const LinearModel> model_of(const Slopes& slopes, const Vector& residuals) const;
+
+  /// All but how the search went.
+  LeastSquaresResult result_at(const Point& point) const;
+
+ private:
+  Tensor to_tensor(const Vector& x) const;
+  Vector to_bound(const Tensor& bound, std::string_view side) const;
+  Tensors arguments_at(const Point& point) const;
+  Slopes slopes_at(const Point& point, double (Loss::*weight)(double) const) const;
+  Vector standard_errors(const Point& point) const;
+
+  Shape shape_;
+  DType dtype_;
+  double precision_;
+  Vector x0_;
+  Vector lower_;
+  Vector upper_;
+  Loss loss_;
+  Tensors args_;
+  Function residuals_;
+  Function jacobian_;
+};
+
+}  // namespace jacana::solve

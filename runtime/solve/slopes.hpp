@@ -1,0 +1,58 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <memory>
+#include <vector>
+
+namespace jacana::solve {
+
+using Eigen::Index;
+using Vector = Eigen::VectorXd;
+/// One for each unknown.
+using Flags = Eigen::Array<bool, Eigen::Dynamic, 1>;
+
+/// Where the entries of a matrix in CSR form are.
+struct Structure {
+  std::vector<Index> indptr;
+  std::vector<Index> indices;
+};
+
+/// A Jacobian in float64, row by row.
+class Slopes {
+ public:
+  /// It is dense if there is no `structure`. Each row is multiplied by its weight.
+  Slopes(std::vector<double> values, std::shared_ptr<const Structure> structure, const Vector& weights,
+         Index columns);
+
+  Index rows() const { return rows_; }
+  Index columns() const { return columns_; }
+  const Structure* structure() const { return structure_.get(); }
+  bool is_finite() const;
+
+  /// The norms that the columns had at first, with 0 for one that was not finite.
+  const Vector& influences() const { return influences_; }
+  /// The same, with 1 in the place of 0.
+  const Vector& norms() const { return norms_; }
+  /// The entries, each divided by its column's norm.
+  Vector normalized() const;
+
+  Vector times(const Vector& step) const;
+  Vector transposed_times(const Vector& residuals) const;
+
+  /// Sets these columns to zero, so that no step moves their unknowns.
+  void hold(const Flags& held);
+
+ private:
+  /// Calls `visit(position, row, column)` for each entry.
+  template <class Visit>
+  void for_each(Visit visit) const;
+
+  std::vector<double> values_;
+  std::shared_ptr<const Structure> structure_;
+  Index rows_;
+  Index columns_;
+  Vector influences_;
+  Vector norms_;
+};
+
+}  // namespace jacana::solve
