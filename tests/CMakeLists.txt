@@ -23,4 +23,5 @@ jacana_add_tests(jit jacana_jit)
 jacana_add_tests(kernels jacana_kernels)
 jacana_add_tests(runtime jacana_runtime)
 
+add_subdirectory(gpu)
 include(examples.cmake)

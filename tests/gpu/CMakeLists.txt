@@ -1,0 +1,36 @@
+option(JACANA_REQUIRE_CUDA "Fail without the CUDA toolkit, instead of skipping the GPU tests" OFF)
+
+find_package(CUDAToolkit QUIET)
+if(NOT CUDAToolkit_FOUND OR NOT TARGET CUDA::nvrtc)
+  if(JACANA_REQUIRE_CUDA)
+    message(FATAL_ERROR "JACANA_REQUIRE_CUDA is on, but there is no CUDA toolkit with NVRTC. Set CUDAToolkit_ROOT.")
+  endif()
+  message(STATUS "No CUDA toolkit: the stand-in GPU and its tests are skipped")
+  return()
+endif()
+
+include(CheckCXXSourceRuns)
+check_cxx_source_runs("int main() { return !(__builtin_cpu_supports(\"avx2\") && __builtin_cpu_supports(\"fma\")); }"
+  JACANA_HOST_HAS_AVX2)
+
+# Builds build/test-gpu/lib<name>.so.<version> from the further arguments.
+function(jacana_add_stand_in name version)
+  set(target jacana_test_${name})
+  add_library(${target} SHARED ${ARGN})
+  set_target_properties(${target} PROPERTIES OUTPUT_NAME ${name} SUFFIX .so.${version}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test-gpu)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(${target} SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+  target_compile_options(${target} PRIVATE -O2 -fopenmp-simd -fwrapv -fno-strict-aliasing -fno-math-errno
+    -fno-trapping-math "$<$<BOOL:${JACANA_HOST_HAS_AVX2}>:-mavx2;-mfma;-mbmi>")
+  target_link_libraries(${target} PRIVATE fmt::fmt)
+  target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+endfunction()
+
+file(GLOB_RECURSE driver_sources CONFIGURE_DEPENDS stand_in/*.cpp)
+list(FILTER driver_sources EXCLUDE REGEX "/cublas\\.cpp$")
+jacana_add_stand_in(cuda 1 ${driver_sources})
+jacana_precompile_headers(jacana_test_cuda <cmath> <cuda.h> <deque> <thread>)
+jacana_add_stand_in(cublas 13 stand_in/cublas.cpp)
+target_link_libraries(jacana_test_cublas PRIVATE jacana_test_cuda)
+add_custom_target(jacana_test_gpu DEPENDS jacana_test_cuda jacana_test_cublas)
