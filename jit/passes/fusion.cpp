@@ -4,6 +4,7 @@
 #include <map>
 #include <optional>
 
+#include "jit/ir/effects.hpp"
 #include "jit/passes/layout.hpp"
 #include "jit/passes/sampler.hpp"
 
@@ -56,7 +57,12 @@ class Fuser {
   Fusion run() {
     for (const NodeId output : graph_.outputs) need(output, -1);
     for (const Verdict& verdict : graph_.verdicts) need(verdict.node, -1);
+    int next_effect_level = -1;
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+      if (has_effect(graph_[id])) {
+        need(id, next_effect_level);
+        next_effect_level = needed_at_[id] + 1;
+      }
       if (needed_at_[id] != not_needed || !sampler_.samples_of(id).empty()) place(id);
     }
     for (NodeId& owner : fusion_.storage) owner = owner < 0 ? owner : fusion_.storage[owner];

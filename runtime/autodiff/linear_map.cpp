@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "runtime/autodiff/sums.hpp"
+#include "runtime/trace/effects.hpp"
 
 namespace jacana::autodiff {
 namespace {
@@ -16,6 +17,7 @@ bool any_defined(const Tensors& tensors) { return std::ranges::any_of(tensors, &
 std::vector<Equation> leading_to(std::span<const Equation> equations, const Tensors& targets) {
   Ids needed;
   for (const Tensor& target : targets) needed.insert(id_of(target));
+  insert(needed, results_awaited(equations));
   std::vector<Equation> kept;
   for (const Equation& equation : std::views::reverse(equations)) {
     if (!holds_any(needed, equation.outputs)) continue;
@@ -102,7 +104,7 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
   for (const Equation* equation : std::views::reverse(steps)) {
     const Within within(derivative_of(*equation));
     const Tensors dy = sums.of(equation->outputs);
-    if (!any_defined(dy)) continue;
+    if (!any_defined(dy) && !has_effect(*equation->primitive)) continue;
     sums.forget(equation->outputs);
     if (const std::optional<Run> run = equation->primitive->run_read()) {
       sums.add_piece(equation->inputs[0], *run, dy[0]);

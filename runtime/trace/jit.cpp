@@ -7,6 +7,7 @@
 #include "jit/exec/lru_cache.hpp"
 #include "jit/exec/program.hpp"
 #include "jit/exec/settings.hpp"
+#include "runtime/trace/effects.hpp"
 #include "runtime/trace/nan_finder.hpp"
 #include "runtime/variables/savepoint.hpp"
 
@@ -153,8 +154,8 @@ class TracedFunction::State {
       const bool is_number = capture.ndim() == 0 && value->ready();
       inputs.push_back(is_number ? ir::constant_from(value->dtype(), value->data().get()) : value);
     }
-    const ir::Capture graph(lower(program_, inputs), parameters);
-    return {exec::compile(graph.graph(), exec::Target::current()), graph.data()};
+    const Lowered lowered = lower_with_effects(program_, inputs, parameters);
+    return {exec::compile(lowered.graph, exec::Target::current()), lowered.data};
   }
 
   Program program_;

@@ -7,6 +7,7 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/inspect.hpp"
 #include "jacana/reduction.hpp"
+#include "runtime/trace/effects.hpp"
 #include "runtime/trace/recorder.hpp"
 
 namespace jacana {
@@ -59,6 +60,8 @@ Origin origin_of(const Equation& equation) {
   if (Origin earlier = first_mark(equation.inputs)) return earlier;
   // One that came with the data was made by no operation.
   if (std::ranges::any_of(equation.inputs, holds_nan)) return nullptr;
+  // The other ranks would not run it again.
+  if (has_effect(*equation.primitive)) return described(equation);
   Origin inside = first_mark(equation.primitive->unrolled(equation.inputs));
   return inside ? inside : described(equation);
 }

@@ -8,6 +8,7 @@
 #include "jacana/creation.hpp"
 #include "jit/exec/evaluate.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/trace/effects.hpp"
 #include "runtime/trace/nan_finder.hpp"
 #include "runtime/trace/recorder.hpp"
 
@@ -51,10 +52,18 @@ Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, const T
   for (const TensorType& type : results) check_type(primitive->name(), type);
   TraceId owner = 0;
   for (const Tensor& input : inputs) owner = std::max(owner, input.internal().trace);
+  const bool is_effect = has_effect(*primitive);
+  if (is_effect) {
+    if (owner != 0) check_still_tracing(*primitive, owner);
+    owner = innermost_trace();
+    // An effect's schedule is never cached, so what it takes is computed apart.
+    if (owner == 0) eval(inputs);
+  }
 
   Equation equation{std::move(primitive), std::move(inputs), {}, current_context()};
   if (owner == 0) {
     equation.outputs = defer(*equation.primitive, equation.inputs, results, weak);
+    if (is_effect) eval(equation.outputs);
     if (finding_nans() && std::ranges::none_of(recorders(), &Recorder::is_conditional))
       look_for_nans(equation);
   } else {

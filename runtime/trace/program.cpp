@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "runtime/trace/effects.hpp"
+
 namespace jacana::trace {
 namespace {
 
@@ -101,7 +103,7 @@ void prune(Program& program) {
   needed.reserve(program.equations.size());
   insert(needed, program.outputs);
   for (Equation& equation : std::views::reverse(program.equations)) {
-    if (holds_any(needed, equation.outputs)) {
+    if (holds_any(needed, equation.outputs) || has_effect(*equation.primitive)) {
       insert(needed, equation.inputs);
     } else {
       equation.primitive = nullptr;

@@ -9,6 +9,7 @@
 #include "jacana/elementwise.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/trace/effects.hpp"
 
 namespace jacana::ops {
 
@@ -54,7 +55,7 @@ Tensors close_over(std::initializer_list<Program*> programs) {
 std::shared_ptr<const ir::Graph> graph_of(const Program& body) {
   ir::Values parameters;
   for (const Tensor& input : body.inputs) parameters.push_back(ir::make(ir::Parameter{}, type_of(input)));
-  return std::make_shared<const ir::Graph>(ir::Capture(lower(body, parameters), parameters).graph());
+  return std::make_shared<const ir::Graph>(lower_with_effects(body, parameters, parameters).graph);
 }
 
 Mask settled(const Program& body, Mask marked, std::size_t carries) {

@@ -8,6 +8,7 @@
 #include "runtime/ops/control/body.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/trace/effects.hpp"
 
 namespace jacana {
 namespace {
@@ -159,6 +160,10 @@ Results cond(const Tensor& predicate, const Function& if_true, const Function& i
         fmt::format("cond: the branches return {} and {} tensors. Give their results one structure.",
                     first.outputs.size(), second.outputs.size()));
   }
+  const std::size_t wanted = first.outputs.size();
+  if (wanted == 0 && !has_effect(first) && !has_effect(second)) return Tensors{};
+  // An equation needs a result.
+  if (wanted == 0) first.outputs = second.outputs = {literal(0, bool_)};
   Types types;
   for (std::size_t i = 0; i < first.outputs.size(); ++i) {
     const Tensors both = {first.outputs[i], second.outputs[i]};
@@ -166,11 +171,10 @@ Results cond(const Tensor& predicate, const Function& if_true, const Function& i
     types.push_back(one_is_strong ? type_of(both[both[0].is_weak() ? 1 : 0])
                                   : TensorType{result_type(both), {}});
   }
-  if (types.empty()) return Tensors{};
   first = with_result_types(first, types, operands);
   second = with_result_types(second, types, operands);
   const Tensors inputs = joined(Tensors{predicate}, operands, close_over({&first, &second}));
-  return emit(std::make_shared<Cond>(std::move(first), std::move(second)), inputs, types);
+  return head(emit(std::make_shared<Cond>(std::move(first), std::move(second)), inputs, types), wanted);
 }
 
 }  // namespace jacana

@@ -10,6 +10,7 @@
 #include "runtime/ops/control/lookups.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/trace/effects.hpp"
 #include "runtime/trace/nan_finder.hpp"
 
 namespace jacana {
@@ -109,6 +110,7 @@ class Scan : public Primitive {
   }
 
   Tensors transpose(const Equation& at, const Mask& linear, const Tensors& dy) const override {
+    if (has_effect(body_)) return run_backward(at.inputs, linear, dy);
     const std::size_t varying = carries_ + sequences_;
     Program body = body_;
     const std::vector<Lookup> lookups = extract_lookups(body, joined(Mask(varying), tail(linear, varying)));
@@ -253,13 +255,16 @@ ScanResult scan(const ScanStep& step, const Tensors& init, const Tensors& xs, co
   };
   Tensors carries = init;
   Program body = trace_step("scan", flat_step, carries, slices);
+  const std::size_t wanted = body.outputs.size();
+  if (wanted == 0 && !has_effect(body)) return {};
+  // An equation needs a result.
+  if (wanted == 0) body.outputs.push_back(literal(0, bool_));
   Types results = types_of(body.outputs);
-  if (results.empty()) return {};
   for (std::size_t i = count; i < results.size(); ++i) results[i].shape = prepended(length, results[i].shape);
   const Tensors operands = joined(carries, xs, close_over({&body}));
   const Tensors outputs = emit(
       std::make_shared<Scan>(std::move(body), count, xs.size(), length, options.reverse), operands, results);
-  return {head(outputs, count), tail(outputs, count)};
+  return {head(outputs, count), part(outputs, count, wanted)};
 }
 
 /// A scan computes its steps again when it is differentiated, so this is a scan of one step.

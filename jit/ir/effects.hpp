@@ -1,0 +1,17 @@
+#pragma once
+
+#include "jit/ir/graph.hpp"
+
+namespace jacana::ir {
+
+/// A routine that does more than give results. Each one in a graph runs, whether or not an output needs it,
+/// and they run in the order of their nodes. Having no key, no two are merged.
+class Effect : public Routine {
+ public:
+  bool cacheable() const final { return false; }
+};
+
+/// Whether the node calls an `Effect`, itself or in a body.
+bool has_effect(const Node& node);
+
+}  // namespace jacana::ir
