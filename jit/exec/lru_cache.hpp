@@ -24,16 +24,19 @@ class LruCache {
     return found->second.value;
   }
 
-  void insert(ir::Key key, std::shared_ptr<const T> value) {
+  /// `more_words` is for a value that is larger than its key suggests.
+  void insert(ir::Key key, std::shared_ptr<const T> value, std::size_t more_words = 0) {
     const std::scoped_lock lock(mutex_);
-    const auto [entry, added] = entries_.try_emplace(std::move(key), Entry{std::move(value), {}});
+    const std::size_t words = weight(key) + more_words;
+    const auto [entry, added] = entries_.try_emplace(std::move(key), Entry{std::move(value), {}, words});
     if (!added) return;
     recency_.push_front(&entry->first);
     entry->second.age = recency_.begin();
-    words_ += weight(entry->first);
+    words_ += words;
     while (words_ > most_words_ && recency_.size() > 1) {
-      words_ -= weight(*recency_.back());
-      entries_.erase(entries_.find(*recency_.back()));
+      const auto oldest = entries_.find(*recency_.back());
+      words_ -= oldest->second.words;
+      entries_.erase(oldest);
       recency_.pop_back();
     }
   }
@@ -42,6 +45,7 @@ class LruCache {
   struct Entry {
     std::shared_ptr<const T> value;
     std::list<const ir::Key*>::iterator age;
+    std::size_t words;
   };
 
   /// Even the smallest entry holds a page of code.

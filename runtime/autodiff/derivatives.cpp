@@ -2,13 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <numeric>
-
 #include "jacana/creation.hpp"
 #include "runtime/autodiff/jacobian_builder.hpp"
-#include "runtime/autodiff/recording.hpp"
-#include "runtime/ops/views.hpp"
+#include "runtime/autodiff/recorded_call.hpp"
 #include "runtime/tensor/checks.hpp"
 
 namespace jacana {
@@ -16,63 +12,6 @@ namespace {
 
 using namespace autodiff;
 using namespace trace;
-
-/// One run of a function, recorded for derivatives by some of its arguments.
-class RecordedCall {
- public:
-  RecordedCall(std::string_view operation, const Function& f, Tensors arguments,
-               const std::vector<int>& argnums) {
-    const auto count = static_cast<int>(arguments.size());
-    Mask fresh(count);
-    for (const int argnum : argnums) {
-      if (argnum < -count || argnum >= count) {
-        throw ValueError(fmt::format("{}: argnums has {}, but the function was given {} tensors.", operation,
-                                     argnum, count));
-      }
-      const int position = argnum < 0 ? argnum + count : argnum;
-      Tensor& argument = arguments[position];
-      check_differentiable(operation, fmt::format("argument {}", position), argument.dtype());
-      // A new id tells this use of the tensor from any other, such as one that `f` closes over.
-      if (!fresh[position]) argument = ops::alias(argument);
-      fresh[position] = true;
-      recording_.watch(argument);
-      origins_.push_back({type_of(argument), {argument}});
-    }
-    recording_.start();
-    results_ = f(arguments);
-    recording_.stop();
-  }
-
-  RecordedCall(std::string_view operation, const Function& f, const Tensors& primals)
-      : RecordedCall(operation, f, primals, all_positions(primals)) {}
-
-  std::span<const Equation> equations() const { return recording_.equations(); }
-  const Origins& origins() const { return origins_; }
-  const Tensors& results() const { return results_; }
-
-  Types origin_types() const {
-    Types types;
-    for (const Origin& origin : origins_) types.push_back(origin.type);
-    return types;
-  }
-
-  /// The results that are differentiated.
-  Tensors targets(std::string_view operation, bool has_aux) const {
-    if (results_.empty()) throw TypeError(fmt::format("{}: the function returned no tensor.", operation));
-    return has_aux ? head(results_, 1) : results_;
-  }
-
- private:
-  static std::vector<int> all_positions(const Tensors& tensors) {
-    std::vector<int> positions(tensors.size());
-    std::iota(positions.begin(), positions.end(), 0);
-    return positions;
-  }
-
-  Recording recording_;
-  Origins origins_;
-  Tensors results_;
-};
 
 Tensors all_conforming(std::string_view operation, std::string_view role, const Tensors& given,
                        const Types& types) {

@@ -8,7 +8,9 @@
 #include "jacana/manipulation.hpp"
 #include "runtime/autodiff/rows.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/gather.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/sparse/plan.hpp"
 #include "runtime/trace/batching.hpp"
 
 namespace jacana::autodiff {
@@ -33,6 +35,10 @@ class Builder {
         linear_(linearize(equations_, origins, targets)) {}
 
   std::vector<Tensors> run() const {
+    if (const std::shared_ptr<const sparse::Plan> colored = pattern_that_pays()) {
+      const Shape shape = jacobian_type(targets_[0].shape(), origins_[0].type, false).shape;
+      return {{reshaped(entries(*colored).todense(), shape)}};
+    }
     std::vector<Tensors> results(targets_.size(), Tensors(origins_.size()));
     if (!goes_forward()) {
       for (std::size_t target = 0; target < targets_.size(); ++target) results[target] = rows_of(target);
@@ -46,6 +52,12 @@ class Builder {
     return results;
   }
 
+  /// For one target and one origin.
+  SparseMatrix run_sparse() {
+    if (!linear_.outputs[0].defined()) linear_.outputs[0] = or_zeros({}, type_of(targets_[0]));
+    return entries(*sparse::plan_for(plan_.operation, linear_, directions()));
+  }
+
  private:
   /// The part of a shape that seeds run over.
   Shape own_axes(const Shape& shape) const { return tail(shape, plan_.batched ? 1 : 0); }
@@ -54,11 +66,11 @@ class Builder {
     return broadcast(unit_vector(index, {type.dtype, own_axes(type.shape)}), type.shape);
   }
 
-  bool goes_forward() const {
-    if (plan_.mode != Mode::automatic) return plan_.mode == Mode::forward;
+  sparse::Directions directions() const {
+    if (plan_.mode != Mode::automatic) return {plan_.mode == Mode::forward, plan_.mode == Mode::reverse};
     if (find_equation(linear_, [](const Equation& step) { return !step.primitive->runs_backward(); }) !=
         nullptr)
-      return true;
+      return {.reverse = false};
     const auto blocks_forward = [&](const Equation& step) {
       const auto narrows = [&](const Origin& origin) {
         return is_narrower(step.outputs[0].dtype(), origin.type.dtype);
@@ -67,7 +79,12 @@ class Builder {
              (step.primitive->is_cast() && is_inexact(step.outputs[0].dtype()) &&
               std::ranges::any_of(origins_, narrows));
     };
-    if (find_equation(linear_, blocks_forward) != nullptr) return false;
+    return {.forward = find_equation(linear_, blocks_forward) == nullptr};
+  }
+
+  bool goes_forward() const {
+    const auto [forward, reverse] = directions();
+    if (forward != reverse) return forward;
     std::int64_t columns = 0;
     std::int64_t rows = 0;
     for (const Origin& origin : origins_)
@@ -80,17 +97,33 @@ class Builder {
     return is_complex(origin.type.dtype) && !plan_.holomorphic;
   }
 
+  Tensors pulled_back(std::size_t target, const Tensor& cotangent) const {
+    Tensors cotangents(targets_.size());
+    cotangents[target] = cotangent;
+    Tensors gradients = transpose(linear_, cotangents);
+    for (Tensor& gradient : gradients)
+      gradient = gradient.defined() && plan_.holomorphic ? conj(gradient) : gradient;
+    return gradients;
+  }
+
+  /// `unit` is real. The tangents have the origin's dtype.
+  Tensors pushed_forward(const Program& linear, const Origin& origin, const Tensor& unit) const {
+    const DType dtype = origin.type.dtype;
+    Tensors tangents = replay(linear, {cast(unit, dtype)});
+    const Tensors turned =
+        takes_two_passes(origin) ? replay(linear, {make_complex(literal_like(0, unit), unit)}) : Tensors{};
+    for (std::size_t i = 0; i < tangents.size(); ++i) {
+      if (!tangents[i].defined()) continue;
+      if (!turned.empty()) tangents[i] = make_complex(real(tangents[i]), real(turned[i]));
+      tangents[i] = cast(tangents[i], dtype);
+    }
+    return tangents;
+  }
+
   /// Reverse mode: one target's Jacobians.
   Tensors rows_of(std::size_t target) const {
     const TensorType& type = type_of(targets_[target]);
-    const auto row = [&](const Tensor& index) {
-      Tensors cotangents(targets_.size());
-      cotangents[target] = seed(index, type);
-      Tensors gradients = transpose(linear_, cotangents);
-      for (Tensor& gradient : gradients)
-        gradient = gradient.defined() && plan_.holomorphic ? conj(gradient) : gradient;
-      return gradients;
-    };
+    const auto row = [&](const Tensor& index) { return pulled_back(target, seed(index, type)); };
     Tensors results = stack_rows(row, element_count(own_axes(type.shape)), plan_);
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (!results[i].defined()) continue;
@@ -102,21 +135,11 @@ class Builder {
 
   /// Forward mode: the Jacobians by one origin.
   Tensors columns_of(const Origin& origin) const {
-    const DType dtype = origin.type.dtype;
     // A map of its own keeps the other origins' tangents symbolic zeros.
     const Program own = origins_.size() == 1 ? Program{} : linearize(equations_, {origin}, targets_);
     const Program& linear = origins_.size() == 1 ? linear_ : own;
     const auto column = [&](const Tensor& index) {
-      const Tensor unit = seed(index, {real_dtype(dtype), origin.type.shape});
-      Tensors tangents = replay(linear, {cast(unit, dtype)});
-      const Tensors turned =
-          takes_two_passes(origin) ? replay(linear, {make_complex(literal_like(0, unit), unit)}) : Tensors{};
-      for (std::size_t i = 0; i < tangents.size(); ++i) {
-        if (!tangents[i].defined()) continue;
-        if (!turned.empty()) tangents[i] = make_complex(real(tangents[i]), real(turned[i]));
-        tangents[i] = cast(tangents[i], dtype);
-      }
-      return tangents;
+      return pushed_forward(linear, origin, seed(index, {real_dtype(origin.type.dtype), origin.type.shape}));
     };
     Tensors results = stack_rows(column, element_count(own_axes(origin.type.shape)), plan_);
     for (std::size_t i = 0; i < results.size(); ++i) {
@@ -125,6 +148,32 @@ class Builder {
                             jacobian_type(targets_[i].shape(), origin.type, plan_.batched).shape);
     }
     return results;
+  }
+
+  /// A caller who has said how the rows are to run gets just that.
+  std::shared_ptr<const sparse::Plan> pattern_that_pays() const {
+    const bool is_free = plan_.vectorize != Vectorize::off && !plan_.chunk_size && !plan_.batched;
+    if (!is_free || targets_.size() != 1 || origins_.size() != 1) return nullptr;
+    return sparse::plan_if_it_pays(linear_, directions());
+  }
+
+  /// One pass for each colour, from which the entries are picked.
+  SparseMatrix entries(const sparse::Plan& colored) const {
+    const TensorType& origin = origins_[0].type;
+    Tensors passes;
+    const auto run_passes = [&](const sparse::Seeds& seeds, const TensorType& type, const auto& pass) {
+      if (seeds.count == 0) return;
+      const auto one = [&](const Tensor& color) {
+        return pass(cast(reshaped(seeds.colors, type.shape) == color, type.dtype));
+      };
+      const Tensor all = stack_rows(one, seeds.count, plan_)[0];
+      passes.push_back(reshaped(all, {all.size()}));
+    };
+    run_passes(colored.columns, {real_dtype(origin.dtype), origin.shape},
+               [&](const Tensor& unit) { return pushed_forward(linear_, origins_[0], unit); });
+    run_passes(colored.rows, type_of(targets_[0]), [&](const Tensor& unit) { return pulled_back(0, unit); });
+    if (passes.empty()) return {colored.layout, or_zeros({}, {origin.dtype, {0}})};
+    return {colored.layout, gathered(concatenated(passes, 0), cast(colored.places, int64), 0)};
   }
 
   std::vector<Equation> equations_;
@@ -149,6 +198,11 @@ TensorType jacobian_type(const Shape& target, const TensorType& origin, bool bat
 std::vector<Tensors> jacobians(std::span<const Equation> equations, const Origins& origins,
                                const Tensors& targets, const JacobianPlan& plan) {
   return Builder(equations, origins, targets, plan).run();
+}
+
+SparseMatrix sparse_block(std::string_view operation, std::span<const Equation> equations,
+                          const Origin& origin, const Tensor& target) {
+  return Builder(equations, {origin}, {target}, {operation}).run_sparse();
 }
 
 }  // namespace jacana::autodiff

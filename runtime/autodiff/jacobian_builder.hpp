@@ -3,6 +3,10 @@
 #include "jacana/jacobian_options.hpp"
 #include "runtime/autodiff/linear_map.hpp"
 
+namespace jacana {
+class SparseMatrix;
+}
+
 namespace jacana::autodiff {
 
 struct JacobianPlan {
@@ -22,6 +26,10 @@ void check_plan(const JacobianPlan& plan);
 /// unconnected. Every Jacobian of the tape and of the transforms is made here.
 std::vector<Tensors> jacobians(std::span<const trace::Equation> equations, const Origins& origins,
                                const Tensors& targets, const JacobianPlan& plan);
+
+/// One of those Jacobians, over the flattened target and origin.
+SparseMatrix sparse_block(std::string_view operation, std::span<const trace::Equation> equations,
+                          const Origin& origin, const Tensor& target);
 
 TensorType jacobian_type(const Shape& target, const TensorType& origin, bool batched);
 

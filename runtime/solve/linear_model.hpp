@@ -46,4 +46,8 @@ class LinearModel {
 std::unique_ptr<const LinearModel> dense_model(const Slopes& slopes, const Vector& residuals,
                                                double precision);
 
+/// By a sparse Cholesky factorization of J^T J.
+std::unique_ptr<const LinearModel> sparse_model(const Slopes& slopes, const Vector& residuals,
+                                                double precision);
+
 }  // namespace jacana::solve

@@ -63,6 +63,10 @@ Problem::Problem(const Function& residuals, const Tensor& x0, const LeastSquares
       residuals_(jit(residuals)),
       jacobian_(jit(jacobian(residuals))) {
   check_within(x0_, lower_, upper_);
+  if (!options.sparse) return;
+  // The arguments become constants, since the pattern may depend on indices among them.
+  sparse_jacobian_ = jit(sparse_jacobian(
+      [residuals, args = args_](const Tensor& x) { return residuals(trace::joined(Tensors{x}, args)); }));
 }
 
 Tensor Problem::to_tensor(const Vector& x) const {
@@ -112,13 +116,24 @@ Point Problem::at(const Vector& x) {
   return point;
 }
 
+Tensor Problem::jacobian_at(const Point& point) {
+  if (!sparse_jacobian_) return reshape(jacobian_(arguments_at(point)), {point.raw.size(), point.x.size()});
+  const SparseMatrix matrix = (*sparse_jacobian_)(point.tensor);
+  if (!pattern_) {
+    pattern_ = matrix;
+    structure_ = std::make_shared<const Structure>(
+        Structure{matrix.indptr().to_vector<Index>(), matrix.indices().to_vector<Index>()});
+  }
+  return matrix.data();
+}
+
 Slopes Problem::slopes_at(const Point& point, double (Loss::*weight)(double) const) const {
   const Vector weights = point.raw.unaryExpr([&](double residual) { return (loss_.*weight)(residual); });
-  return {point.jacobian.to_vector<double>(), nullptr, weights, point.x.size()};
+  return {point.jacobian.to_vector<double>(), structure_, weights, point.x.size()};
 }
 
 bool Problem::linearize(Point& point) {
-  point.jacobian = reshape(jacobian_(arguments_at(point)), {point.raw.size(), point.x.size()});
+  point.jacobian = jacobian_at(point);
   Slopes& slopes = point.slopes.emplace(slopes_at(point, &Loss::slope));
   const Vector gradient = slopes.transposed_times(point.residuals);
   point.held = (point.x.array() == lower_.array() && gradient.array() > 0) ||
@@ -129,7 +144,7 @@ bool Problem::linearize(Point& point) {
 }
 
 std::unique_ptr<const LinearModel> Problem::model_of(const Slopes& slopes, const Vector& residuals) const {
-  return dense_model(slopes, residuals, precision_);
+  return (structure_ ? sparse_model : dense_model)(slopes, residuals, precision_);
 }
 
 Vector Problem::standard_errors(const Point& point) const {
@@ -150,8 +165,9 @@ Vector Problem::standard_errors(const Point& point) const {
 LeastSquaresResult Problem::result_at(const Point& point) const {
   return {.x = point.tensor,
           .cost = 0.5 * point.residuals.squaredNorm(),
-          .jacobian = point.jacobian,
-          .standard_errors = to_tensor(standard_errors(point))};
+          .jacobian = pattern_ ? Tensor() : point.jacobian,
+          .standard_errors = to_tensor(standard_errors(point)),
+          .sparse_jacobian = pattern_ ? std::optional(pattern_->with_data(point.jacobian)) : std::nullopt};
 }
 
 }  // namespace jacana::solve

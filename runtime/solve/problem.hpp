@@ -14,7 +14,7 @@ struct Point {
   double norm = 0;   ///< Infinite if they are not finite.
 
   // Set by `linearize`.
-  Tensor jacobian;  ///< The entries, for the user's residuals.
+  Tensor jacobian;  ///< The matrix, or its entries if it is sparse, for the user's residuals.
   Flags held;       ///< The unknowns that press against a bound. The slopes and the model leave them out.
   std::optional<Slopes> slopes;
   std::unique_ptr<const LinearModel> model;
@@ -44,6 +44,7 @@ class Problem {
   Tensor to_tensor(const Vector& x) const;
   Vector to_bound(const Tensor& bound, std::string_view side) const;
   Tensors arguments_at(const Point& point) const;
+  Tensor jacobian_at(const Point& point);
   Slopes slopes_at(const Point& point, double (Loss::*weight)(double) const) const;
   Vector standard_errors(const Point& point) const;
 
@@ -57,6 +58,10 @@ class Problem {
   Tensors args_;
   Function residuals_;
   Function jacobian_;
+  /// These three are for a sparse problem, and the last two are set when it is first linearized.
+  std::optional<SparseFunction> sparse_jacobian_;
+  std::optional<SparseMatrix> pattern_;
+  std::shared_ptr<const Structure> structure_;
 };
 
 }  // namespace jacana::solve

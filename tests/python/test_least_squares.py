@@ -1,5 +1,7 @@
 """Bounds and robust losses, against SciPy."""
 
+from functools import partial
+
 import jacana as jc
 import numpy as np
 import pytest
@@ -8,9 +10,9 @@ from scipy import optimize
 TIGHT = {"xtol": 1e-15, "ftol": 1e-15, "gtol": 1e-15}
 
 
-@pytest.fixture
-def fit():
-    return jc.least_squares
+@pytest.fixture(params=["dense", "sparse"])
+def fit(request):
+    return partial(jc.least_squares, sparse=request.param == "sparse")
 
 
 def decay(xp, t, p):
@@ -83,3 +85,27 @@ def test_a_bound_may_be_the_edge_of_the_domain(fit):
 def test_bad_options_are_refused(fit, options, complaint):
     with pytest.raises(jc.Error, match=complaint):
         fit(lambda x: x, [1.0, 1.0], **options)
+
+
+def test_unknowns_that_trade_against_each_other_have_infinite_errors(fit):
+    t, y = jc.arange(1.0, 6.0), jc.asarray([1.0, 3.0, 2.0, 5.0, 4.0])
+    found = fit(lambda p: p[0] * p[1] * t + p[2] - y, jc.ones(3))
+    assert found.converged
+    assert "singular" in found.message
+    assert found.stderr.tolist() == [jc.inf, jc.inf, pytest.approx(np.sqrt(1.2 * 1.1))]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_sparse_fit_of_a_network_equals_the_dense_one(seed):
+    rng = np.random.default_rng(seed)
+    start, end = (jc.asarray(rng.integers(60, size=200)) for _ in range(2))
+    measured = jc.asarray(rng.normal(size=200))
+
+    def residuals(x):
+        return jc.concat([jc.sinh(x[start] - x[end]) - measured, 0.1 * x])
+
+    dense, sparse = (jc.least_squares(residuals, jc.zeros(60), sparse=choice) for choice in (False, True))
+    assert sparse.message == "converged"
+    np.testing.assert_allclose(sparse.x, dense.x, atol=1e-9)
+    np.testing.assert_allclose(sparse.stderr, dense.stderr, rtol=1e-8)
+    np.testing.assert_allclose(sparse.jacobian.todense(), dense.jacobian, atol=1e-8)

@@ -1,7 +1,3 @@
-#include <cstdlib>
-#include <numeric>
-#include <sstream>
-
 #include "jit/exec/settings.hpp"
 #include "tests/runtime/random_program.hpp"
 #include "tests/runtime/support.hpp"
@@ -9,15 +5,6 @@
 
 namespace jacana::testing {
 namespace {
-
-/// JACANA_TEST_SEEDS="first count" searches further than the quick default.
-std::vector<unsigned> seeds(unsigned count) {
-  unsigned first = 0;
-  if (const char* text = std::getenv("JACANA_TEST_SEEDS")) std::istringstream(text) >> first >> count;
-  std::vector<unsigned> list(count);
-  std::iota(list.begin(), list.end(), first);
-  return list;
-}
 
 Tensors evaluated(Tensors tensors) {
   eval(tensors);

@@ -1,5 +1,9 @@
 #include "tests/runtime/random_program.hpp"
 
+#include <cstdlib>
+#include <numeric>
+#include <sstream>
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -99,6 +103,14 @@ Tensors RandomProgram::run(const Tensors& inputs, std::string* log) const {
   }
   if (draw.smooth()) return {draw.pool().back()};
   return {draw.pool().back(), draw.earlier(), draw.pool()[length / 2]};
+}
+
+std::vector<unsigned> seeds(unsigned count) {
+  unsigned first = 0;
+  if (const char* text = std::getenv("JACANA_TEST_SEEDS")) std::istringstream(text) >> first >> count;
+  std::vector<unsigned> list(count);
+  std::iota(list.begin(), list.end(), first);
+  return list;
 }
 
 }  // namespace jacana::testing

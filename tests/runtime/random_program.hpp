@@ -30,6 +30,9 @@ class RandomProgram {
   Kind kind_;
 };
 
+/// JACANA_TEST_SEEDS="first count" searches further than the quick default.
+std::vector<unsigned> seeds(unsigned count);
+
 /// What a step draws from.
 class Draw {
  public:

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "jacana/sparse.hpp"
 #include "jacana/variable.hpp"
 #include "tools/python/operand.hpp"
 #include "tools/table/table.hpp"
@@ -75,6 +76,18 @@ nb::tuple reduce_variable(nb::handle self) {
   return nb::make_tuple(self.type(), arguments, nb::make_tuple(nb::none(), derivatives));
 }
 
+nb::object to_scipy(nb::handle self) {
+  const tools::Value value = from_python(self);
+  const SparseMatrix* matrix = tools::held_by<SparseMatrix>(value);
+  if (matrix == nullptr || matrix->data().ndim() != 1)
+    throw TypeError("to_scipy: self must be one SparseMatrix. Pick from a batch with with_data(data[i]).");
+  // Copies, because SciPy writes to its arrays.
+  const nb::object copy = nb::module_::import_("numpy").attr("array");
+  const nb::tuple arrays =
+      nb::make_tuple(copy(self.attr("data")), copy(self.attr("indices")), copy(self.attr("indptr")));
+  return nb::module_::import_("scipy.sparse").attr("csr_array")(arrays, self.attr("shape"));
+}
+
 void add_class(const tools::Class& native) {
   static std::array members = {
       PyMemberDef{"__weaklistoffset__", T_PYSSIZET, offsetof(InstanceObject, weak_references), READONLY},
@@ -98,6 +111,12 @@ void add_class(const tools::Class& native) {
     type.attr(attribute.c_str()) = nb::handle(&PyProperty_Type)(to_python(get), to_python(set));
   }
   if (native.is_operand()) add_operand_methods(type);
+  if (native.name() == "SparseMatrix") {
+    nb::cpp_function_def(to_scipy, nb::scope(type), nb::name("to_scipy"), nb::is_method(),
+                         "A copy, as a scipy.sparse.csr_array.");
+    // So that NumPy leaves `array @ matrix` to the matrix.
+    type.attr("__array_ufunc__") = nb::none();
+  }
   if (native.name() == "Variable")
     nb::cpp_function_def(reduce_variable, nb::scope(type), nb::name("__reduce__"), nb::is_method());
 }

@@ -4,7 +4,9 @@
 #include <atomic>
 #include <chrono>
 
+#include "jacana/sparse.hpp"
 #include "jacana/transforms.hpp"
+#include "tools/table/class.hpp"
 #include "tools/table/closure.hpp"
 #include "tools/table/host_lock.hpp"
 #include "tools/table/nest.hpp"
@@ -25,9 +27,11 @@ std::optional<Tensor> launch_leaf(const Value& leaf) {
 struct Signature {
   std::vector<std::int64_t> code;  ///< The structure of the nests, then the tensors' types.
   Values constants;
+  std::vector<std::shared_ptr<const detail::SparseLayout>> patterns;
 
   bool matches(const Signature& other) const {
-    return code == other.code && std::ranges::equal(constants, other.constants, &Value::same_as);
+    return code == other.code && patterns == other.patterns &&
+           std::ranges::equal(constants, other.constants, &Value::same_as);
   }
 };
 
@@ -58,6 +62,7 @@ class CallScanner {
   static constexpr std::int64_t constant_mark = -2;
   static constexpr std::int64_t keyword_mark = -3;
   static constexpr std::int64_t end_mark = -4;
+  static constexpr std::int64_t sparse_mark = -5;
 
   void scan(const Value& value, bool is_static, int depth) {
     if (const ContainerPtr container = value.open()) {
@@ -69,6 +74,10 @@ class CallScanner {
     } else if (std::optional<Tensor> tensor = is_static ? std::nullopt : launch_leaf(value)) {
       signature.code.push_back(tensor_mark);
       tensors.push_back(std::move(*tensor));
+    } else if (const auto* matrix = is_static ? nullptr : held_by<SparseMatrix>(value)) {
+      signature.code.push_back(sparse_mark);
+      signature.patterns.push_back(matrix->layout());
+      tensors.push_back(matrix->data());
     } else {
       check_constant(value, is_static);
       signature.code.push_back(constant_mark);

@@ -2,10 +2,24 @@
 
 #include <fmt/core.h>
 
+#include "jacana/sparse.hpp"
+#include "tools/table/class.hpp"
+
 namespace jacana::tools {
 namespace {
 
+/// A sparse matrix is a nest with one leaf, its data. What replaces that keeps the pattern if it fits it.
+Value map_matrix(const SparseMatrix& matrix, const std::function<Value(const Value&)>& replace) {
+  Value replaced = replace(matrix.data());
+  const auto* data = replaced.get<Tensor>();
+  const bool fits =
+      data && (!data->defined() || (data->ndim() > 0 && data->shape().back() == matrix.indices().size()));
+  if (!fits) return replaced;
+  return make_instance<SparseMatrix>(matrix.layout(), *data);
+}
+
 Value map_below(const Value& nest, const std::function<Value(const Value&)>& replace, int depth) {
+  if (const auto* matrix = held_by<SparseMatrix>(nest)) return map_matrix(*matrix, replace);
   const ContainerPtr container = nest.open();
   if (!container) return nest.is_none() ? nest : replace(nest);
   Container mapped{.kind = container->kind, .keys = container->keys, .type = container->type};
@@ -33,6 +47,12 @@ void match_below(const Value& frame, const Value& nest, std::string_view what, S
                  Tensors& leaves) {
   const bool absent = nest.is_none() && missing == Skeleton::Missing::undefined;
   if (is_place(frame)) leaves.push_back(absent ? Tensor() : required_tensor(nest, what));
+  if (const auto* matrix = held_by<SparseMatrix>(frame)) {
+    const auto* other = held_by<SparseMatrix>(nest);
+    if (!absent && (!other || other->layout() != matrix->layout()))
+      throw TypeError(fmt::format("{} must have a SparseMatrix of the same pattern. Use with_data.", what));
+    leaves.push_back(absent ? Tensor() : other->data());
+  }
   const auto* held = frame.get<ContainerPtr>();
   if (!held) return;
   const Container& container = **held;

@@ -31,6 +31,7 @@ Entries file_functions();
 Entries descent_functions();
 Class config_class();
 Class tape_class();
+Class sparse_matrix_class();
 Class variable_class();
 Class autocast_class();
 Class namespace_info_class();
@@ -72,6 +73,7 @@ const std::vector<std::shared_ptr<const Class>>& classes() {
     for (const auto make : {
              config_class,
              tape_class,
+             sparse_matrix_class,
              variable_class,
              autocast_class,
              namespace_info_class,

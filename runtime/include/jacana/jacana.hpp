@@ -20,6 +20,7 @@
 #include "jacana/random.hpp"
 #include "jacana/reduction.hpp"
 #include "jacana/sorting.hpp"
+#include "jacana/sparse.hpp"
 #include "jacana/special.hpp"
 #include "jacana/tape.hpp"
 #include "jacana/tensor.hpp"

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "jacana/function.hpp"
+#include "jacana/sparse.hpp"
 
 namespace jacana {
 
@@ -18,7 +19,8 @@ struct LeastSquaresOptions {
   std::optional<Bounds> bounds;                ///< The residuals are never evaluated outside them.
   /// "linear", "soft_l1", "huber", "cauchy" or "arctan": SciPy's rho, which tames large squares.
   std::string loss = "linear";
-  double f_scale = 1;  ///< A residual r costs f_scale^2 rho(r^2 / f_scale^2) / 2.
+  double f_scale = 1;   ///< A residual r costs f_scale^2 rho(r^2 / f_scale^2) / 2.
+  bool sparse = false;  ///< Goes by `sparse_jacobian` and a sparse Cholesky factorization.
 };
 
 struct LeastSquaresResult {
@@ -31,6 +33,8 @@ struct LeastSquaresResult {
   std::int64_t iterations = 0;
   bool converged = false;
   std::string message;  ///< Why it stopped.
+  /// After a sparse fit, this stands in for `jacobian`, which is then undefined.
+  std::optional<SparseMatrix> sparse_jacobian;
 };
 
 /// Minimises half the sum of squares of `residuals(x, args...)`, which is traced, so it cannot read values.

@@ -9,6 +9,7 @@
 #include "jit/exec/parallel.hpp"
 #include "kernels/fft/fourier.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/memberwise_routine.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/trace/primitive.hpp"
 
@@ -60,7 +61,7 @@ class PlanPool {
   std::int64_t total_length_ = 0;
 };
 
-class LineRoutine : public ir::Routine {
+class LineRoutine : public MemberwiseRoutine {
  public:
   LineRoutine(const Transform& transform, std::int64_t lines) : transform_(transform), lines_(lines) {}
 
@@ -68,6 +69,8 @@ class LineRoutine : public ir::Routine {
     constexpr std::array names = {"fft", "ifft", "rfft", "irfft"};
     return fmt::format("{} / {}", names[static_cast<int>(transform_.direction)], transform_.divisor);
   }
+
+  std::int64_t members() const override { return lines_; }
 
   void run(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
     if (lines_ == 0) return;

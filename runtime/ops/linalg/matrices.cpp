@@ -4,6 +4,7 @@
 
 #include "jacana/creation.hpp"
 #include "jit/exec/parallel.hpp"
+#include "runtime/ops/memberwise_routine.hpp"
 #include "runtime/tensor/checks.hpp"
 
 namespace jacana::ops {
@@ -34,7 +35,7 @@ void point_to_member(std::vector<Block<Pointer>>& blocks, const std::vector<Layo
   }
 }
 
-class BatchRoutine : public ir::Routine {
+class BatchRoutine : public MemberwiseRoutine {
  public:
   BatchRoutine(std::string_view name, kernels::linalg::Kernel kernel, const ir::Values& x,
                const Types& results)
@@ -47,6 +48,7 @@ class BatchRoutine : public ir::Routine {
   }
 
   std::string name() const override { return std::string(name_); }
+  std::int64_t members() const override { return count_; }
 
   void run(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
     const auto run_members = [&](std::int64_t begin, std::int64_t end) {

@@ -4,6 +4,7 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/derivatives.hpp"
+#include "jacana/sparse.hpp"
 #include "jacana/variable.hpp"
 #include "tools/table/class.hpp"
 #include "tools/table/closure.hpp"
@@ -157,6 +158,32 @@ Value hessian_of(const Callable& f, const Value& argnums, bool has_aux) {
   });
 }
 
+template <bool second_order>
+Value sparse_derivative_of(const Callable& f, const Value& argnums) {
+  static constexpr std::string_view name = second_order ? "sparse_hessian" : "sparse_jacobian";
+  return closure(f, [chosen = frozen_argnums(name, argnums)](const Callable& wrapped,
+                                                             const Arguments& arguments) {
+    FlatCall call(name, wrapped, arguments, chosen, false);
+    // The other arguments are passed too, or the pattern would take them for constants and rely on their
+    // zeros.
+    Tensors all = call.primals;
+    const auto collect = [&](const Value& leaf) {
+      if (const auto* tensor = leaf.get<Tensor>()) all.push_back(*tensor);
+      return leaf;
+    };
+    for (const Value& argument : arguments.positional) map_leaves(argument, collect);
+    for (const Named& keyword : arguments.keywords) map_leaves(keyword.value, collect);
+    const auto flat = [&](const Tensors& leaves) {
+      return call.function()(Tensors(leaves.begin(), leaves.begin() + std::ssize(call.primals)));
+    };
+    const SparseResults blocks = (second_order ? sparse_hessian : sparse_jacobian)(flat, call.argnums())(all);
+    auto next = blocks.begin();
+    return (second_order ? call.inputs : call.outputs).fill_with([&] {
+      return call.inputs.fill_with([&] { return make_instance<SparseMatrix>(*next++); });
+    });
+  });
+}
+
 Value pair_and_aux(Value first, Value second, const FlatCall& call, bool has_aux) {
   Values items = {std::move(first), std::move(second)};
   if (has_aux) items.push_back(call.aux);
@@ -212,6 +239,10 @@ Entries derivative_functions() {
        "holomorphic=False)",
        jacobian_of<true>, "A function that gives (y, Jacobian)."},
       {"hessian(f, argnums=0, has_aux=False)", hessian_of, "The second derivatives."},
+      {"sparse_jacobian(f, argnums=0)", sparse_derivative_of<false>,
+       "The Jacobian as a SparseMatrix over the flattened result and argument. Finds the pattern itself."},
+      {"sparse_hessian(f, argnums=0)", sparse_derivative_of<true>,
+       "The second derivatives of a scalar function, as a SparseMatrix."},
       {"jvp(f, primals, tangents, has_aux=False)", jvp_of, "(y, dy): the derivative along the tangents."},
       {"vjp(f, *primals, has_aux=False)", vjp_of,
        "(y, pullback), where pullback(dy) gives a gradient for each primal."},

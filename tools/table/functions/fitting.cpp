@@ -1,5 +1,6 @@
 #include "jacana/csv.hpp"
 #include "jacana/least_squares.hpp"
+#include "tools/table/class.hpp"
 #include "tools/table/entry.hpp"
 #include "tools/table/host_lock.hpp"
 
@@ -14,9 +15,13 @@ std::optional<Bounds> bounds_in(const Argument& argument) {
 }
 
 Value solve(const Callable& residuals, const Tensor& x0, const Values& args, const Argument& bounds,
-            const std::string& loss, std::optional<std::int64_t> max_iterations, double f_scale) {
-  const LeastSquaresOptions options{
-      .max_iterations = max_iterations, .bounds = bounds_in(bounds), .loss = loss, .f_scale = f_scale};
+            const std::string& loss, bool sparse, std::optional<std::int64_t> max_iterations,
+            double f_scale) {
+  const LeastSquaresOptions options{.max_iterations = max_iterations,
+                                    .bounds = bounds_in(bounds),
+                                    .loss = loss,
+                                    .f_scale = f_scale,
+                                    .sparse = sparse};
   const auto flat = [&](const Tensor& x) {
     Values arguments = {x};
     arguments.insert(arguments.end(), args.begin(), args.end());
@@ -24,9 +29,11 @@ Value solve(const Callable& residuals, const Tensor& x0, const Values& args, con
   };
   const Unlocked unlocked;
   const LeastSquaresResult result = least_squares(flat, x0, options);
+  const Value jacobian =
+      result.sparse_jacobian ? make_instance<SparseMatrix>(*result.sparse_jacobian) : result.jacobian;
   return record_of("LeastSquaresResult", {{"x", result.x},
                                           {"cost", result.cost},
-                                          {"jacobian", result.jacobian},
+                                          {"jacobian", jacobian},
                                           {"stderr", result.standard_errors},
                                           {"iterations", result.iterations},
                                           {"converged", result.converged},
@@ -46,8 +53,8 @@ Value load_columns(const Value& path, const std::optional<std::vector<std::strin
 
 Entries fitting_functions() {
   return {
-      {"least_squares(residuals, x0, args=(), bounds=None, loss='linear', *, max_iterations=None, "
-       "f_scale=1.0)",
+      {"least_squares(residuals, x0, args=(), bounds=None, loss='linear', sparse=False, "
+       "max_iterations=None, *, f_scale=1.0)",
        solve, "Minimises half the sum of squares of residuals(x, *args), by Levenberg-Marquardt."},
       {"load_csv(path, *, columns=None, delimiter=None, decimal=None)", load_columns,
        "A dict of float64 columns. Empty cells are NaN."},

@@ -1,0 +1,70 @@
+#pragma once
+
+#include "jacana/function.hpp"
+
+namespace jacana {
+
+namespace detail {
+struct SparseLayout;
+}
+
+/// An immutable matrix in CSR form. Row i has the entries from `indptr[i]` to before `indptr[i + 1]`, with
+/// ascending columns. An entry may hold a zero.
+class SparseMatrix {
+ public:
+  SparseMatrix(std::shared_ptr<const detail::SparseLayout> layout, Tensor data)
+      : layout_(std::move(layout)), data_(std::move(data)) {}
+
+  const Shape& shape() const;
+  /// These two are int32, and never traced.
+  const Tensor& indptr() const;
+  const Tensor& indices() const;
+  /// Its last axis runs over the entries. Any others, as from `vmap`, make a batch of matrices.
+  const Tensor& data() const { return data_; }
+
+  /// The same pattern with other numbers.
+  SparseMatrix with_data(Tensor data) const;
+  Tensor todense() const;
+
+  const std::shared_ptr<const detail::SparseLayout>& layout() const { return layout_; }
+
+ private:
+  std::shared_ptr<const detail::SparseLayout> layout_;
+  Tensor data_;
+};
+
+/// The tensor is a vector or a matrix.
+Tensor matmul(const SparseMatrix& a, const Tensor& b);
+Tensor matmul(const Tensor& a, const SparseMatrix& b);
+
+/// A list of matrices, which stands for its matrix if it has only one.
+class SparseResults : public std::vector<SparseMatrix> {
+ public:
+  operator SparseMatrix() const;
+};
+
+/// A function from tensors to sparse matrices.
+class SparseFunction {
+ public:
+  explicit SparseFunction(std::function<SparseResults(const Tensors&)> call) : call_(std::move(call)) {}
+
+  SparseResults operator()(const Tensors& arguments) const { return call_(arguments); }
+
+  template <std::convertible_to<Tensor>... Arguments>
+  SparseResults operator()(const Arguments&... arguments) const {
+    return call_(Tensors{static_cast<Tensor>(arguments)...});
+  }
+
+ private:
+  std::function<SparseResults(const Tensors&)> call_;
+};
+
+/// The blocks of `jacobian`, each over its flattened result and argument. The pattern holds for all values of
+/// the arguments, but only for the gather indices of this call. Under `jit` those must be constants.
+SparseFunction sparse_jacobian(Function f, std::vector<int> argnums = {0});
+/// The same for the gradient of `f`, which gives a real scalar.
+SparseFunction sparse_hessian(Function f, std::vector<int> argnums = {0});
+
+SparseFunction jit(SparseFunction f);
+
+}  // namespace jacana
