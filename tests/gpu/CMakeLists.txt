@@ -34,3 +34,16 @@ jacana_precompile_headers(jacana_test_cuda <cmath> <cuda.h> <deque> <thread>)
 jacana_add_stand_in(cublas 13 stand_in/cublas.cpp)
 target_link_libraries(jacana_test_cublas PRIVATE jacana_test_cuda)
 add_custom_target(jacana_test_gpu DEPENDS jacana_test_cuda jacana_test_cublas)
+
+file(GLOB test_sources CONFIGURE_DEPENDS stand_in_tests/*.cpp)
+add_executable(test_stand_in ${test_sources})
+target_link_libraries(test_stand_in PRIVATE jacana_test_main jacana_test_cuda jacana_test_cublas CUDA::nvrtc
+  fmt::fmt)
+target_compile_options(test_stand_in PRIVATE -fwrapv)
+jacana_precompile_headers(test_stand_in <random> <thread> ../support/catch.hpp)
+add_test(NAME stand_in COMMAND test_stand_in)
+# This one needs a process in which nothing has called cuInit.
+add_test(NAME stand_in_start COMMAND test_stand_in [start])
+# The real cuBLAS may be on the caller's path.
+set_tests_properties(stand_in stand_in_start PROPERTIES
+  ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/test-gpu)

@@ -39,7 +39,10 @@ std::byte* SharedMemory::use(uint64_t address, size_t size, Use use, unsigned th
     if (use != Use::read) {
       check(history.first_reader);
       check(history.last_reader);
-      history.writer = now;
+      // A thread's atomic must not hide its plain write from the atomics of others.
+      const bool hides =
+          use == Use::atomic && history.writer.use == Use::write && history.writer.phase == phase_;
+      if (!hides) history.writer = now;
     } else {
       (unordered(history.first_reader, now) ? history.last_reader : history.first_reader) = now;
     }
