@@ -37,8 +37,9 @@ add_custom_target(jacana_test_gpu DEPENDS jacana_test_cuda jacana_test_cublas)
 
 file(GLOB test_sources CONFIGURE_DEPENDS stand_in_tests/*.cpp)
 add_executable(test_stand_in ${test_sources})
-target_link_libraries(test_stand_in PRIVATE jacana_test_main jacana_test_cuda jacana_test_cublas CUDA::nvrtc
-  fmt::fmt)
+# NVRTC by its file: the target CUDA::nvrtc brings the toolkit's empty libcuda with it.
+target_link_libraries(test_stand_in PRIVATE jacana_test_main jacana_test_cuda jacana_test_cublas
+  ${CUDA_nvrtc_LIBRARY} fmt::fmt)
 target_compile_options(test_stand_in PRIVATE -fwrapv)
 jacana_precompile_headers(test_stand_in <random> <thread> ../support/catch.hpp)
 add_test(NAME stand_in COMMAND test_stand_in)

@@ -53,7 +53,7 @@ std::vector<T> draw_triples(size_t count) {
 
 template <class T>
 bool identical(T a, T b) {
-  return a == b ? std::signbit(a) == std::signbit(b) : a != a && b != b;
+  return a == b ? std::signbit(a) == std::signbit(b) : std::isnan(a) && std::isnan(b);
 }
 
 template <class T>
@@ -176,21 +176,24 @@ TEST_CASE("floating-point arithmetic equals the host's", "[stand-in]") {
 
 TEST_CASE("operations on bits follow their definitions", "[stand-in]") {
   using T = uint32_t;
-  check_cases<T>("unsigned",
-                 {AS("__popc(a)", std::popcount(a)), AS("__clz(a)", std::countl_zero(a)),
-                  AS("__ffs(a)", a == 0 ? 0 : std::countr_zero(a) + 1),
-                  AS("__brev(a) >> (b & 31) & 1", a >> (31 - (b & 31)) & 1),
-                  AS("__funnelshift_l(a, a, b)", std::rotl(a, b & 31)),
-                  AS("__funnelshift_rc(a, b, c)", c >= 32 ? b : (uint64_t{b} << 32 | a) >> c),
-                  AS("__byte_perm(a, b, 0x4703)", a >> 24 | (a & 255) << 8 | b >> 24 << 16 | b << 24),
-                  AS("__umulhi(a, b)", uint64_t{a} * b >> 32),
-                  AS(R"(WORDS("lop3.b32 %0, %1, %2, %3, 0xCA;"))", (a & b) | (~a & c)),
-                  AS(R"(WORDS("bfi.b32 %0, %1, %2, 4, 8;"))", (b & ~0xFF0U) | (a & 255) << 4),
-                  AS(R"(WORDS("bfe.s32 %0, %1, 8, 8;"))", (int8_t)(a >> 8)),
-                  AS(R"(WORDS("bfe.u32 %0, %1, 28, 8;"))", a >> 28),
-                  AS(R"(WORDS("bmsk.wrap.b32 %0, %1, %2;"))", ((1U << (b & 31)) - 1) << (a & 31)),
-                  AS(R"(WORDS("shl.b32 %0, %1, %2;"))", b < 32 ? a << b : 0),
-                  AS(R"(WORDS("cvt.sat.u8.s32 %0, %1;"))", std::clamp((int)a, 0, 255))});
+  check_cases<T>(
+      "unsigned",
+      {AS("__popc(a)", std::popcount(a)), AS("__clz(a)", std::countl_zero(a)),
+       AS("__ffs(a)", a == 0 ? 0 : std::countr_zero(a) + 1),
+       AS("__brev(a) >> (b & 31) & 1", a >> (31 - (b & 31)) & 1),
+       AS("__funnelshift_l(a, a, b)", std::rotl(a, b & 31)),
+       AS("__funnelshift_rc(a, b, c)", c >= 32 ? b : (uint64_t{b} << 32 | a) >> c),
+       AS("__byte_perm(a, b, 0x4703)", a >> 24 | (a & 255) << 8 | b >> 24 << 16 | b << 24),
+       AS(R"(WORDS("{.reg .pred p; setp.lt.u32 p, %1, %2; xor.pred p, p, -1; selp.u32 %0, 1, 0, p;}"))",
+          a >= b),
+       AS("__umulhi(a, b)", uint64_t{a} * b >> 32),
+       AS(R"(WORDS("lop3.b32 %0, %1, %2, %3, 0xCA;"))", (a & b) | (~a & c)),
+       AS(R"(WORDS("bfi.b32 %0, %1, %2, 4, 8;"))", (b & ~0xFF0U) | (a & 255) << 4),
+       AS(R"(WORDS("bfe.s32 %0, %1, 8, 8;"))", (int8_t)(a >> 8)),
+       AS(R"(WORDS("bfe.u32 %0, %1, 28, 8;"))", a >> 28),
+       AS(R"(WORDS("bmsk.wrap.b32 %0, %1, %2;"))", ((1U << (b & 31)) - 1) << (a & 31)),
+       AS(R"(WORDS("shl.b32 %0, %1, %2;"))", b < 32 ? a << b : 0),
+       AS(R"(WORDS("cvt.sat.u8.s32 %0, %1;"))", std::clamp((int)a, 0, 255))});
 }
 
 TEST_CASE("wide integers convert with one rounding", "[stand-in]") {

@@ -60,8 +60,9 @@ CUresult launch(CUfunction kernel, unsigned blocks, unsigned threads, std::vecto
   return cuLaunchKernel(kernel, blocks, 1, 1, threads, 1, 1, 0, stream, pointers.data(), nullptr);
 }
 
-CUresult run(CUfunction kernel, unsigned blocks, unsigned threads, std::vector<CUdeviceptr> arguments) {
-  REQUIRE(launch(kernel, blocks, threads, std::move(arguments)) == CUDA_SUCCESS);
+CUresult run(CUfunction kernel, unsigned blocks, unsigned threads,
+             const std::vector<CUdeviceptr>& arguments) {
+  REQUIRE(launch(kernel, blocks, threads, arguments) == CUDA_SUCCESS);
   return cuCtxSynchronize();
 }
 

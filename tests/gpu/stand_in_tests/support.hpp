@@ -34,7 +34,7 @@ CUfunction make_kernel(const std::string& parameters, const std::string& body,
 CUresult launch(CUfunction kernel, unsigned blocks, unsigned threads, std::vector<CUdeviceptr> arguments,
                 CUstream stream = nullptr);
 /// Launches, and gives what waiting for the kernel returns.
-CUresult run(CUfunction kernel, unsigned blocks, unsigned threads, std::vector<CUdeviceptr> arguments);
+CUresult run(CUfunction kernel, unsigned blocks, unsigned threads, const std::vector<CUdeviceptr>& arguments);
 
 CUdeviceptr allocate(size_t bytes);
 CUstream make_stream(unsigned flags = CU_STREAM_NON_BLOCKING);

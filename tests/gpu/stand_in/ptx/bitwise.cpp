@@ -88,11 +88,10 @@ bool on_words(Decoder& d) {
 
 template <class T>
 bool logic(Decoder& d) {
-  if (d.is("and")) return d.map([](T a, T b) { return a & b; });
-  if (d.is("or")) return d.map([](T a, T b) { return a | b; });
-  if (d.is("xor")) return d.map([](T a, T b) { return a ^ b; });
-  if (d.is("not") && d.type() == type_of<bool>) return d.map([](bool a) { return !a; });
-  if (d.is("not")) return d.map([](T a) { return ~a; });
+  if (d.is("and")) return d.map([](T a, T b) -> T { return a & b; });
+  if (d.is("or")) return d.map([](T a, T b) -> T { return a | b; });
+  if (d.is("xor")) return d.map([](T a, T b) -> T { return a ^ b; });
+  if (d.is("not")) return d.map([](T a) -> T { return a ^ std::numeric_limits<T>::max(); });
   return false;
 }
 
@@ -129,6 +128,7 @@ bool shifts_and_fields(Decoder& d) {
 
 bool decode_bitwise(Decoder& d) {
   const Type type = d.type();
+  if (type == type_of<bool>) return logic<bool>(d);
   return (type.is_wide() ? logic<uint64_t>(d) : logic<uint32_t>(d)) ||
          with_type<uint16_t, uint32_t, uint64_t, int16_t, int32_t, int64_t>(
              type, [&]<class T>(T) { return shifts_and_fields<T>(d); }) ||

@@ -57,7 +57,7 @@ To saturate(From value) {
   using Limits = std::numeric_limits<To>;
   if constexpr (std::is_floating_point_v<From>) {
     // PTX's rule for NaN.
-    if (value != value)
+    if (std::isnan(value))
       return sizeof(From) == 8 || sizeof(To) == 8 ? To(uint64_t{1} << (width_of<To> - 1)) : 0;
     if (value <= static_cast<From>(Limits::min())) return Limits::min();
     return value >= static_cast<From>(Limits::max()) ? Limits::max() : static_cast<To>(value);

@@ -9,7 +9,7 @@ namespace {
 template <bool greatest, class T>
 T extreme(T a, T b) {
   const T tie = from_bits<T>(greatest ? to_bits(a) & to_bits(b) : to_bits(a) | to_bits(b));
-  const bool first = (greatest ? a > b : a < b) | (b != b);
+  const bool first = (greatest ? a > b : a < b) | std::isnan(b);
   return settle_nan(a == b ? tie : first ? a : b);
 }
 

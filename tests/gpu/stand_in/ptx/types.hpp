@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -46,7 +47,7 @@ inline constexpr unsigned width_of = sizeof(T) * 8;
 /// A GPU's float32 operations keep neither the sign nor the payload of a NaN.
 template <class T>
 T settle_nan(T value) {
-  if constexpr (std::is_same_v<T, float>) return value == value ? value : __builtin_nanf("0x3FFFFF");
+  if constexpr (std::is_same_v<T, float>) return std::isnan(value) ? __builtin_nanf("0x3FFFFF") : value;
   return value;
 }
 
