@@ -3,6 +3,7 @@ project(jacana VERSION 0.1.0 LANGUAGES CXX)
 
 option(JACANA_BUILD_DRIVER "Build the jacana program" ${PROJECT_IS_TOP_LEVEL})
 option(JACANA_BUILD_PYTHON "Build the Python module, which needs nanobind" OFF)
+option(JACANA_WITH_MPI "Build the library for several ranks, if MPI is found" ON)
 option(JACANA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(JACANA_BUILD_BENCHMARKS "Build the microbenchmarks" OFF)
 

@@ -8,6 +8,15 @@ target_link_libraries(jacana_runtime PUBLIC jacana_kernels PRIVATE Eigen3::Eigen
   nlohmann_json::nlohmann_json)
 target_compile_definitions(jacana_runtime PRIVATE JACANA_VERSION="${PROJECT_VERSION}")
 
+set_source_files_properties(distribute/mpi/library.cpp PROPERTIES HEADER_FILE_ONLY ON)
+if(JACANA_WITH_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON)
+  find_package(MPI COMPONENTS CXX)
+  if(MPI_CXX_FOUND)
+    add_subdirectory(distribute/mpi)
+  endif()
+endif()
+
 # What programs link: the public headers, and none of the layers' own.
 add_library(jacana INTERFACE)
 add_library(jacana::jacana ALIAS jacana)

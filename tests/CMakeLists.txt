@@ -22,6 +22,7 @@ endfunction()
 jacana_add_tests(jit jacana_jit)
 jacana_add_tests(kernels jacana_kernels)
 jacana_add_tests(runtime jacana_runtime)
+jacana_add_tests(distribute jacana::jacana)
 
 add_subdirectory(gpu)
 include(examples.cmake)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "jacana/creation.hpp"
+#include "jacana/distribute.hpp"
 #include "runtime/autodiff/jacobian_builder.hpp"
 #include "runtime/autodiff/recorded_call.hpp"
 #include "runtime/tensor/checks.hpp"
@@ -71,9 +72,9 @@ void check_holomorphic(const Types& types) {
   }
 }
 
-Function jacobian_function(Function f, JacobianOptions options, bool with_value) {
-  const JacobianPlan plan{"jacobian", options.mode, options.vectorize, options.chunk_size,
-                          options.holomorphic};
+Function jacobian_function(Function f, JacobianOptions options, bool with_value, bool shared = false) {
+  JacobianPlan plan{"jacobian", options.mode, options.vectorize, options.chunk_size, options.holomorphic};
+  plan.shared = shared;
   check_plan(plan);
   return [f = std::move(f), options = std::move(options), plan, with_value](const Tensors& arguments) {
     const RecordedCall call("jacobian", f, arguments, options.argnums);
@@ -109,6 +110,10 @@ Function value_and_grad(Function f, GradOptions options) {
 
 Function jacobian(Function f, JacobianOptions options) {
   return jacobian_function(std::move(f), std::move(options), false);
+}
+
+Function distribute::jacobian(Function f, JacobianOptions options) {
+  return jacobian_function(std::move(f), std::move(options), false, /*shared=*/true);
 }
 
 Function value_and_jacobian(Function f, JacobianOptions options) {

@@ -17,6 +17,8 @@ struct JacobianPlan {
   bool holomorphic = false;
   /// Targets and origins share their first axis, and each position on it has a Jacobian of its own.
   bool batched = false;
+  /// Each rank computes a share of the rows or columns.
+  bool shared = false;
 };
 
 /// Throws unless the chunk size is positive.

@@ -7,6 +7,7 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/transforms.hpp"
 #include "jit/exec/settings.hpp"
+#include "runtime/distribute/rows.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/trace/batching.hpp"
@@ -69,20 +70,21 @@ Tensors in_a_loop(const std::function<Tensors(const Tensor&)>& step, const Tenso
   return scan(as_step, {}, {indices}).ys;
 }
 
-Tensors all_rows(const Program& row, std::int64_t count, const JacobianPlan& plan) {
-  const DType dtype = row.inputs[0].dtype();
+Tensors all_rows(const Program& row, std::int64_t first, std::int64_t count, const JacobianPlan& plan) {
+  const auto numbers = [&](std::int64_t length) {
+    return slice(iota(first + length, row.inputs[0].dtype()), 0, first, length);
+  };
   const auto batched = [&](const Tensor& indices) {
     return with_batch_axis(replay_batched(row, {{indices}}, indices.size()), indices.size());
   };
-  const std::int64_t most = rows_at_once(row, count, plan);
-  if (most == count && plan.vectorize != Vectorize::off) return batched(iota(count, dtype));
-  if (most == 1)
-    return in_a_loop([&](const Tensor& index) { return replay(row, {index}); }, iota(count, dtype));
+  const std::int64_t most = distribute::agreed_chunk(row, rows_at_once(row, count, plan));
+  if (most == count && plan.vectorize != Vectorize::off) return batched(numbers(count));
+  if (most == 1) return in_a_loop([&](const Tensor& index) { return replay(row, {index}); }, numbers(count));
 
   // All chunks have one size, so that one compiled body serves them. The last may run past the end.
   const std::int64_t chunks = (count + most - 1) / most;
   const std::int64_t chunk = (count + chunks - 1) / chunks;
-  Tensors results = in_a_loop(batched, reshaped(iota(chunks * chunk, dtype), {chunks, chunk}));
+  Tensors results = in_a_loop(batched, reshaped(numbers(chunks * chunk), {chunks, chunk}));
   for (Tensor& result : results) {
     result = slice(reshaped(result, prepended(chunks * chunk, tail(result.shape(), 2))), 0, 0, count);
   }
@@ -99,7 +101,11 @@ Tensors stack_rows(const std::function<Tensors(const Tensor&)>& row, std::int64_
   const Program program = trace.finish(picked(results, connected));
   if (plan.vectorize == Vectorize::on) check_batchable(program, plan.operation);
   if (program.outputs.empty()) return results;
-  if (count > 0) return spread(all_rows(program, count, plan), connected);
+  const auto stack = [&](std::int64_t first, std::int64_t length) {
+    return all_rows(program, first, length, plan);
+  };
+  if (count > 0)
+    return spread(plan.shared ? distribute::shared_rows(program, count, stack) : stack(0, count), connected);
   for (Tensor& result : results) {
     if (result.defined()) result = or_zeros({}, {result.dtype(), prepended(0, result.shape())});
   }

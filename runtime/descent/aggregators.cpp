@@ -7,6 +7,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/linalg.hpp"
+#include "jacana/manipulation.hpp"
 #include "jacana/random.hpp"
 #include "jacana/reduction.hpp"
 #include "jacana/sorting.hpp"
@@ -69,19 +70,32 @@ Tensor shortest_solution(const Tensor& a, const Tensor& b, double cutoff) {
 
 AggregatorRule config_rule(const ConFIGOptions& options) {
   const RowValues preference("ConFIG", "pref_vector", options.pref_vector);
-  const auto apply = [=](const Tensor& matrix, Transaction& /*changes*/) {
-    const Tensor wanted = preference.for_rows(rows_of(matrix), 1);
-    const double epsilon = matrix.dtype() == float64 ? std::numeric_limits<double>::epsilon()
+  // The float64 rows may be a rotation of those of the Jacobian, which has this type.
+  const auto direction = [=](const Tensor& rows, const TensorType& jacobian) {
+    const Tensor wanted = preference.for_rows(rows_of(rows), 1);
+    const double epsilon = jacobian.dtype == float64 ? std::numeric_limits<double>::epsilon()
                                                      : std::numeric_limits<float>::epsilon();
-    const double cutoff = epsilon * static_cast<double>(std::ranges::max(matrix.shape()));
-    const Tensor rows = astype(matrix, float64);
+    const double cutoff = epsilon * static_cast<double>(std::ranges::max(jacobian.shape));
     const Tensor lengths = linalg::vector_norm(rows, {.axis = 1, .keepdims = true});
     const Tensor units = rows / where(lengths == 0, 1, lengths);
     const Tensor best = shortest_solution(units, wanted, cutoff);
     const Tensor unit = best / maximum(linalg::vector_norm(best), 1e-12);
     return sum(matmul(rows, unit)) * unit;
   };
-  return {.name = "ConFIG", .apply = apply};
+  const auto apply = [=](const Tensor& matrix, Transaction& /*changes*/) {
+    return direction(astype(matrix, float64), type_of(matrix));
+  };
+  // Each shard is rotated into a triangle. A Gramian would do the same, but square the condition number.
+  const auto on_shard = [=](const Shard& shard, Transaction& /*changes*/) {
+    const std::int64_t rows = rows_of(shard.matrix);
+    const std::int64_t width = shard.matrix.shape()[1];
+    const auto [q, r] =
+        linalg::qr(ops::embedded(transpose(astype(shard.matrix, float64)), 0, 0, std::max(rows, width)));
+    const Tensor rotated = direction(transpose(reshape(shard.stacked(r), {-1, rows})),
+                                     {shard.matrix.dtype(), {rows, shard.columns}});
+    return ops::slice(matmul(q, ops::slice(rotated, 0, shard.position * rows, rows)), 0, 0, width);
+  };
+  return {.name = "ConFIG", .apply = apply, .on_shard = on_shard};
 }
 
 /// NaN in the columns of `matrix` that are not finite, whose bad entry `direction` may have left out.
@@ -93,16 +107,26 @@ AggregatorRule graddrop_rule(const GradDropOptions& options) {
   const RowValues leak("GradDrop", "leak", options.leak);
   AggregatorRule rule{.name = "GradDrop"};
   const KeyStream keys(rule.state, options.seed);
-  rule.apply = [=, f = options.f](const Tensor& matrix, Transaction& changes) {
-    const std::int64_t columns = matrix.shape()[1];
+  rule.on_shard = [=, f = options.f](const Shard& shard, Transaction& changes) {
+    const Tensor& matrix = shard.matrix;
+    const auto own = [&](const Tensor& whole) {
+      return ops::slice(whole, 0, shard.start, matrix.shape()[1]);
+    };
     const Tensor leaks = expand_dims(astype(leak.for_rows(rows_of(matrix)), matrix.dtype()), {.axis = 1});
     const Tensor mass = sum(abs(matrix), {.axis = 0});
     const Tensor share = (1 + (sum(matrix, {.axis = 0}) / where(mass == 0, 1, mass))) / 2;
-    const Tensor chance = f ? checked_result("GradDrop", f(share), columns, "column") : share;
-    const Tensor draws = random::uniform(keys.next(changes), {columns});
+    const Tensor chance =
+        f ? own(checked_result("GradDrop", f(shard.joined(share)), shard.columns, "column")) : share;
+    const Tensor draws = own(random::uniform(shard.stacked(keys.next(changes))[0], {shard.columns}));
     // A draw may be exactly 0, and a column of one sign must keep it even then.
     const Tensor kept = where(matrix > 0, chance > draws, chance <= draws);
     return spoiled_like(matrix, sum(where(kept, matrix, leaks * matrix), {.axis = 0}));
+  };
+  rule.apply = [on_shard = rule.on_shard](const Tensor& matrix, Transaction& changes) {
+    const auto alone = [](const Tensor& x) { return expand_dims(x); };
+    return on_shard(
+        {.matrix = matrix, .columns = matrix.shape()[1], .joined = std::identity(), .stacked = alone},
+        changes);
   };
   return rule;
 }
@@ -119,7 +143,10 @@ AggregatorRule trimmed_rule(std::int64_t trim) {
         trim == 0 ? matrix : ops::slice(sort(matrix, {.axis = 0}), 0, trim, rows - (2 * trim));
     return spoiled_like(matrix, mean(middle, {.axis = 0}));
   };
-  return {.name = "TrimmedMean", .apply = apply};
+  const auto on_shard = [apply](const Shard& shard, Transaction& changes) {
+    return apply(shard.matrix, changes);
+  };
+  return {.name = "TrimmedMean", .apply = apply, .on_shard = on_shard};
 }
 
 }  // namespace

@@ -1,12 +1,12 @@
+#include "runtime/descent/jac_to_grad.hpp"
+
 #include <fmt/core.h>
 
 #include "jacana/elementwise.hpp"
-#include "runtime/descent/rules.hpp"
 #include "runtime/variables/entries.hpp"
 #include "runtime/variables/savepoint.hpp"
 
 namespace jacana::jd {
-namespace {
 
 Tensors jacobians_of(const Variables& variables) {
   if (variables.empty()) throw ValueError("jac_to_grad: there are no params. Give one Variable or more.");
@@ -19,8 +19,6 @@ Tensors jacobians_of(const Variables& variables) {
                       "it among the inputs.",
                       blocks.size(), to_string(variable.shape())));
     }
-    if (rows_of(*block) == 0)
-      throw ShapeError("jac_to_grad: a .jac has no rows. It needs one for each loss.");
     if (!blocks.empty() && rows_of(*block) != rows_of(blocks[0])) {
       throw ShapeError(
           fmt::format("jac_to_grad: the .jac of Variable {} has {} rows, and that of the first has "
@@ -32,12 +30,26 @@ Tensors jacobians_of(const Variables& variables) {
   return blocks;
 }
 
-}  // namespace
+std::optional<Tensor> add_to_grads(const Variables& variables, const Tensors& blocks, bool retain_jac,
+                                   const Aggregation& aggregate) {
+  state::Savepoint savepoint;
+  Transaction changes("jac_to_grad");
+  const auto [pieces, weights] = aggregate(Blocks(blocks), changes);
+  for (std::size_t i = 0; i < variables.size(); ++i) {
+    add_into(variables[i].internal().grad, pieces[i], changes);
+    if (!retain_jac) changes.set(variables[i].internal().jac, {});
+  }
+  changes.commit(weights ? Tensors{*weights} : Tensors{});
+  savepoint.keep();
+  return weights;
+}
 
 std::optional<Tensor> jac_to_grad(const Variables& params, const Aggregator& aggregator,
                                   const JacToGradOptions& options) {
   const Variables variables = state::distinct(params);
-  const Blocks jacobian(jacobians_of(variables));
+  const Tensors blocks = jacobians_of(variables);
+  if (rows_of(blocks[0]) == 0)
+    throw ShapeError("jac_to_grad: a .jac has no rows. It needs one for each loss.");
   const AggregatorRule& rule = aggregator.internal();
   const bool of_gramian = rule.route == AggregatorRule::Route::weighs_gramian && rule.weighting;
   if (options.optimize_gramian_computation && !of_gramian) {
@@ -46,17 +58,7 @@ std::optional<Tensor> jac_to_grad(const Variables& params, const Aggregator& agg
                     "optimize_gramian_computation out, or use one such as UPGrad.",
                     rule.name));
   }
-
-  state::Savepoint savepoint;
-  Transaction changes("jac_to_grad");
-  const auto [pieces, weights] = rule(jacobian, changes);
-  for (std::size_t i = 0; i < variables.size(); ++i) {
-    add_into(variables[i].internal().grad, pieces[i], changes);
-    if (!options.retain_jac) changes.set(variables[i].internal().jac, {});
-  }
-  changes.commit(weights ? Tensors{*weights} : Tensors{});
-  savepoint.keep();
-  return weights;
+  return add_to_grads(variables, blocks, options.retain_jac, std::cref(rule));
 }
 
 }  // namespace jacana::jd

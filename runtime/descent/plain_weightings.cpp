@@ -11,11 +11,11 @@ WeightingRule by_count(std::string_view name, std::function<Tensor(std::int64_t)
   const auto weigh = [weights = std::move(weights)](const Tensor& matrix, Transaction& /*changes*/) {
     return weights(rows_of(matrix));
   };
-  return {.name = name, .takes_square = false, .weigh = weigh};
+  return {.name = name, .takes_square = false, .weigh = weigh, .only_counts_rows = true};
 }
 
 WeightingRule random_rule(const SeedOption& options) {
-  WeightingRule rule{.name = "Random", .takes_square = false};
+  WeightingRule rule{.name = "Random", .takes_square = false, .only_counts_rows = true};
   rule.weigh = [keys = KeyStream(rule.state, options.seed)](const Tensor& matrix, Transaction& changes) {
     return nn::softmax(random::normal(keys.next(changes), {rows_of(matrix)}));
   };

@@ -13,12 +13,25 @@ using state::Transaction;
 /// From a real matrix with one row or more, in a working dtype, to a vector.
 using MatrixRule = std::function<Tensor(const Tensor& matrix, Transaction& changes)>;
 
+/// All rows of some of a Jacobian's columns. Other ranks have the rest.
+struct Shard {
+  Tensor matrix;
+  std::int64_t start = 0;
+  std::int64_t columns = 0;  ///< Of the whole.
+  int position = 0;          ///< Among the shards.
+  /// From an element for each of its columns to one for each of the whole's.
+  TensorFunction joined;
+  /// A tensor of one type from each shard, along a new first axis.
+  TensorFunction stacked;
+};
+
 struct detail::WeightingRule {
   std::string_view name;
   bool takes_square = true;
   MatrixRule weigh;
   state::Entries state;
   int depth = 0;  ///< How many weightings are inside it.
+  bool only_counts_rows = false;
 
   /// `weigh`, on a matrix that has been checked for it.
   Tensor operator()(const Tensor& matrix, Transaction& changes) const;
@@ -33,6 +46,8 @@ struct detail::AggregatorRule {
   MatrixRule apply;
   state::Entries state;
   std::optional<Weighting> weighting;
+  /// A shard's piece of the direction, if the direct route can do without the whole.
+  std::function<Tensor(const Shard& shard, Transaction& changes)> on_shard;
 
   struct Result {
     Tensors pieces;

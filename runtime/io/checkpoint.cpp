@@ -1,6 +1,10 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
+#include "jacana/distribute.hpp"
 #include "jacana/files.hpp"
+#include "runtime/distribute/mirroring.hpp"
 #include "runtime/io/safetensors.hpp"
 #include "runtime/variables/entries.hpp"
 
@@ -46,6 +50,26 @@ Checkpoint numbered(const std::vector<Variable>& variables) {
   return parts;
 }
 
+NamedTensors tensors_for(const Checkpoint& parts, const std::string& path) {
+  io::Archive archive = io::read_safetensors(path);
+  check_version(path, archive.metadata);
+  NamedTensors wanted;
+  for (const auto& part : parts) {
+    const std::string& name = part.first;
+    wanted.insert(archive.tensors.extract(name));
+    for (auto next = archive.tensors.lower_bound(name + ".");
+         next != archive.tensors.end() && next->first.starts_with(name + ".");) {
+      wanted.insert(archive.tensors.extract(next++));
+    }
+  }
+  return wanted;
+}
+
+bool is_common_to_ranks(const TrainingState& whole) {
+  return std::ranges::any_of(whole.internal(),
+                             [](const state::Entry& entry) { return distribute::is_mirrored(*entry.slot); });
+}
+
 }  // namespace
 
 void save(const std::string& path, const NamedTensors& tensors) {
@@ -82,24 +106,21 @@ TrainingState::TrainingState(const Checkpoint& parts) {
 void save_checkpoint(const std::string& path, const Checkpoint& parts) {
   check_not_tracing("save_checkpoint");
   check_suffix("save_checkpoint", path);
-  io::write_safetensors(
-      path, {state::snapshot(TrainingState(parts).internal()), {{version_key, std::string(format_version)}}});
+  const TrainingState whole(parts);
+  if (is_common_to_ranks(whole) && distribute::rank() != 0) return;
+  io::write_safetensors(path,
+                        {state::snapshot(whole.internal()), {{version_key, std::string(format_version)}}});
 }
 
 void load_checkpoint(const std::string& path, const Checkpoint& parts) {
   check_not_tracing("load_checkpoint");
-  io::Archive archive = io::read_safetensors(path);
-  check_version(path, archive.metadata);
-  NamedTensors wanted;
-  for (const auto& part : parts) {
-    const std::string& name = part.first;
-    wanted.insert(archive.tensors.extract(name));
-    for (auto next = archive.tensors.lower_bound(name + ".");
-         next != archive.tensors.end() && next->first.starts_with(name + ".");) {
-      wanted.insert(archive.tensors.extract(next++));
-    }
+  const TrainingState whole(parts);
+  const auto restore = [&] { state::restore("load_checkpoint", whole.internal(), tensors_for(parts, path)); };
+  if (is_common_to_ranks(whole)) {
+    distribute::restore_together(whole.internal(), restore);
+  } else {
+    restore();
   }
-  state::restore("load_checkpoint", TrainingState(parts).internal(), wanted);
 }
 
 }  // namespace jacana

@@ -8,6 +8,7 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/reduction.hpp"
 #include "runtime/autodiff/recording.hpp"
+#include "runtime/distribute/gradients.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/reduce.hpp"
 
@@ -56,14 +57,14 @@ void Optimizer::Method::list_state(state::Entries& entries) const {
 }
 
 Tensor Optimizer::Method::propose_step(state::Transaction& transaction, const Tensor& allowed) const {
-  Tensors gradients;
-  Tensor taken = allowed;
-  for (const Variable& param : params_) {
-    gradients.push_back(state::read(param.internal().grad));
-    if (gradients.back().defined()) taken = taken & all(isfinite(gradients.back()));
-  }
+  Tensors own;
+  for (const Variable& param : params_) own.push_back(state::read(param.internal().grad));
   const trace::Within within("step");
-  const Tensor lr = lr_.value();
+  auto [gradients, wanted, taken, lr] =
+      distribute::agreed_step(params_, {own, Tensors(own.size()), allowed, lr_.value()});
+  for (const Tensor& gradient : gradients) {
+    if (gradient.defined()) taken = taken & all(isfinite(gradient));
+  }
   for (std::size_t i = 0; i < params_.size(); ++i) {
     if (!gradients[i].defined()) continue;
     const std::vector<Variable> changed = trace::joined(std::vector{params_[i]}, state_[i]);
@@ -72,8 +73,9 @@ Tensor Optimizer::Method::propose_step(state::Transaction& transaction, const Te
     const DType working = ops::working_dtype(old[0].dtype());
     const Tensors next =
         advance(ops::cast(old[0], working), ops::cast(gradients[i], working), trace::tail(old, 1), lr);
+    const Tensor moves = wanted[i].defined() ? taken & wanted[i] : taken;
     for (std::size_t j = 0; j < changed.size(); ++j) {
-      transaction.set(slot_of(changed[j]), where(taken, ops::cast(next[j], old[j].dtype()), old[j]));
+      transaction.set(slot_of(changed[j]), where(moves, ops::cast(next[j], old[j].dtype()), old[j]));
     }
   }
   return taken;

@@ -60,16 +60,20 @@ Tensor with_predecessors(Tensor totals, const Tensor& positions, std::int64_t ex
 
 }  // namespace
 
-Tensor scatter_rows(std::string_view operation, const Tensor& base, const Tensor& indices,
-                    const Tensor& updates, Combine combine) {
+Tensor rows_for(std::string_view operation, const Tensor& base, const Tensor& indices,
+                const Tensor& updates) {
   check_rank_at_least(operation, base, 1);
   const Shape slice = trace::tail(base.shape(), 1);
   const Shape given = trace::joined(indices.shape(), slice);
   check_broadcasts(operation, updates.shape(), given);
-  const Shape count = {indices.size()};
+  return reshaped(broadcast(stop_gradient(updates), given), trace::joined(Shape{indices.size()}, slice));
+}
+
+Tensor scatter_rows(std::string_view operation, const Tensor& base, const Tensor& indices,
+                    const Tensor& updates, Combine combine) {
+  const Tensor rows = rows_for(operation, base, indices, updates);
   const Tensor positions = reshaped(checked_positions(operation, indices, base.shape()[0]),
-                                    trace::joined(count, Shape(slice.size(), 1)));
-  const Tensor rows = reshaped(broadcast(stop_gradient(updates), given), trace::joined(count, slice));
+                                    trace::joined(Shape{indices.size()}, Shape(base.ndim() - 1, 1)));
   if (combine == Combine::replace) return scattered(base, positions, rows, 0, Update::replace);
 
   promote(operation, combine == Combine::min || combine == Combine::max ? Domain::ordered : Domain::numeric,

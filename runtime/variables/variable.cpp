@@ -6,6 +6,7 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jit/exec/memory.hpp"
+#include "runtime/distribute/mirroring.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/variables/scatter.hpp"
@@ -26,6 +27,11 @@ Tensor fitted(std::string_view operation, const Variable& variable, const Tensor
   return broadcast_to(in_true_dtype(operation, variable, value), variable.shape());
 }
 
+/// What an assignment of `value` goes by.
+Tensor assigned(std::string_view operation, const Variable& variable, const Tensor& value) {
+  return distribute::aggregated(operation, variable, fitted(operation, variable, value));
+}
+
 void write(std::string_view operation, const state::SlotPointer& slot, const Tensor& value) {
   state::Transaction transaction(operation);
   transaction.set(slot, value);
@@ -39,7 +45,15 @@ void replace(std::string_view operation, const Variable& variable, const Tensor&
 void scatter(std::string_view operation, const Variable& variable, Combine combine, const Tensor& indices,
              const Tensor& updates) {
   const Tensor values = in_true_dtype(operation, variable, updates);
-  replace(operation, variable, scatter_rows(operation, variable.true_value(), indices, values, combine));
+  const Tensor base = variable.true_value();
+  const auto rule = [operation, combine](const Tensor& into, const Tensor& at, const Tensor& rows) {
+    return scatter_rows(operation, into, at, rows, combine);
+  };
+  replace(operation, variable,
+          distribute::is_mirrored(variable.internal())
+              ? distribute::scattered_by_all(operation, base, indices,
+                                             rows_for(operation, base, indices, values), rule)
+              : rule(base, indices, values));
 }
 
 std::optional<Tensor> read_optional(const state::SlotPointer& slot) {
@@ -90,17 +104,17 @@ bool Variable::trainable() const { return state_->trainable; }
 bool Variable::autocast() const { return state_->autocast; }
 
 const Variable& Variable::assign(const Tensor& value) const {
-  replace("assign", *this, fitted("assign", *this, value));
+  replace("assign", *this, assigned("assign", *this, value));
   return *this;
 }
 
 const Variable& Variable::assign_add(const Tensor& value) const {
-  replace("assign_add", *this, true_value() + fitted("assign_add", *this, value));
+  replace("assign_add", *this, true_value() + assigned("assign_add", *this, value));
   return *this;
 }
 
 const Variable& Variable::assign_sub(const Tensor& value) const {
-  replace("assign_sub", *this, true_value() - fitted("assign_sub", *this, value));
+  replace("assign_sub", *this, true_value() - assigned("assign_sub", *this, value));
   return *this;
 }
 

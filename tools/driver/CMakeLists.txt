@@ -16,3 +16,7 @@ set_source_files_properties(command_line.cpp fit/report.cpp PROPERTIES
 
 
 install(TARGETS jacana_driver COMPONENT driver)
+if(TARGET jacana_mpi)
+  set_property(TARGET jacana_driver APPEND PROPERTY INSTALL_RPATH $ORIGIN/../lib/jacana)
+  install(TARGETS jacana_mpi LIBRARY DESTINATION lib/jacana COMPONENT driver)
+endif()

@@ -71,9 +71,25 @@ nb::tuple reduce_variable(nb::handle self) {
   if (variable == nullptr) throw TypeError("__reduce__: self must be a Variable.");
   nb::dict derivatives;
   for (const char* name : {"grad", "jac"}) derivatives[name] = self.attr(name);
-  const nb::tuple arguments = nb::make_tuple(to_python(variable->true_value()), nb::none(),
-                                             variable->trainable(), variable->autocast());
-  return nb::make_tuple(self.type(), arguments, nb::make_tuple(nb::none(), derivatives));
+  nb::list arguments(nb::make_tuple(to_python(variable->true_value()), nb::none(), variable->trainable(),
+                                    variable->autocast()));
+  if (const nb::object aggregation = self.attr("aggregation"); !aggregation.is_none())
+    arguments.insert(1, aggregation);
+  return nb::make_tuple(self.type(), nb::tuple(arguments), nb::make_tuple(nb::none(), derivatives));
+}
+
+PyTypeObject* type_for(const tools::Class& native) {
+  return std::ranges::find(bindings, &native, &Binding::native)->type;
+}
+
+/// A mirrored Variable is a Variable, though Python's own classes may derive from neither.
+nb::handle type_from(PyType_Spec& spec, const tools::Class& native) {
+  if (native.name() != "distribute.MirroredVariable") return checked(PyType_FromSpec(&spec)).release();
+  PyTypeObject* base = type_for(tools::class_of(typeid(Variable)));
+  base->tp_flags |= Py_TPFLAGS_BASETYPE;
+  PyObject* derived = PyType_FromSpecWithBases(&spec, reinterpret_cast<PyObject*>(base));
+  base->tp_flags &= ~Py_TPFLAGS_BASETYPE;
+  return checked(derived).release();
 }
 
 nb::object to_scipy(nb::handle self) {
@@ -103,7 +119,7 @@ void add_class(const tools::Class& native) {
                              {}});
   auto name = std::make_unique<std::string>("jacana." + std::string(native.name()));
   PyType_Spec spec{name->c_str(), sizeof(InstanceObject), 0, 0, slots.data()};
-  const nb::handle type = checked(PyType_FromSpec(&spec)).release();
+  const nb::handle type = type_from(spec, native);
   bindings.push_back({&native, reinterpret_cast<PyTypeObject*>(type.ptr()), std::move(name)});
 
   for (const auto& [method, function] : native.methods()) type.attr(method.c_str()) = to_python(function);
@@ -119,10 +135,6 @@ void add_class(const tools::Class& native) {
   }
   if (native.name() == "Variable")
     nb::cpp_function_def(reduce_variable, nb::scope(type), nb::name("__reduce__"), nb::is_method());
-}
-
-PyTypeObject* type_for(const tools::Class& native) {
-  return std::ranges::find(bindings, &native, &Binding::native)->type;
 }
 
 }  // namespace

@@ -85,7 +85,8 @@ std::string values_as_text(const Tensor& tensor) {
 
 nb::object represent(nb::handle self) {
   const Tensor tensor = value_of(self);
-  const std::string opening = tensor_in(self) ? "Tensor(" : "Variable(";
+  const std::string opening =
+      read_as<std::string>(nb::object(self.type().attr("__name__")), "repr", "a name") + "(";
   std::string text = opening;
   for (const char letter : values_as_text(tensor)) {
     text += letter;

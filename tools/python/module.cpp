@@ -1,6 +1,8 @@
+#include "jacana/distribute.hpp"
 #include "jacana/inspect.hpp"
 #include "tools/python/exchange.hpp"
 #include "tools/table/builtin.hpp"
+#include "tools/table/host_lock.hpp"
 #include "tools/table/table.hpp"
 
 namespace jacana::python {
@@ -33,6 +35,15 @@ Tensor from_dlpack(const Value& x, const std::string& device, std::optional<bool
   return device.empty() ? tensor : tensor.to_device(device);
 }
 
+void use_communicator(const Value& communicator) {
+  const nb::object given = to_python(communicator);
+  const bool of_mpi4py = nb::hasattr(given, "py2f") && nb::hasattr(given, "Get_rank");
+  const auto handle = read_as<std::int64_t>(of_mpi4py ? given.attr("py2f")() : given, "use_communicator",
+                                            "a communicator that is not mpi4py's");
+  const tools::Unlocked unlocked;
+  distribute::use_communicator(handle);
+}
+
 template <class T, class... Parts>
 nb::object function(const Parts&... parts) {
   return wrap(tools::ObjectPtr(std::make_shared<const T>(parts...)));
@@ -61,6 +72,10 @@ void add_table(nb::module_& module) {
   module.attr("from_dlpack") = function<tools::Builtin>(tools::Entry(
       "from_dlpack(x, /, *, device=None, copy=None)", from_dlpack,
       "A tensor that shares the memory of x if it can. Do not write to x while work on it is deferred."));
+  publish(module, "distribute.use_communicator",
+          function<tools::Builtin>(tools::Entry(
+              "distribute.use_communicator(communicator)", use_communicator,
+              "Takes the ranks of a communicator of mpi4py's, or of a Fortran handle. Call it first.")));
 }
 
 }  // namespace

@@ -68,6 +68,8 @@ template <class T>
 struct Holder final : Instance {
   template <class... Parts>
   explicit Holder(const Parts&... parts) : Instance(class_of(typeid(T))), held(parts...) {}
+  /// For a class that passes for `T`'s wherever one is wanted.
+  Holder(const Class* type, T value) : Instance(*type), held(std::move(value)) {}
 
   std::optional<Tensor> to_tensor() const override {
     if constexpr (std::is_convertible_v<T, Tensor>) return held;

@@ -29,10 +29,12 @@ Entries sorting_functions();
 Entries dtype_functions();
 Entries file_functions();
 Entries descent_functions();
+Entries distribute_functions();
 Class config_class();
 Class tape_class();
 Class sparse_matrix_class();
 Class variable_class();
+Class mirrored_variable_class();
 Class autocast_class();
 Class namespace_info_class();
 Class sgd_class();
@@ -56,6 +58,7 @@ std::vector<Named> public_names() {
            fft_functions,          derivative_functions,  transform_functions, control_functions,
            inspection_functions,   fitting_functions,     nn_functions,        random_functions,
            sorting_functions,      dtype_functions,       file_functions,      descent_functions,
+           distribute_functions,
        }) {
     for (const Entry& entry : topic()) names.push_back(named_function(entry));
   }
@@ -75,6 +78,7 @@ const std::vector<std::shared_ptr<const Class>>& classes() {
              tape_class,
              sparse_matrix_class,
              variable_class,
+             mirrored_variable_class,
              autocast_class,
              namespace_info_class,
              sgd_class,

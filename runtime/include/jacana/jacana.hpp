@@ -4,6 +4,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/csv.hpp"
 #include "jacana/derivatives.hpp"
+#include "jacana/distribute.hpp"
 #include "jacana/dtype_info.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/fft.hpp"

@@ -8,6 +8,7 @@
 #include "jacana/transforms.hpp"
 #include "jit/exec/counters.hpp"
 #include "runtime/trace/batching.hpp"
+#include "runtime/trace/effects.hpp"
 
 namespace jacana::ops {
 namespace {
@@ -77,7 +78,34 @@ class HostCall : public Primitive {
   std::shared_ptr<const ir::Routine> routine_;
 };
 
+class HostEffect : public Effect {
+ public:
+  HostEffect(std::string_view name, Callback f, Types inputs)
+      : name_(name), routine_(name, std::move(f), std::move(inputs)) {}
+
+  std::string_view name() const override { return name_; }
+  bool differentiates(std::size_t /*input*/) const override { return false; }
+
+  void perform(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
+    routine_.run(inputs, outputs);
+  }
+
+  Batch batch(const Equation& /*at*/, const Batch& /*x*/, std::int64_t /*size*/) const override {
+    throw ValueError(fmt::format("{}: it cannot run inside vmap. Call it outside.", name_));
+  }
+
+ private:
+  std::string_view name_;
+  HostRoutine routine_;
+};
+
 }  // namespace
+
+Tensors call_as_effect(std::string_view name, const Callback& f, const Tensors& inputs,
+                       const Types& results) {
+  if (!is_tracing()) return f(inputs);
+  return emit(std::make_shared<HostEffect>(name, f, types_of(inputs)), inputs, results);
+}
 
 Tensors call_routine(std::string_view name, std::shared_ptr<const ir::Routine> routine, const Tensors& inputs,
                      const Types& results) {

@@ -11,7 +11,11 @@ namespace jacana::ops {
 Tensors call_on_host(std::string_view name, const std::function<Tensors(const Tensors&)>& f,
                      const Tensors& inputs, const Types& results);
 
-/// The same for a routine on raw buffers, which always waits until a result is evaluated.
+/// The same, but in program order and even if no result is used. It has no derivative.
+Tensors call_as_effect(std::string_view name, const std::function<Tensors(const Tensors&)>& f,
+                       const Tensors& inputs, const Types& results);
+
+/// `call_on_host` for a routine on raw buffers, which always waits until a result is evaluated.
 Tensors call_routine(std::string_view name, std::shared_ptr<const ir::Routine> routine, const Tensors& inputs,
                      const Types& results);
 

@@ -1,5 +1,6 @@
 #include "jacana/variable.hpp"
 
+#include "jacana/distribute.hpp"
 #include "tools/table/class.hpp"
 #include "tools/table/host_lock.hpp"
 
@@ -73,6 +74,58 @@ void leave_autocast(const Self<AutocastRequest>& /*self*/, const Value& /*except
   open_scopes().pop_back();
 }
 
+Value construct_mirrored(const Tensor& value, const distribute::MirroredOptions& options) {
+  const Unlocked unlocked;
+  const Variable mirrored = distribute::MirroredVariable(value, options);
+  const Class* type = &class_of(typeid(distribute::MirroredVariable));
+  return ObjectPtr(std::make_shared<const Holder<Variable>>(type, mirrored));
+}
+
+Value aggregation_of(This self) {
+  const std::optional<std::string_view> found = distribute::MirroredVariable::aggregation_of(*self.held);
+  return found ? Value(std::string(*found)) : Value();
+}
+
+Entries variable_methods() {
+  return {
+      {"value(self)", +[](This self) { return self->value(); }, "A snapshot of the value."},
+      {"assign(self, value)", assign<&Variable::assign>, "Replaces the value, and returns this Variable."},
+      {"assign_add(self, value)", assign<&Variable::assign_add>, "Adds, and returns this Variable."},
+      {"assign_sub(self, value)", assign<&Variable::assign_sub>, "Subtracts, and returns this Variable."},
+      {"scatter_update(self, indices, updates)", scatter<&Variable::scatter_update>,
+       "Replaces the slices at these indices, and returns this Variable."},
+      {"scatter_add(self, indices, updates)", scatter<&Variable::scatter_add>,
+       "Adds to the slices at these indices, and returns this Variable."},
+      {"scatter_sub(self, indices, updates)", scatter<&Variable::scatter_sub>,
+       "Subtracts from the slices at these indices, and returns this Variable."},
+      {"scatter_mul(self, indices, updates)", scatter<&Variable::scatter_mul>,
+       "Multiplies the slices at these indices, and returns this Variable."},
+      {"scatter_div(self, indices, updates)", scatter<&Variable::scatter_div>,
+       "Divides the slices at these indices, and returns this Variable."},
+      {"scatter_min(self, indices, updates)", scatter<&Variable::scatter_min>,
+       "Lowers the slices at these indices, and returns this Variable."},
+      {"scatter_max(self, indices, updates)", scatter<&Variable::scatter_max>,
+       "Raises the slices at these indices, and returns this Variable."},
+  };
+}
+
+Entries variable_attributes() {
+  return {
+      {"trainable(self)", +[](This self) { return self->trainable(); }, "Whether tapes watch it."},
+      {"dtype(self)", +[](This self) { return self->dtype(); }, "The dtype of a read."},
+      {"true_dtype(self)", +[](This self) { return self->true_dtype(); },
+       "The stored dtype, and that of derivatives."},
+      {"autocast(self)", +[](This self) { return self->autocast(); }, "Whether autocast scopes apply to it."},
+      {"grad(self)", get_derivative<&Variable::grad>, "The gradient that optimizers use, or None."},
+      {"grad(self, value)", set_derivative<&Variable::set_grad>, ""},
+      {"jac(self)", get_derivative<&Variable::jac>, "One gradient for each loss, or None."},
+      {"jac(self, value)", set_derivative<&Variable::set_jac>, ""},
+      {"shape(self)", +[](This self) { return tuple_of(self->shape()); }, "The extents."},
+      {"aggregation(self)", aggregation_of,
+       "How the ranks' values are combined, or None unless it is mirrored."},
+  };
+}
+
 }  // namespace
 
 Class autocast_class() {
@@ -86,45 +139,20 @@ Class autocast_class() {
 }
 
 Class variable_class() {
-  return {
-      std::type_identity<Variable>(),
-      {"Variable(value, dtype=None, trainable=True, autocast=False)", construct,
-       "A tensor that can be replaced, and that stays live under jit."},
-      {
-          {"value(self)", +[](This self) { return self->value(); }, "A snapshot of the value."},
-          {"assign(self, value)", assign<&Variable::assign>,
-           "Replaces the value, and returns this Variable."},
-          {"assign_add(self, value)", assign<&Variable::assign_add>, "Adds, and returns this Variable."},
-          {"assign_sub(self, value)", assign<&Variable::assign_sub>, "Subtracts, and returns this Variable."},
-          {"scatter_update(self, indices, updates)", scatter<&Variable::scatter_update>,
-           "Replaces the slices at these indices, and returns this Variable."},
-          {"scatter_add(self, indices, updates)", scatter<&Variable::scatter_add>,
-           "Adds to the slices at these indices, and returns this Variable."},
-          {"scatter_sub(self, indices, updates)", scatter<&Variable::scatter_sub>,
-           "Subtracts from the slices at these indices, and returns this Variable."},
-          {"scatter_mul(self, indices, updates)", scatter<&Variable::scatter_mul>,
-           "Multiplies the slices at these indices, and returns this Variable."},
-          {"scatter_div(self, indices, updates)", scatter<&Variable::scatter_div>,
-           "Divides the slices at these indices, and returns this Variable."},
-          {"scatter_min(self, indices, updates)", scatter<&Variable::scatter_min>,
-           "Lowers the slices at these indices, and returns this Variable."},
-          {"scatter_max(self, indices, updates)", scatter<&Variable::scatter_max>,
-           "Raises the slices at these indices, and returns this Variable."},
+  return {std::type_identity<Variable>(),
+          {"Variable(value, dtype=None, trainable=True, autocast=False)", construct,
+           "A tensor that can be replaced, and that stays live under jit."},
+          variable_methods(),
+          variable_attributes()};
+}
 
-      },
-      {
-          {"trainable(self)", +[](This self) { return self->trainable(); }, "Whether tapes watch it."},
-          {"dtype(self)", +[](This self) { return self->dtype(); }, "The dtype of a read."},
-          {"true_dtype(self)", +[](This self) { return self->true_dtype(); },
-           "The stored dtype, and that of derivatives."},
-          {"autocast(self)", +[](This self) { return self->autocast(); },
-           "Whether autocast scopes apply to it."},
-          {"grad(self)", get_derivative<&Variable::grad>, "The gradient that optimizers use, or None."},
-          {"grad(self, value)", set_derivative<&Variable::set_grad>, ""},
-          {"jac(self)", get_derivative<&Variable::jac>, "One gradient for each loss, or None."},
-          {"jac(self, value)", set_derivative<&Variable::set_jac>, ""},
-          {"shape(self)", +[](This self) { return tuple_of(self->shape()); }, "The extents."},
-      }};
+Class mirrored_variable_class() {
+  return {
+      std::type_identity<distribute::MirroredVariable>(),
+      {"distribute.MirroredVariable(value, aggregation='mean', dtype=None, trainable=True, autocast=False)",
+       construct_mirrored, "A Variable that holds the same bits on all ranks, starting from rank 0's value."},
+      variable_methods(),
+      variable_attributes()};
 }
 
 }  // namespace jacana::tools

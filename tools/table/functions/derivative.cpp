@@ -5,6 +5,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/derivatives.hpp"
 #include "jacana/sparse.hpp"
+#include "jacana/distribute.hpp"
 #include "jacana/variable.hpp"
 #include "tools/table/class.hpp"
 #include "tools/table/closure.hpp"
@@ -130,7 +131,7 @@ struct JacobianChoices {
   bool holomorphic;
 };
 
-template <bool with_value>
+template <Function (*transform)(Function, JacobianOptions), bool with_value>
 Value jacobian_of(const Callable& f, const Value& argnums, const JacobianChoices& how) {
   static constexpr std::string_view name = with_value ? "value_and_jacobian" : "jacobian";
   return closure(
@@ -138,8 +139,7 @@ Value jacobian_of(const Callable& f, const Value& argnums, const JacobianChoices
         FlatCall call(name, wrapped, arguments, chosen, how.has_aux);
         const JacobianOptions options{call.argnums(), how.mode, how.vectorize,
                                       how.chunk_size, false,    how.holomorphic};
-        const Tensors results =
-            (with_value ? value_and_jacobian : jacobian)(call.function(), options)(call.primals);
+        const Tensors results = transform(call.function(), options)(call.primals);
         auto next = results.begin();
         const auto blocks = [&] { return call.outputs.fill_with([&] { return call.inputs.fill(next); }); };
         if (!with_value) return call.and_aux(blocks());
@@ -234,10 +234,13 @@ Entries derivative_functions() {
        "A function that gives (y, gradient)."},
       {"jacobian(f, argnums=0, mode='auto', vectorize='auto', chunk_size=None, has_aux=False, "
        "holomorphic=False)",
-       jacobian_of<false>, "The Jacobian, with shape y.shape + x.shape and the dtype of x."},
+       jacobian_of<jacobian, false>, "The Jacobian, with shape y.shape + x.shape and the dtype of x."},
       {"value_and_jacobian(f, argnums=0, mode='auto', vectorize='auto', chunk_size=None, has_aux=False, "
        "holomorphic=False)",
-       jacobian_of<true>, "A function that gives (y, Jacobian)."},
+       jacobian_of<value_and_jacobian, true>, "A function that gives (y, Jacobian)."},
+      {"distribute.jacobian(f, argnums=0, mode='auto', vectorize='auto', chunk_size=None, has_aux=False, "
+       "holomorphic=False)",
+       jacobian_of<distribute::jacobian, false>, "The Jacobian, of which each rank computes a share."},
       {"hessian(f, argnums=0, has_aux=False)", hessian_of, "The second derivatives."},
       {"sparse_jacobian(f, argnums=0)", sparse_derivative_of<false>,
        "The Jacobian as a SparseMatrix over the flattened result and argument. Finds the pattern itself."},
