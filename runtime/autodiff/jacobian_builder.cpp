@@ -12,6 +12,7 @@
 #include "runtime/ops/views.hpp"
 #include "runtime/sparse/plan.hpp"
 #include "runtime/trace/batching.hpp"
+#include "runtime/trace/effects.hpp"
 
 namespace jacana::autodiff {
 namespace {
@@ -202,6 +203,13 @@ std::vector<Tensors> jacobians(std::span<const Equation> equations, const Origin
 
 SparseMatrix sparse_block(std::string_view operation, std::span<const Equation> equations,
                           const Origin& origin, const Tensor& target) {
+  if (std::ranges::any_of(equations,
+                          [](const Equation& equation) { return has_effect(*equation.primitive); })) {
+    throw ValueError(
+        fmt::format("{}: the function calls a collective, and the other ranks' pattern is not known. "
+                    "Keep the collective outside.",
+                    operation));
+  }
   return Builder(equations, {origin}, {target}, {operation}).run_sparse();
 }
 

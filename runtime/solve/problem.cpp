@@ -7,6 +7,7 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/derivatives.hpp"
+#include "jacana/distribute.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/transforms.hpp"
@@ -55,13 +56,15 @@ Problem::Problem(const Function& residuals, const Tensor& x0, const LeastSquares
     : shape_(x0.shape()),
       dtype_(is_inexact(x0.dtype()) ? x0.dtype() : float64),
       precision_(precision_of(dtype_, "x0")),
-      x0_(to_vector(x0)),
+      x0_(to_vector(options.distributed ? distribute::broadcast(x0) : x0)),
       lower_(to_bound(options.bounds ? options.bounds->lower : -infinity, "lower")),
       upper_(to_bound(options.bounds ? options.bounds->upper : infinity, "upper")),
       loss_(options.loss, options.f_scale),
       args_(options.args),
+      distributed_(options.distributed && distribute::size() > 1),
       residuals_(jit(residuals)),
-      jacobian_(jit(jacobian(residuals))) {
+      jacobian_(jit(jacobian(residuals))),
+      forward_jacobian_(jit(jacobian(residuals, {.mode = Mode::forward}))) {
   check_within(x0_, lower_, upper_);
   if (!options.sparse) return;
   // The arguments become constants, since the pattern may depend on indices among them.
@@ -87,8 +90,7 @@ Tensors Problem::arguments_at(const Point& point) const {
 
 Point Problem::start() {
   Point point = at(x0_);
-  if (point.residuals.size() == 0)
-    throw ValueError("least_squares: there are no residuals. Return at least one.");
+  if (residual_count_ == 0) throw ValueError("least_squares: there are no residuals. Return at least one.");
   if (std::isfinite(point.norm) && linearize(point)) return point;
   // A bound is often the edge of the model's domain, as 0 is for a logarithm.
   Vector inside = x0_;
@@ -108,16 +110,28 @@ Point Problem::start() {
 Point Problem::at(const Vector& x) {
   Point point{.tensor = to_tensor(x.allFinite() ? clamped(x) : x)};
   point.x = to_vector(point.tensor);
+  const std::int64_t exchanges = distribute::traffic().exchanges;
   const Tensor residuals = residuals_(arguments_at(point));
+  calls_collectives_ = distribute::traffic().exchanges > exchanges;
   precision_ = std::max(precision_, precision_of(residuals.dtype(), "the residuals"));
   point.raw = to_vector(residuals);
-  point.residuals = point.raw.unaryExpr([&](double residual) { return loss_.softened(residual); });
+  point.residuals = softened(point);
   point.norm = point.x.allFinite() && point.residuals.allFinite() ? point.residuals.stableNorm() : infinity;
+  const Totals own{point.raw.size(), point.norm, precision_};
+  const Totals all = distributed_ ? pooled(own) : own;
+  residual_count_ = all.count;
+  point.norm = all.norm;
+  precision_ = all.precision;
   return point;
 }
 
+Vector Problem::softened(const Point& point) const {
+  return point.raw.unaryExpr([&](double residual) { return loss_.softened(residual); });
+}
+
 Tensor Problem::jacobian_at(const Point& point) {
-  if (!sparse_jacobian_) return reshape(jacobian_(arguments_at(point)), {point.raw.size(), point.x.size()});
+  const Function& dense = calls_collectives_ ? forward_jacobian_ : jacobian_;
+  if (!sparse_jacobian_) return reshape(dense(arguments_at(point)), {point.raw.size(), point.x.size()});
   const SparseMatrix matrix = (*sparse_jacobian_)(point.tensor);
   if (!pattern_) {
     pattern_ = matrix;
@@ -127,14 +141,17 @@ Tensor Problem::jacobian_at(const Point& point) {
   return matrix.data();
 }
 
-Slopes Problem::slopes_at(const Point& point, double (Loss::*weight)(double) const) const {
+Linearized Problem::rows_at(const Point& point, double (Loss::*weight)(double) const) const {
   const Vector weights = point.raw.unaryExpr([&](double residual) { return (loss_.*weight)(residual); });
-  return {point.jacobian.to_vector<double>(), structure_, weights, point.x.size()};
+  Slopes slopes(point.jacobian.to_vector<double>(), structure_, weights, point.x.size());
+  return distributed_ ? pooled(slopes, softened(point)) : Linearized{std::move(slopes), point.residuals};
 }
 
 bool Problem::linearize(Point& point) {
   point.jacobian = jacobian_at(point);
-  Slopes& slopes = point.slopes.emplace(slopes_at(point, &Loss::slope));
+  Linearized rows = rows_at(point, &Loss::slope);
+  point.residuals = std::move(rows.residuals);
+  Slopes& slopes = point.slopes.emplace(std::move(rows.slopes));
   const Vector gradient = slopes.transposed_times(point.residuals);
   point.held = (point.x.array() == lower_.array() && gradient.array() > 0) ||
                (point.x.array() == upper_.array() && gradient.array() < 0);
@@ -151,12 +168,12 @@ Vector Problem::standard_errors(const Point& point) const {
   // They are those of the cost's own curvature, and know nothing of the bounds.
   std::unique_ptr<const LinearModel> own;
   if (!loss_.is_linear() || point.held.any()) {
-    Slopes slopes = slopes_at(point, &Loss::firmness);
+    auto [slopes, residuals] = rows_at(point, &Loss::firmness);
     slopes.hold(slopes.influences().array() == 0);
-    own = model_of(slopes, point.residuals);
+    own = model_of(slopes, residuals);
   }
   const LinearModel& model = own ? *own : *point.model;
-  const auto freedom = static_cast<double>(point.residuals.size() - model.rank());
+  const auto freedom = static_cast<double>(residual_count_ - model.rank());
   const double deviation =
       freedom > 0 ? point.norm / std::sqrt(freedom) : std::numeric_limits<double>::quiet_NaN();
   return model.sensitivities().unaryExpr([&](double s) { return std::isinf(s) ? s : s * deviation; });

@@ -3,6 +3,7 @@
 #include "jacana/least_squares.hpp"
 #include "runtime/solve/linear_model.hpp"
 #include "runtime/solve/loss.hpp"
+#include "runtime/solve/pooling.hpp"
 
 namespace jacana::solve {
 
@@ -10,7 +11,7 @@ struct Point {
   Tensor tensor;
   Vector x;          ///< As the tensor's dtype has rounded it.
   Vector raw;        ///< The user's residuals.
-  Vector residuals;  ///< Softened by the loss.
+  Vector residuals;  ///< Softened by the loss. Over ranks, `linearize` puts pooled ones in their place.
   double norm = 0;   ///< Infinite if they are not finite.
 
   // Set by `linearize`.
@@ -45,7 +46,8 @@ class Problem {
   Vector to_bound(const Tensor& bound, std::string_view side) const;
   Tensors arguments_at(const Point& point) const;
   Tensor jacobian_at(const Point& point);
-  Slopes slopes_at(const Point& point, double (Loss::*weight)(double) const) const;
+  Vector softened(const Point& point) const;
+  Linearized rows_at(const Point& point, double (Loss::*weight)(double) const) const;
   Vector standard_errors(const Point& point) const;
 
   Shape shape_;
@@ -56,8 +58,13 @@ class Problem {
   Vector upper_;
   Loss loss_;
   Tensors args_;
+  bool distributed_;
+  Index residual_count_ = 0;
   Function residuals_;
   Function jacobian_;
+  /// For residuals that call collectives. All ranks share x, so they must move it together.
+  Function forward_jacobian_;
+  bool calls_collectives_ = false;
   /// These three are for a sparse problem, and the last two are set when it is first linearized.
   std::optional<SparseFunction> sparse_jacobian_;
   std::optional<SparseMatrix> pattern_;

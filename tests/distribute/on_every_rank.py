@@ -81,7 +81,10 @@ def check_derivatives():
             wanted = jc.grad(lambda x, f=whole: sum(jc.sum(jc.sin((r + 1) * f(x))) for r in range(SIZE)))
             for form in FORMS:
                 close(form(slope)(parts[RANK]), wanted(parts)[RANK])
-            close(jc.jvp(slope, [parts[RANK]], [tangents[RANK]])[1], jc.jvp(wanted, [parts], [tangents])[1][RANK])
+            close(
+                jc.jvp(slope, [parts[RANK]], [tangents[RANK]])[1],
+                jc.jvp(wanted, [parts], [tangents])[1][RANK],
+            )
             batch = np.stack([parts, tangents])
             close(jc.vmap(shared)(batch[:, RANK]), jc.vmap(whole)(batch))
 
@@ -253,7 +256,9 @@ def check_steps_when_ranks_differ():
 
 def check_buckets():
     sizes = [100] * 50 + [600_000, 7]
-    params = [dist.MirroredVariable(jc.zeros(n)) for n in sizes] + [jc.Variable(jc.zeros(2, dtype=jc.float16))]
+    params = [dist.MirroredVariable(jc.zeros(n)) for n in sizes] + [
+        jc.Variable(jc.zeros(2, dtype=jc.float16))
+    ]
     for i, v in enumerate(params):
         v.grad = jc.full_like(v, i + RANK)
     # Two exchanges for a large bucket, and one for a small one.
@@ -365,6 +370,31 @@ def check_shared_jacobians():
         assert sent_by(lambda: dist.jacobian(jc.sin)(jc.ones(6)))["bytes_sent"] == (SIZE - 1) * 36 * 8 // SIZE
         with pytest.raises(ValueError, match="through a collective"):
             dist.jacobian(dist.all_reduce)(x)
+
+
+def check_least_squares():
+    t = np.linspace(0, 4, 60)
+    data = np.stack([t, 3 * np.exp(-0.7 * t) + 0.5 + 0.05 * normal(21, 60)], axis=1)
+    own = np.split(data, [58, 58][: SIZE - 1])[RANK]
+
+    def residuals(b, rows):
+        return b[0] * jc.exp(-b[1] * rows[:, 0]) + b[2] - rows[:, 1]
+
+    for how in [{}, {"loss": "huber", "f_scale": 0.03}, {"bounds": (0.0, [2.5, 9, 9])}, {"sparse": True}]:
+        got = jc.least_squares(residuals, np.ones(3) + RANK, [own], distributed=True, **how)
+        wanted = jc.least_squares(residuals, np.ones(3), [data], **how)
+        assert got.converged and got.jacobian.shape == (len(own), 3)
+        for name in ["x", "cost", "stderr"]:
+            close(getattr(got, name), getattr(wanted, name), 1e-7)
+            same_everywhere(getattr(got, name))
+    gathering = jc.least_squares(lambda b: dist.all_gather(residuals(b, own_rows(data))), np.ones(3))
+    close(gathering.x, wanted.x, 1e-7)
+    for bad in [lambda b: jc.log(b - 2 * (RANK == SIZE - 1)), lambda b: jc.zeros(0) * b[0]]:
+        with pytest.raises(ValueError, match=r"not finite|no residuals"):
+            jc.least_squares(bad, np.ones(3), distributed=True)
+    if SIZE > 1:
+        with pytest.raises(ValueError, match="collective"):
+            jc.sparse_jacobian(dist.all_reduce)(jc.ones(3))
 
 
 def check_checkpoints():

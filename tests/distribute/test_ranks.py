@@ -114,10 +114,18 @@ assert "libmpi" not in maps and "libjacana_mpi" not in maps
     succeeded(run(sys.executable, "-c", code, SLURM_NTASKS="4"))
 
 
-@pytest.mark.parametrize("variable", ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "PMIX_RANK"])
+@pytest.mark.parametrize(
+    "variable", ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS", "PMIX_RANK"]
+)
 def test_under_a_launcher_a_missing_library_is_an_error(tmp_path, variable):
     missing = str(tmp_path / "libjacana_mpi.so")
-    result = run(sys.executable, "-c", "import jacana; jacana.distribute.size()", JACANA_MPI_LIBRARY=missing, **{variable: "2"})
+    result = run(
+        sys.executable,
+        "-c",
+        "import jacana; jacana.distribute.size()",
+        JACANA_MPI_LIBRARY=missing,
+        **{variable: "2"},
+    )
     assert result.returncode == 1 and variable in result.stderr and "libopenmpi-dev" in result.stderr
 
 

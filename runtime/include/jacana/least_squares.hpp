@@ -21,6 +21,8 @@ struct LeastSquaresOptions {
   std::string loss = "linear";
   double f_scale = 1;   ///< A residual r costs f_scale^2 rho(r^2 / f_scale^2) / 2.
   bool sparse = false;  ///< Goes by `sparse_jacobian` and a sparse Cholesky factorization.
+  /// Each rank has some of the residuals, and all start from rank 0's `x0`. The result has its own Jacobian.
+  bool distributed = false;
 };
 
 struct LeastSquaresResult {

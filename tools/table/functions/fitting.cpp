@@ -15,13 +15,14 @@ std::optional<Bounds> bounds_in(const Argument& argument) {
 }
 
 Value solve(const Callable& residuals, const Tensor& x0, const Values& args, const Argument& bounds,
-            const std::string& loss, bool sparse, std::optional<std::int64_t> max_iterations,
-            double f_scale) {
+            const std::string& loss, bool sparse, std::optional<std::int64_t> max_iterations, double f_scale,
+            bool distributed) {
   const LeastSquaresOptions options{.max_iterations = max_iterations,
                                     .bounds = bounds_in(bounds),
                                     .loss = loss,
                                     .f_scale = f_scale,
-                                    .sparse = sparse};
+                                    .sparse = sparse,
+                                    .distributed = distributed};
   const auto flat = [&](const Tensor& x) {
     Values arguments = {x};
     arguments.insert(arguments.end(), args.begin(), args.end());
@@ -54,7 +55,7 @@ Value load_columns(const Value& path, const std::optional<std::vector<std::strin
 Entries fitting_functions() {
   return {
       {"least_squares(residuals, x0, args=(), bounds=None, loss='linear', sparse=False, "
-       "max_iterations=None, *, f_scale=1.0)",
+       "max_iterations=None, *, f_scale=1.0, distributed=False)",
        solve, "Minimises half the sum of squares of residuals(x, *args), by Levenberg-Marquardt."},
       {"load_csv(path, *, columns=None, delimiter=None, decimal=None)", load_columns,
        "A dict of float64 columns. Empty cells are NaN."},

@@ -1,0 +1,81 @@
+#include "runtime/solve/pooling.hpp"
+
+#include <fmt/core.h>
+
+#include <Eigen/QR>
+#include <limits>
+#include <numeric>
+
+#include "jacana/creation.hpp"
+#include "runtime/distribute/exchange.hpp"
+
+namespace jacana::solve {
+namespace {
+
+using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
+/// The elements of all ranks, one after another.
+template <class T>
+std::vector<T> from_all(const std::string& purpose, const T* own, Index count) {
+  const Tensor elements = copy_from(own, {count}, dtype_of<T>());
+  return distribute::gathered(purpose, elements, distribute::counts_of_all(purpose, count))
+      .template to_vector<T>();
+}
+
+Linearized with_residuals(const std::string& purpose, std::vector<double> entries,
+                          std::shared_ptr<const Structure> structure, const Vector& own, Index columns) {
+  const std::vector<double> residuals = from_all(purpose, own.data(), own.size());
+  const Index rows = std::ssize(residuals);
+  return {{std::move(entries), std::move(structure), Vector::Ones(rows), columns},
+          Eigen::Map<const Vector>(residuals.data(), rows)};
+}
+
+Linearized pooled_sparse(const Slopes& slopes, const Vector& residuals) {
+  const std::string purpose = fmt::format("least_squares, with sparse rows of {} unknowns", slopes.columns());
+  const Structure& own = *slopes.structure();
+  Vector entries = slopes.normalized();
+  for (Index at = 0; at < entries.size(); ++at) entries[at] *= slopes.norms()[own.indices[at]];
+  std::vector<Index> lengths(own.indptr.size());
+  std::adjacent_difference(own.indptr.begin(), own.indptr.end(), lengths.begin());
+  lengths = from_all(purpose, lengths.data() + 1, slopes.rows());
+
+  Structure all{{0}, from_all(purpose, own.indices.data(), entries.size())};
+  std::partial_sum(lengths.begin(), lengths.end(), std::back_inserter(all.indptr));
+  return with_residuals(purpose, from_all(purpose, entries.data(), entries.size()),
+                        std::make_shared<const Structure>(std::move(all)), residuals, slopes.columns());
+}
+
+Linearized pooled_dense(const Slopes& slopes, const Vector& residuals) {
+  const std::string purpose = fmt::format("least_squares, with dense rows of {} unknowns", slopes.columns());
+  const Index columns = slopes.columns();
+  // The columns are scaled, or their squares could overflow.
+  const double scale = std::max(residuals.stableNorm(), std::numeric_limits<double>::min());
+  Eigen::MatrixXd both(slopes.rows(), columns + 1);
+  both.leftCols(columns) = Eigen::Map<const RowMajor>(slopes.normalized().data(), slopes.rows(), columns);
+  both.col(columns) = residuals / scale;
+  if (both.rows() > both.cols()) {
+    const Eigen::HouseholderQR<Eigen::Ref<Eigen::MatrixXd>> in_place(both);
+    both = Eigen::MatrixXd(both.topRows(both.cols()).triangularView<Eigen::Upper>());
+  }
+  const RowMajor entries = both.leftCols(columns) * slopes.norms().asDiagonal();
+  return with_residuals(purpose, from_all(purpose, entries.data(), entries.size()), nullptr,
+                        both.col(columns) * scale, columns);
+}
+
+}  // namespace
+
+Totals pooled(const Totals& own) {
+  const Tensor all = distribute::stacked("least_squares, summing residuals",
+                                         asarray({static_cast<double>(own.count), own.norm, own.precision}));
+  const Eigen::Map<const RowMajor> table(static_cast<const double*>(all.data()), all.shape()[0], 3);
+  const Vector norms = table.col(1);
+  return {static_cast<Index>(table.col(0).sum()),
+          norms.allFinite() ? norms.stableNorm() : std::numeric_limits<double>::infinity(),
+          table.col(2).maxCoeff()};
+}
+
+Linearized pooled(const Slopes& slopes, const Vector& residuals) {
+  return slopes.structure() != nullptr ? pooled_sparse(slopes, residuals) : pooled_dense(slopes, residuals);
+}
+
+}  // namespace jacana::solve
