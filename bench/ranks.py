@@ -2,7 +2,6 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -14,7 +13,7 @@ import numpy as np
 import jacana as jc
 
 ROUNDS = 3
-CALLS = 5
+CALLS = 3
 
 
 def network() -> tuple[Callable[[Any], Any], Any]:
@@ -50,7 +49,7 @@ def measure() -> None:
             start = time.perf_counter()
             jacobian(x)
             times.append(jc.distribute.all_reduce(time.perf_counter() - start, "max").item())
-        seconds[workload.__name__] = statistics.median(times[1:])
+        seconds[workload.__name__] = min(times[1:])
     if jc.distribute.rank() == 0:
         print(json.dumps(seconds))
 

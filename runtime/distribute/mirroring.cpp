@@ -75,7 +75,8 @@ Tensor scattered_by_all(std::string_view operation, const Tensor& base, const Te
         gathered(fmt::format("the {} indices for {}", to_string(x[1].dtype()), purpose), x[1], shares);
     return Tensors{scatter(x[0], all_indices, gathered("the updates for " + purpose, x[2], shares))};
   };
-  const bool widens = is_integer(indices.dtype()) && indices.dtype() != uint64;
+  // A rank with nothing to update may give an empty list, which has no integer dtype.
+  const bool widens = indices.dtype() != uint64 && (indices.size() == 0 || is_integer(indices.dtype()));
   const Tensor listed = ops::reshaped(widens ? ops::cast(indices, int64) : indices, {indices.size()});
   return ops::call_as_effect(operation, run, {stop_gradient(base), listed, rows}, {type_of(base)})[0];
 }

@@ -205,7 +205,8 @@ def check_mirrored_kinds():
     add_ones = jc.jit(lambda i: v.scatter_add(i, 1.0))
     for count in [1, 2]:
         add_ones(jc.zeros(count if RANK == 0 else 1, dtype=jc.int64))
-    assert v.value().tolist() == [2 * SIZE + 1, 0, 0]
+    v.scatter_update([] if RANK > 0 else [2], 4.0)
+    assert v.value().tolist() == [2 * SIZE + 1, 0, 4]
 
 
 def model(kind):
@@ -262,7 +263,7 @@ def check_buckets():
     for i, v in enumerate(params):
         v.grad = jc.full_like(v, i + RANK)
     # Two exchanges for a large bucket, and one for a small one.
-    wanted = {1: 0, 2: 2 + 2 + 1 + 1, 3: 2 + 2 + 1 + 1}[SIZE]
+    wanted = 2 + 2 + 1 + 1 if SIZE > 1 else 0
     assert sent_by(lambda: dist.average_gradients(params))["exchanges"] == wanted
     for i, v in enumerate(params):
         assert_array_equal(v.grad, np.full(v.shape, i + (SIZE - 1) / 2))
@@ -324,6 +325,18 @@ def check_jacobian_descent():
         with pytest.raises(ValueError, match=r"1 \+ 1.* rows.*2 \+ 2.* rows"):
             dist.jac_to_grad(ours[1:], jc.jd.UPGrad(), rows="mean")
         assert ours[1].jac is not None
+
+
+def check_a_batch_that_changes_one_share():
+    v = dist.MirroredVariable(jc.zeros(2))
+
+    @jc.jit
+    def weights(rows, total):
+        v.jac = rows
+        return dist.jac_to_grad([v], jc.jd.Mean())
+
+    for total in [7, 6, 7]:
+        close(weights(own_rows(np.ones((total, 2))), total), np.full(total, 1 / total))
 
 
 def check_bytes_per_step():

@@ -1,4 +1,4 @@
-"""Trains for six steps with a checkpoint after each, and resumes from it. The last rank may fail in step 3."""
+"""Trains for six steps, saving after each and resuming if it can. The last rank may fail in step 3."""
 
 import os
 import signal
