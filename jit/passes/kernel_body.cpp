@@ -19,6 +19,10 @@ Element choose(Scalar condition, const Element& a, const Element& b) {
   return {a.dtype, real, a.imag ? select(condition, a.imag, b.imag) : Scalar{}};
 }
 
+bool is_comparison(const Graph& graph, const Node& node) {
+  return node.is<Elementwise>() && node.type.dtype == bool_ && graph[node.inputs[0]].type.dtype != bool_;
+}
+
 }  // namespace
 
 KernelBody::KernelBody(const Graph& graph, const Fusion& fusion, const Group& group,
@@ -51,9 +55,20 @@ Scalar KernelBody::open_counter(std::int64_t extent, bool parallel) {
 }
 
 void KernelBody::record_samples() {
-  for (auto sample = group_.samples.rbegin(); sample != group_.samples.rend(); ++sample) {
-    if (!values_.contains(*sample)) values_.emplace(*sample, record(fusion_.samples[*sample]));
+  // Masks have few registers. So a comparison waits for its first use, and does not come with all its
+  // siblings.
+  for (const SampleId id : std::views::reverse(group_.samples)) {
+    if (!is_comparison(graph_, graph_[fusion_.samples[id].node])) record_once(id);
   }
+  for (const SampleId id : std::views::reverse(group_.samples)) record_once(id);
+}
+
+void KernelBody::record_once(SampleId id) {
+  if (values_.contains(id)) return;
+  for (const SampleId operand : fusion_.samples[id].operands) {
+    if (operand >= 0) record_once(operand);
+  }
+  values_.emplace(id, record(fusion_.samples[id]));
 }
 
 std::vector<Element> KernelBody::term_of(const Write& write) const {

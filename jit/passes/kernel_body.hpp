@@ -41,6 +41,7 @@ class KernelBody {
  private:
   std::pair<ir::Scalar, ir::Scalar> bounds(std::int64_t extent, bool parallel);
   ir::Access access(ir::NodeId node, const ir::IndexMap& index, bool flat);
+  void record_once(SampleId id);
   ir::Element record(const Sample& sample);
   ir::Element choose_piece(const Sample& sample, int axis, std::int64_t start);
   ir::Element unrolled_reduction(const Sample& sample, const ir::Reduce& reduce);
