@@ -6,11 +6,10 @@
 
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
+#include "runtime/autodiff/colored_passes.hpp"
 #include "runtime/autodiff/rows.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/gather.hpp"
 #include "runtime/ops/views.hpp"
-#include "runtime/sparse/plan.hpp"
 #include "runtime/trace/batching.hpp"
 #include "runtime/trace/effects.hpp"
 
@@ -158,23 +157,12 @@ class Builder {
     return sparse::plan_if_it_pays(linear_, directions());
   }
 
-  /// One pass for each colour, from which the entries are picked.
   SparseMatrix entries(const sparse::Plan& colored) const {
     const TensorType& origin = origins_[0].type;
-    Tensors passes;
-    const auto run_passes = [&](const sparse::Seeds& seeds, const TensorType& type, const auto& pass) {
-      if (seeds.count == 0) return;
-      const auto one = [&](const Tensor& color) {
-        return pass(cast(reshaped(seeds.colors, type.shape) == color, type.dtype));
-      };
-      const Tensor all = stack_rows(one, seeds.count, plan_)[0];
-      passes.push_back(reshaped(all, {all.size()}));
-    };
-    run_passes(colored.columns, {real_dtype(origin.dtype), origin.shape},
-               [&](const Tensor& unit) { return pushed_forward(linear_, origins_[0], unit); });
-    run_passes(colored.rows, type_of(targets_[0]), [&](const Tensor& unit) { return pulled_back(0, unit); });
-    if (passes.empty()) return {colored.layout, or_zeros({}, {origin.dtype, {0}})};
-    return {colored.layout, gathered(concatenated(passes, 0), cast(colored.places, int64), 0)};
+    const Pass forward{{real_dtype(origin.dtype), origin.shape},
+                       [&](const Tensor& unit) { return pushed_forward(linear_, origins_[0], unit); }};
+    const Pass reverse{type_of(targets_[0]), [&](const Tensor& unit) { return pulled_back(0, unit); }};
+    return colored_jacobian(colored, forward, reverse, origin.dtype, plan_);
   }
 
   std::vector<Equation> equations_;

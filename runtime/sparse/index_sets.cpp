@@ -2,10 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <limits>
 #include <utility>
-
-#include "jacana/error.hpp"
 
 namespace jacana::sparse {
 
@@ -22,8 +19,7 @@ std::span<const SetId> IndexSets::parts_of(const SetId& set) const {
 
 SetId IndexSets::keep_scratch() {
   if (scratch_.size() <= 1) return scratch_.empty() ? 0 : scratch_[0];
-  if (columns_ + starts_.size() >= std::numeric_limits<SetId>::max())
-    throw MemoryError("sparse_jacobian: the function has too many elements to follow. Split it into parts.");
+  if (std::ssize(members_) + std::ssize(scratch_) > room_) throw Full();
   members_.insert(members_.end(), scratch_.begin(), scratch_.end());
   starts_.push_back(members_.size());
   return static_cast<SetId>(columns_ + starts_.size() - 1);

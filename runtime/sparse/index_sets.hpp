@@ -1,5 +1,6 @@
 #pragma once
 
+#include <exception>
 #include <optional>
 
 #include "runtime/sparse/pattern.hpp"
@@ -14,7 +15,11 @@ using SetIds = std::vector<SetId>;
 /// sum that is broadcast, or a running sum, takes room for its elements and not for its dense Jacobian.
 class IndexSets {
  public:
-  explicit IndexSets(std::int32_t columns) : columns_(columns) {}
+  /// What a union throws when the sets would hold more than `room` members in all.
+  struct Full : std::exception {};
+
+  /// With no more room than 2^32, the ids cannot run out.
+  IndexSets(std::int32_t columns, std::int64_t room) : columns_(columns), room_(room) {}
 
   SetId united(SetId a, SetId b);
   SetId united(std::span<const SetId> sets);
@@ -34,6 +39,7 @@ class IndexSets {
   void append_columns(SetId set, std::vector<std::int32_t>& columns);
 
   SetId columns_;
+  std::int64_t room_;
   SetIds members_;
   std::vector<std::size_t> starts_ = {0};
   SetIds scratch_;

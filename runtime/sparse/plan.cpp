@@ -9,6 +9,7 @@
 #include "jacana/creation.hpp"
 #include "jit/exec/lru_cache.hpp"
 #include "jit/exec/settings.hpp"
+#include "jit/passes/layout.hpp"
 #include "runtime/autodiff/linear_map.hpp"
 #include "runtime/sparse/propagation.hpp"
 
@@ -35,6 +36,28 @@ bool is_diagonal(const Pattern& pattern) {
   return true;
 }
 
+Seeds seeds_of(Coloring coloring) {
+  std::vector<std::int32_t>& colors = coloring.colors;
+  for (std::int32_t& color : colors) ++color;
+  const bool narrow = coloring.count < 256;
+  return {narrow ? asarray(std::vector<std::uint8_t>(colors.begin(), colors.end())) : asarray(colors),
+          coloring.count};
+}
+
+Tensor choices_of(const Pattern& pattern, const Compression& compression) {
+  const int count = compression.columns.count;
+  if (count == 0 || count > passes::longest_short_axis || compression.rows.count > 0) return {};
+  const std::int32_t length = pattern.length(0);
+  std::vector<std::uint8_t> choices(pattern.indices.size());
+  if (std::int64_t{length} * pattern.rows() != std::ssize(choices)) return {};
+  for (std::int32_t row = 0; row < pattern.rows(); ++row) {
+    if (pattern.length(row) != length) return {};
+    for (std::int32_t k = 0; k < length; ++k)
+      choices[(k * pattern.rows()) + row] = compression.columns.colors[pattern[row][k]];
+  }
+  return copy_from(choices.data(), {length, pattern.rows()}, uint8);
+}
+
 /// Without a layout if the pattern does not serve the request.
 Plan plan_of(const Pattern& pattern, const Request& request) {
   // The compiler keeps a dense diagonal as a formula, which need never be stored.
@@ -48,12 +71,13 @@ Plan plan_of(const Pattern& pattern, const Request& request) {
   for (std::int32_t row = 0; row < pattern.rows(); ++row) rows.insert(rows.end(), pattern.length(row), row);
   detail::SparseLayout layout{
       {pattern.rows(), pattern.columns}, asarray(pattern.indptr), asarray(pattern.indices), asarray(rows)};
+  Plan plan{std::make_shared<const detail::SparseLayout>(std::move(layout)), seeds_of(compression.columns),
+            seeds_of(compression.rows), choices_of(pattern, compression)};
+  if (plan.choices.defined()) return plan;
   const std::vector<std::int64_t>& places = compression.places;
   const bool narrow = passes * std::max(pattern.rows(), pattern.columns) <= largest_count;
-  return {std::make_shared<const detail::SparseLayout>(std::move(layout)),
-          {asarray(compression.columns.colors), compression.columns.count},
-          {asarray(compression.rows.colors), compression.rows.count},
-          narrow ? asarray(std::vector<std::int32_t>(places.begin(), places.end())) : asarray(places)};
+  plan.places = narrow ? asarray(std::vector<std::int32_t>(places.begin(), places.end())) : asarray(places);
+  return plan;
 }
 
 /// A linear map as a graph, whose first parameter is the seed.
@@ -89,7 +113,7 @@ class Analysis {
       const Pause pause;
       const std::optional<Pattern> pattern = find_pattern();
       plan = std::make_shared<const Plan>(pattern ? plan_of(*pattern, request_) : Plan{});
-      const std::size_t words = plan->layout ? (2 * plan->places.size()) + rows_ + columns_ : 0;
+      const std::size_t words = plan->layout ? (2 * plan->layout->indices.size()) + rows_ + columns_ : 0;
       if (cacheable_) cache.insert(std::move(key_), plan, words);
     }
     return plan->layout ? plan : nullptr;
@@ -130,11 +154,18 @@ class Analysis {
 
   std::optional<Pattern> find_pattern() {
     SetIds seed(backwards_ ? rows_ : columns_);
-    IndexSets sets(static_cast<std::int32_t>(seed.size()));
+    // A search that has cost about as much as writing the dense matrix is given up.
+    const std::int64_t room =
+        std::min(2 * largest_count, request_.is_dense ? 65'536 + (rows_ * columns_ / 4) : 2 * largest_count);
+    IndexSets sets(static_cast<std::int32_t>(seed.size()), room);
     std::iota(seed.begin(), seed.end(), 1);
     facts_[0] = fact_of(std::move(seed));
-    const Fact output =
-        graph_.outputs.empty() ? Fact{} : propagate(request_.operation, graph_, facts_, sets)[0];
+    Fact output;
+    try {
+      if (!graph_.outputs.empty()) output = propagate(request_.operation, graph_, facts_, sets)[0];
+    } catch (const IndexSets::Full&) {
+      return std::nullopt;
+    }
     const std::int64_t most =
         request_.is_dense ? std::min(largest_count, rows_ * columns_ / (2 * least_saving)) : largest_count;
     const SetIds none(output.sets ? 0 : backwards_ ? columns_ : rows_);
@@ -153,17 +184,20 @@ class Analysis {
   bool cacheable_ = false;
 };
 
-/// Following an element costs as much as some hundred passes over it, unless there are so few that it costs
-/// next to nothing.
+/// Following an element costs as much as some hundred passes over it. And if a tensor is nearly as large as
+/// the Jacobian, the compiler may need just one pass. But a few elements cost next to nothing.
 bool is_worth_a_look(const Program& linear) {
   const std::int64_t passes = std::min(linear.inputs[0].size(), linear.outputs[0].size());
   if (passes < 48) return false;
+  const std::int64_t widest =
+      std::min(linear.inputs[0].size() * linear.outputs[0].size() / 64, exec::memory_limit() / 16);
   std::int64_t elements = 0;
-  const Equation* huge = find_equation(linear, [&](const Equation& step) {
-    elements += step.outputs[0].size();
-    return step.outputs[0].size() > exec::memory_limit() / 16;
+  const Equation* excess = find_equation(linear, [&](const Equation& step) {
+    const std::int64_t size = step.outputs[0].size();
+    elements += size;
+    return elements > 20'000 && (passes < 256 || size > widest);
   });
-  return huge == nullptr && (passes >= 256 || elements <= 20'000);
+  return excess == nullptr;
 }
 
 bool is_too_large(const Program& linear) {

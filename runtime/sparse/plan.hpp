@@ -6,7 +6,7 @@
 
 namespace jacana::sparse {
 
-/// A `Coloring`, as a tensor.
+/// A `Coloring`, as a tensor in which the colours count from 1.
 struct Seeds {
   Tensor colors;
   std::int64_t count = 0;
@@ -17,6 +17,9 @@ struct Plan {
   std::shared_ptr<const detail::SparseLayout> layout;
   Seeds columns;
   Seeds rows;
+  /// In place of `places`, if all rows have one length and there are few passes, all forward: element (k, i)
+  /// is the pass that gives entry k of row i.
+  Tensor choices;
   Tensor places;
 };
 

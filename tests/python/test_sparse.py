@@ -181,3 +181,22 @@ def test_dense_lines_and_wide_intermediates_take_room_for_the_entries_alone():
 def test_a_huge_dense_matrix_is_refused():
     with pytest.raises(MemoryError, match="jvp"):
         jc.sparse_jacobian(lambda x: x - jc.mean(x))(jc.ones(100_000))
+
+
+@pytest.mark.parametrize("dense_row", [False, True])
+def test_many_colours_are_gathered_in_chunks(dense_row):
+    n, block = 20_000, 101
+
+    def f(x):
+        rest = x[block:] * x[0] if dense_row else x[block:] ** 2
+        return jc.concat([x[:block] * jc.sum(x[:block]), rest, jc.sum(x)[None][: int(dense_row)]])
+
+    x = jc.asarray(RNG.normal(size=n))
+    wanted = np.asarray(jc.sparse_jacobian(f)(x).data)
+    limit, jc.config.memory_limit = jc.config.memory_limit, 2_000_000
+    try:
+        jc.reset_stats()
+        np.testing.assert_allclose(jc.sparse_jacobian(f)(x).data, wanted, rtol=1e-12)
+        assert jc.stats()["peak_bytes"] < 8 * n * block / 3
+    finally:
+        jc.config.memory_limit = limit
