@@ -24,6 +24,11 @@ bool is_narrower(DType dtype, DType origin) {
   return result_type(real_dtype(dtype), real_dtype(origin)) != real_dtype(dtype);
 }
 
+bool any_has_effect(std::span<const Equation> equations) {
+  return std::ranges::any_of(equations,
+                             [](const Equation& equation) { return has_effect(*equation.primitive); });
+}
+
 class Builder {
  public:
   Builder(std::span<const Equation> equations, const Origins& origins, const Tensors& targets,
@@ -154,6 +159,8 @@ class Builder {
   std::shared_ptr<const sparse::Plan> pattern_that_pays() const {
     const bool is_free = plan_.vectorize != Vectorize::off && !plan_.chunk_size && !plan_.batched;
     if (!is_free || targets_.size() != 1 || origins_.size() != 1) return nullptr;
+    // Ranks that meet in a collective must run the same passes.
+    if (any_has_effect(equations_)) return nullptr;
     return sparse::plan_if_it_pays(linear_, directions());
   }
 
@@ -191,8 +198,7 @@ std::vector<Tensors> jacobians(std::span<const Equation> equations, const Origin
 
 SparseMatrix sparse_block(std::string_view operation, std::span<const Equation> equations,
                           const Origin& origin, const Tensor& target) {
-  if (std::ranges::any_of(equations,
-                          [](const Equation& equation) { return has_effect(*equation.primitive); })) {
+  if (any_has_effect(equations)) {
     throw ValueError(
         fmt::format("{}: the function calls a collective, and the other ranks' pattern is not known. "
                     "Keep the collective outside.",

@@ -183,3 +183,10 @@ def test_the_command_line(driver, arguments, status):
     result = driver(*arguments)
     assert result.returncode == status
     assert arguments[0] in result.stdout + result.stderr
+
+
+def test_a_sparse_matrix_multiplies_from_both_sides(driver):
+    script = (
+        "J = sparse_jacobian(lambda x: 3 * x[1:])(ones(2)); print((J @ [5, 7]).item(), ([2] @ J)[1].item())"
+    )
+    assert driver("-e", script).stdout == "21.0 6.0\n"

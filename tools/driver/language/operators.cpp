@@ -8,7 +8,8 @@
 
 #include "jacana/elementwise.hpp"
 #include "jacana/products.hpp"
-#include "tools/table/argument.hpp"
+#include "jacana/sparse.hpp"
+#include "tools/table/class.hpp"
 
 namespace jacana::driver {
 namespace {
@@ -142,6 +143,10 @@ std::optional<Value> joined(const Value& left, const Value& right) {
 Value apply_binary(std::string_view symbol, const Value& left, const Value& right) {
   const Operator& operation = *std::ranges::find(operators, symbol, &Operator::symbol);
   if (left.is_number() && right.is_number()) return on_numbers(operation, left, right);
+  if (const auto* matrix = tools::held_by<SparseMatrix>(left); matrix && symbol == "@")
+    return matmul(*matrix, tools::read_as<Tensor>(right, symbol, "the right operand"));
+  if (const auto* matrix = tools::held_by<SparseMatrix>(right); matrix && symbol == "@")
+    return matmul(tools::read_as<Tensor>(left, symbol, "the left operand"), *matrix);
   const bool equality = symbol == "==" || symbol == "!=";
   if ((is_array(left) || is_array(right)) && !(equality && (left.is_none() || right.is_none()))) {
     return operation.on_tensors(tools::read_as<Tensor>(left, symbol, "the left operand"),
