@@ -2,10 +2,11 @@
 
 from functools import partial
 
-import jacana as jc
 import numpy as np
 import pytest
 from scipy import optimize
+
+import jacana as jc
 
 TIGHT = {"xtol": 1e-15, "ftol": 1e-15, "gtol": 1e-15}
 

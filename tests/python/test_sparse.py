@@ -1,8 +1,10 @@
 """Sparse Jacobians and Hessians. Random programs are in the C++ tests."""
 
-import jacana as jc
 import numpy as np
 import pytest
+from scipy.optimize import rosen_hess
+
+import jacana as jc
 
 N = 12
 RNG = np.random.default_rng(0)
@@ -106,6 +108,12 @@ def test_traced_indices_are_refused_but_not_by_the_dense_jacobian():
     np.testing.assert_array_equal(found, np.eye(300)[picks])
 
 
+@pytest.mark.parametrize("dtype", [jc.float16, jc.bfloat16, jc.complex64])
+def test_only_a_zero_constant_removes_an_entry(dtype):
+    weights = jc.asarray([0, jc.nan, 2j if dtype == jc.complex64 else 1e-7], dtype=dtype)
+    assert jc.sparse_jacobian(lambda x: x * weights)(jc.ones(3, dtype=dtype)).indices.tolist() == [1, 2]
+
+
 def test_a_constant_that_is_differentiated_keeps_its_zeros():
     total = jc.grad(lambda a: jc.sum(jc.sparse_jacobian(lambda x: a * x)(jc.ones(3)).data))
     assert total(jc.zeros(3)).tolist() == [1, 1, 1]
@@ -122,7 +130,8 @@ def test_the_data_have_the_dtype_of_the_source(dtype, name):
 
 def test_a_matrix_multiplies_and_converts():
     found, wanted = jc.sparse_jacobian(FUNCTIONS["gather"])(X), row_by_row(FUNCTIONS["gather"], X)
-    assert found.shape == (6, N)
+    jc.eval(found)
+    assert repr(found) == "SparseMatrix(shape=(6, 12), dtype=float64, entries=6)"
     np.testing.assert_allclose(found.to_scipy().toarray(), wanted)
     for extra in [(), (3,)]:
         right, left = RNG.normal(size=(N, *extra)), RNG.normal(size=(*extra, 6))
@@ -159,10 +168,14 @@ def test_nests_give_blocks():
 @pytest.mark.parametrize("n", [100, 400])
 @pytest.mark.parametrize("transform", [jc.hessian, lambda f: lambda x: jc.sparse_hessian(f)(x).todense()])
 def test_the_hessian_of_a_chain(transform, n):
-    from scipy.optimize import rosen_hess
-
     x = RNG.normal(size=n)
     np.testing.assert_allclose(jc.jit(transform(rosenbrock))(x), rosen_hess(x), rtol=1e-10)
+
+
+def test_a_dense_hessian_goes_by_its_pattern():
+    x = jc.asarray(RNG.normal(size=400))
+    graph = jc.explain(jc.hessian(rosenbrock)(x), show="graph").splitlines()
+    assert sum("(400, 400)" in line or "(400, 399)" in line for line in graph) == 1
 
 
 def test_dense_lines_and_wide_intermediates_take_room_for_the_entries_alone():

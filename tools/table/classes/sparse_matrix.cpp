@@ -1,3 +1,5 @@
+#include <fmt/core.h>
+
 #include "jacana/sparse.hpp"
 #include "tools/table/class.hpp"
 
@@ -11,6 +13,11 @@ Value refuse_construction(const Value& /*arguments*/) {
       "SparseMatrix: one comes from sparse_jacobian or sparse_hessian, and others from its with_data.");
 }
 
+std::string summary(This matrix) {
+  return fmt::format("SparseMatrix(shape={}, dtype={}, entries={})", to_string(matrix->shape()),
+                     to_string(matrix->data().dtype()), matrix->indices().size());
+}
+
 }  // namespace
 
 Class sparse_matrix_class() {
@@ -19,6 +26,7 @@ Class sparse_matrix_class() {
       {"SparseMatrix(*arguments)", refuse_construction,
        "A matrix in CSR form, as sparse_jacobian gives. To a transform it is a nest that holds its data."},
       {
+          {"__repr__(self)", summary, "Its shape, dtype and number of entries."},
           {"todense(self)", +[](This matrix) { return matrix->todense(); }, "The matrix as a tensor."},
           {"with_data(self, data)",
            +[](This matrix, const Tensor& data) {

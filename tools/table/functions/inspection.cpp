@@ -1,4 +1,6 @@
 #include "jacana/inspect.hpp"
+#include "jacana/sparse.hpp"
+#include "tools/table/class.hpp"
 #include "tools/table/entry.hpp"
 #include "tools/table/host_lock.hpp"
 
@@ -9,6 +11,8 @@ void collect_tensors(const Values& nests, Tensors& tensors, int depth) {
   for (const Value& nest : nests) {
     if (const ContainerPtr container = nest.open()) {
       collect_tensors(container->items, tensors, checked_nesting(depth + 1));
+    } else if (const auto* matrix = held_by<SparseMatrix>(nest)) {
+      tensors.push_back(matrix->data());
     } else if (!nest.is_none()) {
       read({&nest, "eval", "each argument"}, tensors.emplace_back());
     }
