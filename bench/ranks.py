@@ -17,16 +17,16 @@ CALLS = 3
 
 
 def network() -> tuple[Callable[[Any], Any], Any]:
-    """2048 x 2048, float32: matrix products."""
+    """1536 x 1536, float32: 16 dense layers."""
     rng = np.random.default_rng(0)
-    layers = [jc.asarray(rng.standard_normal((2048, 2048), np.float32) / 45) for _ in range(8)]
+    layers = [jc.asarray(rng.standard_normal((1536, 1536), np.float32) / 39) for _ in range(16)]
 
     def f(x: Any) -> Any:
         for layer in layers:
             x = jc.tanh(layer @ x)
         return x
 
-    return f, jc.asarray(rng.standard_normal(2048, np.float32))
+    return f, jc.asarray(rng.standard_normal(1536, np.float32))
 
 
 def pendulums() -> tuple[Callable[[Any], Any], Any]:
