@@ -1,3 +1,3 @@
 jacana_add_layer(jacana_jit)
 target_include_directories(jacana_jit PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
-target_link_libraries(jacana_jit PUBLIC fmt::fmt PRIVATE TBB::tbb jacana_asmjit)
+target_link_libraries(jacana_jit PUBLIC fmt::fmt PRIVATE TBB::tbb jacana_asmjit ${CMAKE_DL_LIBS})

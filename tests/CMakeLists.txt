@@ -7,12 +7,15 @@ add_library(jacana_test_main STATIC support/main.cpp)
 target_include_directories(jacana_test_main PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(jacana_test_main PUBLIC Catch2::Catch2)
 
+# What the tests of the runtime share with those of the GPU.
+file(GLOB runtime_support CONFIGURE_DEPENDS runtime/support.cpp runtime/random_*.cpp)
+add_library(jacana_test_support STATIC ${runtime_support})
+target_link_libraries(jacana_test_support PUBLIC jacana_test_main jacana_runtime)
+
 # One program for each folder of tests.
 function(jacana_add_tests folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  if(NOT sources)
-    return()
-  endif()
+  list(REMOVE_ITEM sources ${runtime_support})
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE jacana_test_main ${ARGN})
   jacana_precompile_headers(test_${folder} <random> support/catch.hpp)
@@ -21,7 +24,7 @@ endfunction()
 
 jacana_add_tests(jit jacana_jit)
 jacana_add_tests(kernels jacana_kernels)
-jacana_add_tests(runtime jacana_runtime)
+jacana_add_tests(runtime jacana_test_support)
 jacana_add_tests(distribute jacana::jacana)
 
 add_subdirectory(gpu)

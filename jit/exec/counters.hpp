@@ -13,6 +13,7 @@ struct Counters {
   std::atomic<std::int64_t> cache_hits;
   std::atomic<std::int64_t> compile_nanoseconds;
   std::atomic<std::int64_t> loop_fallbacks;
+  std::atomic<std::int64_t> host_fallbacks;
   std::atomic<std::int64_t> bytes_allocated;
   std::atomic<std::int64_t> live_bytes;
   std::atomic<std::int64_t> peak_live_bytes;

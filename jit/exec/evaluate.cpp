@@ -1,7 +1,10 @@
 #include "jit/exec/evaluate.hpp"
 
+#include <algorithm>
+
 #include "jit/exec/counters.hpp"
 #include "jit/exec/lru_cache.hpp"
+#include "jit/exec/memory.hpp"
 #include "jit/exec/program.hpp"
 
 namespace jacana::exec {
@@ -12,7 +15,7 @@ constexpr std::size_t most_cached_words = 2 << 20;
 std::shared_ptr<const Program> program_for(const ir::Capture& capture) {
   // Never destroyed, so that other threads and static destructors may still evaluate at exit.
   static auto& cache = *new LruCache<Program>(most_cached_words);
-  const Target target = Target::current();
+  const Target target = Target::current(capture.device());
   ir::Key key;
   target.encode(key);
   if (!capture.encode(key)) return compile(capture.graph(), target);
@@ -30,9 +33,28 @@ std::shared_ptr<const Program> program_for(const ir::Capture& capture) {
 void evaluate(ir::Values values) {
   std::erase_if(values, [](const ir::Value& value) { return value->ready(); });
   if (values.empty()) return;
+  // Evaluated together, the others' work would move to this one's GPU.
+  const ir::Device first = location_of(values[0]->device());
+  const auto is_elsewhere = [&](const ir::Value& value) { return location_of(value->device()) != first; };
+  if (std::ranges::any_of(values, is_elsewhere)) {
+    ir::Values others;
+    std::ranges::copy_if(values, std::back_inserter(others), is_elsewhere);
+    std::erase_if(values, is_elsewhere);
+    evaluate(std::move(values));
+    evaluate(std::move(others));
+    return;
+  }
   const ir::Capture capture(values, {}, ir::Capture::Keep::shared_work);
   std::vector<ir::Buffer> results = program_for(capture)->run(capture.data());
   for (std::size_t i = 0; i < results.size(); ++i) capture.outputs()[i]->resolve(std::move(results[i]));
+}
+
+ir::Value copied_to(const ir::Value& value, ir::Device device) {
+  if (location_of(value->device()) == location_of(device)) return value;
+  ir::TensorType type = value->type();
+  ir::Buffer copy = moved(value->data(), type.bytes(), type.device, device);
+  type.device = location_of(device);
+  return std::make_shared<ir::Deferred>(std::move(type), std::move(copy));
 }
 
 }  // namespace jacana::exec

@@ -4,10 +4,13 @@
 
 namespace jacana::exec {
 
-/// Makes the values ready. If it throws, they are as they were.
+/// Makes the values ready: on a GPU, queues their work. If it throws, each is ready or as it was.
 void evaluate(ir::Values values);
 
-/// What `evaluate` would do. `show` is "graph", "kernels", "asm" or "dot".
+/// A value that is ready, in this device's memory: itself if it is there already.
+ir::Value copied_to(const ir::Value& value, ir::Device device);
+
+/// What `evaluate` would do. `show` is "graph", "kernels", "asm", "cuda", "ptx" or "dot".
 std::string explain(const ir::Values& values, std::string_view show);
 
 }  // namespace jacana::exec

@@ -1,5 +1,6 @@
 #include "jit/exec/kernel_cache.hpp"
 
+#include "jit/cuda/kernel.hpp"
 #include "jit/exec/counters.hpp"
 #include "jit/exec/lru_cache.hpp"
 #include "jit/portable/interpreter.hpp"
@@ -15,9 +16,10 @@ std::int64_t pack(std::int32_t high, std::int32_t low) {
                                    static_cast<std::uint32_t>(low));
 }
 
-ir::Key key_of(const ir::Kernel& kernel, ir::Isa isa) {
-  ir::Key key = {static_cast<int>(isa), std::ssize(kernel.instructions), std::ssize(kernel.accesses)};
-  key.reserve(3 + (3 * kernel.instructions.size()) + (5 * kernel.accesses.size()));
+/// `key` comes with what else decides the code.
+ir::Key key_of(const ir::Kernel& kernel, ir::Key key) {
+  key.insert(key.end(), {std::ssize(kernel.instructions), std::ssize(kernel.accesses)});
+  key.reserve(key.size() + (3 * kernel.instructions.size()) + (5 * kernel.accesses.size()));
   for (const auto& [op, type, operands, immediate] : kernel.instructions) {
     const int kind = (static_cast<int>(op) << 8) | static_cast<int>(type);
     key.insert(key.end(), {pack(kind, operands[0]), pack(operands[1], operands[2]), immediate});
@@ -34,21 +36,34 @@ ir::Key key_of(const ir::Kernel& kernel, ir::Isa isa) {
   return key;
 }
 
-}  // namespace
-
-std::shared_ptr<const ir::CompiledKernel> compiled(const ir::Kernel& kernel, ir::Isa isa) {
+template <class Compiled, class Compile>
+std::shared_ptr<const Compiled> cached(ir::Key key, Compile compile) {
   // Never destroyed, so that other threads and static destructors may still evaluate at exit.
-  static auto& cache = *new LruCache<ir::CompiledKernel>(most_cached_words);
-  ir::Key key = key_of(kernel, isa);
+  static auto& cache = *new LruCache<Compiled>(most_cached_words);
   if (auto known = cache.find(key)) {
     ++counters.cache_hits;
     return known;
   }
-  const std::shared_ptr<const ir::CompiledKernel> fresh =
-      isa == ir::Isa::portable ? portable::interpret(kernel) : x86::compile(kernel, isa);
+  const std::shared_ptr<const Compiled> fresh = compile();
   ++counters.kernels_compiled;
   cache.insert(std::move(key), fresh);
   return fresh;
+}
+
+}  // namespace
+
+std::shared_ptr<const ir::CompiledKernel> compiled(const ir::Kernel& kernel, ir::Isa isa) {
+  return cached<ir::CompiledKernel>(key_of(kernel, {static_cast<int>(isa)}), [&] {
+    return isa == ir::Isa::portable ? portable::interpret(kernel) : x86::compile(kernel, isa);
+  });
+}
+
+std::shared_ptr<const cuda::LoadedKernel> compiled(const ir::Kernel& kernel, const cuda::Mapping& mapping,
+                                                   ir::Device gpu) {
+  const auto [loops, team, width, arguments] = mapping;
+  return cached<cuda::LoadedKernel>(key_of(kernel, {ordinal_of(gpu), loops, team, width, arguments}), [&] {
+    return std::make_shared<const cuda::LoadedKernel>(cuda::Gpu::get(gpu), kernel, mapping);
+  });
 }
 
 }  // namespace jacana::exec

@@ -127,11 +127,9 @@ Action make_action(const passes::ProductStep& step, Target target) {
                               .a = operand_of(step.a.strides),
                               .b = operand_of(step.b.strides)};
   return [product, step, isa = target.isa](void* const* slots) {
-    const auto start = [&](const passes::StridedOperand& operand) {
-      return static_cast<const std::byte*>(slots[operand.slot]) + (operand.offset * itemsize(product.dtype));
-    };
     count_launch(isa);
-    multiply(product, isa, start(step.a), start(step.b), slots[step.result]);
+    multiply(product, isa, step.a.start(slots, product.dtype), step.b.start(slots, product.dtype),
+             slots[step.result]);
   };
 }
 

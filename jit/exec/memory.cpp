@@ -12,6 +12,7 @@
 #include <mutex>
 
 #include "jacana/error.hpp"
+#include "jit/cuda/allocator.hpp"
 #include "jit/exec/counters.hpp"
 #include "jit/exec/settings.hpp"
 
@@ -140,7 +141,7 @@ std::shared_ptr<void> counted(void* data, std::int64_t bytes, Release release) {
   std::int64_t peak = counters.peak_live_bytes.load(std::memory_order_relaxed);
   while (live > peak && !counters.peak_live_bytes.compare_exchange_weak(peak, live)) {
   }
-  return {data, [bytes, release](void*) {
+  return {data, [bytes, release = std::move(release)](void*) mutable {
             counters.live_bytes.fetch_sub(bytes, std::memory_order_relaxed);
             release();
           }};
@@ -185,15 +186,59 @@ std::shared_ptr<void> allocate(std::int64_t bytes) {
                  [block] { pool().give_back(block); });
 }
 
+std::shared_ptr<void> allocate(std::int64_t bytes, ir::Device device) {
+  if (!is_gpu(device)) return allocate(bytes);
+  std::shared_ptr<void> block = cuda::allocate(cuda::Gpu::get(device), bytes, guard_pages_enabled());
+  void* start = block.get();
+  return counted(start, bytes, [block = std::move(block)]() mutable { block.reset(); });
+}
+
+void synchronize(ir::Device device) {
+  if (is_gpu(device)) cuda::Gpu::get(device).synchronize();
+}
+
+void copy(void* to, const void* from, std::int64_t bytes, ir::Device device) {
+  if (bytes == 0) return;
+  if (is_gpu(device)) {
+    cuda::Gpu::get(device).copy(to, from, bytes);
+  } else {
+    std::memcpy(to, from, bytes);
+  }
+}
+
+void download(void* to, const void* from, std::int64_t bytes, ir::Device device) {
+  if (is_gpu(device) && bytes > 0) {
+    cuda::Gpu::get(device).download(to, from, bytes);
+  } else {
+    copy(to, from, bytes, ir::Device::cpu);
+  }
+}
+
+std::shared_ptr<const void> moved(std::shared_ptr<const void> buffer, std::int64_t bytes, ir::Device from,
+                                  ir::Device to) {
+  if (location_of(from) == location_of(to)) return buffer;
+  if (is_gpu(from) && is_gpu(to)) buffer = moved(std::move(buffer), bytes, from, ir::Device::cpu);
+  std::shared_ptr<void> result = allocate(bytes, to);
+  if (!is_gpu(to)) {
+    download(result.get(), buffer.get(), bytes, from);
+  } else if (bytes > 0) {
+    cuda::Gpu::get(to).upload(result.get(), buffer.get(), bytes, std::get_deleter<Loan>(buffer) != nullptr);
+  }
+  return result;
+}
+
 std::shared_ptr<const void> borrow(const void* elements, std::shared_ptr<const void> owner) {
   return {elements, Loan{std::move(owner)}};
 }
 
-std::shared_ptr<const void> lasting(std::shared_ptr<const void> buffer, std::int64_t bytes) {
+std::shared_ptr<const void> lasting(std::shared_ptr<const void> buffer, std::int64_t bytes,
+                                    ir::Device device) {
   if (bytes == 0 || std::get_deleter<Loan>(buffer) == nullptr) return buffer;
-  std::shared_ptr<void> copy = allocate(bytes);
-  std::memcpy(copy.get(), buffer.get(), bytes);
-  return copy;
+  std::shared_ptr<void> own = allocate(bytes, device);
+  copy(own.get(), buffer.get(), bytes, device);
+  // The owner may overwrite its memory as soon as we return.
+  synchronize(device);
+  return own;
 }
 
 }  // namespace jacana::exec

@@ -1,6 +1,6 @@
-#include <cstring>
-
+#include "jit/cuda/gpu.hpp"
 #include "jit/exec/actions.hpp"
+#include "jit/exec/counters.hpp"
 #include "jit/exec/memory.hpp"
 
 /// Control flow that the host runs, by replaying the compiled body.
@@ -22,9 +22,11 @@ Pointers pointers_to(const std::vector<passes::SlotId>& which, void* const* slot
 /// A step reads its carries from one set of buffers and writes them to another: the results and a spare.
 class Carries {
  public:
-  Carries(const ProcedureStep& step, std::size_t count, const Outputs& results)
-      : step_(step), results_(results.begin(), results.begin() + static_cast<std::ptrdiff_t>(count)) {
-    for (std::size_t i = 0; i < count; ++i) spares_.push_back(allocate(step.input_bytes[i]));
+  Carries(const ProcedureStep& step, std::size_t count, const Outputs& results, ir::Device device)
+      : step_(step),
+        device_(device),
+        results_(results.begin(), results.begin() + static_cast<std::ptrdiff_t>(count)) {
+    for (std::size_t i = 0; i < count; ++i) spares_.push_back(allocate(step.input_bytes[i], device));
   }
 
   void advance(Program::Frame& body, Inputs& inputs, Outputs& outputs) const {
@@ -37,12 +39,13 @@ class Carries {
 
   void finish(const Inputs& inputs) const {
     for (std::size_t i = 0; i < results_.size(); ++i) {
-      if (inputs[i] != results_[i]) std::memcpy(results_[i], inputs[i], step_.input_bytes[i]);
+      if (inputs[i] != results_[i]) copy(results_[i], inputs[i], step_.input_bytes[i], device_);
     }
   }
 
  private:
   const ProcedureStep& step_;
+  ir::Device device_;
   Outputs results_;
   std::vector<std::shared_ptr<void>> spares_;
 };
@@ -51,7 +54,7 @@ Action action_for(const ir::Loop& loop, const ProcedureStep& step, Target target
   return [loop, step, body = std::make_shared<Program>(*loop.body, target)](void* const* slots) {
     auto inputs = pointers_to<Inputs>(step.inputs, slots);
     auto outputs = pointers_to<Outputs>(step.results, slots);
-    const Carries carries(step, loop.carries, outputs);
+    const Carries carries(step, loop.carries, outputs, body->target().device);
     Program::Frame frame(*body);
     for (std::int64_t count = 0; count < loop.length; ++count) {
       const std::int64_t position = loop.reverse ? loop.length - 1 - count : count;
@@ -75,14 +78,16 @@ Action action_for(const ir::While& loop, const ProcedureStep& step, Target targe
           body = std::make_shared<Program>(*loop.body, target)](void* const* slots) {
     auto inputs = pointers_to<Inputs>(step.inputs, slots);
     auto outputs = pointers_to<Outputs>(step.results, slots);
-    const Carries carries(step, outputs.size(), outputs);
+    const ir::Device device = body->target().device;
+    const Carries carries(step, outputs.size(), outputs, device);
     Program::Frame condition_frame(*condition);
     Program::Frame body_frame(*body);
-    std::uint8_t again = 0;
-    const std::array<void*, 1> answer = {&again};
-    for (condition_frame.run(inputs, answer); again != 0; condition_frame.run(inputs, answer)) {
-      carries.advance(body_frame, inputs, outputs);
-    }
+    const std::shared_ptr<void> answer = allocate(1, device);
+    const auto again = [&] {
+      condition_frame.run(inputs, std::array{answer.get()});
+      return read<std::uint8_t>(answer.get(), device) != 0;
+    };
+    while (again()) carries.advance(body_frame, inputs, outputs);
     carries.finish(inputs);
   };
 }
@@ -91,12 +96,34 @@ Action action_for(const ir::Branch& branch, const ProcedureStep& step, Target ta
   return [step, if_true = std::make_shared<Program>(*branch.if_true, target),
           if_false = std::make_shared<Program>(*branch.if_false, target)](void* const* slots) {
     const auto inputs = pointers_to<Inputs>(step.inputs, slots);
-    Program::Frame frame(*static_cast<const std::uint8_t*>(inputs[0]) != 0 ? *if_true : *if_false);
+    Program::Frame frame(read<std::uint8_t>(inputs[0], if_true->target().device) != 0 ? *if_true : *if_false);
     frame.run(std::span(inputs).subspan(1), pointers_to<Outputs>(step.results, slots));
   };
 }
 
-Action action_for(const ir::Call& call, const ProcedureStep& step, Target /*target*/) {
+/// Runs a routine on copies in the host's memory.
+void fall_back(const ir::Routine& routine, const ProcedureStep& step, void* const* slots, ir::Device gpu) {
+  counters.host_fallbacks.fetch_add(1, std::memory_order_relaxed);
+  std::vector<std::shared_ptr<void>> copies;
+  Inputs inputs;
+  for (std::size_t i = 0; i < step.inputs.size(); ++i) {
+    void* on_host = copies.emplace_back(allocate(step.input_bytes[i])).get();
+    download(on_host, slots[step.inputs[i]], step.input_bytes[i], gpu);
+    inputs.push_back(on_host);
+  }
+  Outputs outputs;
+  for (const ir::TensorType& type : step.procedure.results)
+    outputs.push_back(copies.emplace_back(allocate(type.bytes())).get());
+  routine.run(inputs, outputs);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const std::int64_t bytes = step.procedure.results[i].bytes();
+    if (bytes > 0) cuda::Gpu::get(gpu).upload(slots[step.results[i]], outputs[i], bytes);
+  }
+}
+
+Action action_for(const ir::Call& call, const ProcedureStep& step, Target target) {
+  if (is_gpu(target.device))
+    return [call, step, target](void* const* slots) { fall_back(*call.routine, step, slots, target.device); };
   return [routine = call.routine, inputs = step.inputs, results = step.results](void* const* slots) {
     routine->run(pointers_to<Inputs>(inputs, slots), pointers_to<Outputs>(results, slots));
   };

@@ -1,57 +1,82 @@
 #include "jit/exec/program.hpp"
 
-#include <algorithm>
-#include <utility>
-
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <chrono>
-#include <cstring>
 #include <limits>
 #include <utility>
 
 #include "jacana/error.hpp"
 #include "jit/exec/actions.hpp"
 #include "jit/exec/counters.hpp"
+#include "jit/exec/gpu_actions.hpp"
 #include "jit/exec/memory.hpp"
 #include "jit/exec/parallel.hpp"
+#include "jit/exec/replays.hpp"
 #include "jit/exec/settings.hpp"
 
 namespace jacana::exec {
 
-Target Target::current() { return {exec::isa(), fusion_enabled(), exec::tile_bytes()}; }
-
-void Target::encode(ir::Key& key) const {
-  key.insert(key.end(), {static_cast<int>(isa), fusion ? 1 : 0, tile_bytes});
+Target Target::current(ir::Device device) {
+  return {exec::isa(), fusion_enabled(), exec::tile_bytes(), location_of(device)};
 }
 
-Program::Program(const ir::Graph& graph, Target target)
-    : target_(target),
-      schedule_(passes::make_schedule(graph, {.inlining = target.fusion}, target.tile_bytes)) {
-  for (const passes::Step& step : std::exchange(schedule_.steps, {})) {
-    actions_.push_back(std::visit([&](const auto& kind) { return make_action(kind, target); }, step));
+passes::Schedule Target::schedule(const ir::Graph& graph) const {
+  return passes::make_schedule(graph, {.inlining = fusion, .gpu = is_gpu(device)}, tile_bytes);
+}
+
+void Target::encode(ir::Key& key) const {
+  key.insert(key.end(),
+             {static_cast<int>(isa) | (static_cast<int>(device) << 8), fusion ? 1 : 0, tile_bytes});
+}
+
+Program::Program(const ir::Graph& graph, Target target) : target_(target), schedule_(target.schedule(graph)) {
+  const std::vector<passes::Step> steps = std::exchange(schedule_.steps, {});
+  if (!is_gpu(target.device)) {
+    for (const passes::Step& step : steps)
+      actions_.push_back(std::visit([&](const auto& kind) { return make_action(kind, target); }, step));
+    return;
   }
+  actions_ = make_gpu_actions(steps, target);
+  if (can_be_replayed(steps)) replays_ = std::make_shared<Replays>(target.device);
+  input_devices_.resize(graph.parameter_count);
+  for (const ir::Node& node : graph.nodes) {
+    if (const auto* parameter = node.as<ir::Parameter>())
+      input_devices_[parameter->position] = node.type.device;
+  }
+  for (const ir::NodeId output : graph.outputs) output_devices_.push_back(graph[output].type.device);
 }
 
 std::vector<ir::Buffer> Program::run(std::span<const ir::Buffer> inputs) const {
+  if (!is_gpu(target_.device)) return run_in_place(inputs);
+  std::vector<ir::Buffer> outputs =
+      run_in_place(gathered_on(target_.device, inputs, input_devices_, schedule_));
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const std::int64_t bytes = schedule_.slots[schedule_.outputs[i]].bytes;
+    outputs[i] = moved(std::move(outputs[i]), bytes, target_.device, output_devices_[i]);
+  }
+  return outputs;
+}
+
+std::vector<ir::Buffer> Program::run_in_place(std::span<const ir::Buffer> inputs) const {
   Frame frame(*this);
   for (std::size_t i = 0; i < inputs.size(); ++i) frame.slots_[i] = const_cast<void*>(inputs[i].get());
   std::vector<ir::Buffer> outputs;
   outputs.reserve(schedule_.outputs.size());
   for (const passes::SlotId slot : schedule_.outputs) {
     if (slot < schedule_.parameter_count) {
-      outputs.push_back(lasting(inputs[slot], schedule_.slots[slot].bytes));
+      outputs.push_back(lasting(inputs[slot], schedule_.slots[slot].bytes, target_.device));
     } else if (frame.slots_[slot] != nullptr) {
       outputs.push_back(outputs[std::ranges::find(schedule_.outputs, slot) - schedule_.outputs.begin()]);
     } else {
-      std::shared_ptr<void> fresh = allocate(schedule_.slots[slot].bytes);
+      std::shared_ptr<void> fresh = allocate(schedule_.slots[slot].bytes, target_.device);
       frame.slots_[slot] = fresh.get();
       outputs.push_back(std::move(fresh));
     }
   }
   const IeeeMode mode;
-  frame.execute();
+  frame.execute(replays_.get());
   return outputs;
 }
 
@@ -59,11 +84,11 @@ Program::Frame::Frame(const Program& program) : program_(program), slots_(progra
   const passes::Schedule& schedule = program.schedule_;
   if (schedule.arena_bytes == 0) return;
   const bool apart = guard_pages_enabled();
-  if (!apart) intermediates_.push_back(allocate(schedule.arena_bytes));
+  if (!apart) intermediates_.push_back(allocate(schedule.arena_bytes, program.target_.device));
   for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
     const auto [bytes, offset] = schedule.slots[slot];
     if (offset < 0) continue;
-    if (apart) intermediates_.push_back(allocate(bytes));
+    if (apart) intermediates_.push_back(allocate(bytes, program.target_.device));
     slots_[slot] = static_cast<std::byte*>(intermediates_.back().get()) + (apart ? 0 : offset);
   }
 }
@@ -75,14 +100,17 @@ void Program::Frame::run(std::span<const void* const> inputs, std::span<void* co
   execute();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const passes::SlotId slot = schedule.outputs[i];
-    if (slots_[slot] != outputs[i]) std::memcpy(outputs[i], slots_[slot], schedule.slots[slot].bytes);
+    if (slots_[slot] != outputs[i])
+      copy(outputs[i], slots_[slot], schedule.slots[slot].bytes, program_.target_.device);
   }
 }
 
-void Program::Frame::execute() {
-  for (const Action& action : program_.actions_) action(slots_.data());
+void Program::Frame::execute(Replays* replays) {
+  if (replays == nullptr || !replays->launch(program_.actions_, slots_)) {
+    for (const Action& action : program_.actions_) action(slots_.data());
+  }
   for (const auto& [slot, check] : program_.schedule_.verdicts) {
-    const std::int64_t position = *static_cast<const std::int64_t*>(slots_[slot]);
+    const auto position = read<std::int64_t>(slots_[slot], program_.target_.device);
     if (position == std::numeric_limits<std::int64_t>::min()) continue;
     throw IndexError(
         fmt::format("{0}: index {1} is out of range for an axis of extent {2}. Use {3} <= index < {2}.",

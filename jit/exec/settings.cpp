@@ -6,31 +6,15 @@
 
 #include <algorithm>
 #include <atomic>
-#include <charconv>
-#include <cstdlib>
 
 #include "jacana/error.hpp"
+#include "jit/exec/environment.hpp"
 #include "jit/x86/backend.hpp"
 
 namespace jacana::exec {
 namespace {
 
 constexpr std::int64_t most_threads = 1024;
-
-std::string_view environment(const char* name) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? "" : text;
-}
-
-std::int64_t environment_number(const char* name, std::int64_t otherwise) {
-  const std::string_view text = environment(name);
-  if (text.empty()) return otherwise;
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-  if (error == std::errc{} && end == text.end()) return number;
-  throw ValueError(
-      fmt::format("{}: '{}' is not a whole number. Write it in digits, or unset it.", name, text));
-}
 
 int checked_threads(std::string_view setting, std::int64_t count) {
   if (count >= 1 && count <= most_threads) return static_cast<int>(count);

@@ -17,7 +17,7 @@ std::vector<bool> find_live(const Kernel& kernel, const std::vector<ValueId>& or
     region[id] = open.back();
     if (opens_region(instruction.op)) open.push_back(id);
     if (instruction.op == Op::set) followers.emplace(instruction.operands[0], id);
-    if (instruction.op == Op::store || instruction.op == Op::accumulate) pending.push_back(id);
+    if (is_memory(instruction.op) && instruction.op != Op::load) pending.push_back(id);
     if (instruction.op == Op::end) {
       followers.emplace(open.back(), id);
       open.pop_back();

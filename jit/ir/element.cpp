@@ -37,6 +37,11 @@ Element narrow(Element element) {
   return element;
 }
 
+Element choose(Scalar condition, const Element& if_true, const Element& if_false) {
+  const Scalar real = select(condition, if_true.real, if_false.real);
+  return {if_true.dtype, real, if_true.imag ? select(condition, if_true.imag, if_false.imag) : Scalar{}};
+}
+
 Scalar derivative_product(Scalar a, Scalar b) {
   for (const auto& [factor, other] : {std::pair{a, b}, std::pair{b, a}}) {
     const auto value = known_value(factor);

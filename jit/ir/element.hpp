@@ -26,6 +26,8 @@ constexpr Type register_type(DType dtype) {
 /// Rounds to half precision, or wraps to a narrow integer, what was computed in the register type.
 Element narrow(Element element);
 
+Element choose(Scalar condition, const Element& if_true, const Element& if_false);
+
 /// What an elementwise node computes. Its address is its identity, so it must have static storage.
 struct ScalarFunction {
   std::string_view name;

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <variant>
 
 #include "jacana/dtype.hpp"
+#include "jit/ir/device.hpp"
 #include "jit/ir/index_map.hpp"
 
 /// The tensor graph: a closed set of structural operations that every pass can see into.
@@ -17,11 +19,13 @@ struct Graph;
 struct TensorType {
   DType dtype = float64;
   Shape shape;
+  /// It plays no part in comparisons: a graph runs on one device, and its operands are moved there.
+  Device device = Device::any;
 
   int rank() const { return static_cast<int>(shape.size()); }
   std::int64_t size() const { return element_count(shape); }
   std::int64_t bytes() const { return size() * itemsize(dtype); }
-  bool operator==(const TensorType&) const = default;
+  bool operator==(const TensorType& other) const { return dtype == other.dtype && shape == other.shape; }
 };
 
 /// As in "float32(2, 3)".
@@ -34,7 +38,7 @@ class Routine {
   virtual std::string name() const = 0;
   /// Whether the name and the types say all that it does, so that a cached schedule may stand for it.
   virtual bool cacheable() const { return true; }
-  /// All operands are dense and row-major.
+  /// All operands are dense and row-major, and in the host's memory.
   virtual void run(std::span<const void* const> inputs, std::span<void* const> outputs) const = 0;
 };
 
@@ -117,6 +121,8 @@ struct Gather {
 struct Scatter {
   int axis = 0;
   bool add = true;  ///< Otherwise the last update stays.
+  /// For a GPU: the elements are integers, which this (`sum` or `max`) combines in any order.
+  std::optional<Reducer> unordered;
 };
 
 /// Its input, int64 positions. Evaluation throws `IndexError` unless all are in [least, extent).

@@ -29,7 +29,7 @@ class Encoder {
   void operator()(const Cumulative& op) { add(op.reducer, op.axis); }
   void operator()(const Contract& op) { add(op.derivative); }
   void operator()(const Gather& op) { add(op.axis); }
-  void operator()(const Scatter& op) { add(op.axis, op.add); }
+  void operator()(const Scatter& op) { add(op.axis, op.add, op.unordered.value_or(Reducer::dot)); }
   void operator()(const Result& op) { add(op.position); }
 
   void operator()(const Reduce& op) {
@@ -81,7 +81,7 @@ class Encoder {
   }
 
   void tensor_type(const TensorType& type) {
-    add(type.dtype);
+    add(type.dtype | (static_cast<int>(location_of(type.device)) << 8));
     list(type.shape);
   }
 

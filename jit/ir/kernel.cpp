@@ -48,8 +48,8 @@ std::string_view to_string(Op op) {
       "shift_left", "shift_right_logical", "shift_right_arithmetic",
       "and", "or", "xor",
       "equal", "not_equal", "less", "less_equal", "less_unsigned", "select",
-      "bitcast", "convert", "convert_unsigned", "lookup", "fold_lanes",
-      "load", "store", "accumulate", "cell", "get", "set",
+      "bitcast", "convert", "convert_unsigned", "lookup", "fold_lanes", "shuffle",
+      "load", "store", "accumulate", "atomic_add", "atomic_max", "cell", "get", "set",
       "loop", "vector_loop", "if_any", "repeat", "end"};
   // clang-format on
   static_assert(names.size() == static_cast<std::size_t>(Op::end) + 1);

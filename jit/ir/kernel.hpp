@@ -13,9 +13,9 @@
 /// carry values round a loop or out of a region.
 ///
 /// Every value but an `index` has one element per lane. The back end picks the number of lanes, and no result
-/// but that of `fold_lanes` may depend on its choice. Inside a `vector_loop` the lanes past the loop's end
-/// are inactive: they touch no memory, set no cell and do not count for `if_any` or `repeat`. Elsewhere all
-/// lanes are active. Vector loops do not nest. No operation traps, whatever its lanes hold.
+/// but those of `fold_lanes` and `shuffle` may depend on its choice. Inside a `vector_loop` the lanes past
+/// the loop's end are inactive: they touch no memory, set no cell and do not count for `if_any` or `repeat`.
+/// Elsewhere all lanes are active. Vector loops do not nest. No operation traps, whatever its lanes hold.
 namespace jacana::ir {
 
 /// What registers hold. Integers have no sign: operations do.
@@ -94,12 +94,15 @@ enum class Op : std::uint8_t {
   lookup,      ///< Entry `a` (i32 or i64) of table `immediate`. Tables have 2^k entries; `a` wraps.
   fold_lanes,  ///< All lanes combined by the Op in `immediate` (add, mul, min, max, bit_and, bit_or), in
                ///< every lane. Not inside a vector loop.
+  shuffle,     ///< For a GPU: what `a` is in lane `b` (i32), or in the last active lane if that is lower.
 
   // Memory: see `Access`.
   load,
   store,       ///< Writes `a`. Outside a vector loop `a` is equal in all lanes and one element is written.
   accumulate,  ///< Adds `a` (i32, i64, f32 or f64) to memory, lane after lane: addresses may repeat.
                ///< Outside a vector loop it adds once.
+  atomic_add,  ///< For a GPU: adds `a` (i32 or i64) to memory that other tasks add to as well.
+  atomic_max,  ///< Likewise, the signed maximum.
 
   // Cells.
   cell,  ///< A mutable value of any type but index, starting as `a`.
@@ -165,9 +168,12 @@ struct Kernel {
   bool operator==(const Kernel&) const = default;
 };
 
+/// The lanes of a kernel that has a `shuffle`.
+inline constexpr int warp_lanes = 32;
+
 constexpr bool is_float(Type type) { return type == Type::f32 || type == Type::f64; }
 constexpr bool is_wide(Type type) { return type == Type::i64 || type == Type::f64; }
-constexpr bool is_memory(Op op) { return op >= Op::load && op <= Op::accumulate; }
+constexpr bool is_memory(Op op) { return op >= Op::load && op <= Op::atomic_max; }
 constexpr bool opens_region(Op op) { return op >= Op::loop && op <= Op::repeat; }
 
 constexpr Type register_type(Storage storage) {

@@ -247,8 +247,8 @@ void ScalarBuilder::store(const Access& access, Scalar value) {
   state_->append_access(Op::store, Type::none, access, value.id, state_->innermost());
 }
 
-void ScalarBuilder::accumulate(const Access& access, Scalar value) {
-  state_->append_access(Op::accumulate, Type::none, access, value.id, state_->innermost());
+void ScalarBuilder::accumulate(const Access& access, Scalar value, Op op) {
+  state_->append_access(op, Type::none, access, value.id, state_->innermost());
 }
 
 Scalar ScalarBuilder::cell(Scalar initial) {

@@ -59,7 +59,7 @@ class ScalarBuilder {
   // Memory, cells and loops, for the code that lays out whole kernels.
   Scalar load(const Access& access);
   void store(const Access& access, Scalar value);
-  void accumulate(const Access& access, Scalar value);
+  void accumulate(const Access& access, Scalar value, Op op = Op::accumulate);
   Scalar cell(Scalar initial);
   Scalar get(Scalar cell);
   void set(Scalar cell, Scalar value);

@@ -73,7 +73,9 @@ Deferred::Deferred(Operation operation, TensorType type, Values inputs)
   std::int64_t claimed = 0;
   std::int64_t claimed_aside = 0;
   std::pair<std::int64_t, std::int64_t> heaviest;  // What it holds, and what it had claimed.
+  const bool follows = type_.device == Device::any;
   for (const Value& input : inputs_) {
+    if (follows) type_.device = std::max(type_.device, input->type_.device);
     const std::int64_t handed = input->claimed_bytes_.exchange(0, std::memory_order_relaxed);
     claimed += handed;
     if (input->ready()) {
@@ -124,6 +126,11 @@ Value broadcast(const Value& x, const Shape& shape) {
 
 Value reshape(const Value& x, const Shape& shape) {
   return x->shape() == shape ? x : make(Reshape{}, {x->dtype(), shape}, {x});
+}
+
+Value located(const Value& x, Device device) {
+  if (location_of(x->device()) == location_of(device)) return x;
+  return make(View{IndexMap::identity(x->type().rank())}, {x->dtype(), x->shape(), location_of(device)}, {x});
 }
 
 Values results_of(Procedure procedure, Values inputs) {
@@ -227,6 +234,12 @@ void Capture::keep_shared_work() {
       own.depth = 0;
     }
   }
+}
+
+Device Capture::device() const {
+  Device device = Device::cpu;
+  for (const Entry& entry : entries_) device = std::max(device, entry.value->device());
+  return device;
 }
 
 Graph Capture::graph() const {

@@ -6,7 +6,7 @@
 
 namespace jacana::ir {
 
-/// Dense, row-major elements.
+/// Dense, row-major elements, in the memory of the device that their type names.
 using Buffer = std::shared_ptr<const void>;
 
 class Deferred;
@@ -17,6 +17,7 @@ using Values = std::vector<Value>;
 /// Threads may share it: what changes is guarded by one lock, which `Capture` and `resolve` take.
 class Deferred {
  public:
+  /// If the type names no device, it is the inputs'.
   Deferred(Operation operation, TensorType type, Values inputs);
   Deferred(TensorType type, Buffer data);
   Deferred(const Deferred&) = delete;
@@ -27,6 +28,7 @@ class Deferred {
   const TensorType& type() const { return type_; }
   const Shape& shape() const { return type_.shape; }
   DType dtype() const { return type_.dtype; }
+  Device device() const { return type_.device; }
 
   bool ready() const { return ready_.load(std::memory_order_acquire); }
   /// Only once it is ready.
@@ -66,6 +68,8 @@ inline Value view(const Value& x, Shape shape, IndexMap map) {
 
 Value broadcast(const Value& x, const Shape& shape);
 Value reshape(const Value& x, const Shape& shape);
+/// `x`, to be left in this device's memory when it is evaluated.
+Value located(const Value& x, Device device);
 /// A `Result` for each of the procedure's.
 Values results_of(Procedure procedure, Values inputs);
 /// The scalar in `data`, as a `Constant`.
@@ -88,6 +92,8 @@ class Capture {
   /// The data of the parameters that were ready.
   const std::vector<Buffer>& data() const { return data_; }
 
+  /// Where it should run: on a GPU if any of it is on one.
+  Device device() const;
   Graph graph() const;
   /// Equal for equal graphs. False if this one must not be cached.
   bool encode(Key& key) const;

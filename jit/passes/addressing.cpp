@@ -201,7 +201,7 @@ void Addressing::store(Access access, const Element& element, Op op) {
     if (op == Op::store) {
       builder_.store(access, value);
     } else {
-      builder_.accumulate(access, value);
+      builder_.accumulate(access, value, op);
     }
     ++access.displacement;
   };

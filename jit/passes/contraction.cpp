@@ -1,6 +1,7 @@
 #include "jit/passes/contraction.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "jit/passes/layout.hpp"
 
@@ -53,6 +54,32 @@ bool wants_matrix_routine(DType dtype, std::int64_t rows, std::int64_t depth, st
   // Fused, the product of the short extents is unrolled.
   const auto short_part = [](std::int64_t extent) { return extent > longest_short_axis ? 1 : extent; };
   return short_part(rows) * short_part(columns) * short_part(depth) > (long_axes == 1 ? 100 : 512);
+}
+
+Strided strided(const Graph& graph, NodeId operand, bool stored) {
+  const Shape& shape = graph[operand].type.shape;
+  const auto* view = graph[operand].as<View>();
+  if (view == nullptr || stored) return {operand, shape, 0, dense_strides(shape)};
+  const NodeId source = graph[operand].inputs[0];
+  const IndexMap position = view->map.flattened(graph[source].type.shape);
+  return {source, shape, position.constant(0), {position.terms().begin() + 1, position.terms().end()}};
+}
+
+std::optional<BlasLayout> blas_layout(const Strided& operand) {
+  const auto& [source, shape, offset, strides] = operand;
+  const int row = static_cast<int>(shape.size()) - 2;
+  BlasLayout layout;
+  std::int64_t members = 1;
+  for (int axis = row - 1; axis >= 0; members *= shape[axis--]) {
+    if (members == 1 && shape[axis] > 1) layout.batch_stride = strides[axis];
+    if (shape[axis] > 1 && (strides[axis] < 0 || strides[axis] != members * layout.batch_stride))
+      return std::nullopt;
+  }
+  layout.row_major = strides[row + 1] == 1;
+  const int minor = layout.row_major ? row + 1 : row;
+  layout.leading = strides[layout.row_major ? row : row + 1];
+  const bool fits = layout.leading >= shape[minor] && layout.leading <= std::numeric_limits<int>::max();
+  return strides[minor] == 1 && fits ? std::optional(layout) : std::nullopt;
 }
 
 std::optional<MergedContraction> merge_batch(const Graph& graph, const Node& contract) {

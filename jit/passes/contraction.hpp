@@ -10,6 +10,27 @@ namespace jacana::passes {
 /// Whether the packed matrix product beats a fused loop.
 bool wants_matrix_routine(DType dtype, std::int64_t rows, std::int64_t depth, std::int64_t columns);
 
+/// An operand of the matrix product, where it lies in the memory of `source`.
+struct Strided {
+  ir::NodeId source = 0;
+  Shape shape;
+  std::int64_t offset = 0;
+  Shape strides;
+};
+
+/// Looks through a view, unless it is `stored`.
+Strided strided(const ir::Graph& graph, ir::NodeId operand, bool stored = false);
+
+/// Matrices as a BLAS takes them: evenly spaced, each with its rows or its columns contiguous.
+struct BlasLayout {
+  bool row_major = true;
+  std::int64_t leading = 0;
+  std::int64_t batch_stride = 0;
+};
+
+/// Nothing if the operand must be copied first.
+std::optional<BlasLayout> blas_layout(const Strided& operand);
+
 /// One operand, or the result, seen with its axes in another order, and the shape that merges them.
 struct Regrouping {
   Shape ordered;

@@ -5,6 +5,8 @@
 #include <optional>
 
 #include "jit/ir/effects.hpp"
+#include "jit/ir/kernel.hpp"
+#include "jit/passes/contraction.hpp"
 #include "jit/passes/layout.hpp"
 #include "jit/passes/sampler.hpp"
 
@@ -16,6 +18,11 @@ using Form = Nest::Form;
 
 /// A kernel takes no more nodes past this many instructions, which keeps compile time linear.
 constexpr std::int64_t largest_kernel = 24000;
+/// NVRTC takes a thousand times as long over an instruction as we do, and a GPU has threads for short axes
+/// too. So there kernels are shorter, and a function such as `exp` is not unrolled past this many
+/// instructions.
+constexpr std::int64_t largest_gpu_kernel = 6000;
+constexpr std::int64_t most_unrolled_on_gpu = 512;
 /// What computing a value in one lane costs against computing it in all.
 constexpr double idle_lane_penalty = 8;
 /// Up to this size an elementwise tensor is unrolled like any other, so that it fuses with its siblings.
@@ -42,6 +49,14 @@ Tiling tile(const Shape& shape, const std::vector<int>& loops) {
   }
   tiling.indices = unroll(index, unrolled, shape);
   return tiling;
+}
+
+std::vector<int> all_axes(const Shape& shape) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (shape[axis] > 1) axes.push_back(axis);
+  }
+  return axes;
 }
 
 Tiling flat_tiling(std::int64_t size) { return {{size}, {IndexMap::identity(1)}, true}; }
@@ -129,9 +144,16 @@ class Fuser {
            is_contiguous(node.as<View>()->map, node.type.shape, input.shape);
   }
 
+  bool too_heavy_to_unroll(NodeId id, std::size_t copies) const {
+    if (!options_.gpu || !graph_[id].is<Elementwise>() || copies == 1) return false;
+    const std::int64_t cost = own_cost(graph_, graph_[id]);
+    return cost > cheap_formula && cost * static_cast<std::int64_t>(copies) > most_unrolled_on_gpu;
+  }
+
   bool computable_in_place(NodeId id) const {
     const Node& node = graph_[id];
     if (traits_[id].always_stored || node.is<View>()) return false;
+    if (too_heavy_to_unroll(id, sampler_.samples_of(id).size())) return false;
     return std::ranges::all_of(sampler_.samples_of(id), [&](SampleId which) {
       const Sample& sample = fusion_.samples[which];
       if (sample.flat) return traits_[id].flat;
@@ -158,7 +180,7 @@ class Fuser {
     if (traits.formula && traits.inline_cost <= cheap_formula) return true;
     double work = 0;
     for (const SampleId sample : sampler_.samples_of(id)) {
-      if (group_of(sample).cost > largest_kernel) return false;
+      if (group_of(sample).cost > most_cost_) return false;
       work += evaluations(fusion_.samples[sample]);
     }
     const double repeats = work / static_cast<double>(graph_[id].type.size());
@@ -203,7 +225,7 @@ class Fuser {
     const int host = earliest[0].group;
     const Group& group = fusion_.groups[host];
     const std::optional<Tiling> tiling = tiling_of(earliest[0]);
-    if (!tiling || group.cost > largest_kernel) return std::nullopt;
+    if (!tiling || group.cost > most_cost_) return std::nullopt;
     for (const Sample& sample : earliest) {
       const bool in_tiling =
           sample.flat == tiling->flat && std::ranges::count(tiling->indices, sample.index) > 0;
@@ -237,9 +259,9 @@ class Fuser {
   /// Siblings, which have the same loops and level, share a kernel.
   int join(int level, const Nest& nest, bool reduces) {
     Key key = nest.extents;
-    key.insert(key.end(), {level, static_cast<int>(nest.form)});
+    key.insert(key.end(), {level, static_cast<int>(nest.form), nest.independent});
     std::vector<int>& siblings = open_groups_[key];
-    std::erase_if(siblings, [&](int id) { return fusion_.groups[id].cost > largest_kernel / 2; });
+    std::erase_if(siblings, [&](int id) { return fusion_.groups[id].cost > most_cost_ / 2; });
     for (const int id : siblings) {
       Group& group = fusion_.groups[id];
       if (reduces && group.reduces && group.nest.block != nest.block) continue;
@@ -265,8 +287,9 @@ class Fuser {
     if (type.size() == 0) return -1;
     const bool flat = options_.flatten && traits_[source].flat && type.size() > largest_unrolled_flat &&
                       is_contiguous(placement, type.shape, target);
-    const Tiling tiling =
+    Tiling tiling =
         flat ? flat_tiling(type.size()) : tile(type.shape, loop_axes(type.shape, traits_[source].counted));
+    if (too_heavy_to_unroll(source, tiling.indices.size())) tiling = tile(type.shape, all_axes(type.shape));
     const int group = join(level, {.extents = tiling.extents}, false);
     for (const IndexMap& index : tiling.indices) {
       IndexMap where = flat ? index : placement.after(index);
@@ -285,8 +308,11 @@ class Fuser {
     Shape kept = shape;
     kept[axis] = 1;
     std::vector<int> loops = loop_axes(kept);
-    const bool by_lanes = reduce != nullptr && folds_lanes(graph_, node, traits_);
-    const auto along_grain = std::ranges::find(loops, traits_[node.inputs[0]].grain.axis);
+    const int grain = traits_[node.inputs[0]].grain.axis;
+    const bool by_lanes = reduce != nullptr
+                              ? folds_lanes(graph_, node, traits_)
+                              : options_.gpu && shape[axis] > warp_lanes && (loops.empty() || grain == axis);
+    const auto along_grain = std::ranges::find(loops, grain);
     if (!by_lanes && along_grain != loops.end()) std::rotate(along_grain, along_grain + 1, loops.end());
     loops.push_back(axis);
 
@@ -307,17 +333,26 @@ class Fuser {
     const Shape& shape = graph_[node.inputs[2]].type.shape;
     std::vector<int> loops = loop_axes(shape);
     // Updates to one element must arrive in order, which unrolling the scattered axis would not promise.
-    if (shape[scatter.axis] > 1 && std::ranges::count(loops, scatter.axis) == 0) {
+    if (!scatter.unordered && shape[scatter.axis] > 1 && std::ranges::count(loops, scatter.axis) == 0) {
       loops.insert(loops.begin(), scatter.axis);
     }
+    Nest nest{scatter.add && !options_.gpu ? Form::in_order : Form::serial};
+    if (scatter.unordered) {
+      nest.form = Form::lanes_inside;
+    } else if (options_.gpu) {
+      const auto colliding =
+          std::ranges::stable_partition(loops, [&](int axis) { return !collides(node, axis); });
+      nest.independent = static_cast<int>(loops.size() - colliding.size());
+    }
     const Tiling tiling = tile(shape, loops);
-    const int group = join(level, {scatter.add ? Form::in_order : Form::serial, tiling.extents}, false);
+    nest.extents = tiling.extents;
+    const int group = join(level, nest, false);
     for (const IndexMap& index : tiling.indices) {
       Write write{Write::Kind::scatter, id, index};
       write.term = {sampler_.request(node.inputs[1], group, index),
                     sampler_.request(node.inputs[2], group, index)};
       for (int axis = 0; axis < node.type.rank(); ++axis) {
-        if (axis == scatter.axis || node.type.shape[axis] == 1) write.index.set_constant(axis, 0);
+        if (collides(node, axis)) write.index.set_constant(axis, 0);
       }
       add_write(group, std::move(write));
     }
@@ -327,7 +362,7 @@ class Fuser {
   void add_procedure(NodeId id, int level) {
     fusion_.groups.push_back({.level = level, .nest = {Form::procedure}, .procedure = id});
     for (const NodeId input : graph_[id].inputs) {
-      if (graph_[id].is<Contract>()) {
+      if (graph_[id].is<Contract>() && (!options_.gpu || blas_layout(strided(graph_, input)))) {
         need_behind_view(input, level);
       } else {
         need(input, level);
@@ -337,6 +372,7 @@ class Fuser {
 
   const Graph& graph_;
   FusionOptions options_;
+  std::int64_t most_cost_ = options_.gpu ? largest_gpu_kernel : largest_kernel;
   Fusion fusion_;
   Sampler sampler_;
   std::vector<Traits> traits_;

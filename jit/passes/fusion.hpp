@@ -54,6 +54,8 @@ struct Nest {
   Shape extents;
   /// If positive, the innermost loop runs in blocks of this length.
   std::int64_t block = 0;
+  /// Of a `serial` nest, this many outer loops touch different elements in each iteration.
+  int independent = 0;
 
   /// -1 if there is none.
   int vector_loop() const {
@@ -89,6 +91,8 @@ struct FusionOptions {
   bool inlining = true;
   /// Off, no kernel merges the axes of a tensor into one loop.
   bool flatten = true;
+  /// Scatters, running sums and products take the forms that suit a GPU.
+  bool gpu = false;
 };
 
 /// The graph must be simplified.

@@ -14,11 +14,6 @@ namespace {
 /// A multiple of every back end's lane count, so that only the last piece of a shared loop has a tail.
 constexpr std::int64_t vector_alignment = 64;
 
-Element choose(Scalar condition, const Element& a, const Element& b) {
-  const Scalar real = select(condition, a.real, b.real);
-  return {a.dtype, real, a.imag ? select(condition, a.imag, b.imag) : Scalar{}};
-}
-
 bool is_comparison(const Graph& graph, const Node& node) {
   return node.is<Elementwise>() && node.type.dtype == bool_ && graph[node.inputs[0]].type.dtype != bool_;
 }

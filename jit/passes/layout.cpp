@@ -115,6 +115,10 @@ bool is_unrolled(const Reduce& reduce, const Shape& input) {
   return std::ranges::all_of(reduce.axes, is_short) && reduced_count(reduce, input) <= 64;
 }
 
+bool collides(const Node& scatter, int axis) {
+  return axis == scatter.as<Scatter>()->axis || scatter.type.shape[axis] == 1;
+}
+
 int own_cost(const Graph& graph, const Node& node) {
   const int parts = is_complex(node.type.dtype) ? 4 : 1;
   if (const auto* elementwise = node.as<Elementwise>())

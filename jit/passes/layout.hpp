@@ -21,6 +21,9 @@ std::vector<int> loop_axes(const Shape& shape, std::uint64_t counted = 0);
 /// Whether a reduction of this input is unrolled into its consumer. Otherwise it gets a loop of its own.
 bool is_unrolled(const ir::Reduce& reduce, const Shape& input);
 
+/// Whether updates that differ only along this axis may go to the same element.
+bool collides(const ir::Node& scatter, int axis);
+
 /// Which of a tensor's axes runs through memory in the data that it is computed from.
 struct Grain {
   int axis = -1;

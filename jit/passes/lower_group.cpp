@@ -33,8 +33,12 @@ class GroupLowering {
       body_.addressing().bind_blocks(innermost(), block_, block_count());
       for (std::size_t i = 0; i < totals.size(); ++i) store_total(group_.writes[i], totals[i]);
     }
-    for (; open_loops_ > 0; --open_loops_) body_.builder().end_loop();
-    return body_.finish();
+    for (std::size_t loop = 0; loop < open_loops_.size(); ++loop) body_.builder().end_loop();
+    Launch launch = body_.finish();
+    launch.independent_extents = std::move(open_loops_);
+    if (nest_.form >= Form::in_order) launch.independent_extents.resize(nest_.independent);
+    if (group_.reduces) launch.inner_extent = nest_.block > 0 ? nest_.block : nest_.extents.back();
+    return launch;
   }
 
  private:
@@ -42,7 +46,7 @@ class GroupLowering {
   std::int64_t block_count() const {
     return nest_.block == 0 ? 0 : (nest_.extents.back() + nest_.block - 1) / nest_.block;
   }
-  bool takes_threads() const { return open_loops_ == 0 && nest_.form < Form::in_order; }
+  bool takes_threads() const { return open_loops_.empty() && nest_.form < Form::in_order; }
 
   void open_outer_loops() {
     const int outer = innermost() + (group_.reduces ? 0 : 1);
@@ -51,12 +55,12 @@ class GroupLowering {
     const auto open_blocks = [&] {
       if (takes_threads()) body_.addressing().share(innermost(), nest_.block);
       block_ = body_.open_counter(blocks, takes_threads());
-      ++open_loops_;
+      open_loops_.push_back(blocks);
     };
     if (blocks > 0 && blocks_first) open_blocks();
     for (int loop = 0; loop < outer; ++loop) {
       body_.open_loop(loop, takes_threads());
-      ++open_loops_;
+      open_loops_.push_back(nest_.extents[loop]);
     }
     if (blocks > 0 && !blocks_first) open_blocks();
   }
@@ -95,6 +99,11 @@ class GroupLowering {
       store(write, term[0]);
     } else if (write.kind == Write::Kind::scatter) {
       scatter(write, term[0].real, term[1]);
+    } else if (write.kind == Write::Kind::cumulate && nest_.form == Form::lanes_inside) {
+      const Reduce reduce = reduction_of(write);
+      const Element next = next_term(reduce, body_.get(total), std::array{scan_lanes(reduce, term[0])});
+      body_.set(total, last_lane(next));
+      store(write, narrow(next));
     } else {
       const Element next = next_term(reduction_of(write), body_.get(total), term);
       body_.set(total, next);
@@ -108,7 +117,9 @@ class GroupLowering {
     const Shape& shape = node.type.shape;
     Access where = body_.target(write, write.destination);
     body_.addressing().displace(where, update.dtype, position, shape[op.axis], dense_strides(shape)[op.axis]);
-    body_.addressing().store(where, update, op.add ? Op::accumulate : Op::store);
+    Op how = op.add ? Op::accumulate : Op::store;
+    if (op.unordered) how = op.unordered == Reducer::sum ? Op::atomic_add : Op::atomic_max;
+    body_.addressing().store(where, update, how);
   }
 
   void store_total(const Write& write, const Element& cell) {
@@ -122,7 +133,7 @@ class GroupLowering {
   const Group& group_;
   const Nest& nest_;
   KernelBody body_;
-  int open_loops_ = 0;
+  Shape open_loops_;
   Scalar block_;
 };
 

@@ -75,7 +75,9 @@ class LoopLowering {
     });
 
     for (int loop = 0; loop < loops; ++loop) body.builder().end_loop();
-    return body.finish(static_cast<double>(loop_.length));
+    Launch launch = body.finish(static_cast<double>(loop_.length));
+    launch.independent_extents = group.nest.extents;
+    return launch;
   }
 
  private:

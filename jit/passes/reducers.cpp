@@ -49,6 +49,11 @@ Scalar add_product(Scalar total, Scalar a, Scalar b, bool derivative) {
 
 Scalar add(Scalar a, Scalar b, bool derivative) { return derivative ? derivative_sum(a, b) : a + b; }
 
+Element in_lane(const Element& x, Scalar lane) {
+  const auto shuffle = [&](Scalar part) { return part.builder->emit(Op::shuffle, part.type, part, lane); };
+  return {x.dtype, shuffle(x.real), x.imag ? shuffle(x.imag) : Scalar{}};
+}
+
 }  // namespace
 
 Constant identity_of(Reducer reducer, DType dtype) {
@@ -108,6 +113,19 @@ Element fold_lanes(Reducer reducer, const Element& totals) {
   if (is_integer(dtype)) return {dtype, as_signed(fold(op, as_signed(x, dtype)), dtype)};
   const Scalar nan_or_zero = fold(Op::add, select(is_nan(x), x, 0));
   return {dtype, select(is_nan(nan_or_zero), nan_or_zero, fold(op, x))};
+}
+
+Element scan_lanes(const Reduce& reduce, Element terms) {
+  const Scalar lane = terms.real.builder->emit(Op::lane, Type::i32);
+  for (int distance = 1; distance < warp_lanes; distance *= 2) {
+    const Element longer = next_term(reduce, in_lane(terms, max(lane - distance, 0)), std::array{terms});
+    terms = choose(lane >= distance, longer, terms);
+  }
+  return terms;
+}
+
+Element last_lane(const Element& x) {
+  return in_lane(x, x.real.builder->constant(Type::i32, warp_lanes - 1));
 }
 
 }  // namespace jacana::passes

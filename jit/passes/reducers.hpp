@@ -18,5 +18,9 @@ ir::Element next_term(const ir::Reduce& reduce, const ir::Element& total, std::s
 
 /// The totals of all lanes, combined.
 ir::Element fold_lanes(ir::Reducer reducer, const ir::Element& totals);
+/// In each lane of a warp, the terms up to and including its own, combined.
+ir::Element scan_lanes(const ir::Reduce& reduce, ir::Element terms);
+/// What the last active lane of a warp holds.
+ir::Element last_lane(const ir::Element& x);
 
 }  // namespace jacana::passes

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "jit/passes/contraction.hpp"
+#include "jit/passes/gpu_forms.hpp"
 #include "jit/passes/lowering.hpp"
 #include "jit/passes/simplify.hpp"
 
@@ -13,7 +15,10 @@ using namespace ir;
 class Scheduler {
  public:
   Scheduler(const Graph& graph, const FusionOptions& options)
-      : options_(options), graph_(simplify(graph)), fusion_(fuse(graph_, options)), places_(graph_.size()) {}
+      : options_(options),
+        graph_(options.gpu ? simplify(in_gpu_forms(graph)) : simplify(graph)),
+        fusion_(fuse(graph_, options)),
+        places_(graph_.size()) {}
 
   Schedule run() {
     assign_slots();
@@ -62,7 +67,7 @@ class Scheduler {
     const SlotId slot = places_[group.procedure].slot;
     if (node.is<Contract>()) {
       const std::int64_t depth = graph_[node.inputs[0]].type.shape.back();
-      return ProductStep{node.type, depth, strided(node.inputs[0]), strided(node.inputs[1]), slot};
+      return ProductStep{node.type, depth, operand(node.inputs[0]), operand(node.inputs[1]), slot};
     }
     ProcedureStep step{*node.as<Procedure>()};
     for (const NodeId input : node.inputs) {
@@ -76,13 +81,10 @@ class Scheduler {
     return step;
   }
 
-  StridedOperand strided(NodeId id) const {
-    const auto* view = graph_[id].as<View>();
-    if (view == nullptr) return {places_[id].slot, 0, dense_strides(graph_[id].type.shape)};
-    const NodeId source = graph_[id].inputs[0];
-    const IndexMap position = view->map.flattened(graph_[source].type.shape);
-    return {
-        places_[source].slot, position.constant(0), {position.terms().begin() + 1, position.terms().end()}};
+  StridedOperand operand(NodeId id) const {
+    Strided matrices = strided(graph_, id);
+    if (options_.gpu && !blas_layout(matrices)) matrices = strided(graph_, id, true);
+    return {places_[matrices.source].slot, matrices.offset, std::move(matrices.strides)};
   }
 
   FusionOptions options_;
@@ -119,7 +121,7 @@ std::vector<SlotUse> slots_of(const Step& step) {
 
 Schedule make_schedule(const Graph& graph, const FusionOptions& options, std::int64_t tile_bytes) {
   Schedule schedule = Scheduler(graph, options).run();
-  if (options.inlining) form_bands(schedule, tile_bytes);
+  if (options.inlining && !options.gpu) form_bands(schedule, tile_bytes);
   plan_memory(schedule);
   return schedule;
 }

@@ -27,6 +27,10 @@ struct Launch {
   /// The extent of the loop that threads share, in pieces that start at multiples of `alignment`.
   std::int64_t parallel_extent = 1;
   std::int64_t alignment = 1;
+  /// For a GPU: the extents of the outermost loops, whose iterations are all independent, and the greatest
+  /// length of the loop that they hold.
+  Shape independent_extents;
+  std::int64_t inner_extent = 1;
   /// An estimate for the whole launch.
   double cycles = 0;
 };
@@ -53,6 +57,10 @@ struct StridedOperand {
   SlotId slot = 0;
   std::int64_t offset = 0;
   Shape strides;
+
+  const void* start(void* const* slots, DType dtype) const {
+    return static_cast<const std::byte*>(slots[slot]) + (offset * itemsize(dtype));
+  }
 };
 
 /// A `Contract` for the packed matrix product.

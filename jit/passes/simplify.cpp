@@ -52,6 +52,7 @@ class Simplifier {
         graph_, [this](Node node) { return rewrite(std::move(node)); }, shortest_diagonal(source));
     for (NodeId id = 0; id < source.size(); ++id) {
       Node node = source[id];
+      node.type.device = Device::any;
       for (NodeId& input : node.inputs) input = renamed[input];
       renamed[id] = diagonals.rewrite(std::move(node));
     }

@@ -9,6 +9,7 @@
 #include "runtime/autodiff/colored_passes.hpp"
 #include "runtime/autodiff/rows.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/trace/batching.hpp"
 #include "runtime/trace/effects.hpp"
@@ -188,12 +189,17 @@ void check_plan(const JacobianPlan& plan) {
 }
 
 TensorType jacobian_type(const Shape& target, const TensorType& origin, bool batched) {
-  return {origin.dtype, joined(target, tail(origin.shape, batched ? 1 : 0))};
+  return {origin.dtype, joined(target, tail(origin.shape, batched ? 1 : 0)), origin.device};
 }
 
 std::vector<Tensors> jacobians(std::span<const Equation> equations, const Origins& origins,
                                const Tensors& targets, const JacobianPlan& plan) {
-  return Builder(equations, origins, targets, plan).run();
+  std::vector<Tensors> results = Builder(equations, origins, targets, plan).run();
+  for (Tensors& blocks : results) {
+    for (std::size_t i = 0; i < blocks.size(); ++i)
+      blocks[i] = blocks[i].defined() ? moved(blocks[i], origins[i].type.device) : Tensor{};
+  }
+  return results;
 }
 
 SparseMatrix sparse_block(std::string_view operation, std::span<const Equation> equations,

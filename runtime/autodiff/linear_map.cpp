@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "runtime/autodiff/sums.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/trace/effects.hpp"
 
 namespace jacana::autodiff {
@@ -123,7 +124,11 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
 }
 
 Tensors transpose(const Program& program, const Tensors& cotangents) {
-  return transpose(program, Mask(program.inputs.size(), true), program.inputs, cotangents);
+  Tensors gradients = transpose(program, Mask(program.inputs.size(), true), program.inputs, cotangents);
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i].defined()) gradients[i] = ops::moved(gradients[i], device_of(program.inputs[i]));
+  }
+  return gradients;
 }
 
 }  // namespace jacana::autodiff

@@ -3,6 +3,7 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/products.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/trace/lists.hpp"
 
@@ -15,7 +16,8 @@ DType working_dtype(DType dtype) {
 Blocks::Blocks(const Tensors& blocks) {
   for (const Tensor& block : blocks) dtype_ = result_type(dtype_, working_dtype(block.dtype()));
   for (const Tensor& block : blocks) {
-    const TensorType row{is_inexact(block.dtype()) ? block.dtype() : float64, trace::tail(block.shape(), 1)};
+    const TensorType row{is_inexact(block.dtype()) ? block.dtype() : float64, trace::tail(block.shape(), 1),
+                         device_of(block)};
     const std::int64_t rows = block.shape()[0];
     Tensor matrix = reshape(block, {rows, row.size()});
     if (is_complex(row.dtype))
@@ -63,7 +65,7 @@ Tensor Blocks::as_row_of(std::size_t block, const Tensor& piece) const {
   row = astype(where(isinf(row), std::numeric_limits<double>::quiet_NaN(), row), real_dtype(type.dtype));
   if (is_complex(type.dtype) && type.size() > 0)
     row = make_complex(ops::slice(row, 0, 0, type.size(), 2), ops::slice(row, 0, 1, type.size(), 2));
-  return reshape(astype(row, type.dtype), type.shape);
+  return ops::moved(reshape(astype(row, type.dtype), type.shape), type.device);
 }
 
 }  // namespace jacana::jd

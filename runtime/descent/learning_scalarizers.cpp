@@ -112,6 +112,7 @@ class FamoRule : public Rule {
   void update(const Tensor& losses) const {
     constexpr double first_decay = 0.9;
     constexpr double second_decay = 0.999;
+    const trace::Within within(trace::mixing_devices);
     const Tensor gaps = stop_gradient(gaps_of(flattened(losses), losses.shape()));
     const Tensor last_gaps = last_gaps_.read();
     if (!last_gaps.defined())

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "jacana/elementwise.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/variables/savepoint.hpp"
 
 namespace jacana::jd {
@@ -33,10 +34,12 @@ Tensor WeightingRule::operator()(const Tensor& matrix, Transaction& changes) con
     throw ShapeError(fmt::format("{}: its weighting takes a square matrix such as J @ J.T, not the shape {}.",
                                  name, to_string(matrix.shape())));
   }
-  return weigh(matrix, changes);
+  const trace::Within within(trace::mixing_devices);
+  return ops::moved(weigh(matrix, changes), device_of(matrix));
 }
 
 AggregatorRule::Result AggregatorRule::operator()(const Blocks& jacobian, Transaction& changes) const {
+  const trace::Within within(trace::mixing_devices);
   const Tensor result =
       apply(route == Route::weighs_gramian ? jacobian.gramian() : jacobian.matrix(), changes);
   if (route == Route::direct) return {jacobian.split(result), std::nullopt};

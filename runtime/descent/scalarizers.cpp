@@ -124,6 +124,7 @@ Tensor Rule::flattened(const Tensor& losses) const {
 }
 
 Tensor Scalarizer::operator()(const Tensor& losses) const {
+  const trace::Within within(trace::mixing_devices);
   Transaction changes(rule_->name);
   Tensor result = astype(rule_->reduce(rule_->flattened(losses), losses.shape(), changes),
                          is_floating(losses.dtype()) ? losses.dtype() : float64);

@@ -9,6 +9,7 @@
 #include "jacana/manipulation.hpp"
 #include "jit/exec/memory.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/tensor/host_cast.hpp"
@@ -20,16 +21,23 @@ namespace {
 using namespace ops;
 
 Tensor filled(std::string_view operation, const Shape& shape, double value, DType dtype,
-              std::string_view device) {
-  check_device(operation, device);
+              std::string_view device, Device otherwise = Device::cpu) {
   check_type(operation, {dtype, shape});
-  return broadcast(literal(value, dtype), shape);
+  return placed(broadcast(literal(value, dtype), shape), device_named(operation, device, otherwise));
 }
 
 void check_scalar(std::string_view operation, std::string_view role, const Tensor& x) {
   if (x.ndim() == 0) return;
   throw ShapeError(
       fmt::format("{}: {} must be a scalar, but has the shape {}.", operation, role, to_string(x.shape())));
+}
+
+Tensor filled_with(const Shape& shape, const Tensor& value, const CreationOptions& options,
+                   Device otherwise) {
+  check_scalar("full", "the value", value);
+  check_type("full", {options.dtype.value_or(value.dtype()), shape});
+  const Device device = device_named("full", options.device, otherwise);
+  return placed(broadcast(moved(asarray(value, {.dtype = options.dtype}), device), shape), device);
 }
 
 /// A count that is too large for any tensor stays so, for `iota` to refuse.
@@ -81,7 +89,7 @@ Tensor triangle(std::string_view operation, const Tensor& x, std::int64_t k, boo
 }  // namespace
 
 Tensor copy_from(const void* elements, const Shape& shape, DType dtype) {
-  const TensorType type{dtype, shape};
+  const TensorType type{dtype, shape, Device::cpu};
   check_type("asarray", type);
   std::shared_ptr<void> copy = exec::allocate(type.bytes());
   if (type.bytes() > 0) std::memcpy(copy.get(), elements, type.bytes());
@@ -90,7 +98,7 @@ Tensor copy_from(const void* elements, const Shape& shape, DType dtype) {
 
 Tensor share_memory(const void* elements, const Shape& shape, DType dtype,
                     std::shared_ptr<const void> owner) {
-  const TensorType type{dtype, shape};
+  const TensorType type{dtype, shape, Device::cpu};
   check_type("asarray", type);
   return tensor_of(std::make_shared<ir::Deferred>(type, exec::borrow(elements, std::move(owner))));
 }
@@ -98,17 +106,17 @@ Tensor share_memory(const void* elements, const Shape& shape, DType dtype,
 Tensor unshared(const Tensor& x) {
   const ir::Value& value = x.internal().value;
   if (!value || !value->ready()) return x;
-  ir::Buffer own = exec::lasting(value->data(), value->type().bytes());
+  ir::Buffer own = exec::lasting(value->data(), value->type().bytes(), value->device());
   if (own == value->data()) return x;
   return standing_for(x, tensor_of(std::make_shared<ir::Deferred>(value->type(), std::move(own))));
 }
 
 Tensor asarray(const Tensor& x, const CreationOptions& options) {
-  check_device("asarray", options.device);
+  const Device device = device_named("asarray", options.device, device_of(x));
   const DType dtype = options.dtype.value_or(x.dtype());
-  if (!x.is_weak()) return astype(x, dtype);
+  if (!x.is_weak()) return placed(astype(x, dtype), device);
   std::optional<Tensor> on_host = cast_on_host("asarray", x, dtype, false);
-  return on_host ? std::move(*on_host) : astype(alias(x), dtype);
+  return placed(on_host ? *on_host : astype(alias(x), dtype), device);
 }
 
 Tensor zeros(const Shape& shape, const CreationOptions& options) {
@@ -124,44 +132,43 @@ Tensor empty(const Shape& shape, const CreationOptions& options) {
 }
 
 Tensor full(const Shape& shape, const Tensor& value, const CreationOptions& options) {
-  check_scalar("full", "the value", value);
-  check_type("full", {options.dtype.value_or(value.dtype()), shape});
-  return broadcast(asarray(value, options), shape);
+  return filled_with(shape, value, options, location_of(device_of(value)));
 }
 
 Tensor zeros_like(const Tensor& x, const CreationOptions& options) {
-  return filled("zeros_like", x.shape(), 0, options.dtype.value_or(x.dtype()), options.device);
+  return filled("zeros_like", x.shape(), 0, options.dtype.value_or(x.dtype()), options.device, device_of(x));
 }
 
 Tensor ones_like(const Tensor& x, const CreationOptions& options) {
-  return filled("ones_like", x.shape(), 1, options.dtype.value_or(x.dtype()), options.device);
+  return filled("ones_like", x.shape(), 1, options.dtype.value_or(x.dtype()), options.device, device_of(x));
 }
 
 Tensor empty_like(const Tensor& x, const CreationOptions& options) { return zeros_like(x, options); }
 
 Tensor full_like(const Tensor& x, const Tensor& value, const CreationOptions& options) {
-  return full(x.shape(), value, {options.dtype.value_or(x.dtype()), options.device});
+  return filled_with(x.shape(), value, {options.dtype.value_or(x.dtype()), options.device}, device_of(x));
 }
 
 Tensor arange(const Tensor& stop, const CreationOptions& options) { return arange(0, stop, 1, options); }
 
 Tensor arange(const Tensor& start, const Tensor& stop, const Tensor& step, const CreationOptions& options) {
-  check_device("arange", options.device);
+  const Device device = device_named("arange", options.device);
   bool whole = true;
   for (const Tensor& bound : {start, stop, step}) {
     check_scalar("arange", "a bound or step", bound);
     whole = whole && !is_inexact(bound.dtype());
   }
   if (step.item() == 0) throw ValueError("arange: the step is 0. Use a positive or a negative one.");
-  if (!whole) return cast(fractional_range(start, stop, step), options.dtype.value_or(float64));
+  if (!whole)
+    return placed(cast(fractional_range(start, stop, step), options.dtype.value_or(float64)), device);
   Tensor values = iota(whole_steps(start, stop, step));
   if (step.item() != 1) values = values * cast(step, int64);
   if (start.item() != 0) values = values + cast(start, int64);
-  return cast(values, options.dtype.value_or(int64));
+  return placed(cast(values, options.dtype.value_or(int64)), device);
 }
 
 Tensor linspace(const Tensor& start, const Tensor& stop, std::int64_t num, const LinspaceOptions& options) {
-  check_device("linspace", options.device);
+  const Device device = device_named("linspace", options.device);
   check_scalar("linspace", "start", start);
   check_scalar("linspace", "stop", stop);
   if (num < 0) throw ValueError(fmt::format("linspace: num is {}, but cannot be negative.", num));
@@ -178,18 +185,18 @@ Tensor linspace(const Tensor& start, const Tensor& stop, std::int64_t num, const
   // A range too wide to subtract its ends is walked in halves.
   const Tensor inner = where(isfinite(last - first), between(first, last), 2 * between(first / 2, last / 2));
   const Tensor values = where(positions == intervals, last, where(positions == 0, first, inner));
-  return astype(values, options.dtype.value_or(common));
+  return placed(astype(values, options.dtype.value_or(common)), device);
 }
 
 Tensor eye(std::int64_t n_rows, const EyeOptions& options) {
-  check_device("eye", options.device);
+  const Device device = device_named("eye", options.device);
   const TensorType type{options.dtype.value_or(float64), {n_rows, options.n_cols.value_or(n_rows)}};
   check_type("eye", type);
   const DType dtype = position_dtype(n_rows + type.shape[1]);
   const Tensor rows = iota_along(0, 2, n_rows, dtype);
   // The compiler knows the plain comparison for a diagonal.
   const Tensor wanted = options.k == 0 ? rows : rows + std::clamp(options.k, -n_rows, type.shape[1]);
-  return cast(iota_along(1, 2, type.shape[1], dtype) == wanted, type.dtype);
+  return placed(cast(iota_along(1, 2, type.shape[1], dtype) == wanted, type.dtype), device);
 }
 
 Tensor tril(const Tensor& x, std::int64_t k) { return triangle("tril", x, k, true); }

@@ -8,6 +8,7 @@
 #include "jacana/elementwise.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/reduce.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/batching.hpp"
@@ -116,7 +117,7 @@ Tensor true_positions(std::string_view operation, const Tensor& mask) {
   for (std::int64_t i = 0, size = mask.size(); i < size; ++i) {
     if (flags[i] != 0) positions.push_back(i);
   }
-  return asarray(positions);
+  return placed(asarray(positions), device_of(mask));
 }
 
 Tensor gathered(const Tensor& x, const Tensor& positions, int axis) {

@@ -91,7 +91,7 @@ class Selection {
           scattered(reshaped(x, {x.size()}), reshaped(positions, flat), updates, 0, Update::replace),
           source_);
     }
-    return where(embed(ones(sliced_, {.dtype = bool_})), embed(fitted(value, sliced_)), x);
+    return where(embed(broadcast(literal(1, bool_), sliced_)), embed(fitted(value, sliced_)), x);
   }
 
  private:

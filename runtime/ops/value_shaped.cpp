@@ -8,6 +8,7 @@
 #include "jacana/sorting.hpp"
 #include "jit/exec/memory.hpp"
 #include "runtime/ops/gather.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
 
@@ -55,7 +56,7 @@ Unique unique_all(const Tensor& x) {
   const Tensor sorted = gathered(flat, order, 0);
   const Tensor is_first = (sorted != roll(sorted, {1})) | (iota(size) == 0);
   const Tensor starts = true_positions("unique", is_first);
-  const Tensor ends = slice(concat({starts, full({1}, size)}), 0, 1, starts.size());
+  const Tensor ends = slice(concat({starts, unplaced(full({1}, size))}), 0, 1, starts.size());
   const Tensor inverse =
       scattered(zeros_like(order), order, cumulative_sum(is_first) - 1, 0, Update::replace);
   return {gathered(sorted, starts, 0), gathered(order, starts, 0), reshaped(inverse, x.shape()),
@@ -86,7 +87,7 @@ Tensor repeat(const Tensor& x, const Tensor& repeats, const OptionalAxis& option
   for (std::int64_t i = 0; i < std::ssize(counts); ++i) next = std::fill_n(next, counts[i], i);
   Shape line(source.ndim(), 1);
   line[axis] = total;
-  return gathered(source, share_memory(memory.get(), line, int64, memory), axis);
+  return gathered(source, unplaced(share_memory(memory.get(), line, int64, memory)), axis);
 }
 
 }  // namespace jacana

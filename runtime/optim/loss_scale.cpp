@@ -36,7 +36,7 @@ Tensor LossScale::scale(const Tensor& loss) const { return loss * value(); }
 
 void LossScale::unscale(const std::vector<Variable>& params) const {
   state::Transaction transaction("unscale");
-  const trace::Within within("unscale");
+  const trace::Within within({.operation = "unscale", .mixes_devices = true});
   const Tensor divisor = value();
   Tensor finite = all_finite_.value();
   for (const Variable& param : distinct_variables("unscale", params)) {

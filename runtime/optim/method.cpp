@@ -43,7 +43,8 @@ Optimizer::Method::Method(std::string_view name, const std::vector<Variable>& pa
     std::vector<Variable>& own = state_.emplace_back();
     for (const Buffer& buffer : buffers_) {
       const DType dtype = buffer.is_counter ? int64 : ops::working_dtype(param.true_dtype());
-      own.push_back(state_variable(zeros(buffer.is_counter ? Shape{} : param.shape(), {.dtype = dtype})));
+      own.push_back(
+          state_variable(zeros(buffer.is_counter ? Shape{} : param.shape(), {dtype, param.device()})));
     }
   }
 }
@@ -59,7 +60,7 @@ void Optimizer::Method::list_state(state::Entries& entries) const {
 Tensor Optimizer::Method::propose_step(state::Transaction& transaction, const Tensor& allowed) const {
   Tensors own;
   for (const Variable& param : params_) own.push_back(state::read(param.internal().grad));
-  const trace::Within within("step");
+  const trace::Within within({.operation = "step", .mixes_devices = true});
   auto [gradients, wanted, taken, lr] =
       distribute::agreed_step(params_, {own, Tensors(own.size()), allowed, lr_.value()});
   for (const Tensor& gradient : gradients) {

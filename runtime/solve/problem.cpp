@@ -55,6 +55,7 @@ void check_within(const Vector& x0, const Vector& lower, const Vector& upper) {
 Problem::Problem(const Function& residuals, const Tensor& x0, const LeastSquaresOptions& options)
     : shape_(x0.shape()),
       dtype_(is_inexact(x0.dtype()) ? x0.dtype() : float64),
+      device_(x0.device()),
       precision_(precision_of(dtype_, "x0")),
       x0_(to_vector(options.distributed ? distribute::broadcast(x0) : x0)),
       lower_(to_bound(options.bounds ? options.bounds->lower : -infinity, "lower")),
@@ -73,7 +74,7 @@ Problem::Problem(const Function& residuals, const Tensor& x0, const LeastSquares
 }
 
 Tensor Problem::to_tensor(const Vector& x) const {
-  return astype(copy_from(x.data(), shape_, float64), dtype_);
+  return astype(copy_from(x.data(), shape_, float64), dtype_).to_device(device_);
 }
 
 Vector Problem::to_bound(const Tensor& bound, std::string_view side) const {

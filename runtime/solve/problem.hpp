@@ -52,6 +52,7 @@ class Problem {
 
   Shape shape_;
   DType dtype_;
+  std::string device_;
   double precision_;
   Vector x0_;
   Vector lower_;

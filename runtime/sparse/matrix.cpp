@@ -9,6 +9,7 @@
 #include "runtime/ops/views.hpp"
 #include "runtime/sparse/layout.hpp"
 #include "runtime/trace/lists.hpp"
+#include "runtime/trace/primitive.hpp"
 
 namespace jacana {
 namespace {
@@ -22,7 +23,7 @@ Shape batch_shape(const Tensor& data) { return head(data.shape(), data.ndim() - 
 Tensor summed_into(const Tensor& terms, const Tensor& lines, int axis, std::int64_t extent) {
   Shape shape = terms.shape();
   shape[axis] = extent;
-  return scatter_add(zeros(shape, {.dtype = terms.dtype()}), lines, terms, {axis});
+  return scatter_add(or_zeros({}, {terms.dtype(), shape}), lines, terms, {axis});
 }
 
 void check_factor(const SparseMatrix& matrix, const Tensor& factor, bool fits) {
@@ -50,7 +51,7 @@ SparseMatrix SparseMatrix::with_data(Tensor data) const {
 Tensor SparseMatrix::todense() const {
   const Shape batch = batch_shape(data_);
   const Tensor places = (cast(layout_->rows, int64) * shape()[1]) + indices();
-  const Tensor empty = zeros(joined(batch, Shape{element_count(shape())}), {.dtype = data_.dtype()});
+  const Tensor empty = or_zeros({}, {data_.dtype(), joined(batch, Shape{element_count(shape())})});
   const Tensor filled = scattered(empty, reshaped(places, joined(Shape(batch.size(), 1), places.shape())),
                                   data_, data_.ndim() - 1, Update::replace);
   return reshaped(filled, joined(batch, shape()));

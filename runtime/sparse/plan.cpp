@@ -11,6 +11,7 @@
 #include "jit/exec/settings.hpp"
 #include "jit/passes/layout.hpp"
 #include "runtime/autodiff/linear_map.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/sparse/propagation.hpp"
 
 namespace jacana::sparse {
@@ -29,6 +30,12 @@ struct Request {
   bool is_dense = false;
 };
 
+/// A plan serves every device.
+template <class Index>
+Tensor table_of(const std::vector<Index>& entries) {
+  return ops::unplaced(asarray(entries));
+}
+
 bool is_diagonal(const Pattern& pattern) {
   for (std::int32_t row = 0; row < pattern.rows(); ++row) {
     if (pattern.length(row) != 1 || pattern[row][0] != row) return false;
@@ -40,7 +47,7 @@ Seeds seeds_of(Coloring coloring) {
   std::vector<std::int32_t>& colors = coloring.colors;
   for (std::int32_t& color : colors) ++color;
   const bool narrow = coloring.count < 256;
-  return {narrow ? asarray(std::vector<std::uint8_t>(colors.begin(), colors.end())) : asarray(colors),
+  return {narrow ? table_of(std::vector<std::uint8_t>(colors.begin(), colors.end())) : table_of(colors),
           coloring.count};
 }
 
@@ -70,13 +77,13 @@ Plan plan_of(const Pattern& pattern, const Request& request) {
   rows.reserve(pattern.indices.size());
   for (std::int32_t row = 0; row < pattern.rows(); ++row) rows.insert(rows.end(), pattern.length(row), row);
   detail::SparseLayout layout{
-      {pattern.rows(), pattern.columns}, asarray(pattern.indptr), asarray(pattern.indices), asarray(rows)};
+      {pattern.rows(), pattern.columns}, table_of(pattern.indptr), table_of(pattern.indices), table_of(rows)};
   Plan plan{std::make_shared<const detail::SparseLayout>(std::move(layout)), seeds_of(compression.columns),
             seeds_of(compression.rows), choices_of(pattern, compression)};
   if (plan.choices.defined()) return plan;
   const std::vector<std::int64_t>& places = compression.places;
   const bool narrow = passes * std::max(pattern.rows(), pattern.columns) <= largest_count;
-  plan.places = narrow ? asarray(std::vector<std::int32_t>(places.begin(), places.end())) : asarray(places);
+  plan.places = narrow ? table_of(std::vector<std::int32_t>(places.begin(), places.end())) : table_of(places);
   return plan;
 }
 

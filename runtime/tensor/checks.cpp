@@ -57,12 +57,6 @@ void check_type(std::string_view operation, const TensorType& type) {
   }
 }
 
-void check_device(std::string_view operation, std::string_view device) {
-  if (device == "cpu") return;
-  throw ValueError(
-      fmt::format("{}: there is no device \"{}\" here. devices() lists those there are.", operation, device));
-}
-
 void check_not_traced(std::string_view operation, const Tensor& x) {
   if (!x.is_traced()) return;
   throw TypeError(

@@ -13,7 +13,6 @@ std::vector<int> checked_axes(std::string_view operation, const Axes& axes, int 
 
 /// Refuses negative extents, too many axes, and more bytes than can be addressed.
 void check_type(std::string_view operation, const TensorType& type);
-void check_device(std::string_view operation, std::string_view device);
 /// For an operation whose result's shape depends on the values of `x`.
 void check_not_traced(std::string_view operation, const Tensor& x);
 void check_rank_at_least(std::string_view operation, const Tensor& x, int rank);

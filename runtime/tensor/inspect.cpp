@@ -1,5 +1,6 @@
 #include "jacana/inspect.hpp"
 
+#include "jit/cuda/gpu.hpp"
 #include "jit/exec/counters.hpp"
 #include "jit/exec/settings.hpp"
 
@@ -7,7 +8,12 @@ namespace jacana {
 
 std::string_view version() { return JACANA_VERSION; }
 
-std::vector<std::string> devices() { return {"cpu"}; }
+std::vector<std::string> devices() {
+  std::vector<std::string> names = {"cpu"};
+  for (int ordinal = 0, count = cuda::gpu_count(); ordinal < count; ++ordinal)
+    names.push_back(to_string(ir::gpu_number(ordinal)));
+  return names;
+}
 
 Stats stats() {
   const exec::Counters& counters = exec::counters;
@@ -20,6 +26,7 @@ Stats stats() {
       .peak_bytes = counters.peak_live_bytes - counters.live_bytes_at_reset,
       .loop_fallbacks = counters.loop_fallbacks,
       .interpreted_launches = counters.interpreted_launches,
+      .host_fallbacks = counters.host_fallbacks,
   };
 }
 
@@ -27,7 +34,7 @@ void reset_stats() {
   exec::Counters& counters = exec::counters;
   for (auto* counter : {&counters.kernels_compiled, &counters.kernel_launches, &counters.interpreted_launches,
                         &counters.cache_hits, &counters.compile_nanoseconds, &counters.loop_fallbacks,
-                        &counters.bytes_allocated}) {
+                        &counters.host_fallbacks, &counters.bytes_allocated}) {
     *counter = 0;
   }
   const std::int64_t live = counters.live_bytes;

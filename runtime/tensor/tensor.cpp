@@ -1,12 +1,16 @@
 #include <fmt/core.h>
 
 #include <cstring>
+#include <mutex>
+#include <utility>
 
 #include "jacana/function.hpp"
 #include "jacana/indexing.hpp"
 #include "jacana/inspect.hpp"
 #include "jit/exec/evaluate.hpp"
+#include "jit/exec/memory.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/nan_finder.hpp"
 
@@ -33,7 +37,12 @@ TensorId next_tensor_id() {
 }
 
 Tensor tensor_of(ir::Value value, bool weak) {
-  auto data = new_data(value->type(), weak);
+  const Device device = value->device();
+  return tensor_of(std::move(value), device, weak);
+}
+
+Tensor tensor_of(ir::Value value, Device device, bool weak) {
+  auto data = new_data({value->dtype(), value->shape(), device}, weak);
   data->value = std::move(value);
   return Tensor(std::move(data));
 }
@@ -75,6 +84,10 @@ ir::Buffer buffer_of(const Tensor& x) {
   return data.value->data();
 }
 
+ir::Buffer lasting_buffer_of(const Tensor& x) {
+  return exec::lasting(buffer_of(x), type_of(x).bytes(), device_of(x));
+}
+
 Tensor Tensor::weak_scalar(DType dtype, const void* value) {
   HostScalar scalar{};
   std::memcpy(scalar.data(), value, itemsize(dtype));
@@ -91,15 +104,21 @@ const Shape& Tensor::shape() const { return internal().type.shape; }
 bool Tensor::is_weak() const { return internal().weak; }
 bool Tensor::is_traced() const { return internal().trace != 0; }
 
-// NOLINTNEXTLINE(readability-convert-member-functions-to-static): where a tensor lives is its own property.
-std::string Tensor::device() const { return "cpu"; }
+std::string Tensor::device() const { return to_string(device_of(*this)); }
 
 Tensor Tensor::to_device(std::string_view device) const {
-  check_device("to_device", device);
-  return *this;
+  return ops::placed(*this, device_named("to_device", device));
 }
 
-const void* Tensor::data() const { return buffer_of(*this).get(); }
+const void* Tensor::data() const {
+  const ir::Buffer buffer = buffer_of(*this);
+  const TensorType& type = data_->type;
+  if (!is_gpu(type.device)) return buffer.get();
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  if (!data_->host_copy) data_->host_copy = exec::moved(buffer, type.bytes(), type.device, Device::cpu);
+  return data_->host_copy.get();
+}
 
 Tensor Tensor::for_reading(DType wanted) const {
   if (is_complex(dtype()) && !is_complex(wanted) && wanted != bool_) {
@@ -107,8 +126,13 @@ Tensor Tensor::for_reading(DType wanted) const {
                                 to_string(dtype()), to_string(wanted)));
   }
   // Evaluated first, so that reading twice computes once.
-  data();
-  return ops::cast(*this, wanted);
+  if (!is_gpu(device_of(*this))) {
+    data();
+    return ops::cast(*this, wanted);
+  }
+  // Cast on the host, which compiles no kernel for the GPU.
+  const ir::Buffer on_host(data_, data());
+  return ops::cast(tensor_of(std::make_shared<ir::Deferred>(TensorType{dtype(), shape()}, on_host)), wanted);
 }
 
 void Tensor::check_single() const {
@@ -120,6 +144,15 @@ void Tensor::check_single() const {
 Tensor Tensor::operator[](std::int64_t position) const { return index(*this, {Tensor(position)}); }
 
 void eval(std::span<const Tensor> tensors) {
+  start_evaluating(tensors);
+  Device waited = Device::cpu;
+  for (const Tensor& tensor : tensors) {
+    if (!is_gpu(device_of(tensor)) || tensor.is_traced()) continue;
+    if (std::exchange(waited, device_of(tensor)) != device_of(tensor)) exec::synchronize(waited);
+  }
+}
+
+void start_evaluating(std::span<const Tensor> tensors) {
   ir::Values pending;
   for (const Tensor& tensor : tensors) {
     trace::refuse_marked(tensor);

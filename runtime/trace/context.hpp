@@ -8,7 +8,11 @@ namespace jacana::trace {
 struct Context {
   std::string_view operation;  ///< With static storage.
   bool derivative = false;
+  /// Operands may be on different devices, because the library itself made some of them.
+  bool mixes_devices = false;
 };
+
+inline constexpr Context mixing_devices{.mixes_devices = true};
 
 /// This thread's.
 Context current_context();

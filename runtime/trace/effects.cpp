@@ -69,7 +69,7 @@ Lowered lower_with_effects(const Program& program, const ir::Values& inputs, con
       effects.empty() ? lower(program, inputs)
                       : lower({program.inputs, program.equations, joined(effects, program.outputs)}, inputs),
       parameters);
-  Lowered lowered{capture.graph(), capture.data()};
+  Lowered lowered{capture.graph(), capture.data(), capture.device()};
   lowered.graph.outputs = tail(lowered.graph.outputs, effects.size());
   return lowered;
 }

@@ -30,6 +30,7 @@ struct Lowered {
   ir::Graph graph;
   /// Of the parameters that follow the given ones.
   std::vector<ir::Buffer> data;
+  Device device = Device::cpu;  ///< Where it should run.
 };
 /// The graph of a program that captures nothing, with all its effects in order.
 Lowered lower_with_effects(const Program& program, const ir::Values& inputs, const ir::Values& parameters);

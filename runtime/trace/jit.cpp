@@ -4,6 +4,7 @@
 #include "jacana/transforms.hpp"
 #include "jacana/variable.hpp"
 #include "jit/exec/counters.hpp"
+#include "jit/exec/evaluate.hpp"
 #include "jit/exec/lru_cache.hpp"
 #include "jit/exec/program.hpp"
 #include "jit/exec/settings.hpp"
@@ -24,8 +25,10 @@ class TracedFunction::State {
     state::StatefulTrace trace;
     first_id_ = trace.trace_id();
     Tensors inputs;
-    for (const Tensor& argument : arguments)
-      inputs.push_back(trace.add_input(type_of(argument), argument.is_weak()));
+    for (const Tensor& argument : arguments) {
+      const TensorType type{argument.dtype(), argument.shape(), location_of(device_of(argument))};
+      inputs.push_back(trace.add_input(type, argument.is_weak()));
+    }
     Tensors outputs = f(inputs);
     result_count_ = outputs.size();
     for (const state::StatefulTrace::Use& use : trace.uses_by_input()) {
@@ -91,7 +94,7 @@ class TracedFunction::State {
 
   Tensors run(const Tensors& arguments) {
     const Compiled& compiled = compiled_once();
-    eval(arguments);
+    start_evaluating(arguments);
     std::vector<ir::Buffer> inputs;
     inputs.reserve(arguments.size() + read_.size() + compiled.constants.size());
     for (const Tensor& argument : arguments) inputs.push_back(buffer_of(argument));
@@ -148,14 +151,21 @@ class TracedFunction::State {
     for (const Tensor& input : head(program_.inputs, program_.inputs.size() - captures_.size())) {
       parameters.push_back(ir::make(ir::Parameter{}, type_of(input)));
     }
+    Device device = Device::cpu;
+    for (const Tensor& input : program_.inputs) device = std::max(device, device_of(input));
     ir::Values inputs = parameters;
     for (const Tensor& capture : captures_) {
       const ir::Value value = value_of(capture);
-      const bool is_number = capture.ndim() == 0 && value->ready();
-      inputs.push_back(is_number ? ir::constant_from(value->dtype(), value->data().get()) : value);
+      if (!value->ready()) {
+        inputs.push_back(value);
+      } else if (capture.ndim() == 0) {
+        inputs.push_back(ir::constant_from(value->dtype(), capture.data()));
+      } else {
+        inputs.push_back(exec::copied_to(value, device));
+      }
     }
     const Lowered lowered = lower_with_effects(program_, inputs, parameters);
-    return {exec::compile(lowered.graph, exec::Target::current()), lowered.data};
+    return {exec::compile(lowered.graph, exec::Target::current(lowered.device)), lowered.data};
   }
 
   Program program_;
@@ -176,7 +186,8 @@ void TracedFunction::append_signature(const Tensors& arguments, std::vector<std:
   signature.insert(signature.end(), {exec::memory_limit(), Autocast::current().value_or(bool_)});
   for (const Tensor& argument : arguments) {
     const detail::TensorData& data = argument.internal();
-    signature.push_back((data.type.rank() << 8) | (data.type.dtype << 1) | (data.weak ? 1 : 0));
+    signature.push_back((static_cast<int>(location_of(data.type.device)) << 16) | (data.type.rank() << 8) |
+                        (data.type.dtype << 1) | (data.weak ? 1 : 0));
     signature.insert(signature.end(), data.type.shape.begin(), data.type.shape.end());
   }
 }

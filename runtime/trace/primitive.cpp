@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <ranges>
 
-#include "jacana/creation.hpp"
 #include "jit/exec/evaluate.hpp"
+#include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/transfer.hpp"
+#include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/effects.hpp"
 #include "runtime/trace/nan_finder.hpp"
@@ -20,15 +22,58 @@ void flush_if_overdue(const ir::Values& values) {
   if (std::ranges::any_of(values, &ir::Deferred::overdue)) exec::evaluate(values);
 }
 
+[[noreturn]] void refuse_devices(const Primitive& primitive, Device a, Device b) {
+  const std::string_view operation = current_context().operation;
+  throw ValueError(
+      fmt::format("{}: the operands are on different devices, {} and {}. Move one with to_device.",
+                  operation.empty() ? primitive.name() : operation, to_string(a), to_string(b)));
+}
+
+/// A scalar in the host's memory goes with any operand.
+Device common_device(const Primitive& primitive, const Tensors& inputs) {
+  Device common = Device::any;
+  for (const Tensor& input : inputs) {
+    const TensorType& type = type_of(input);
+    if (type.device == common || type.device == Device::any) continue;
+    if (type.device == Device::cpu && type.shape.empty()) continue;
+    if (common != Device::any && !current_context().mixes_devices)
+      refuse_devices(primitive, common, type.device);
+    common = std::max(common, type.device);
+  }
+  return common;
+}
+
+void place_results(const Primitive& primitive, const Tensors& inputs, Types& results) {
+  const Device common = common_device(primitive, inputs);
+  const std::optional<Device> destination = primitive.destination();
+  // A recorded type may name a GPU that its operands, such as a seed, do not.
+  for (TensorType& type : results)
+    type.device = destination.value_or(is_gpu(type.device) && !is_gpu(common) ? type.device : common);
+}
+
+/// Work is done on its own device, before the other takes over. A formula is computed where it is wanted.
+ir::Value operand_for(const Tensor& input, Device device) {
+  const TensorType& type = type_of(input);
+  ir::Value value = value_of(input);
+  const bool is_formula = type.device == Device::any && !value->ready();
+  if (is_formula || location_of(type.device) == location_of(device)) return value;
+  exec::evaluate({value});
+  return exec::copied_to(value, device);
+}
+
 Tensors defer(const Primitive& primitive, const Tensors& inputs, const Types& results, bool weak) {
+  const std::optional<Device> destination = primitive.destination();
   ir::Values operands;
   operands.reserve(inputs.size());
-  for (const Tensor& input : inputs) operands.push_back(value_of(input));
+  for (const Tensor& input : inputs)
+    operands.push_back(destination ? operand_for(input, *destination) : value_of(input));
   ir::Values values = primitive.lower(operands, results);
+  for (std::size_t i = 0; i < values.size(); ++i) values[i] = ir::located(values[i], results[i].device);
   flush_if_overdue(values);
   Tensors outputs;
   outputs.reserve(values.size());
-  for (ir::Value& value : values) outputs.push_back(tensor_of(std::move(value), weak));
+  for (ir::Value& value : values)
+    outputs.push_back(tensor_of(std::move(value), results[outputs.size()].device, weak));
   return outputs;
 }
 
@@ -48,8 +93,9 @@ void check_still_tracing(const Primitive& primitive, TraceId trace) {
 
 }  // namespace
 
-Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, const Types& results, bool weak) {
+Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, Types results, bool weak) {
   for (const TensorType& type : results) check_type(primitive->name(), type);
+  place_results(*primitive, inputs, results);
   TraceId owner = 0;
   for (const Tensor& input : inputs) owner = std::max(owner, input.internal().trace);
   const bool is_effect = has_effect(*primitive);
@@ -79,7 +125,9 @@ Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, const T
 }
 
 Tensor or_zeros(const Tensor& x, const TensorType& type) {
-  return x.defined() ? x : zeros(type.shape, {.dtype = type.dtype});
+  if (x.defined()) return x;
+  check_type("zeros", type);
+  return ops::moved(ops::broadcast(ops::literal(0, type.dtype), type.shape), type.device);
 }
 
 Tensors Primitive::jvp(const Equation& at, const Tensors& dx) const {

@@ -67,6 +67,8 @@ class Primitive {
   virtual std::optional<Run> run_read() const { return std::nullopt; }
   /// If it only gathers from its first input at the positions in its second, along which axis.
   virtual std::optional<int> gathered_axis() const { return std::nullopt; }
+  /// If it moves its input, where to. Otherwise the results are on the inputs' device.
+  virtual std::optional<Device> destination() const { return std::nullopt; }
   /// True for a cast between dtypes.
   virtual bool is_cast() const { return false; }
   virtual std::vector<const Program*> bodies() const { return {}; }
@@ -79,15 +81,14 @@ class Primitive {
 };
 
 /// Applies a primitive: extends the deferred graph or the innermost trace, and tells the tapes.
-Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, const Types& results,
-             bool weak = false);
+Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, Types results, bool weak = false);
 
 template <std::derived_from<Primitive> Kind>
 Tensor emit(Kind primitive, Tensors inputs, TensorType result, bool weak = false) {
   Types results;
   results.push_back(std::move(result));
-  return std::move(
-      emit(std::make_shared<const Kind>(std::move(primitive)), std::move(inputs), results, weak)[0]);
+  return std::move(emit(std::make_shared<const Kind>(std::move(primitive)), std::move(inputs),
+                        std::move(results), weak)[0]);
 }
 
 /// `x`, or zeros of this type if it is undefined.

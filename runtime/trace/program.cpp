@@ -168,7 +168,10 @@ ir::Values lower(const Program& program, const ir::Values& inputs) {
   for (const Equation& equation : program.equations) {
     set(equation.outputs, equation.primitive->lower(get(equation.inputs), types_of(equation.outputs)));
   }
-  return get(program.outputs);
+  ir::Values outputs = get(program.outputs);
+  for (std::size_t i = 0; i < outputs.size(); ++i)
+    outputs[i] = ir::located(outputs[i], device_of(program.outputs[i]));
+  return outputs;
 }
 
 Mask defined_mask(const Tensors& tensors) {

@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "jacana/elementwise.hpp"
-#include "jit/exec/memory.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/variables/savepoint.hpp"
 
@@ -46,6 +46,12 @@ std::optional<TensorType> current_type(const SlotPointer& slot) {
   return content ? std::optional(std::move(content->type)) : std::nullopt;
 }
 
+/// A trace holds for one device.
+bool is_same(const TensorType* found, const std::optional<TensorType>& type) {
+  if (found == nullptr || !type) return found == nullptr && !type;
+  return *found == *type && location_of(found->device) == location_of(type->device);
+}
+
 bool is_variable(const Slot& slot) { return dynamic_cast<const detail::VariableState*>(&slot) != nullptr; }
 
 }  // namespace
@@ -57,7 +63,7 @@ std::optional<Slot::Content> Slot::load() const {
 
 ir::Buffer Slot::data_if(const std::optional<TensorType>& type, bool& matches) const {
   const std::scoped_lock lock(mutex_);
-  matches = content_ ? content_->type == type : !type;
+  matches = is_same(content_ ? &content_->type : nullptr, type);
   return content_ ? content_->data : nullptr;
 }
 
@@ -73,7 +79,10 @@ StatefulTrace* innermost_jit() {
 }
 
 bool holds(const SlotPointer& slot, const std::optional<TensorType>& type) {
-  if (!trace::recorders().empty()) return current_type(slot) == type;
+  if (!trace::recorders().empty()) {
+    const std::optional<TensorType> found = current_type(slot);
+    return is_same(found ? &*found : nullptr, type);
+  }
   bool matches = false;
   slot->data_if(type, matches);
   return matches;
@@ -143,6 +152,8 @@ Tensor read(const SlotPointer& slot) {
 }
 
 void Transaction::set(SlotPointer slot, Tensor value) {
+  if (const auto* variable = dynamic_cast<const detail::VariableState*>(slot.get()))
+    value = ops::placed(value, variable->type.device);
   slots_.push_back(std::move(slot));
   values_.push_back(value.defined() && value.is_weak() ? ops::alias(value) : std::move(value));
 }
@@ -155,11 +166,11 @@ void Transaction::commit(const Tensors& results) {
     for (std::size_t i = 0; i < slots_.size(); ++i) jit->write(slots_[i], values_[i]);
     return;
   }
-  eval(trace::joined(trace::picked(values_, trace::defined_mask(values_)), results));
+  start_evaluating(trace::joined(trace::picked(values_, trace::defined_mask(values_)), results));
   std::vector<std::optional<Slot::Content>> contents;
   for (const Tensor& value : values_) {
     std::optional<Slot::Content>& content = contents.emplace_back();
-    if (value.defined()) content = {type_of(value), exec::lasting(buffer_of(value), type_of(value).bytes())};
+    if (value.defined()) content = {type_of(value), lasting_buffer_of(value)};
   }
   for (std::size_t i = 0; i < slots_.size(); ++i) Savepoint::store(slots_[i], std::move(contents[i]));
 }

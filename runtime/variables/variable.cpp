@@ -5,9 +5,9 @@
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
-#include "jit/exec/memory.hpp"
 #include "runtime/distribute/mirroring.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/variables/scatter.hpp"
 #include "runtime/variables/state.hpp"
@@ -18,8 +18,10 @@ namespace {
 thread_local std::optional<DType> scope_dtype;
 
 Tensor in_true_dtype(std::string_view operation, const Variable& variable, const Tensor& value) {
-  if (value.dtype() == variable.dtype()) return asarray(value, {.dtype = variable.true_dtype()});
-  return promoted_to(operation, value, variable.true_dtype());
+  const Tensor cast = value.dtype() == variable.dtype()
+                          ? asarray(value, {.dtype = variable.true_dtype()})
+                          : promoted_to(operation, value, variable.true_dtype());
+  return ops::moved(cast, variable.internal().type.device);
 }
 
 Tensor fitted(std::string_view operation, const Variable& variable, const Tensor& value) {
@@ -42,8 +44,9 @@ void replace(std::string_view operation, const Variable& variable, const Tensor&
   write(operation, variable.internal().shared_from_this(), value);
 }
 
-void scatter(std::string_view operation, const Variable& variable, Combine combine, const Tensor& indices,
+void scatter(std::string_view operation, const Variable& variable, Combine combine, const Tensor& given,
              const Tensor& updates) {
+  const Tensor indices = ops::moved(given, variable.internal().type.device);
   const Tensor values = in_true_dtype(operation, variable, updates);
   const Tensor base = variable.true_value();
   const auto rule = [operation, combine](const Tensor& into, const Tensor& at, const Tensor& rows) {
@@ -88,10 +91,10 @@ Variable::Variable(const Tensor& value, const VariableOptions& options)
         fmt::format("Variable: autocast needs a float dtype, not {}. Give it one, or leave autocast out.",
                     to_string(initial.dtype())));
   }
-  state_->type = type_of(initial);
+  state_->type = {initial.dtype(), initial.shape(), location_of(device_of(initial))};
   state_->trainable = options.trainable;
   state_->autocast = options.autocast;
-  state_->store({{state_->type, exec::lasting(buffer_of(initial), state_->type.bytes())}});
+  state_->store({{state_->type, lasting_buffer_of(initial)}});
   if (state::StatefulTrace* jit = state::innermost_jit()) jit->note_made(state_);
 }
 
@@ -100,6 +103,7 @@ Tensor Variable::true_value() const { return state::read(state_); }
 DType Variable::dtype() const { return autocast() ? scope_dtype.value_or(true_dtype()) : true_dtype(); }
 DType Variable::true_dtype() const { return state_->type.dtype; }
 const Shape& Variable::shape() const { return state_->type.shape; }
+std::string Variable::device() const { return to_string(state_->type.device); }
 bool Variable::trainable() const { return state_->trainable; }
 bool Variable::autocast() const { return state_->autocast; }
 

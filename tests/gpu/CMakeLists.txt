@@ -48,3 +48,14 @@ add_test(NAME stand_in_start COMMAND test_stand_in [start])
 # The real cuBLAS may be on the caller's path.
 set_tests_properties(stand_in stand_in_start PROPERTIES
   ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/test-gpu)
+
+# The product's own tests. They use whichever driver the loader finds, so tools/gpu-check runs them too.
+file(GLOB product_tests CONFIGURE_DEPENDS *_test.cpp)
+add_executable(test_gpu ${product_tests})
+target_link_libraries(test_gpu PRIVATE jacana_test_support)
+target_include_directories(test_gpu SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+add_dependencies(test_gpu jacana_test_gpu)
+add_test(NAME gpu COMMAND test_gpu [gpu])
+add_test(NAME nvrtc COMMAND test_gpu [nvrtc])
+set_tests_properties(gpu nvrtc PROPERTIES ENVIRONMENT_MODIFICATION
+  "LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/test-gpu;JACANA_CACHE_DIR=set:${PROJECT_BINARY_DIR}/kernel-cache")

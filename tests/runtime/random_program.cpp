@@ -7,6 +7,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
+#include <numeric>
+#include <sstream>
 
 namespace jacana::testing {
 
@@ -33,7 +36,7 @@ Tensor Draw::data(const Shape& shape, DType dtype) {
   std::vector<std::complex<double>> values(element_count(shape));
   std::uniform_real_distribution<double> uniform(-2, 2);
   for (auto& value : values) value = {uniform(engine_), uniform(engine_)};
-  const Tensor z = copy_from(values.data(), shape, complex128);
+  const Tensor z = copy_from(values.data(), shape, complex128).to_device(device_);
   if (is_inexact(dtype)) return astype(is_complex(dtype) ? z : real(z), dtype);
   return astype(astype(real(z) * (dtype == bool_ ? 1 : 60), int64), dtype);
 }
@@ -42,7 +45,7 @@ Tensor Draw::positions(const Shape& shape, std::int64_t extent) {
   std::vector<std::int64_t> values(element_count(shape));
   for (std::int64_t& value : values)
     value = extent == 0 ? 0 : number(static_cast<int>(-extent), static_cast<int>(extent) - 1);
-  return copy_from(values.data(), shape, int64);
+  return copy_from(values.data(), shape, int64).to_device(device_);
 }
 
 Tensor Draw::earlier() {
@@ -63,12 +66,12 @@ Tensor Draw::partner(const Tensor& x) {
   return data(shape, x.dtype());
 }
 
-Tensors RandomProgram::inputs() const {
+Tensors RandomProgram::inputs(std::string_view device) const {
   Draw draw(~seed_, kind_ == Kind::smooth, {});
   Tensors inputs;
   for (int count = draw.smooth() ? 1 : draw.number(1, 3); count > 0; --count) {
     const Shape shape = draw.shape();
-    inputs.push_back(draw.data(shape, draw.dtype()));
+    inputs.push_back(draw.data(shape, draw.dtype()).to_device(device));
   }
   eval(inputs);
   return inputs;

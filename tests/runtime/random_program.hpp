@@ -18,7 +18,7 @@ class RandomProgram {
 
   RandomProgram(unsigned seed, Kind kind) : seed_(seed), kind_(kind) {}
 
-  Tensors inputs() const;
+  Tensors inputs(std::string_view device = "cpu") const;
   Tensors operator()(const Tensors& inputs) const;
   /// The operations and their results' types, for a failure's message.
   std::string describe() const;
@@ -36,7 +36,12 @@ std::vector<unsigned> seeds(unsigned count);
 /// What a step draws from.
 class Draw {
  public:
-  Draw(unsigned seed, bool smooth, Tensors pool) : engine_(seed), smooth_(smooth), pool_(std::move(pool)) {}
+  /// New data goes to the device of the first tensor in the pool.
+  Draw(unsigned seed, bool smooth, Tensors pool)
+      : engine_(seed),
+        smooth_(smooth),
+        device_(pool.empty() ? "cpu" : pool[0].device()),
+        pool_(std::move(pool)) {}
 
   bool smooth() const { return smooth_; }
   Tensors& pool() { return pool_; }
@@ -64,6 +69,7 @@ class Draw {
  private:
   std::mt19937 engine_;
   bool smooth_;
+  std::string device_;
   Tensors pool_;
 };
 

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "jacana/creation.hpp"
+#include "jacana/gpu.hpp"
 #include "tools/table/host_lock.hpp"
 
 namespace jacana::python {
@@ -126,6 +127,12 @@ Tensor import_buffer(nb::handle object, Sharing sharing) {
                view, sharing);
 }
 
+template <class T>
+nb::capsule holding(T owned) {
+  return {new T(std::move(owned)), [](void* held) noexcept { delete static_cast<T*>(held); }};
+}
+
+/// A copy on the host, for a tensor on a GPU.
 template <class Framework>
 nb::object export_as(const Tensor& tensor, DType dtype) {
   tools::eval_unlocked({&tensor, 1});
@@ -136,6 +143,53 @@ nb::object export_as(const Tensor& tensor, DType dtype) {
   return nb::ndarray<Framework, nb::ro>(data, shape.size(), shape.data(), wrap(tensor), nullptr,
                                         dlpack_dtype(dtype), nb::device::cpu::value)
       .cast(nb::rv_policy::reference);
+}
+
+/// In DLPack's protocol, None and 1 are the legacy default stream and 2 the thread's own, as they are for the
+/// driver. -1 asks for no wait.
+gpu::Stream consumer_stream(const Tensor& tensor, nb::handle stream) {
+  const auto number = read_as<std::optional<std::int64_t>>(stream, "__dlpack__", "stream").value_or(1);
+  if (number == -1) return gpu::stream_of(tensor.device());
+  if (number > 0) return std::bit_cast<gpu::Stream>(number);
+  throw ValueError(
+      fmt::format("__dlpack__: stream is {}. Give 1 for the default stream, 2 for the thread's, a "
+                  "stream's address, or -1 for no wait.",
+                  number));
+}
+
+nb::object export_from_gpu(const Tensor& tensor, nb::handle stream) {
+  const gpu::Stream reader = consumer_stream(tensor, stream);
+  std::shared_ptr<const void> elements;
+  {
+    const tools::Unlocked unlocked;
+    elements = gpu::elements_of(tensor, reader);
+  }
+  const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  return nb::ndarray<nb::array_api, nb::ro>(elements.get(), shape.size(), shape.data(), holding(elements),
+                                            nullptr, dlpack_dtype(tensor.dtype()), nb::device::cuda::value,
+                                            dlpack_device(tensor).second)
+      .cast(nb::rv_policy::reference);
+}
+
+/// The name of the GPU that the object is on, if it is on one.
+std::optional<std::string> gpu_of(nb::handle object) {
+  if (!nb::hasattr(object, "__dlpack_device__")) return std::nullopt;
+  const nb::object device = object.attr("__dlpack_device__")();
+  const auto kind = nb::cast<int>(nb::int_(device[0]));
+  if (kind != nb::device::cuda::value && kind != nb::device::cuda_managed::value) return std::nullopt;
+  return fmt::format("cuda:{}", nb::cast<int>(device[1]));
+}
+
+/// The producer makes our stream wait for its work.
+nb::object capsule_for_gpu(nb::handle object, const std::string& device) {
+  const auto stream = nb::arg("stream") = std::bit_cast<std::int64_t>(gpu::stream_of(device));
+  try {
+    return object.attr("__dlpack__")(nb::arg_v(stream), nb::arg("max_version") = nb::make_tuple(1, 0));
+  } catch (const nb::python_error& error) {
+    // One from before version 1 does not know the argument.
+    if (!error.matches(PyExc_TypeError)) throw;
+    return object.attr("__dlpack__")(nb::arg_v(stream));
+  }
 }
 
 }  // namespace
@@ -149,23 +203,32 @@ std::optional<Tensor> import_array(nb::handle object, Sharing sharing) {
 }
 
 Tensor import_dlpack(nb::handle object, Sharing sharing) {
-  using Array = nb::ndarray<nb::ro, nb::device::cpu>;
-  auto array = std::make_unique<Array>();
-  if (!nb::try_cast(object, *array, false)) {
+  const std::optional<std::string> device = gpu_of(object);
+  nb::ndarray<nb::ro> array;
+  if (!nb::try_cast(device ? capsule_for_gpu(object, *device) : nb::borrow(object), array, false) ||
+      (!device && array.device_type() != nb::device::cpu::value &&
+       array.device_type() != nb::device::cuda_host::value)) {
     throw TypeError(
-        fmt::format("from_dlpack: this {} offers no DLPack array in the CPU's memory. Move it there, "
+        fmt::format("from_dlpack: this {} offers no DLPack array on the CPU or a CUDA device. Move it there, "
                     "or convert it with asarray.",
                     Py_TYPE(object.ptr())->tp_name));
   }
-  const auto* const dtype = std::ranges::find(all_dtypes, array->dtype(), dlpack_dtype);
-  if (dtype == all_dtypes.end()) reject_elements(fmt::format("{} of DLPack", array->dtype().code));
-  Strided strided{.data = static_cast<const std::byte*>(array->data()), .dtype = *dtype};
-  for (std::size_t axis = 0; axis < array->ndim(); ++axis) {
-    strided.shape.push_back(array->shape_ptr()[axis]);
-    strided.strides.push_back(array->stride(axis) * itemsize(*dtype));
+  const auto* const dtype = std::ranges::find(all_dtypes, array.dtype(), dlpack_dtype);
+  if (dtype == all_dtypes.end()) reject_elements(fmt::format("{} of DLPack", array.dtype().code));
+  Strided strided{.data = static_cast<const std::byte*>(array.data()), .dtype = *dtype};
+  Shape strides;
+  for (std::size_t axis = 0; axis < array.ndim(); ++axis) {
+    strided.shape.push_back(array.shape_ptr()[axis]);
+    strides.push_back(array.stride(axis));
+    strided.strides.push_back(array.stride(axis) * itemsize(*dtype));
   }
-  const nb::capsule owner(array.release(), [](void* held) noexcept { delete static_cast<Array*>(held); });
-  return adopt(strided, owner, sharing);
+  const nb::capsule owner = holding(std::move(array));
+  if (!device) return adopt(strided, owner, sharing);
+  const Tensor shared = gpu::share_memory(strided.data, strided.shape, strides, *dtype, *device,
+                                          std::make_shared<Reference>(owner));
+  if (sharing != Sharing::never) return shared;
+  tools::eval_unlocked({&shared, 1});
+  return unshared(shared);
 }
 
 nb::object export_numpy(const Tensor& tensor) {
@@ -178,6 +241,32 @@ nb::object export_numpy(const Tensor& tensor) {
   return export_as<nb::numpy>(tensor, uint16).attr("view")(ml_dtypes.attr("bfloat16"));
 }
 
-nb::object export_dlpack(const Tensor& tensor) { return export_as<nb::array_api>(tensor, tensor.dtype()); }
+std::pair<int, int> dlpack_device(const Tensor& tensor) {
+  const std::string name = tensor.device();
+  if (name == "cpu") return {nb::device::cpu::value, 0};
+  return {nb::device::cuda::value, name == "cuda" ? 0 : std::stoi(name.substr(name.find(':') + 1))};
+}
+
+nb::object export_dlpack(const Tensor& tensor, const nb::kwargs& options) {
+  const auto taken = [&](const char* name) { return options.attr("pop")(name, nb::none()); };
+  const nb::object copy = taken("copy");
+  const bool copies = copy.is(nb::bool_(true));
+  const auto on_host = [&] {
+    tools::eval_unlocked({&tensor, 1});
+    return export_as<nb::array_api>(
+        copies ? copy_from(tensor.data(), tensor.shape(), tensor.dtype()) : tensor, tensor.dtype());
+  };
+  if (tensor.device() == "cpu") return on_host().attr("__dlpack__")(**options);
+
+  const nb::object stream = taken("stream");
+  if (!options.get("dl_device", nb::none()).equal(nb::make_tuple(nb::device::cpu::value, 0))) {
+    const Tensor own = copies ? tensor.to_device("cpu").to_device(tensor.device()) : tensor;
+    return export_from_gpu(own, stream).attr("__dlpack__")(**options);
+  }
+  if (copy.is(nb::bool_(false)))
+    throw nb::buffer_error(
+        "__dlpack__: a tensor on a GPU reaches the CPU only as a copy. Leave copy=False out.");
+  return on_host().attr("__dlpack__")(**options);
+}
 
 }  // namespace jacana::python

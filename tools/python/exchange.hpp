@@ -13,7 +13,8 @@ Tensor import_dlpack(nb::handle object, Sharing sharing);
 
 /// Read-only views of the tensor's memory, which they keep alive.
 nb::object export_numpy(const Tensor& tensor);
-/// An object with `__dlpack__`.
-nb::object export_dlpack(const Tensor& tensor);
+/// What `__dlpack__` and `__dlpack_device__` give.
+nb::object export_dlpack(const Tensor& tensor, const nb::kwargs& options);
+std::pair<int, int> dlpack_device(const Tensor& tensor);
 
 }  // namespace jacana::python

@@ -92,8 +92,9 @@ nb::object represent(nb::handle self) {
     text += letter;
     if (letter == '\n') text.append(opening.size(), ' ');
   }
-  return to_python(tensor.is_traced() ? text + ")"
-                                      : fmt::format("{}, dtype={})", text, to_string(tensor.dtype())));
+  if (!tensor.is_traced()) text += fmt::format(", dtype={}", to_string(tensor.dtype()));
+  if (tensor.device() != "cpu") text += fmt::format(", device='{}'", tensor.device());
+  return to_python(text + ")");
 }
 
 nb::object format(nb::handle self, const nb::str& specification) {
@@ -110,12 +111,7 @@ nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
 }
 
 nb::object to_dlpack(nb::handle self, const nb::kwargs& options) {
-  const bool copy = options.contains("copy") && nb::object(options["copy"]).is(nb::bool_(true));
-  if (copy) nb::del(options["copy"]);
-  const Tensor tensor = value_of(self);
-  if (copy) tools::eval_unlocked({&tensor, 1});
-  return export_dlpack(copy ? copy_from(tensor.data(), tensor.shape(), tensor.dtype()) : tensor)
-      .attr("__dlpack__")(**options);
+  return export_dlpack(value_of(self), options);
 }
 
 nb::object array_namespace(nb::handle /*self*/, nb::handle api_version) {
@@ -156,7 +152,11 @@ void add_operand_methods(nb::handle type) {
       {"__iter__", iterate},
       {"__str__", [](nb::handle self) { return to_python(values_as_text(value_of(self))); }},
       {"__repr__", represent},
-      {"__dlpack_device__", [](nb::handle /*self*/) { return to_python(tools::tuple_of(Shape{1, 0})); }},
+      {"__dlpack_device__",
+       [](nb::handle self) {
+         const auto [kind, number] = dlpack_device(value_of(self));
+         return to_python(tools::tuple_of(Shape{kind, number}));
+       }},
   };
   for (const auto& [name, function] : plain) method(name, function);
   method("__format__", format);

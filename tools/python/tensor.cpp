@@ -69,8 +69,12 @@ void add_tensor(nb::module_& module) {
   method("__copy__", [](nb::handle self) { return wrap(value_of(self)); });
   method("__deepcopy__", [](nb::handle self, nb::handle /*memo*/) { return wrap(value_of(self)); });
   method("__reduce__", [](nb::handle self) {
-    return nb::make_tuple(nb::module_::import_("jacana").attr("asarray"),
-                          nb::make_tuple(export_numpy(value_of(self))));
+    const Tensor tensor = value_of(self);
+    nb::object rebuild = nb::module_::import_("jacana").attr("asarray");
+    if (tensor.device() != "cpu")
+      rebuild = nb::module_::import_("functools")
+                    .attr("partial")(rebuild, nb::arg("device") = to_python(tensor.device()));
+    return nb::make_tuple(rebuild, nb::make_tuple(export_numpy(tensor)));
   });
 }
 

@@ -9,7 +9,7 @@ namespace jacana {
 
 struct CreationOptions {
   std::optional<DType> dtype;
-  std::string device = "cpu";
+  std::string device;  ///< If empty, that of the tensor given, or else "cpu".
 };
 
 /// Copies dense, row-major elements.

@@ -25,7 +25,8 @@ struct Stats {
 Stats stats();
 void reset_stats();
 
-/// What evaluating `tensor` would do, without doing it. `show` is "graph", "kernels", "asm" or "dot".
+/// What evaluating `tensor` would do, without doing it. `show` is "graph", "kernels", "asm", "cuda", "ptx" or
+/// "dot".
 std::string explain(const Tensor& tensor, std::string_view show = "kernels");
 
 /// Settings for the whole process. They start from JACANA_THREADS, JACANA_MEMORY_LIMIT and JACANA_ISA.

@@ -9,6 +9,7 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/fft.hpp"
 #include "jacana/files.hpp"
+#include "jacana/gpu.hpp"
 #include "jacana/indexing.hpp"
 #include "jacana/inspect.hpp"
 #include "jacana/jd.hpp"

@@ -78,10 +78,12 @@ class Tensor {
   /// True inside `jit`, `vmap` or `scan` for a tensor that stands for many values, and so cannot be read.
   bool is_traced() const;
 
+  /// "cpu", "cuda", or "cuda:1" and so on. Operands must share a device, but for scalars on the CPU.
   std::string device() const;
   Tensor to_device(std::string_view device) const;
 
   /// Evaluates the tensor. Its elements, dense and row-major, stay there while a handle to it lives.
+  /// They are in the host's memory: for a tensor on a GPU, a copy.
   const void* data() const;
 
   /// The elements in row-major order, cast to `T`.

@@ -55,6 +55,8 @@ class Variable {
   /// That of the stored value, and of derivatives by it.
   DType true_dtype() const;
   const Shape& shape() const;
+  /// That of its initial value. What is assigned to it is moved there.
+  std::string device() const;
   bool trainable() const;
   bool autocast() const;
 

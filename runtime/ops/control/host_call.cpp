@@ -7,6 +7,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/transforms.hpp"
 #include "jit/exec/counters.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/trace/batching.hpp"
 #include "runtime/trace/effects.hpp"
 
@@ -29,7 +30,7 @@ class HostRoutine : public ir::Routine {
     Tensors arguments;
     // Copies, because the callback may keep them and the buffers are used again.
     for (const TensorType& type : inputs_)
-      arguments.push_back(copy_from(inputs[arguments.size()], type.shape, type.dtype));
+      arguments.push_back(placed(copy_from(inputs[arguments.size()], type.shape, type.dtype), type.device));
     const Tensors results = f_(arguments);
     eval(results);
     for (std::size_t i = 0; i < results.size(); ++i) {

@@ -10,6 +10,7 @@
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/fft/transform.hpp"
 #include "runtime/ops/reduce.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/context.hpp"
@@ -98,14 +99,14 @@ Tensor over(const Kind& kind, const Tensor& x, const OptionsN& options) {
 
 /// Numbers of cycles in the whole signal, of which those past the middle are negative unless `halved`.
 Tensor frequencies(std::string_view name, std::int64_t n, bool halved, const FrequencyOptions& options) {
-  check_device(name, options.device);
+  const Device device = device_named(name, options.device);
   if (n < 1) throw ValueError(fmt::format("{}: n is {}, but must be at least 1.", name, n));
   if (!is_floating(options.dtype)) {
     throw TypeError(fmt::format("{}: dtype must be a real float, not {}.", name, to_string(options.dtype)));
   }
   const Tensor k = iota(halved ? (n / 2) + 1 : n);
   const Tensor cycles = halved ? k : where(k < n - (n / 2), k, k - n);
-  return cast(cast(cycles, float64) / (static_cast<double>(n) * options.d), options.dtype);
+  return placed(cast(cast(cycles, float64) / (static_cast<double>(n) * options.d), options.dtype), device);
 }
 
 Tensor shifted(std::string_view name, Tensor x, const Axes& axes, int sign) {

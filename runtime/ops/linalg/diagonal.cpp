@@ -4,6 +4,7 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/trace/batching.hpp"
 
 namespace jacana::ops {
@@ -35,7 +36,8 @@ Tensor main_diagonal(const Tensor& x) {
 }
 
 Tensor diagonal_matrix(const Tensor& x) {
-  return where(eye(x.shape().back(), {.dtype = bool_}), expand_dims(x, {-1}), literal_like(0, x));
+  return where(ops::unplaced(eye(x.shape().back(), {.dtype = bool_})), expand_dims(x, {-1}),
+               literal_like(0, x));
 }
 
 }  // namespace jacana::ops

@@ -5,6 +5,7 @@
 #include "jacana/creation.hpp"
 #include "jit/exec/parallel.hpp"
 #include "runtime/ops/memberwise_routine.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/tensor/checks.hpp"
 
 namespace jacana::ops {
@@ -149,7 +150,7 @@ Tensor hermitian_part(const Tensor& x) {
   return derivative_product(derivative_sum(x, adjoint(x)), literal_like(0.5, x));
 }
 
-Tensor on_diagonal(const Tensor& x) { return eye(columns_of(x), {.dtype = bool_}); }
+Tensor on_diagonal(const Tensor& x) { return unplaced(eye(columns_of(x), {.dtype = bool_})); }
 
 Tensor completed_tangent(const Tensor& q, const Tensor& first_tangent) {
   const std::int64_t count = columns_of(first_tangent);

@@ -6,6 +6,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/linalg.hpp"
 #include "kernels/linalg/elimination.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/context.hpp"
 
@@ -125,7 +126,7 @@ Tensor solved_lower(const Tensor& a, const Tensor& b) {
 }
 
 Tensor inverse(const Tensor& a) {
-  return solved(a, broadcast(eye(rows_of(a), {.dtype = a.dtype()}), a.shape()));
+  return solved(a, broadcast(unplaced(eye(rows_of(a), {.dtype = a.dtype()})), a.shape()));
 }
 
 }  // namespace ops

@@ -29,7 +29,8 @@ Tensor filled(const Shape& shape, const Value& fill_value, const CreationOptions
 }
 
 Tensor filled_like(const Tensor& x, const Value& fill_value, const CreationOptions& options) {
-  return filled(x.shape(), fill_value, {options.dtype.value_or(x.dtype()), options.device});
+  return filled(x.shape(), fill_value,
+                {options.dtype.value_or(x.dtype()), options.device.empty() ? x.device() : options.device});
 }
 
 /// All diagonals beyond 64 bits are alike: they miss the matrix.

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "jacana/dtype.hpp"
+#include "jit/cuda/gpu.hpp"
+#include "jit/passes/contraction.hpp"
+
+namespace jacana::cuda {
+
+/// A batch of float32 or float64 products, with dense row-major results.
+struct Product {
+  DType dtype = float32;
+  std::int64_t batch = 1;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t depth = 0;
+  passes::BlasLayout a;
+  passes::BlasLayout b;
+};
+
+/// Queues it through cuBLAS, which is loaded on first use.
+void multiply(const Gpu& gpu, const Product& product, const void* a, const void* b, void* result);
+
+}  // namespace jacana::cuda

@@ -1,0 +1,65 @@
+#include "jit/cuda/kernel.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "jacana/error.hpp"
+#include "jit/cuda/allocator.hpp"
+#include "jit/cuda/source.hpp"
+
+namespace jacana::cuda {
+namespace {
+
+/// Several times what a multiprocessor holds at once, so that the last wave is short.
+constexpr std::int64_t most_threads_per_multiprocessor = 16384;
+
+Handle loaded(const std::string& image) {
+  std::array<char, 2000> log{};
+  std::array options = {error_log_option, error_log_size_option};
+  std::array values = {static_cast<void*>(log.data()), std::bit_cast<void*>(log.size() - 1)};
+  Handle module = nullptr;
+  const Status status =
+      driver().load_module.attempt(&module, image.c_str(), options.size(), options.data(), values.data());
+  if (status == 0) return module;
+  if (log[0] == '\0') throw_driver_error(driver().load_module.symbol(), status);
+  throw Error(fmt::format(
+      "CUDA: the driver could not compile a kernel. Update it, or use the device \"cpu\".\n{}", log.data()));
+}
+
+}  // namespace
+
+LoadedKernel::LoadedKernel(const Gpu& gpu, const ir::Kernel& kernel, const Mapping& mapping)
+    : gpu_(gpu), mapping_(mapping) {
+  const std::string image = build(source_of(kernel, mapping), gpu.architecture());
+  const Gpu::Current current(gpu);
+  module_ = {loaded(image),
+             [&gpu](Handle own) { gpu.when_idle([&] { driver().unload_module.attempt(own); }); }};
+  driver().get_function(&function_, module_.get(), entry_name);
+}
+
+void LoadedKernel::launch(std::span<std::int64_t> arguments) const {
+  const std::int64_t block = mapping_.block_threads();
+  const std::int64_t threads =
+      std::min(arguments.back() * mapping_.team, gpu_.multiprocessors() * most_threads_per_multiprocessor);
+  if (threads == 0) return;
+  std::shared_ptr<void> table;
+  void* table_address = nullptr;
+  std::vector<void*> parameters;
+  if (mapping_.arguments_in_memory()) {
+    const auto bytes = static_cast<std::int64_t>(arguments.size_bytes());
+    table = allocate(gpu_, bytes);
+    table_address = table.get();
+    gpu_.upload(table_address, arguments.data(), bytes);
+    parameters = {static_cast<void*>(&table_address)};
+  } else {
+    parameters.reserve(arguments.size());
+    for (std::int64_t& argument : arguments) parameters.push_back(&argument);
+  }
+  const Gpu::Current current(gpu_);
+  driver().launch(function_, (threads + block - 1) / block, 1, 1, block, 1, 1, 0, gpu_.stream(),
+                  parameters.data(), nullptr);
+}
+
+}  // namespace jacana::cuda

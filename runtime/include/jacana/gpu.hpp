@@ -1,0 +1,25 @@
+#pragma once
+
+#include "jacana/tensor.hpp"
+
+/// Sharing a GPU's memory with other CUDA code in the process.
+namespace jacana::gpu {
+
+/// A `CUstream` or `cudaStream_t` of the device's primary context.
+using Stream = void*;
+
+/// The stream that all of Jacana's work on this device is queued on.
+Stream stream_of(std::string_view device);
+
+/// Evaluates a tensor that is on a GPU, and gives its dense, row-major elements there, for reading only.
+/// Work that is queued on `reader` from now on waits until they are written. Letting go of the pointer waits
+/// for all the device's streams, so that the memory is not reused under a reader.
+std::shared_ptr<const void> elements_of(const Tensor& x, Stream reader);
+
+/// Shares aligned elements in a GPU's memory, which `owner` keeps alive until our work on them has ended.
+/// `strides` count elements. The caller has made `stream_of(device)` wait for whatever writes them, and must
+/// not write to them before all that depends on the tensor has been evaluated.
+Tensor share_memory(const void* elements, const Shape& shape, const Shape& strides, DType dtype,
+                    std::string_view device, std::shared_ptr<const void> owner);
+
+}  // namespace jacana::gpu

@@ -1,0 +1,77 @@
+#include <cuda.h>
+
+#include "jit/cuda/driver.hpp"
+#include "tests/support/catch.hpp"
+
+// Two steps, so that cuda.h's macros turn a name into its versioned symbol first.
+#define TEXT_OF(symbol) #symbol
+#define CHECK_DECLARED(call, function) \
+  check_declared(driver().call, TEXT_OF(function), static_cast<decltype(&(function))>(nullptr))
+
+namespace jacana::cuda {
+namespace {
+
+template <class A, class B>
+constexpr bool passed_alike() {
+  if constexpr (std::is_pointer_v<A> != std::is_pointer_v<B>) {
+    return false;
+  } else {
+    return sizeof(A) == sizeof(B);  // NOLINT(bugprone-sizeof-expression): a pointer's own size is meant.
+  }
+}
+
+template <class... Ours, class... Theirs>
+void check_declared(const DriverCall<Ours...>& ours, std::string_view symbol,
+                    CUresult (* /*theirs*/)(Theirs...)) {
+  CHECK(ours.symbol() == symbol);
+  static_assert((passed_alike<Ours, Theirs>() && ...));
+}
+
+TEST_CASE("our declarations of the Driver API are NVIDIA's", "[gpu]") {
+  static_assert(out_of_memory_status == CUDA_ERROR_OUT_OF_MEMORY);
+  static_assert(multiprocessor_count_attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  static_assert(major_capability_attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  static_assert(minor_capability_attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  static_assert(non_blocking_stream == CU_STREAM_NON_BLOCKING);
+  static_assert(untimed_event == CU_EVENT_DISABLE_TIMING);
+  static_assert(thread_local_capture == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);
+  static_assert(error_log_option == CU_JIT_ERROR_LOG_BUFFER);
+  static_assert(error_log_size_option == CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
+
+  CHECK_DECLARED(init, cuInit);
+  CHECK_DECLARED(version, cuDriverGetVersion);
+  CHECK_DECLARED(error_name, cuGetErrorName);
+  CHECK_DECLARED(error_text, cuGetErrorString);
+  CHECK_DECLARED(device_count, cuDeviceGetCount);
+  CHECK_DECLARED(get_device, cuDeviceGet);
+  CHECK_DECLARED(get_attribute, cuDeviceGetAttribute);
+  CHECK_DECLARED(retain_primary_context, cuDevicePrimaryCtxRetain);
+  CHECK_DECLARED(push_context, cuCtxPushCurrent);
+  CHECK_DECLARED(pop_context, cuCtxPopCurrent);
+  CHECK_DECLARED(synchronize_context, cuCtxSynchronize);
+  CHECK_DECLARED(allocate, cuMemAlloc);
+  CHECK_DECLARED(free, cuMemFree);
+  CHECK_DECLARED(memory_info, cuMemGetInfo);
+  CHECK_DECLARED(upload, cuMemcpyHtoDAsync);
+  CHECK_DECLARED(download, cuMemcpyDtoHAsync);
+  CHECK_DECLARED(copy, cuMemcpyDtoDAsync);
+  CHECK_DECLARED(create_stream, cuStreamCreate);
+  CHECK_DECLARED(synchronize_stream, cuStreamSynchronize);
+  CHECK_DECLARED(wait_for_event, cuStreamWaitEvent);
+  CHECK_DECLARED(create_event, cuEventCreate);
+  CHECK_DECLARED(record_event, cuEventRecord);
+  CHECK_DECLARED(destroy_event, cuEventDestroy);
+  CHECK_DECLARED(load_module, cuModuleLoadDataEx);
+  CHECK_DECLARED(get_function, cuModuleGetFunction);
+  CHECK_DECLARED(unload_module, cuModuleUnload);
+  CHECK_DECLARED(launch, cuLaunchKernel);
+  CHECK_DECLARED(begin_capture, cuStreamBeginCapture);
+  CHECK_DECLARED(end_capture, cuStreamEndCapture);
+  CHECK_DECLARED(instantiate_graph, cuGraphInstantiateWithFlags);
+  CHECK_DECLARED(launch_graph, cuGraphLaunch);
+  CHECK_DECLARED(destroy_graph, cuGraphDestroy);
+  CHECK_DECLARED(destroy_instance, cuGraphExecDestroy);
+}
+
+}  // namespace
+}  // namespace jacana::cuda
