@@ -168,7 +168,8 @@ Tensor arange(const Tensor& start, const Tensor& stop, const Tensor& step, const
 }
 
 Tensor linspace(const Tensor& start, const Tensor& stop, std::int64_t num, const LinspaceOptions& options) {
-  const Device device = device_named("linspace", options.device);
+  const Device device =
+      device_named("linspace", options.device, location_of(std::max(device_of(start), device_of(stop))));
   check_scalar("linspace", "start", start);
   check_scalar("linspace", "stop", stop);
   if (num < 0) throw ValueError(fmt::format("linspace: num is {}, but cannot be negative.", num));

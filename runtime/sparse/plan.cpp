@@ -62,7 +62,7 @@ Tensor choices_of(const Pattern& pattern, const Compression& compression) {
     for (std::int32_t k = 0; k < length; ++k)
       choices[(k * pattern.rows()) + row] = compression.columns.colors[pattern[row][k]];
   }
-  return copy_from(choices.data(), {length, pattern.rows()}, uint8);
+  return ops::unplaced(copy_from(choices.data(), {length, pattern.rows()}, uint8));
 }
 
 /// Without a layout if the pattern does not serve the request.

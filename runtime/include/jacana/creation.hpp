@@ -59,7 +59,7 @@ Tensor arange(const Tensor& start, const Tensor& stop, const Tensor& step = 1,
 
 struct LinspaceOptions {
   std::optional<DType> dtype;
-  std::string device = "cpu";
+  std::string device;  ///< If empty, that of the bounds.
   bool endpoint = true;
 };
 Tensor linspace(const Tensor& start, const Tensor& stop, std::int64_t num,

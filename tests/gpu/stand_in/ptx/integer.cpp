@@ -53,9 +53,35 @@ bool minding_sign(Decoder& d) {
   return false;
 }
 
+/// `sum` plus the products of the parts of `a`, of `bits` each, with the bytes of `b` from `first` on.
+template <bool signed_a, bool signed_b>
+uint32_t dot_product(uint32_t a, int bits, uint32_t b, int first, uint32_t sum) {
+  const auto part = [](uint32_t word, int start, int width, bool is_signed) {
+    const uint32_t top = word << (32 - start - width);
+    return is_signed ? static_cast<uint32_t>(static_cast<int32_t>(top) >> (32 - width)) : top >> (32 - width);
+  };
+  for (int i = 0; i * bits < 32; ++i)
+    sum += part(a, i * bits, bits, signed_a) * part(b, 8 * (first + i), 8, signed_b);
+  return sum;
+}
+
+template <class A, class B>
+bool dot_products(Decoder& d) {
+  using T = uint32_t;
+  static constexpr auto dot = dot_product<std::is_signed_v<A>, std::is_signed_v<B>>;
+  if (d.is("dp4a")) return d.map([](T a, T b, T c) { return dot(a, 8, b, 0, c); });
+  if (d.take("lo")) return d.map([](T a, T b, T c) { return dot(a, 16, b, 0, c); });
+  return d.take("hi") && d.map([](T a, T b, T c) { return dot(a, 16, b, 2, c); });
+}
+
 }  // namespace
 
 bool decode_integer(Decoder& d) {
+  if (d.is("dp4a") || d.is("dp2a")) {
+    return with_type<uint32_t, int32_t>(d.first_type(), [&]<class A>(A) {
+      return with_type<uint32_t, int32_t>(d.type(), [&]<class B>(B) { return dot_products<A, B>(d); });
+    });
+  }
   if (!d.type().is_integer()) return false;
   return with_type<uint16_t, uint32_t, uint64_t>(d.type().untyped(),
                                                  [&]<class T>(T) { return ignoring_sign<T>(d); }) ||

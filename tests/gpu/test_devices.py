@@ -1,0 +1,222 @@
+"""Where tensors are, how they move, and what bad input gives."""
+
+import copy
+import os
+import pickle
+import subprocess
+import sys
+import textwrap
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from gpu_support import calls, on_gpu, stand_in_only
+
+import jacana as jc
+
+
+def run(code, **environment):
+    """What a fresh process prints."""
+    script = "import numpy as np, jacana as jc\n" + textwrap.dedent(code)
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_tensor_goes_there_and_back():
+    array = np.arange(12.0).reshape(3, 4)
+    x = on_gpu(array)
+    assert (x.device, x.to_device("cuda:0").device, x.to_device("cpu").device) == ("cuda", "cuda", "cpu")
+    assert x.tolist() == x.to_device("cpu").tolist() == array.tolist()
+    assert repr(x[0]) == "Tensor([0.0, 1.0, 2.0, 3.0], dtype=float64, device='cuda')"
+    for twin in [pickle.loads(pickle.dumps(x)), copy.deepcopy(jc.Variable(x))]:
+        assert (twin.device, twin.tolist()) == ("cuda", array.tolist())
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda **where: jc.zeros((2, 0), **where),
+        lambda **where: jc.ones((), **where),
+        lambda **where: jc.full((3,), 2.5, **where),
+        lambda **where: jc.arange(5, **where),
+        lambda **where: jc.linspace(0, 1, 4, **where),
+        lambda **where: jc.eye(3, **where),
+        lambda **where: jc.asarray(3, **where),
+        lambda **where: jc.fft.fftfreq(4, **where),
+    ],
+)
+def test_new_tensors_are_made_where_they_are_asked_for(make):
+    x = make(device="cuda")
+    assert (x.device, x.tolist()) == ("cuda", make().tolist())
+    followers = [jc.zeros_like(x), jc.full_like(x, 1), jc.asarray(x), jc.astype(x, jc.float32), x + 1]
+    assert {y.device for y in followers} == {"cuda"}
+    assert jc.ones_like(x, device="cpu").device == "cpu"
+
+
+@pytest.mark.parametrize(
+    "other", [lambda: jc.ones(3), lambda: jc.asarray([1.0, 2, 3]), lambda: jc.arange(3.0)]
+)
+@pytest.mark.parametrize("combine", [jc.add, jc.matmul, lambda a, b: jc.concat([a, b]), jc.jit(jc.multiply)])
+def test_operands_on_different_devices_are_refused(other, combine):
+    with pytest.raises(ValueError, match=r"different devices, cuda and cpu\. Move one with to_device"):
+        combine(jc.ones(3, device="cuda"), other())
+
+
+def test_a_scalar_on_the_cpu_goes_with_any_operand():
+    x, scale = on_gpu([1.0, 2.0]), jc.sum(jc.asarray([1.0, 2.0]))
+    assert ((x * scale).device, (x * scale).tolist()) == ("cuda", [3, 6])
+    for mode in ["forward", "reverse"]:
+        slope = jc.jacobian(lambda s: x * s * s, mode=mode)(scale)
+        assert (slope.device, slope.tolist()) == ("cpu", [6, 12])
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, jc.jit])
+def test_derivatives_pass_through_a_move(transform):
+    def f(x):
+        return jc.sin(x.to_device("cuda")).to_device("cpu") * x
+
+    array = np.array([0.5, 1.0, 2.0])
+    wanted = np.diag(np.cos(array) * array + np.sin(array))
+    for mode in ["forward", "reverse"]:
+        got = transform(jc.jacobian(f, mode=mode))(jc.asarray(array))
+        assert got.device == "cpu"
+        np.testing.assert_allclose(got, wanted, rtol=1e-14)
+
+
+def test_one_jit_serves_every_device():
+    f = jc.jit(lambda x, rate: (jc.sum(x * rate), x))
+    for device in jc.devices() * 2:
+        total, same = f(jc.arange(100.0, device=device), 0.5)
+        assert (total.item(), total.device, same.device) == (2475, device, device)
+
+
+@stand_in_only
+def test_several_gpus_work_side_by_side():
+    assert jc.devices() == ["cpu", "cuda", "cuda:1"]
+    first, second = jc.arange(3.0, device="cuda") + 1, jc.arange(3.0, device="cuda:1") * 2
+    jc.eval(first, second, jc.arange(3.0) * 3)
+    with pytest.raises(ValueError, match="cuda and cuda:1"):
+        first + second
+    total = first.to_device("cuda:1") + second
+    assert (total.device, total.tolist()) == ("cuda:1", [1, 4, 7])
+
+
+@pytest.mark.parametrize("name", ["cuda:63", "cuda:4000", "cuda:", "cuda:-1", "cuda:0x", "gpu"])
+def test_a_device_that_is_not_there_is_refused(name):
+    with pytest.raises(ValueError, match=f'zeros: there is no device "{name}" here'):
+        jc.zeros(2, device=name)
+
+
+REFUSED = """
+    print(jc.devices())
+    try:
+        jc.ones(2, device="cuda")
+    except ValueError as error:
+        print(error)
+    print(jc.sum(jc.ones(2)).item())
+"""
+
+
+@stand_in_only
+@pytest.mark.parametrize(
+    ("environment", "reason"),
+    [
+        ({"JACANA_TEST_GPU_DEVICES": "0"}, "CUDA_ERROR_NO_DEVICE"),
+        ({"JACANA_CUDA_LIBRARIES": "/nowhere"}, "libnvrtc cannot be loaded"),
+    ],
+)
+def test_a_missing_part_is_named_and_the_cpu_still_works(environment, reason):
+    devices, message, total = run(REFUSED, **environment).splitlines()
+    assert (devices, total) == ("['cpu']", "2.0")
+    assert reason in message
+
+
+@stand_in_only
+def test_exhausted_memory_empties_the_cache_and_then_raises():
+    code = """
+        def filled(megabytes):
+            x = jc.full((megabytes << 18,), 1, dtype=jc.float32, device="cuda")
+            jc.eval(x)
+            return x
+
+        filled(3)
+        kept = filled(14)
+        try:
+            filled(14)
+        except MemoryError as error:
+            print(error)
+        print(kept[5].item())
+        del kept
+        print(filled(13)[7].item())
+    """
+    message, *values = run(code, JACANA_TEST_GPU_MEMORY=str(16 << 20)).splitlines()
+    assert message.startswith("out of memory on cuda: a block of 14680064 bytes")
+    assert values == ["1.0", "1.0"]
+
+
+@stand_in_only
+def test_kernels_are_found_on_disk_and_a_damaged_one_is_rebuilt(tmp_path):
+    code = 'print(jc.sum(jc.arange(100.0, device="cuda") * 2).item())'
+    assert run(code, JACANA_CACHE_DIR=str(tmp_path)) == "9900.0\n"
+    (entry,) = tmp_path.iterdir()
+    whole, identity = entry.read_bytes(), entry.stat().st_ino
+    assert run(code, JACANA_CACHE_DIR=str(tmp_path)) == "9900.0\n"
+    assert entry.stat().st_ino == identity
+    entry.write_bytes(whole.replace(b"mul.rn", b"add.rn"))
+    assert run(code, JACANA_CACHE_DIR=str(tmp_path)) == "9900.0\n"
+    assert entry.read_bytes() == whole
+
+
+@stand_in_only
+def test_a_forked_child_is_told_why_it_has_no_gpu():
+    code = """
+        import os
+        x = jc.arange(3.0, device="cuda") * 2
+        jc.eval(x)
+        if os.fork() == 0:
+            try:
+                (x + 1).tolist()
+            except jc.Error as error:
+                print(error, flush=True)
+            os._exit(0)
+        os.wait()
+        print((x + 1).tolist())
+    """
+    message, values = run(code).splitlines()
+    assert "forked" in message
+    assert values == "[1.0, 3.0, 5.0]"
+
+
+@stand_in_only
+def test_a_loop_replays_a_graph_and_allocates_nothing():
+    weights = jc.Variable(on_gpu(np.eye(20)))
+    step = jc.jit(lambda x, rate: weights.assign(weights + rate * jc.sum(x @ weights) * 0 + rate).value())
+    x = on_gpu(np.ones((20, 20)))
+    for _ in range(8):
+        step(x, 1.0)
+    before = {name: calls(name) for name in ["cuGraphLaunch", "cuLaunchKernel", "cuMemAlloc_v2"]}
+    for rate in range(10):
+        step(x, float(rate))
+    assert [calls(name) - count for name, count in before.items()] == [10, 0, 0]
+    np.testing.assert_array_equal(weights, np.eye(20) + 8 + 45)
+
+
+def test_work_without_a_kernel_is_counted_and_explained():
+    x = jc.sort(on_gpu([3.0, 1.0, 2.0]) * 2) + 1
+    assert "host fallback" in jc.explain(x)
+    jc.reset_stats()
+    assert (x.device, x.tolist(), jc.stats()["host_fallbacks"]) == ("cuda", [3, 5, 7], 1)
+
+
+def test_threads_share_a_gpu():
+    f = jc.jit(lambda x: x / jc.sum(x))
+
+    def work(seed):
+        array = np.random.default_rng(seed).integers(1, 9, 3000).astype(float)
+        return all(np.array_equal(f(on_gpu(array)), array / array.sum()) for _ in range(10))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(8)))
