@@ -72,16 +72,6 @@ bool is_common_to_ranks(const TrainingState& whole) {
 
 }  // namespace
 
-void save(const std::string& path, const NamedTensors& tensors) {
-  check_suffix("save", path);
-  io::write_safetensors(path, {tensors, {}});
-}
-
-NamedTensors load(const std::string& path) {
-  check_suffix("load", path);
-  return io::read_safetensors(path).tensors;
-}
-
 TrainingState::TrainingState(const Variable& variable) : entries_(shared({state::entry_of("", variable)})) {}
 
 TrainingState::TrainingState(const Stateful& object) {

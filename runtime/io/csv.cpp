@@ -10,6 +10,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/text_file.hpp"
 #include "runtime/io/cell.hpp"
+#include "runtime/io/column_names.hpp"
 #include "runtime/io/records.hpp"
 
 namespace jacana {
@@ -64,6 +65,18 @@ class CsvTable::Cells {
 
   const std::vector<std::string>& names() const { return names_; }
   const std::vector<std::size_t>& lines() const { return lines_; }
+
+  std::optional<std::size_t> find(const std::string& name) const {
+    if (positions_.count(name) == 1) return positions_.find(name)->second;
+    const std::vector<std::size_t> found = io::matching_names(names_, name);
+    if (found.size() < 2) return found.empty() ? std::nullopt : std::optional(found[0]);
+    const std::string& first = names_[found[0]];
+    const std::string& second = names_[found[1]];
+    if (first == second)
+      refuse(layout_.header.line, fmt::format("{} columns are named '{}'. Rename them", found.size(), first));
+    refuse(layout_.header.line, fmt::format("'{}' could be the column '{}' or '{}'. Write the name in full",
+                                            name, excerpt(first), excerpt(second)));
+  }
 
   Tensor read(const std::string& name) const {
     const std::size_t column = position_of(name);
@@ -157,10 +170,7 @@ class CsvTable::Cells {
   }
 
   std::size_t position_of(const std::string& name) const {
-    const auto count = positions_.count(name);
-    if (count == 1) return positions_.find(name)->second;
-    if (count > 1)
-      refuse(layout_.header.line, fmt::format("{} columns are named '{}'. Rename them", count, name));
+    if (const std::optional<std::size_t> position = find(name)) return *position;
     std::string listed;
     for (const std::string& own : names_)
       listed += fmt::format("{}'{}'", listed.empty() ? "" : ", ", excerpt(own));
@@ -189,6 +199,11 @@ CsvTable::CsvTable(const std::string& path, const CsvOptions& options)
 const std::vector<std::string>& CsvTable::names() const { return cells_->names(); }
 const std::vector<std::size_t>& CsvTable::lines() const { return cells_->lines(); }
 Tensor CsvTable::column(const std::string& name) const { return cells_->read(name); }
+
+std::optional<std::string> CsvTable::find(const std::string& name) const {
+  const std::optional<std::size_t> position = cells_->find(name);
+  return position ? std::optional(names()[*position]) : std::nullopt;
+}
 
 std::vector<std::string> CsvTable::numeric_names() const {
   std::vector<std::string> numeric;

@@ -32,6 +32,8 @@ fs::path link_target(const std::string& path) {
     if (links == most_links) fail("write", path, ELOOP);
     target = target.parent_path() / fs::read_symlink(target, error);
   }
+  // Renaming would put a plain file in the place of a device or a pipe.
+  if (fs::is_other(target, error)) fail("write", path, ESPIPE);
   return target;
 }
 

@@ -32,13 +32,6 @@ bool is_unit_symbol(std::string_view symbol) {
   });
 }
 
-/// A symbol, or a quotient of them such as "m/s".
-bool is_unit(std::string_view cell) {
-  const std::size_t slash = cell.find('/');
-  return is_unit_symbol(cell.substr(0, slash)) &&
-         (slash == std::string_view::npos || is_unit_symbol(cell.substr(slash + 1)));
-}
-
 bool could_be_header(const Record& record, std::size_t width) {
   return record.width() >= width && !record.has_number() && !is_units(record) &&
          !std::ranges::all_of(record.cells, is_missing);
@@ -185,6 +178,12 @@ std::optional<Layout> find_layout(std::string_view text, std::optional<char> del
     best_score = points;
   }
   return best;
+}
+
+bool is_unit(std::string_view cell) {
+  const std::size_t slash = cell.find('/');
+  return is_unit_symbol(cell.substr(0, slash)) &&
+         (slash == std::string_view::npos || is_unit_symbol(cell.substr(slash + 1)));
 }
 
 bool is_units(const Record& record) {

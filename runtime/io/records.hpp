@@ -46,6 +46,8 @@ struct Layout {
 /// Passes over titles, comments and notes. Empty if no line of names stands above the numbers.
 std::optional<Layout> find_layout(std::string_view text, std::optional<char> delimiter);
 
+/// A common symbol, or a quotient of them such as "m/s".
+bool is_unit(std::string_view cell);
 /// A row such as "[s],[m]" under the header.
 bool is_units(const Record& record);
 /// A row such as "ms,V". These could be names too, so only a header straight above makes them units.

@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "jacana/creation.hpp"
-#include "jit/exec/memory.hpp"
+#include "runtime/io/elements.hpp"
 #include "runtime/io/file.hpp"
 #include "runtime/tensor/checks.hpp"
 
@@ -151,13 +150,9 @@ class Reader {
   }
 
   Tensor read_tensor(const Place& place) const {
-    const std::shared_ptr<void> memory = exec::allocate(place.type.bytes());
-    file_.read(data_start_ + place.begin, place.type.bytes(), memory.get());
-    if (place.type.dtype == bool_) {
-      for (std::uint8_t& flag : std::span(static_cast<std::uint8_t*>(memory.get()), place.type.bytes()))
-        flag = flag != 0 ? 1 : 0;
-    }
-    return share_memory(memory.get(), place.type.shape, place.type.dtype, memory);
+    return tensor_from_bytes(place.type, [&](std::span<char> bytes) {
+      file_.read(data_start_ + place.begin, std::ssize(bytes), bytes.data());
+    });
   }
 
   std::string path_;
@@ -195,7 +190,7 @@ void write_safetensors(const std::string& path, const Archive& archive) {
                     {"shape", type.shape},
                     {"data_offsets", {end, end + type.bytes()}}};
     end += type.bytes();
-    pieces.emplace_back(static_cast<const char*>(tensor.data()), type.bytes());
+    pieces.push_back(bytes_of(tensor));
   }
   if (!metadata.empty()) header[metadata_key] = metadata;
   const std::string text = header_text(header, path);

@@ -1,7 +1,6 @@
 #include "jacana/text_file.hpp"
 
 #include <fmt/core.h>
-#include <iconv.h>
 
 #include <array>
 #include <cstdio>
@@ -10,6 +9,8 @@
 #include <system_error>
 
 #include "jacana/error.hpp"
+#include "runtime/io/encoding.hpp"
+#include "runtime/io/file.hpp"
 
 namespace jacana {
 namespace {
@@ -20,10 +21,29 @@ bool is_utf16(std::string_view bytes) {
   return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
 }
 
+/// Refuses a line as soon as it is too long, so that an endless one is not read to its end.
+class LineGauge {
+ public:
+  void measure(std::string_view block, const std::string& path) {
+    for (const char byte : block) {
+      length_ = byte == '\n' || byte == '\r' ? 0 : length_ + 1;
+      line_ += byte == '\n' ? 1 : 0;
+      if (length_ <= longest_line) continue;
+      throw ValueError(fmt::format("'{}', line {}: the line is longer than the limit of {} MiB. Split it.",
+                                   path, line_, longest_line >> 20));
+    }
+  }
+
+ private:
+  std::size_t line_ = 1;
+  std::size_t length_ = 0;
+};
+
 std::string read_bytes(const std::string& path) {
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
   std::string bytes;
   std::array<char, 1 << 16> block{};
+  LineGauge gauge;
   while (file && !std::feof(file.get()) && !std::ferror(file.get())) {
     const std::string_view read(block.data(), std::fread(block.data(), 1, block.size(), file.get()));
     bytes += read;
@@ -31,35 +51,18 @@ std::string read_bytes(const std::string& path) {
       throw ValueError(
           fmt::format("'{}' is not a text file. If it is a workbook or an archive, save it as CSV.", path));
     }
+    gauge.measure(read, path);
   }
   if (file && !std::ferror(file.get())) return bytes;
   throw ValueError(fmt::format("cannot read '{}': {}.", path, std::generic_category().message(errno)));
-}
-
-/// Empty if the bytes are not valid in that encoding.
-std::optional<std::string> to_utf8(std::string& bytes, const char* encoding) {
-  iconv_t opened = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(opened) == -1) return std::nullopt;
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
-  std::string text;
-  std::array<char, 1 << 16> block{};
-  char* in = bytes.data();
-  for (std::size_t in_left = bytes.size(); in_left > 0;) {
-    char* out = block.data();
-    std::size_t out_left = block.size();
-    const bool stopped = iconv(opened, &in, &in_left, &out, &out_left) == static_cast<std::size_t>(-1);
-    if (stopped && errno != E2BIG) return std::nullopt;
-    text.append(block.data(), out);
-  }
-  return text;
 }
 
 }  // namespace
 
 std::string read_text_file(const std::string& path) {
   std::string bytes = read_bytes(path);
-  std::optional<std::string> text = to_utf8(bytes, is_utf16(bytes) ? "UTF-16" : "UTF-8");
-  if (!text && !is_utf16(bytes)) text = to_utf8(bytes, "WINDOWS-1252");
+  std::optional<std::string> text = io::converted(bytes, is_utf16(bytes) ? "UTF-16" : "UTF-8", "UTF-8");
+  if (!text && !is_utf16(bytes)) text = io::converted(bytes, "WINDOWS-1252", "UTF-8");
   if (!text) throw ValueError(fmt::format("the encoding of '{}' is not known. Save it as UTF-8.", path));
 
   std::string_view rest = *text;
@@ -72,5 +75,7 @@ std::string read_text_file(const std::string& path) {
   }
   return bytes;
 }
+
+void write_text_file(const std::string& path, std::string_view text) { io::replace_file(path, {&text, 1}); }
 
 }  // namespace jacana

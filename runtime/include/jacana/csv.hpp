@@ -22,7 +22,10 @@ class CsvTable {
   std::vector<std::string> numeric_names() const;
   /// The line of the file at which each row starts.
   const std::vector<std::size_t>& lines() const;
-  /// float64, with NaN for an empty cell. Throws for any other cell that is no number.
+  /// The column that `name` stands for: the one of that name, or else one that differs by a unit, as "t (s)"
+  /// does, or by case, accents, spaces and underscores. Throws if that could be several.
+  std::optional<std::string> find(const std::string& name) const;
+  /// What `find` finds, as float64 with NaN for an empty cell. Throws for any other cell that is no number.
   Tensor column(const std::string& name) const;
 
  private:

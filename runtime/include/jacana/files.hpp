@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "jacana/stateful.hpp"
 #include "jacana/variable.hpp"
 
@@ -7,9 +9,21 @@
 /// One that cannot be read, or is damaged, throws `ValueError`.
 namespace jacana {
 
-/// The suffix picks the format, which must be ".safetensors".
-void save(const std::string& path, const NamedTensors& tensors);
-NamedTensors load(const std::string& path);
+struct SaveOptions {
+  bool compress = false;  ///< Only for ".npz".
+};
+
+struct LoadOptions {
+  /// The most that a ".npz" may unpack to; by default 4 GiB more than its own size.
+  std::optional<std::int64_t> max_bytes;
+};
+
+/// The suffix picks the format: ".npy", ".npz" or ".safetensors".
+void save(const std::string& path, const NamedTensors& tensors, const SaveOptions& options = {});
+NamedTensors load(const std::string& path, const LoadOptions& options = {});
+
+/// True for ".npy", which keeps no name either. `load` names its tensor after the file.
+bool holds_one_tensor(const std::string& path);
 
 /// Part of what a training run must remember: a Variable, an object with state, or a list or map of parts.
 class TrainingState {

@@ -42,21 +42,31 @@ void on_checkpoint(const Value& path, const Value& parts) {
   act(file, checkpoint);
 }
 
-void save_tensors(const Value& path, const Value& tensors) {
+void save_tensors(const Value& path, const Value& tensors, const SaveOptions& options) {
   const std::string file = path_in({&path, "save", "path"});
-  const NamedTensors named = named_tensors_in({&tensors, "save", "tensors"});
+  const ContainerPtr container = tensors.open();
+  const bool bare = holds_one_tensor(file) && !(container && container->is_dict());
+  const Value dict = bare ? dict_of(std::vector<Named>{{"", tensors}}) : tensors;
+  const NamedTensors named = named_tensors_in({&dict, "save", "tensors"});
   const Unlocked unlocked;
-  save(file, named);
+  save(file, named, options);
+}
+
+Value load_tensors(const Value& path, const LoadOptions& options) {
+  const std::string file = path_in({&path, "load", "path"});
+  const Unlocked unlocked;
+  const NamedTensors tensors = load(file, options);
+  return holds_one_tensor(file) ? tensors.begin()->second : dict_of(tensors);
 }
 
 }  // namespace
 
 Entries file_functions() {
   return {
-      {"save(path, tensors)", save_tensors,
-       "Writes a dict of tensors to a .safetensors file, whole or not at all."},
-      {"load(path)", +[](const Value& path) { return dict_of(load(path_in({&path, "load", "path"}))); },
-       "The tensors in a .safetensors file, as a dict."},
+      {"save(path, tensors, *, compress=False)", save_tensors,
+       "Writes a dict of tensors to a .npz or .safetensors file, or one to a .npy, whole or not at all."},
+      {"load(path, *, max_bytes=None)", load_tensors,
+       "The tensor in a .npy file, or a dict of those in a .npz or .safetensors file."},
       {"save_checkpoint(path, state)", on_checkpoint<save_checkpoint>,
        "Writes a dict of Variables, optimizers, loss scales and aggregators to a .safetensors file."},
       {"load_checkpoint(path, state)", on_checkpoint<load_checkpoint>,

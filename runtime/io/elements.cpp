@@ -1,0 +1,22 @@
+#include "runtime/io/elements.hpp"
+
+#include "jacana/creation.hpp"
+#include "jit/exec/memory.hpp"
+
+namespace jacana::io {
+
+Tensor tensor_from_bytes(const TensorType& type, const std::function<void(std::span<char>)>& fill) {
+  const std::shared_ptr<void> memory = exec::allocate(type.bytes());
+  const std::span bytes(static_cast<char*>(memory.get()), type.bytes());
+  fill(bytes);
+  if (type.dtype == bool_) {
+    for (char& flag : bytes) flag = flag != 0 ? 1 : 0;
+  }
+  return share_memory(memory.get(), type.shape, type.dtype, memory);
+}
+
+std::string_view bytes_of(const Tensor& tensor) {
+  return {static_cast<const char*>(tensor.data()), static_cast<std::size_t>(type_of(tensor).bytes())};
+}
+
+}  // namespace jacana::io
