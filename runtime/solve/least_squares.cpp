@@ -23,10 +23,11 @@ class Solver {
         peak_influences_(slopes().influences()),
         radius_(length(point_.x) > 0 ? length(point_.x) : point_.norm) {}
 
-  LeastSquaresResult run() {
+  LeastSquaresResult run(const LeastSquaresOptions& options) {
     bool stalled = false;
     while (!stalled && !at_minimum(std::sqrt(problem_.precision())) && iterations_ < max_iterations_) {
       stalled = !descend();
+      if (!stalled && options.progress) options.progress(iterations_, 0.5 * point_.norm * point_.norm);
     }
     const bool limited = !stalled && !at_minimum(std::sqrt(problem_.precision()));
     if (limited) {
@@ -182,7 +183,7 @@ LeastSquaresResult least_squares(const Function& residuals, const Tensor& x0,
     throw ValueError(
         fmt::format("least_squares: max_iterations is {}, but cannot be negative.", max_iterations));
   }
-  return Solver(Problem(residuals, x0, options), max_iterations).run();
+  return Solver(Problem(residuals, x0, options), max_iterations).run(options);
 }
 
 }  // namespace jacana

@@ -1,7 +1,11 @@
 import json
+import re
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+import scipy.optimize
+import scipy.stats
 
 # The least-squares line is 1.4 + 0.8 x, and the residual sum of squares 3.6.
 LINE = "x,y\n0,1\n1,3\n2,2\n3,5\n4,4\n"
@@ -81,11 +85,7 @@ def test_undetermined_parameters_are_pointed_out(fit):
     [
         ("y ~ a + * x", "a=1", "--model:1:9: syntax error"),
         ("a*x", "a=1", "expected '~'"),
-        (
-            "y ~ a*X",
-            "a=1",
-            "--model:1:7: 'X' is neither a column nor a parameter in --start. Did you mean 'x'",
-        ),
+        ("y ~ a*z", "a=1", "--model:1:7: 'z' is neither a column nor a parameter in --start"),
         ("y ~ a*ep(x)", "a=1", "--model:1:7: 'ep'"),
         ("y ~ a*x", "a=1,5", "--start:1:5: syntax error"),
         ("y ~ a*x", "a=1,a=2", "given twice"),
@@ -102,5 +102,134 @@ def test_undetermined_parameters_are_pointed_out(fit):
 )
 def test_bad_input_gives_one_clear_error(fit, model, start, cause):
     result = fit(LINE, model, start)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert cause in result.stderr
+
+
+def csv(**columns):
+    rows = (",".join(map(str, row)) for row in zip(*columns.values(), strict=True))
+    return "\n".join([",".join(columns), *rows, ""])
+
+
+def fitted(result):
+    assert result.returncode == 0, result.stderr
+    return json.loads(result.stdout)
+
+
+@pytest.mark.parametrize(("rows", "level"), [(3, 0.95), (4, 0.5), (5, 0.999), (12, 0.95), (5001, 0.99)])
+def test_intervals_follow_students_t(fit, rows, level):
+    x = np.arange(rows)
+    y = 2 + x + np.random.default_rng(0).normal(size=rows)
+    got = fitted(fit(csv(x=x, y=y), "y ~ a + b*x", "a=0,b=0", "--confidence", level, "--json"))
+    line = scipy.stats.linregress(x, y)
+    low, high = got["intervals"]["b"]
+    assert (low + high) / 2 == pytest.approx(line.slope)
+    assert (high - low) / 2 == pytest.approx(scipy.stats.t.ppf((1 + level) / 2, rows - 2) * line.stderr)
+
+
+@pytest.mark.parametrize("option", [("--sigma", "s"), ("--weights", "1/s^2")])
+def test_weights_give_scipys_fit(fit, option):
+    rng = np.random.default_rng(0)
+    x, s = np.linspace(0, 4, 30), rng.uniform(0.1, 1, 30)
+    y = 9 * np.exp(-x) + s * rng.normal(size=30)
+    table = csv(x=x, y=y, s=s) + "5,100,\n"
+    got = fitted(fit(table, "y ~ a*exp(-k*x)", "a=1,k=2", *option, "--json"))
+    best, covariance = scipy.optimize.curve_fit(lambda x, a, k: a * np.exp(-k * x), x, y, [9, 1], sigma=s)
+    assert list(got["parameters"].values()) == pytest.approx(best, rel=1e-5)
+    assert list(got["stderr"].values()) == pytest.approx(np.sqrt(np.diag(covariance)), rel=1e-4)
+
+
+def test_a_row_without_weight_does_not_count(fit):
+    result = fit(LINE + "9,50\n", "y ~ a + b*x", "a=0,b=0", "--weights", "x < 9", "--json")
+    assert fitted(result)["stderr"] == pytest.approx({"a": 0.72**0.5, "b": 0.12**0.5})
+    assert "1 of 6 rows were left out for a weight of 0, the first at line 7" in result.stderr
+
+
+@pytest.mark.parametrize("bounds", ["b=:0.5", "a=0: b=-inf:1/2", "a=:, b=-1:0.5,"])
+def test_a_bound_holds_and_is_pointed_out(fit, bounds):
+    result = fit(LINE, "y ~ a + b*x", "a=0,b=0", "--bounds", bounds, "--json")
+    assert fitted(result)["parameters"] == pytest.approx({"a": 2, "b": 0.5})
+    assert "'b' ended on its upper bound" in result.stderr
+
+
+def test_a_robust_loss_resists_an_outlier(fit):
+    # Within the scale a residual pulls by its size, and beyond it by the scale: 3 a = 6 + 2.
+    got = fitted(fit(csv(y=[1, 2, 3, 100]), "y ~ a", "a=0", "--loss", "huber", "--f-scale", 2, "--json"))
+    assert got["parameters"]["a"] == pytest.approx(8 / 3)
+    assert got["rss"] == pytest.approx(sum((y - 8 / 3) ** 2 for y in [1, 2, 3, 100]))
+
+
+def test_parameters_that_trade_are_named_in_their_groups(fit):
+    x = np.arange(12.0)
+    table = csv(x=x, y=3 + 2 * x + x**2 + np.cos(9 * x))
+    got = fitted(fit(table, "y ~ a*b*x + c + d + f*x^2 + g", "a=1,c=1,b=1,d=1,f=1,g=1", "--json"))
+    named = [re.findall(r"'(\w)'", warning) for warning in got["warnings"]]
+    assert (named, got["degrees_of_freedom"]) == ([["a", "b"], ["c", "d", "g"]], 9)
+    assert fit(table, "y ~ a*x + c + f*x^2", "a=1,c=1,f=1").stderr == ""
+    narrow = csv(x=1000 + x / 100, y=5 + np.cos(9 * x))
+    assert "hardly tell 'a' and 'b' apart" in fit(narrow, "y ~ a + b*x", "a=1,b=1").stderr
+
+
+def test_progress_shows_a_falling_cost(fit):
+    result = fit(LINE, "y ~ a*exp(b*x)", "a=9,b=1", "--progress", "--json")
+    costs = [float(cost) for cost in re.findall(r"iteration \d+, cost (\S+)", result.stderr)]
+    assert len(costs) > 3
+    assert (costs, costs[-1]) == (sorted(costs, reverse=True), pytest.approx(fitted(result)["cost"]))
+
+
+@pytest.mark.parametrize("model", ["y ~ a + b*x", "y ~ a + b*(x - mean(x))", "y ~ a + b*(0*x + arange(5))"])
+def test_the_plot_has_data_curve_and_residuals(fit, tmp_path, model):
+    table = LINE.replace("x,y", "x (<s>),y")
+    assert fit(table, model, "a=0,b=0", "--plot", tmp_path / "fit.svg").returncode == 0
+    root = ElementTree.parse(tmp_path / "fit.svg").getroot()
+    paths = [
+        np.array(re.findall(r"(\d+) (\d+)", path.get("d")), float) for path in root.findall(".//*[@class]")
+    ]
+    data, _, curve, _, residuals, zero = paths
+    # The first two rows are (0, 1) and (1, 3).
+    x, y = ((curve - data[0]) / (data[1] - data[0]) * [1, 2] + [0, 1]).T
+    np.testing.assert_allclose([x.min(), x.max(), *(y - 0.8 * x)], [0, 4] + [1.4] * len(x), atol=0.02)
+    heights = zero[0, 1] - residuals[:, 1]
+    np.testing.assert_allclose(1.2 * heights / heights.max(), [-0.4, 0.8, -1, 1.2, -0.6], atol=0.01)
+    assert "x (<s>)" in root.itertext()
+
+
+@pytest.mark.parametrize(
+    ("header", "x", "y"),
+    [
+        ("X,Y", "x", "y"),
+        ("Flow Rate (l/min),Température [°C]", "flow_rate", "temperature"),
+        ("t / s,T (K)", "t", "T"),
+        ("Größe,Θ", "grosse", "θ"),
+        ("de\u0301bit,ВЕС", "débit", "вес"),
+        ("x,X", "x", "X"),
+    ],
+)
+def test_a_name_finds_its_column(fit, header, x, y):
+    result = fit(LINE.replace("x,y", header), f"{y} ~ a + b*{x}", "a=0,b=0", "--json")
+    assert fitted(result)["parameters"] == pytest.approx({"a": 1.4, "b": 0.8})
+    assert (f"'{y}' is the column '{header.split(',')[1]}'" in result.stderr) == (header != "x,X")
+
+
+@pytest.mark.parametrize(
+    ("table", "options", "cause"),
+    [
+        ("x,y (raw),y (fit)\n1,2,3\n", [], "line 1: 'y' could be the column 'y (raw)' or 'y (fit)'"),
+        ("x,y/x\n1,2\n", [], "'y' is neither"),
+        ("x,y\n1,\n2,\n", [], "the column 'y' of"),
+        (LINE, ["--sigma", "x"], "--sigma is 0.0 at line 2"),
+        (LINE, ["--weights", "2 - x"], "--weights is -1.0 at line 5"),
+        (LINE, ["--weights", "a"], "'a' is not a column"),
+        (LINE, ["--bounds", "a=2:3"], "'a' starts at 1, outside"),
+        (LINE, ["--bounds", "a=2:0"], "less than its upper"),
+        (LINE, ["--bounds", "c=0:"], "not a parameter"),
+        (LINE, ["--bounds", "a=0"], "expected ':'"),
+        (LINE, ["--loss", "l2"], "Choose linear"),
+        (LINE, ["--confidence", "95"], "between 0 and 1"),
+        (LINE, ["--plot", "data.csv"], "in .svg"),
+    ],
+)
+def test_bad_options_and_doubtful_columns_are_refused(fit, table, options, cause):
+    result = fit(table, "y ~ a*x", "a=1", *options)
     assert (result.returncode, result.stdout) == (1, "")
     assert cause in result.stderr

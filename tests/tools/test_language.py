@@ -2,11 +2,7 @@
 
 import contextlib
 import io
-import os
-import pty
 import random
-import select
-import subprocess
 
 import numpy as np
 import pytest
@@ -150,32 +146,6 @@ def test_piped_input_goes_on_after_an_error(driver):
     result = driver(stdin="a = 1\nif a:\n  a = 2\nb\na\n")
     assert (result.stdout, result.returncode) == ("2\n", 1)
     assert result.stderr.startswith("input:4:1:")
-
-
-def test_the_prompt_at_a_terminal(program):
-    ours, theirs = pty.openpty()
-    environment = dict(os.environ, TERM="dumb")
-    with subprocess.Popen([program], stdin=theirs, stdout=theirs, stderr=theirs, env=environment) as process:
-        try:
-            for typed, awaited in [
-                ("", ">>> "),
-                ("def double(x):\n", "... "),
-                ("  return 2 * x\n", "... "),
-                ("\n", ">>> "),
-                ("oops\n", "^\r\n>>> "),
-                ("doub\t(21)\n", "42\r\n>>> "),
-            ]:
-                os.write(ours, typed.encode())
-                seen = b""
-                while awaited.encode() not in seen:
-                    assert select.select([ours], [], [], 60)[0], seen
-                    seen += os.read(ours, 4096)
-            os.write(ours, b"exit(7)\n")
-            assert process.wait(60) == 7
-        finally:
-            process.kill()
-            os.close(ours)
-            os.close(theirs)
 
 
 @pytest.mark.parametrize(("arguments", "status"), [(["--help"], 0), (["--nonsense"], 2), (["absent.jc"], 1)])

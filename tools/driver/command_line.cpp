@@ -16,13 +16,34 @@ constexpr const char* examples = R"text(Examples:
   jacana -e 'jacobian(sin)(asarray([0.0, 1.0]))'
   jacana fit data.csv --model 'y ~ b1*(1-exp(-b2*x))' --start b1=500,b2=1e-4)text";
 
-CLI::App* add_fit(CLI::App& app, FitRequest& request, std::vector<std::string>& starts, bool& json) {
+/// The option may be repeated, and its values are joined with commas.
+CLI::Option* add_list(CLI::App& app, const std::string& name, std::string& list,
+                      const std::string& description) {
+  return app
+      .add_option_function<std::string>(
+          name, [&list](const std::string& more) { list += (list.empty() ? "" : ",") + more; }, description)
+      ->trigger_on_parse();
+}
+
+CLI::App* add_fit(CLI::App& app, FitRequest& request, bool& json) {
   CLI::App* fit = app.add_subcommand("fit", "Fit a model to the columns of a CSV file by least squares");
   fit->add_option("file", request.path, "A table with a line of column names")->required();
   fit->add_option("--model", request.model, "Two expressions, as in 'log(y) ~ a + b*x^2'")->required();
-  fit->add_option("--start", starts, "The parameters and where they start, as in a=1,b=0.5")
-      ->required()
-      ->allow_extra_args(false);
+  add_list(*fit, "--start", request.start, "The parameters and where they start, as in a=1,b=0.5")
+      ->required();
+  add_list(*fit, "--bounds", request.bounds, "The ranges of some parameters, as in a=0:10,b=0:");
+  CLI::Option* sigma =
+      fit->add_option("--sigma", request.sigma, "A column or an expression: each row's standard deviation");
+  fit->add_option("--weights", request.weights,
+                  "A column or an expression: the weight of each squared residual")
+      ->excludes(sigma);
+  fit->add_option("--loss", request.loss, "linear, or against outliers soft_l1, huber, cauchy or arctan");
+  fit->add_option("--f-scale", request.f_scale,
+                  "The size at which a residual starts to be an outlier; by default 1");
+  fit->add_option("--confidence", request.confidence, "The level of the intervals; by default 0.95");
+  fit->add_option("--plot", request.plot,
+                  "Draw data, curve and residuals to an .svg file, or with - in the terminal");
+  fit->add_flag("--progress", request.progress, "Report every iteration on the standard error");
   fit->add_flag("--json", json, "Print the result as one JSON object");
   fit->add_option("--max-iterations", request.max_iterations, "The most steps to take");
   fit->add_option("--delimiter", request.csv.delimiter, "Between cells; by default found from the file");
@@ -35,11 +56,10 @@ CLI::App* add_fit(CLI::App& app, FitRequest& request, std::vector<std::string>& 
 Command parse_command_line(int count, const char* const* arguments) {
   Command command;
   FitRequest request;
-  std::vector<std::string> starts;
   CLI::App app("Jacobians of traced programs. With no arguments, a prompt.", "jacana");
   app.footer(examples);
   app.set_version_flag("--version", "jacana " + std::string(version()));
-  CLI::App* fit = add_fit(app, request, starts, command.json);
+  CLI::App* fit = add_fit(app, request, command.json);
   fit->excludes(app.add_option("script", command.script, "A file of statements to run"));
   fit->excludes(app.add_option_function<std::string>(
                        "-e", [&](const std::string& text) { command.statements.push_back(text); },
@@ -51,7 +71,6 @@ Command parse_command_line(int count, const char* const* arguments) {
   } catch (const CLI::ParseError& error) {
     throw Exit(app.exit(error) == 0 ? 0 : usage_status);
   }
-  for (const std::string& start : starts) request.start += (request.start.empty() ? "" : ",") + start;
   if (fit->parsed()) command.fit = request;
   return command;
 }

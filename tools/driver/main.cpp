@@ -15,13 +15,16 @@ constexpr int not_converged_status = 3;
 int run_fit(const FitRequest& request, bool json) {
   const Fit fit = fit_model(request);
   print_line(json ? as_json(fit) : as_table(fit));
-  if (fit.skipped_rows > 0) {
-    print_problem(fmt::format("jacana: {} of {} rows were left out for an empty cell.", fit.skipped_rows,
-                              fit.rows + fit.skipped_rows));
-  }
+  for (const std::string& warning : fit.warnings) print_problem(fmt::format("jacana: warning: {}.", warning));
   if (fit.result.message != "converged") {
     print_problem(fmt::format("jacana: the fit {}{}.",
                               fit.result.converged ? "" : "did not converge: ", fit.result.message));
+  }
+  if (request.plot == "-") {
+    // The standard output of --json holds one object and no more.
+    (json ? print_problem : print_line)("\n" + fit.picture);
+  } else if (request.plot) {
+    write_text_file(*request.plot, fit.picture);
   }
   return fit.result.converged ? 0 : not_converged_status;
 }

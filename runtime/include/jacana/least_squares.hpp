@@ -23,6 +23,8 @@ struct LeastSquaresOptions {
   bool sparse = false;  ///< Goes by `sparse_jacobian` and a sparse Cholesky factorization.
   /// Each rank has some of the residuals, and all start from rank 0's `x0`. The result has its own Jacobian.
   bool distributed = false;
+  /// Called after each step that lowers the cost.
+  std::function<void(std::int64_t iterations, double cost)> progress;
 };
 
 struct LeastSquaresResult {

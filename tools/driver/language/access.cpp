@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
 
 #include "tools/driver/language/display.hpp"
 #include "tools/table/closure.hpp"
@@ -93,25 +94,38 @@ Value sliced(const Container& sequence, const Slice& slice) {
   return sequence.kind == Container::Kind::list ? list_of(std::move(items)) : tuple_of(std::move(items));
 }
 
+/// The method must live for good.
+Value bound(const tools::Object& method, const Value& object) {
+  return tools::closure({object}, [&method](const tools::Callable& self, const tools::Arguments& arguments) {
+    return call_method(method, self.value, arguments);
+  });
+}
+
 std::optional<Value> instance_attribute(const Value& object, const std::string& name) {
   const tools::Class& type = object.instance()->type();
   if (const auto* attribute = type.attribute(name)) return call_method(*attribute->get.object(), object);
   const tools::Object* method = type.method(name);
-  if (!method) return std::nullopt;
-  return tools::closure({object}, [method](const tools::Callable& self, const tools::Arguments& arguments) {
-    return call_method(*method, self.value, arguments);
-  });
+  return method ? std::optional(bound(*method, object)) : std::nullopt;
+}
+
+const std::map<std::string, Value>& tensor_methods() {
+  static const std::map<std::string, Value> methods = {
+      {"item", tools::named_function({"item(self)", tools::item_of, ""}).value},
+      {"to_device", tools::named_function(
+                        {"to_device(self, device)",
+                         +[](const Tensor& x, std::string_view device) { return x.to_device(device); }, ""})
+                        .value},
+  };
+  return methods;
 }
 
 std::optional<Value> tensor_attribute(const Tensor& tensor, const std::string& name) {
   for (const tools::Property& property : tools::tensor_properties()) {
     if (property.name == name) return property.get(tensor);
   }
-  if (name != "item") return std::nullopt;
-  static const Value item = tools::named_function({"item(self)", tools::item_of, ""}).value;
-  return tools::closure({tensor}, [](const tools::Callable& self, const tools::Arguments& arguments) {
-    return call_method(*item.object(), self.value, arguments);
-  });
+  const auto method = tensor_methods().find(name);
+  if (method == tensor_methods().end()) return std::nullopt;
+  return bound(*method->second.object(), tensor);
 }
 
 }  // namespace
@@ -162,6 +176,24 @@ Value get_attribute(const Value& object, const std::string& name) {
   const bool has_names = container && !(*container)->keys.empty();
   throw TypeError(fmt::format("this {} has no attribute '{}'.{}", object.type_name(), name,
                               has_names ? " It has " + represent(list_of((*container)->keys)) + "." : ""));
+}
+
+std::vector<std::string> attribute_names(const Value& object) {
+  std::vector<std::string> names;
+  if (object.instance()) {
+    for (const auto& attribute : object.instance()->type().attributes()) names.push_back(attribute.name);
+    for (const auto& method : object.instance()->type().methods()) {
+      if (!method.name.starts_with('_')) names.push_back(method.name);
+    }
+  } else if (object.get<Tensor>()) {
+    for (const tools::Property& property : tools::tensor_properties()) names.emplace_back(property.name);
+    for (const auto& method : tensor_methods()) names.push_back(method.first);
+  } else if (const auto* container = object.get<ContainerPtr>()) {
+    for (const Value& key : (*container)->keys) {
+      if (const auto* name = key.get<std::string>()) names.push_back(*name);
+    }
+  }
+  return names;
 }
 
 void set_attribute(const Value& object, const std::string& name, const Value& value) {

@@ -17,6 +17,8 @@ Value get_item(const Value& object, const Keys& keys);
 Value with_item(const Value& object, const Keys& keys, const Value& item);
 
 Value get_attribute(const Value& object, const std::string& name);
+/// Those that are worth offering to someone who is typing.
+std::vector<std::string> attribute_names(const Value& object);
 void set_attribute(const Value& object, const std::string& name, const Value& value);
 
 /// What `range` gives. A loop over it stores nothing.

@@ -105,6 +105,24 @@ std::string display(const Value& value) {
   return value.get<std::string>() ? *value.get<std::string>() : represent(value);
 }
 
+std::string summary(const Value& value) {
+  // Where a tensor starts to leave its middle out.
+  constexpr std::int64_t most_shown = 1000;
+  constexpr std::size_t edge = 3;
+  if (const auto* tensor = value.get<Tensor>(); tensor && tensor->size() > most_shown)
+    return fmt::format("{}\nshape {}, {}", to_string(*tensor), to_string(tensor->shape()),
+                       to_string(tensor->dtype()));
+  const auto* list = value.get<tools::ContainerPtr>();
+  if (!list || (*list)->kind != Container::Kind::list || std::ssize((*list)->items) <= most_shown)
+    return display(value);
+  const std::span items((*list)->items);
+  std::vector<std::string> shown;
+  for (const Value& item : items.first(edge)) shown.push_back(represent(item));
+  shown.emplace_back("...");
+  for (const Value& item : items.last(edge)) shown.push_back(represent(item));
+  return fmt::format("{}\n{} items", enclose("[", shown, "]"), items.size());
+}
+
 void print_line(std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stdout);
   std::fputc('\n', stdout);

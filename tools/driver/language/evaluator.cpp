@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "tools/driver/language/commands.hpp"
 #include "tools/driver/language/display.hpp"
 #include "tools/driver/language/operators.hpp"
 #include "tools/driver/language/script_function.hpp"
@@ -176,7 +177,7 @@ void Evaluator::run() {
       if (!is_expression(statement)) {
         perform(statement);
       } else if (const Value value = compute(statement); !value.is_none()) {
-        print_line(display(value));
+        print_line(summary(value));
       }
     });
   }
@@ -211,6 +212,7 @@ Evaluator::Flow Evaluator::perform(const Node& statement) {
     case Kind::return_: returned_ = evaluate(parts[0]); return Flow::return_;
     case Kind::break_: return Flow::break_;
     case Kind::continue_: return Flow::continue_;
+    case Kind::command: command(statement); break;
     default: compute(statement);
   }
   return Flow::next;
@@ -234,7 +236,8 @@ Evaluator::Flow Evaluator::with(const Node& statement) {
   const Value scope = evaluate(parts[0]);
   const tools::Class* type = scope.instance() ? &scope.instance()->type() : nullptr;
   if (!type || !type->method("__enter__")) {
-    throw TypeError(fmt::format("with: this {} is no scope. Use it on a Tape().", scope.type_name()));
+    throw TypeError(
+        fmt::format("with: this {} is no scope. Use it on a Tape() or an autocast().", scope.type_name()));
   }
   const Value entered = call_method(*type->method("__enter__"), scope);
   const auto leave = [&] { call_method(*type->method("__exit__"), scope); };
@@ -248,6 +251,15 @@ Evaluator::Flow Evaluator::with(const Node& statement) {
   }
   leave();
   return flow;
+}
+
+void Evaluator::command(const Node& statement) {
+  print_line(colon_command(statement.text)->run(statement.text, [&] {
+    const Node& operand = statement.children[0];
+    if (is_expression(operand)) return evaluate(operand);
+    execute(operand);
+    return evaluate(operand.children[0]);
+  }));
 }
 
 void Evaluator::assignment(const Node& statement) {

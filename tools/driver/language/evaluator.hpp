@@ -45,6 +45,7 @@ class Evaluator {
   Flow perform(const Node& statement);
   Flow loop(const Node& statement);
   Flow with(const Node& statement);
+  void command(const Node& statement);
   void assignment(const Node& statement);
   void assign(const Node& target, const Value& value);
 

@@ -8,7 +8,10 @@
 #include <utility>
 
 #include "tools/driver/language/access.hpp"
+#include "tools/driver/language/commands.hpp"
 #include "tools/driver/language/display.hpp"
+#include "tools/driver/language/help.hpp"
+#include "tools/driver/plot/functions.hpp"
 #include "tools/table/table.hpp"
 
 namespace jacana::driver {
@@ -16,48 +19,10 @@ namespace {
 
 using tools::Values;
 
-constexpr std::string_view introduction = R"(The language is a small Python, with every function at hand:
-
-    f = lambda x: sin(x) * sum(x**2)
-    jacobian(f)(asarray([1.0, 2.0, 3.0]))
-
-help(jacobian) explains one function, and exit() leaves. The names are:
-)";
-
 void print_values(const Values& values, const std::string& separator) {
   std::string line;
   for (const Value& value : values) line += (&value == values.data() ? "" : separator) + display(value);
   print_line(line);
-}
-
-void list_names() {
-  constexpr std::size_t widest = 100;
-  print_line(introduction);
-  std::string line = "   ";
-  for (const auto& [name, value] : builtin_names()) {
-    if (line.size() + name.size() >= widest) print_line(std::exchange(line, "   "));
-    line += " " + name;
-  }
-  print_line(line);
-}
-
-void explain_value(const Value& value) {
-  const auto* builtin = dynamic_cast<const tools::Builtin*>(value.object());
-  if (!builtin) return print_line(fmt::format("A value of type {}.", value.type_name()));
-  print_line(fmt::format("{}\n    {}", builtin->signature(), builtin->doc()));
-  const auto* type = dynamic_cast<const tools::Class*>(builtin);
-  if (!type) return;
-  for (const auto& [name, method] : type->methods()) {
-    if (!name.starts_with('_')) explain_value(method);
-  }
-}
-
-void help(const Value& topic) {
-  if (topic.is_none()) return list_names();
-  const auto* members = topic.get<tools::ContainerPtr>();
-  if (!members) return explain_value(topic);
-  // A namespace may hold another.
-  for (const Value& value : (*members)->items) (value.is_none() ? explain_value : help)(value);
 }
 
 Value range(std::int64_t start, std::optional<std::int64_t> stop, std::int64_t step) {
@@ -88,18 +53,24 @@ Value zip(const Values& sequences) {
   return list_of(std::move(rows));
 }
 
+Value enumerate(const Value& sequence) {
+  return zip({make_range(0, Sequence(sequence).size(), 1), sequence});
+}
+
 void leave(int status) { throw Exit(status); }
 
 tools::Entries language_functions() {
   return {
       {"print(*values, sep=' ')", print_values, "Writes the values on one line."},
-      {"help(topic=None)", help, "Explains a function, or lists the names."},
+      {"help(topic=None)", +[](const Value& topic) { print_line(help_text(topic)); },
+       "Explains a function, searches for a word, or lists the names."},
       {"exit(status=0)", leave, "Ends the program."},
       {"range(start, stop=None, step=1, /)", range, "The integers from start up to, but without, stop."},
       {"len(x, /)", +[](const Value& x) { return Sequence(x).size(); }, "The number of items or rows."},
       {"list(x, /)", +[](const Value& x) { return list_of(Sequence(x).items()); },
        "The items or rows as a list."},
       {"zip(*sequences)", zip, "A list of tuples, from sequences of one length."},
+      {"enumerate(x, /)", enumerate, "A list of each position with its item."},
       {"int(x, /)", to_integer, "The only element as a plain integer, rounded towards zero."},
       {"float(x, /)", +[](const Tensor& x) { return x.item(); }, "The only element as a plain float."},
       {"str(x, /)", display, "The text that print would write."},
@@ -126,10 +97,13 @@ std::vector<tools::Named> with_namespaces(const std::vector<tools::Named>& dotte
 Names collect_names() {
   Names names;
   for (const auto& [name, value] : with_namespaces(tools::public_names())) names[name] = value;
-  for (const tools::Entry& entry : language_functions()) {
-    const auto [name, function] = named_function(entry);
-    names[name] = function;
+  for (const tools::Entries& entries : {language_functions(), plot_functions()}) {
+    for (const tools::Entry& entry : entries) {
+      const auto [name, function] = named_function(entry);
+      names[name] = function;
+    }
   }
+  names["jit"] = transparent_jit(names["jit"]);
   // NumPy's users reach for this one first.
   names["array"] = names["asarray"];
   return names;

@@ -1,5 +1,6 @@
 #include <utility>
 
+#include "tools/driver/language/commands.hpp"
 #include "tools/driver/language/expression_parser.hpp"
 
 namespace jacana::driver {
@@ -112,6 +113,7 @@ class StatementParser {
 
   Node simple_statement() {
     Node statement = in_.node(Kind::return_);
+    if (in_.sees(":")) return command();
     if (in_.sees("import"))
       in_.refuse(statement.offset, "there is nothing to import. All functions are here already");
     if (in_.accept("return")) {
@@ -126,6 +128,23 @@ class StatementParser {
       return statement;
     }
     return assignment_or_expression();
+  }
+
+  Node command() {
+    Node statement = in_.node(Kind::command);
+    in_.take();
+    const ColonCommand* command = colon_command(in_.peek().text);
+    if (!command) {
+      std::string names;
+      for (const ColonCommand& known : colon_commands()) names.append(" :").append(known.name);
+      in_.refuse(statement.offset, "there is no such command. There are" + names);
+    }
+    statement.text = in_.take().text;
+    if (command->takes == ColonCommand::Takes::nothing) return statement;
+    if (in_.sees(Token::Kind::newline)) in_.expected("something to run, as in :" + statement.text + " f(x)");
+    const bool may_assign = command->takes == ColonCommand::Takes::statement;
+    statement.children.push_back(may_assign ? assignment_or_expression() : in_.expressions());
+    return statement;
   }
 
   Node assignment_or_expression() {
@@ -149,6 +168,21 @@ ProgramPtr program_of(const SourcePtr& source, Node root) {
   return std::make_shared<const Program>(Program{source, std::move(root)});
 }
 
+ProgramPtr parse_keywords(const SourcePtr& source, void (*read_value)(ExpressionParser&, Node&)) {
+  ExpressionParser in(*source, Dialect::model);
+  Node settings = in.node(Kind::tuple);
+  while (settings.children.empty() || !in.sees(Token::Kind::end)) {
+    Node setting = in.node(Kind::keyword);
+    if (!in.sees(Token::Kind::name)) in.expected("name=value, with a point for decimals");
+    setting.text = in.take().text;
+    in.expect("=");
+    read_value(in, setting);
+    settings.children.push_back(std::move(setting));
+    if (!in.accept(",")) in.accept(";");
+  }
+  return program_of(source, std::move(settings));
+}
+
 }  // namespace
 
 ProgramPtr parse_script(const SourcePtr& source) {
@@ -166,18 +200,24 @@ ProgramPtr parse_model(const SourcePtr& source) {
 }
 
 ProgramPtr parse_settings(const SourcePtr& source) {
+  return parse_keywords(
+      source, [](ExpressionParser& in, Node& setting) { setting.children.push_back(in.expression()); });
+}
+
+ProgramPtr parse_ranges(const SourcePtr& source) {
+  return parse_keywords(source, [](ExpressionParser& in, Node& setting) {
+    setting.children.push_back(in.sees(":") ? in.node(Kind::literal) : in.expression());
+    if (!in.accept(":")) in.expected("':', as in a=0:10 or a=0:");
+    const bool open = in.sees(",") || in.sees(";") || in.sees(Token::Kind::end) || in.sees("=", 1);
+    setting.children.push_back(open ? in.node(Kind::literal) : in.expression());
+  });
+}
+
+ProgramPtr parse_expression(const SourcePtr& source) {
   ExpressionParser in(*source, Dialect::model);
-  Node settings = in.node(Kind::tuple);
-  while (settings.children.empty() || !in.sees(Token::Kind::end)) {
-    Node setting = in.node(Kind::keyword);
-    if (!in.sees(Token::Kind::name)) in.expected("name=value, with a point for decimals");
-    setting.text = in.take().text;
-    in.expect("=");
-    setting.children.push_back(in.expression());
-    settings.children.push_back(std::move(setting));
-    if (!in.accept(",")) in.accept(";");
-  }
-  return program_of(source, std::move(settings));
+  Node root = in.expression();
+  if (!in.sees(Token::Kind::end)) in.expected("an operator or the end of the expression");
+  return program_of(source, std::move(root));
 }
 
 }  // namespace jacana::driver

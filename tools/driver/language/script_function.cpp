@@ -30,7 +30,15 @@ class ScriptFunction final : public tools::Object, public std::enable_shared_fro
     return Evaluator(program_, globals_, &locals).result_of(definition_.children.back());
   }
 
+  std::string signature() const { return fmt::format("{}({})", definition_.text, parameter_list()); }
+
  private:
+  std::string parameter_list() const {
+    std::string listed;
+    for (const Node& parameter : parameters()) listed += (listed.empty() ? "" : ", ") + parameter.text;
+    return listed;
+  }
+
   std::span<const Node> parameters() const {
     return std::span(definition_.children).first(definition_.children.size() - 1);
   }
@@ -69,9 +77,7 @@ class ScriptFunction final : public tools::Object, public std::enable_shared_fro
   }
 
   [[noreturn]] void refuse(const std::string& problem) const {
-    std::string listed;
-    for (const Node& parameter : parameters()) listed += (listed.empty() ? "" : ", ") + parameter.text;
-    throw TypeError(fmt::format("{}: {}. It takes ({}).", definition_.text, problem, listed));
+    throw TypeError(fmt::format("{}: {}. It takes ({}).", definition_.text, problem, parameter_list()));
   }
 
   ProgramPtr program_;
@@ -87,6 +93,11 @@ class ScriptFunction final : public tools::Object, public std::enable_shared_fro
 
 Value make_function(const ProgramPtr& program, const Node& definition, Names& globals, Names* locals) {
   return tools::ObjectPtr(std::make_shared<const ScriptFunction>(program, definition, globals, locals));
+}
+
+std::optional<std::string> script_signature(const Value& value) {
+  const auto* function = dynamic_cast<const ScriptFunction*>(value.object());
+  return function ? std::optional(function->signature()) : std::nullopt;
 }
 
 }  // namespace jacana::driver

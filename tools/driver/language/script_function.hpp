@@ -9,4 +9,7 @@ namespace jacana::driver {
 /// form, and looks globals up when it runs.
 tools::Value make_function(const ProgramPtr& program, const Node& definition, Names& globals, Names* locals);
 
+/// "f(x, y)", if the value is such a function.
+std::optional<std::string> script_signature(const tools::Value& value);
+
 }  // namespace jacana::driver

@@ -11,13 +11,6 @@ bool starts_character(char byte) { return (static_cast<unsigned char>(byte) & 0x
 
 std::size_t character_count(std::string_view text) { return std::ranges::count_if(text, starts_character); }
 
-/// With spaces for tabs and other control characters, so that the mark lines up.
-std::string printable(std::string_view text) {
-  std::string shown(text);
-  std::ranges::replace_if(shown, [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }, ' ');
-  return shown;
-}
-
 std::string describe(const Source& source, std::size_t offset, std::string_view problem) {
   constexpr std::size_t most_context = 100;
   const std::string_view text = source.text;
@@ -35,6 +28,12 @@ std::string describe(const Source& source, std::size_t offset, std::string_view 
 }
 
 }  // namespace
+
+std::string printable(std::string_view text) {
+  std::string shown(text);
+  std::ranges::replace_if(shown, [](unsigned char byte) { return byte < ' ' || byte == 0x7F; }, ' ');
+  return shown;
+}
 
 ScriptError::ScriptError(const Source& source, std::size_t offset, std::string_view problem)
     : Error(describe(source, offset, problem)) {}

@@ -19,6 +19,9 @@ inline SourcePtr make_source(std::string name, std::string text, std::size_t fir
   return std::make_shared<const Source>(Source{std::move(name), std::move(text), first_line});
 }
 
+/// With spaces for tabs and other control characters, which would steer a terminal.
+std::string printable(std::string_view text);
+
 /// An error with its place: "name:line:column: problem", then the line and a mark under the column.
 class ScriptError : public Error {
  public:

@@ -36,6 +36,7 @@ struct Node {
     return_,     ///< Value.
     break_,
     continue_,
+    command,  ///< What follows the colon and `text`, if anything.
   };
 
   Kind kind = Kind::literal;
@@ -58,5 +59,9 @@ ProgramPtr parse_script(const SourcePtr& source);
 ProgramPtr parse_model(const SourcePtr& source);
 /// The root is a tuple of keywords, from "a=1, b=2".
 ProgramPtr parse_settings(const SourcePtr& source);
+/// The same from "a=0:1, b=:2", where each keyword has two values and one that is left out is None.
+ProgramPtr parse_ranges(const SourcePtr& source);
+/// The root is one expression of a model.
+ProgramPtr parse_expression(const SourcePtr& source);
 
 }  // namespace jacana::driver

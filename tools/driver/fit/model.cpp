@@ -1,0 +1,37 @@
+#include "tools/driver/fit/model.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "jacana/elementwise.hpp"
+#include "tools/driver/language/display.hpp"
+
+namespace jacana::driver {
+
+Tensor Model::residuals(const Tensor& x) const {
+  const Tensor left = observed(x);
+  const Tensor differences = left - fitted(x);
+  return data_.scales ? differences * *data_.scales : differences;
+}
+
+void Model::check_finite(const Tensor& x, const std::string& path) const {
+  for (const std::size_t which : {0, 1}) {
+    const std::vector<double> values = side(which, x, data_.columns).to_vector<double>();
+    const auto bad = std::ranges::find_if(values, [](double value) { return !std::isfinite(value); });
+    if (bad == values.end()) continue;
+    throw ValueError(
+        fmt::format("fit: the {} side of the model is {} at line {} of '{}'. Correct that line{}.",
+                    which == 0 ? "left" : "right", represent(*bad), data_.lines[bad - values.begin()], path,
+                    which == 0 ? " or the model" : ", or choose another start"));
+  }
+}
+
+Tensor Model::side(std::size_t which, const Tensor& x, Names names) const {
+  const std::int64_t rows = names.begin()->second.get<Tensor>()->size();
+  for (std::int64_t i = 0; i < std::ssize(parameters_); ++i) names[parameters_[i]] = x[i];
+  return for_each_row(program_, program_->root.children[which], std::move(names), rows);
+}
+
+}  // namespace jacana::driver

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "tools/driver/fit/observations.hpp"
+
+namespace jacana::driver {
+
+/// The two sides of "left ~ right", as functions of the parameters.
+class Model {
+ public:
+  Model(ProgramPtr program, std::vector<std::string> parameters, Observations data)
+      : program_(std::move(program)), parameters_(std::move(parameters)), data_(std::move(data)) {}
+
+  const Program& program() const { return *program_; }
+  const Observations& data() const { return data_; }
+
+  Tensor observed(const Tensor& x) const { return side(0, x, data_.columns); }
+  Tensor fitted(const Tensor& x) const { return side(1, x, data_.columns); }
+  /// The right side at other values of its columns.
+  Tensor predicted(const Tensor& x, const Names& columns) const { return side(1, x, columns); }
+  /// Observed less fitted, with the weights.
+  Tensor residuals(const Tensor& x) const;
+
+  /// Names the first line of the file at which a side has no finite value.
+  void check_finite(const Tensor& x, const std::string& path) const;
+
+ private:
+  Tensor side(std::size_t which, const Tensor& x, Names names) const;
+
+  ProgramPtr program_;
+  std::vector<std::string> parameters_;
+  Observations data_;
+};
+
+}  // namespace jacana::driver

@@ -1,0 +1,141 @@
+#include "tools/driver/fit/uncertainty.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numbers>
+
+#include "jacana/elementwise.hpp"
+#include "jacana/linalg.hpp"
+
+namespace jacana::driver {
+namespace {
+
+/// The integral of cos^power from 0 to `angle`, by parts.
+double cosine_integral(std::int64_t power, double angle) {
+  const double cosine = std::cos(angle);
+  const double sine = std::sin(angle);
+  const bool odd = power % 2 == 1;
+  double integral = odd ? sine : angle;
+  double edge = odd ? cosine * cosine * sine : cosine * sine;
+  for (std::int64_t n = odd ? 3 : 2; n <= power; n += 2) {
+    integral += (edge - integral) / static_cast<double>(n);
+    edge *= cosine * cosine;
+  }
+  return integral;
+}
+
+/// The t for which Student's |T| < t has this probability. With T = sqrt(freedom) tan(angle), the density of
+/// the angle is cos^(freedom - 1). It falls, so Newton's steps rise to the root from below.
+double student_factor(double probability, std::int64_t freedom) {
+  if (freedom < 1) return std::numeric_limits<double>::quiet_NaN();
+  const double wanted = probability * cosine_integral(freedom - 1, std::numbers::pi / 2);
+  double angle = 0;
+  for (double step = 1; step > 1e-9 * angle; angle += step)
+    step = (wanted - cosine_integral(freedom - 1, angle)) / std::pow(std::cos(angle), freedom - 1);
+  return std::sqrt(freedom) * std::tan(angle);
+}
+
+using Group = std::vector<std::size_t>;
+
+/// The ways to move the parameters, each in the unit that gives it the same effect on the residuals.
+class Directions {
+ public:
+  explicit Directions(const Tensor& jacobian) {
+    const Tensor norms = linalg::vector_norm(jacobian, {.axis = 0});
+    const linalg::SvdResult parts =
+        linalg::svd(jacobian / where(norms > 0, norms, 1), {.full_matrices = false});
+    effects_ = parts.s.to_vector<double>();
+    directions_ = parts.vh.to_vector<double>();
+  }
+
+  std::int64_t count_below(double effect) const {
+    return std::ranges::count_if(effects_, [&](double own) { return own < effect; });
+  }
+
+  /// Sorts parameters by whether directions with less than this effect move them together.
+  std::vector<Group> groups(Group rest, double effect) const {
+    std::vector<Group> found;
+    while (!rest.empty()) {
+      Group group = {rest.front()};
+      std::erase(rest, group.front());
+      for (std::size_t k = 0; k < group.size(); ++k) {
+        const auto linked = std::ranges::stable_partition(
+            rest, [&](std::size_t other) { return !moves_both(group[k], other, effect); });
+        group.insert(group.end(), linked.begin(), linked.end());
+        rest.erase(linked.begin(), linked.end());
+      }
+      std::ranges::sort(group);
+      found.push_back(std::move(group));
+    }
+    return found;
+  }
+
+ private:
+  /// Goes by the projection on those directions, which does not depend on the basis that was found.
+  bool moves_both(std::size_t i, std::size_t j, double effect) const {
+    const std::size_t count = effects_.size();
+    const auto projection = [&](std::size_t a, std::size_t b) {
+      double sum = 0;
+      for (std::size_t k = count - count_below(effect); k < count; ++k)
+        sum += directions_[(k * count) + a] * directions_[(k * count) + b];
+      return sum;
+    };
+    // A singular vector is only known to about the effect at which it was cut off from the others.
+    return std::abs(projection(i, j)) >
+           std::max(effect, 1e-3 * std::sqrt(projection(i, i) * projection(j, j)));
+  }
+
+  std::vector<double> effects_;  ///< Descending.
+  std::vector<double> directions_;
+};
+
+std::string listed(const Fit& fit, const Group& group) {
+  std::string text;
+  for (const std::size_t i : group) {
+    if (!text.empty()) text += i == group.back() ? " and " : ", ";
+    text += fmt::format("'{}'", fit.estimates[i].name);
+  }
+  return text;
+}
+
+/// Gives the number of directions in which the residuals do not change.
+std::int64_t warn_of_trades(Fit& fit) {
+  constexpr double no_effect = 1e-12;
+  constexpr double slight_effect = 1e-2;
+  Group open;
+  Group vague;
+  for (std::size_t i = 0; i < fit.estimates.size(); ++i) {
+    const Estimate& estimate = fit.estimates[i];
+    if (estimate.standard_error > std::abs(estimate.value))
+      (std::isinf(estimate.standard_error) ? open : vague).push_back(i);
+  }
+  if (open.empty() && vague.size() < 2) return 0;
+  const Directions directions(fit.result.jacobian);
+  for (const Group& group : directions.groups(open, no_effect)) {
+    fit.warnings.push_back(
+        group.size() == 1
+            ? fmt::format("the data do not determine {}. Fix its value, or remove it", listed(fit, group))
+            : fmt::format("the data cannot tell {} apart. Fix one of them, or merge them",
+                          listed(fit, group)));
+  }
+  for (const Group& group : directions.groups(vague, slight_effect)) {
+    if (group.size() == 1) continue;
+    fit.warnings.push_back(
+        fmt::format("the data can hardly tell {} apart. Try a simpler model, or data over a wider range",
+                    listed(fit, group)));
+  }
+  return open.empty() ? 0 : directions.count_below(no_effect);
+}
+
+}  // namespace
+
+void assess_uncertainty(Fit& fit) {
+  fit.freedom = fit.rows - std::ssize(fit.estimates) + warn_of_trades(fit);
+  const double factor = student_factor(fit.confidence, fit.freedom);
+  for (Estimate& estimate : fit.estimates) estimate.margin = factor * estimate.standard_error;
+}
+
+}  // namespace jacana::driver
