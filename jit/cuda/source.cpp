@@ -263,7 +263,8 @@ std::string heading_of(const Kernel& kernel, const Mapping& mapping) {
     types[access.buffer] = fmt::format("{}{}* __restrict__", instruction.op == Op::load ? "const " : "",
                                        type_name(access.storage));
   }
-  std::string text = fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}) {}(",
+  // Told that one block at a time will do, ptxas does not spill to make room for more.
+  std::string text = fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}, 1) {}(",
                                  mapping.block_threads(), entry_name);
   if (mapping.arguments_in_memory()) text += "const i64* __restrict__ arguments) {\n";
   for (int i = 0; i < mapping.argument_count; ++i) {

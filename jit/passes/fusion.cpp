@@ -289,7 +289,9 @@ class Fuser {
                       is_contiguous(placement, type.shape, target);
     Tiling tiling =
         flat ? flat_tiling(type.size()) : tile(type.shape, loop_axes(type.shape, traits_[source].counted));
-    if (too_heavy_to_unroll(source, tiling.indices.size())) tiling = tile(type.shape, all_axes(type.shape));
+    const bool idles_gpu = options_.gpu && tiling.extents.empty() && type.size() > longest_short_axis;
+    if (idles_gpu || too_heavy_to_unroll(source, tiling.indices.size()))
+      tiling = tile(type.shape, all_axes(type.shape));
     const int group = join(level, {.extents = tiling.extents}, false);
     for (const IndexMap& index : tiling.indices) {
       IndexMap where = flat ? index : placement.after(index);

@@ -14,5 +14,6 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
 @pytest.fixture(autouse=True)
 def _needs_a_gpu():
     if "cuda" not in jc.devices():
-        assert "JACANA_TEST_GPU" not in os.environ, "the stand-in GPU cannot be used"
+        if {"JACANA_TEST_GPU", "JACANA_REQUIRE_GPU"} & set(os.environ):
+            jc.zeros(0, device="cuda")  # Raises, with the reason.
         pytest.skip("there is no GPU")

@@ -98,5 +98,14 @@ TEST_CASE("the kernels of random programs compile to cubins, with no approximate
   for (const std::string& source : sources) check_compiles(source);
 }
 
+TEST_CASE("a failed compilation gives the compiler's log, and the next one works", "[nvrtc]") {
+  CHECK_THROWS_AS(cuda::build("no such type", {}), Error);
+  CHECK_THROWS_WITH(cuda::build("__global__ void f() { missing(); }", {}),
+                    Catch::Matchers::Predicate<std::string>([](const std::string& log) {
+                      return log.find("\"missing\" is undefined") != log.npos;
+                    }));
+  CHECK_FALSE(cuda::build("__global__ void f() {}", {}).empty());
+}
+
 }  // namespace
 }  // namespace jacana::testing

@@ -51,7 +51,7 @@ Entries inspection_functions() {
       {"stats()", counters, "The counters since reset_stats(), as a dict."},
       {"reset_stats()", reset_stats, "Sets the counters of stats() to zero."},
       {"explain(x, /, show='kernels')", explain,
-       "What evaluating x would do, as 'graph', 'kernels', 'asm' or 'dot'."},
+       "What evaluating x would do, as 'graph', 'kernels', 'asm', 'cuda', 'ptx' or 'dot'."},
       {"devices()", device_list, "What device= accepts on this machine."},
   };
 }
