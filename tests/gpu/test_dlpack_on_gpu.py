@@ -1,4 +1,4 @@
-"""DLPack's stream protocol. The stand-in runs a stream only when made to, so a missing wait reads stale data."""
+"""DLPack's streams. The stand-in runs a stream only when made to, so a missing wait reads stale data."""
 
 import ctypes
 import gc

@@ -26,16 +26,17 @@ class SparseMatrix {
   SparseMatrix with_data(Tensor data) const;
   Tensor todense() const;
 
+  /// The tensor is a vector or a matrix. Call these unqualified: as friends they leave `jacana::matmul` one
+  /// function, which can be passed to a transform.
+  friend Tensor matmul(const SparseMatrix& a, const Tensor& b);
+  friend Tensor matmul(const Tensor& a, const SparseMatrix& b);
+
   const std::shared_ptr<const detail::SparseLayout>& layout() const { return layout_; }
 
  private:
   std::shared_ptr<const detail::SparseLayout> layout_;
   Tensor data_;
 };
-
-/// The tensor is a vector or a matrix.
-Tensor matmul(const SparseMatrix& a, const Tensor& b);
-Tensor matmul(const Tensor& a, const SparseMatrix& b);
 
 /// A list of matrices, which stands for its matrix if it has only one.
 class SparseResults : public std::vector<SparseMatrix> {
