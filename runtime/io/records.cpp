@@ -102,6 +102,49 @@ std::size_t score(const std::vector<Record>& records, const Record& header) {
   return digits;
 }
 
+bool is_bracketed(std::string_view cell) {
+  const bool enclosed =
+      (cell.starts_with('[') && cell.ends_with(']')) || (cell.starts_with('(') && cell.ends_with(')'));
+  return enclosed && !is_number(cell.substr(1, cell.size() - 2));
+}
+
+/// As in "1.5 2", where tabs and spaces are mixed.
+bool holds_several_numbers(std::string_view cell) {
+  Record words;
+  return !is_number(cell) && RecordReader(cell, ' ').next(words) &&
+         std::ranges::all_of(words.cells, is_number);
+}
+
+/// Whether the delimiter suits most rows. Spaces within its cells then separate nothing, however many digits
+/// that would set free from names such as "Lab 2".
+bool is_complete(const std::vector<Record>& records, const Record& header) {
+  std::optional<std::int64_t> votes;
+  for (const Record& record : records) {
+    if (record.line <= header.line || record.comment) continue;
+    const bool fits = record.cells.size() >= header.width() && record.width() <= header.width() &&
+                      !record.unclosed && std::ranges::none_of(record.cells, holds_several_numbers);
+    // What was taken for the header is a title, and this is the real one.
+    if (!fits && !votes && !record.has_number()) return false;
+    votes = votes.value_or(0) + (fits ? 1 : -1);
+  }
+  const bool has_names = !header.has_number() && std::ranges::none_of(header.cells, holds_several_numbers);
+  return header.width() > 1 && has_names && votes >= 0;
+}
+
+/// Between spaces, "t (s)" has been cut in two.
+Record with_units_attached(Record header, std::size_t width) {
+  std::vector<std::string_view> names;
+  for (const std::string_view cell : header.cells) {
+    if (!names.empty() && is_bracketed(cell)) {
+      names.back() = {names.back().begin(), cell.end()};
+    } else if (!cell.empty()) {
+      names.push_back(cell);
+    }
+  }
+  if (names.size() == width) header.cells = names;
+  return header;
+}
+
 }  // namespace
 
 std::size_t Record::width() const {
@@ -167,14 +210,17 @@ std::string_view RecordReader::read_cell(Record& record) {
 std::optional<Layout> find_layout(std::string_view text, std::optional<char> delimiter) {
   std::optional<Layout> best;
   std::size_t best_score = 0;
+  bool complete = false;
   for (const char candidate : delimiter ? std::string(1, *delimiter) : ",\t;| ") {
+    if (candidate == ' ' && complete) break;
     RecordReader reader(text, candidate);
     std::vector<Record> records;
     for (Record record; records.size() < sample_size && reader.next(record);) records.push_back(record);
     const Record* header = find_header(records);
     const std::size_t points = header ? score(records, *header) : 0;
     if (points <= best_score) continue;
-    best = Layout{candidate, *header};
+    best = Layout{candidate, candidate == ' ' ? with_units_attached(*header, usual_width(records)) : *header};
+    complete = is_complete(records, *header);
     best_score = points;
   }
   return best;
@@ -187,11 +233,8 @@ bool is_unit(std::string_view cell) {
 }
 
 bool is_units(const Record& record) {
-  return std::ranges::all_of(record.cells, [](std::string_view cell) {
-    const bool bracketed =
-        (cell.starts_with('[') && cell.ends_with(']')) || (cell.starts_with('(') && cell.ends_with(')'));
-    return cell.empty() || (bracketed && !is_number(cell.substr(1, cell.size() - 2)));
-  });
+  return std::ranges::all_of(record.cells,
+                             [](std::string_view cell) { return cell.empty() || is_bracketed(cell); });
 }
 
 bool is_bare_units(const Record& record, const Record& header) {

@@ -1,4 +1,5 @@
 import json
+import random
 import re
 from xml.etree import ElementTree
 
@@ -201,7 +202,7 @@ def test_the_plot_has_data_curve_and_residuals(fit, tmp_path, model):
         ("Flow Rate (l/min),Température [°C]", "flow_rate", "temperature"),
         ("t / s,T (K)", "t", "T"),
         ("Größe,Θ", "grosse", "θ"),
-        ("de\u0301bit,ВЕС", "débit", "вес"),
+        ("de\u0301bit,ДЛЖ", "débit", "длж"),
         ("x,X", "x", "X"),
     ],
 )
@@ -233,3 +234,37 @@ def test_bad_options_and_doubtful_columns_are_refused(fit, table, options, cause
     result = fit(table, "y ~ a*x", "a=1", *options)
     assert (result.returncode, result.stdout) == (1, "")
     assert cause in result.stderr
+
+
+def saved_by_someone(rng, columns):
+    """The bytes of a table in a random mixture of the forms that people and spreadsheets use."""
+    delimiter, decimal = rng.choice([",.", ";,", ";.", "\t.", "\t,", " .", " ,", ",,"])
+    quote_all = rng.random() < 0.3
+    spell = rng.choice([str, str.upper, "{} (\u00b5m)".format, "{} [kg/m\u00b3]".format])
+    table = [
+        [spell(name), *(str(v).replace(".", decimal) for v in values)] for name, values in columns.items()
+    ]
+    for name, cell in [("Op\u00e9rateur", "Zo\u00eb, B; 2"), ("date", "01.02.2024"), ("day", "2024-02-01")]:
+        if rng.random() < 0.4:
+            table.insert(rng.randrange(len(table) + 1), [name] + [cell] * (len(table[0]) - 1))
+    lines = [
+        delimiter.join(f'"{cell}"' if quote_all or delimiter in cell else cell for cell in row)
+        for row in zip(*table, strict=True)
+    ]
+    lines.insert(rng.randrange(len(lines)), rng.choice(["", delimiter * (len(table) - 1), "# 1,2"]))
+    lines[:0] = rng.choice([[], ["Run 7 of 12"], ["Dental research, 1978", ""], ["# x y", "#"]])
+    text = rng.choice(["\n", "\r\n"]).join(lines + [""] * rng.randrange(3))
+    return text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"]))
+
+
+def test_however_a_table_was_saved_it_gives_the_same_fit(driver, tmp_path):
+    rng, path = random.Random(0), tmp_path / "data.csv"
+    columns = {"y": [10.07, 14.7, 1017.945, 23, -2.5], "x": [77.6, 114.9, 141, 0.001, 1e-05]}
+    command = ["fit", path, "--model", "y ~ a + b*x", "--start", "a=0,b=0", "--json"]
+    path.write_text(csv(**columns))
+    clean = fitted(driver(*command))
+    for _ in range(150):
+        path.write_bytes(content := saved_by_someone(rng, columns))
+        result = driver(*command)
+        assert result.returncode == 0, (content, result.stderr)
+        assert fitted(result) == clean, content

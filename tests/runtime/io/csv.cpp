@@ -72,6 +72,7 @@ TEST_CASE("one table reads the same however it was saved", "[csv]") {
       "x,y\nms,km/h\n1.5,-2\n3,1250\n",
       "Instrument,ABC\nRate,5\nx,y\n1.5,-2\n3,1250\n",
       "Instrument,ABC\nYear,2020\n\nx,y\ns,-\n1.5,-2\n3,1250\n",
+      "x y\tz\n1.5 -2\ta\n3 1250\tb\n",
       ",x,y\n0,1.5,-2\n1,3,1250\n",
   }));
   CAPTURE(text);
@@ -97,6 +98,11 @@ TEST_CASE("printed doubles come back with all their bits", "[csv]") {
 
 TEST_CASE("a comma before a space is a delimiter, not a decimal mark", "[csv]") {
   CHECK(table_of("x, y\n1, 2.5\n3, 4.5\n").column("x").to_vector<double>() == Numbers{1, 3});
+}
+
+TEST_CASE("spaces within names and labels shift no column", "[csv]") {
+  const std::string text = GENERATE("y (m)\tlab\tx (s)\n1\tA B 22\t3\n", "y (m)  x [s] \n1  3\n");
+  CHECK(table_of(text).column("x").item() == 3);
 }
 
 TEST_CASE("columns after the first may be named by numbers", "[csv]") {
