@@ -31,11 +31,12 @@ class KernelLaunch {
 
   void operator()(void* const* slots) const {
     count_launch(isa_);
-    if (extent_ <= alignment_ || !worth_threads(cycles_)) {
+    if (cycles_ < least_parallel_cycles) {
       run(slots, 0, extent_);
       return;
     }
-    parallel_for(extent_, alignment_, [&](std::int64_t begin, std::int64_t end) { run(slots, begin, end); });
+    run_interruptibly(extent_, alignment_, cycles_,
+                      [&](std::int64_t begin, std::int64_t end) { run(slots, begin, end); });
   }
 
   /// The part of this range that the parallel loop has.
@@ -75,8 +76,9 @@ class BandLaunch {
 
   void operator()(void* const* slots) const {
     for (std::size_t i = 0; i < launches_.size(); ++i) count_launch(isa_);
-    if (worth_threads(cycles_)) {
-      parallel_for(tiles_, 1, [&](std::int64_t begin, std::int64_t end) { run(slots, begin, end); });
+    if (cycles_ >= least_parallel_cycles) {
+      run_interruptibly(tiles_, 1, cycles_,
+                        [&](std::int64_t begin, std::int64_t end) { run(slots, begin, end); });
     } else {
       run(slots, 0, tiles_);
     }

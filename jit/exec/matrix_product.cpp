@@ -73,8 +73,8 @@ class Multiplication {
         slabs_ > 1 ? std::make_unique_for_overwrite<std::byte[]>(slabs_ * result_bytes) : nullptr;
     std::byte* target = partial ? partial.get() : c;
     const auto task = [this, target](int64_t begin, int64_t end) { run_tasks(begin, end, target); };
-    if (threaded_) {
-      parallel_for(task_count(), 1, task);
+    if (cycles_ >= least_parallel_cycles) {
+      run_interruptibly(task_count(), 1, cycles_, task);
     } else {
       task(0, task_count());
     }
@@ -134,8 +134,8 @@ class Multiplication {
     const double vectors = static_cast<double>(ceil_div(b_.count * size_, x86::vector_bytes(kernels_.isa)));
     // Two multiply-adds a cycle, and a few cycles to bring in each vector of b and to write each of c.
     const double per_vector = (static_cast<double>(a_.count + 8) * static_cast<double>(a_.depth + 8)) / 2;
-    threaded_ = worth_threads(static_cast<double>(batches_) * vectors * per_vector);
-    while (threaded_ && task_count() < int64_t{4} * thread_count()) {
+    cycles_ = static_cast<double>(batches_) * vectors * per_vector;
+    while (worth_threads(cycles_) && task_count() < int64_t{4} * thread_count()) {
       // Halving the rows packs b once more, and halving the columns reads a once more.
       const bool may_cut_rows = block_rows_ >= 2 * row_step;
       if (block_columns_ > tile_columns_ && (!may_cut_rows || 2 * block_columns_ >= block_rows_)) {
@@ -278,7 +278,7 @@ class Multiplication {
   int64_t batches_ = 1;
   bool uses_dots_ = false;
   bool swapped_ = false;  ///< `a_` is the product's b, which is a vector.
-  bool threaded_ = false;
+  double cycles_ = 0;
   int64_t tile_rows_ = 0;
   int64_t tile_columns_ = 0;
   int64_t block_rows_ = 0;

@@ -8,20 +8,21 @@
 #include <algorithm>
 #include <atomic>
 #include <cfenv>
+#include <cmath>
 #include <map>
 #include <mutex>
+#include <thread>
 
 #ifdef __x86_64__
 #include <xmmintrin.h>
 #endif
 
+#include "jacana/interrupt.hpp"
+#include "jit/exec/interrupt.hpp"
 #include "jit/exec/settings.hpp"
 
 namespace jacana::exec {
 namespace {
-
-/// Waking a worker costs about as much as this.
-constexpr double least_parallel_cycles = 120e3;
 
 /// oneTBB's workers do not survive fork, so a child of a process that used them runs on one thread.
 std::atomic<bool> workers_lost = false;
@@ -75,6 +76,32 @@ void parallel_for(std::int64_t count, std::int64_t alignment,
   const auto grain = static_cast<std::size_t>(std::max<std::int64_t>(1, units / (std::int64_t{8} * threads)));
   arena_of(threads).execute(
       [&] { tbb::parallel_for(tbb::blocked_range<std::int64_t>(0, units, grain), run); });
+}
+
+void run_interruptibly(std::int64_t count, std::int64_t alignment, double cycles,
+                       const std::function<void(std::int64_t, std::int64_t)>& task) {
+  constexpr double piece_cycles = 1e7;
+  poll_interrupt();
+  if (cycles < 16 * piece_cycles)
+    return worth_threads(cycles) ? parallel_for(count, alignment, task) : task(0, count);
+
+  const std::int64_t units = (count + alignment - 1) / alignment;
+  const double share = std::min(piece_cycles / cycles, 1.0 / (8 * thread_count()));
+  const std::int64_t piece =
+      alignment * std::max<std::int64_t>(1, std::llround(static_cast<double>(units) * share));
+  // Pieces are handed out one by one, so the caller, who alone may ask the host, stays at work until the end.
+  std::atomic<std::int64_t> next = 0;
+  std::atomic<bool> stopped = false;
+  const std::thread::id caller = std::this_thread::get_id();
+  parallel_for(std::min<std::int64_t>(units, thread_count()), 1,
+               [&](std::int64_t /*first*/, std::int64_t /*last*/) {
+                 for (std::int64_t begin = next.fetch_add(piece); begin < count && !stopped;
+                      begin = next.fetch_add(piece)) {
+                   task(begin, std::min(count, begin + piece));
+                   if (std::this_thread::get_id() == caller && take_interrupt()) stopped = true;
+                 }
+               });
+  if (stopped) throw Interrupted();
 }
 
 }  // namespace jacana::exec

@@ -1,7 +1,11 @@
+#include <numeric>
+
 #include "jit/cuda/gpu.hpp"
 #include "jit/exec/actions.hpp"
 #include "jit/exec/counters.hpp"
+#include "jit/exec/interrupt.hpp"
 #include "jit/exec/memory.hpp"
+#include "jit/passes/lowering.hpp"
 
 /// Control flow that the host runs, by replaying the compiled body.
 namespace jacana::exec {
@@ -29,7 +33,12 @@ class Carries {
     for (std::size_t i = 0; i < count; ++i) spares_.push_back(allocate(step.input_bytes[i], device));
   }
 
-  void advance(Program::Frame& body, Inputs& inputs, Outputs& outputs) const {
+  /// `body` is a frame or a `Stretch`.
+  template <class Body>
+  void advance(Body& body, Inputs& inputs, Outputs& outputs) {
+    // A step may take only nanoseconds. The launches of a long one poll for themselves.
+    constexpr int steps_between_polls = 64;
+    if (++steps_ % steps_between_polls == 0) poll_interrupt();
     for (std::size_t i = 0; i < results_.size(); ++i) {
       outputs[i] = inputs[i] == results_[i] ? spares_[i].get() : results_[i];
     }
@@ -48,28 +57,90 @@ class Carries {
   ir::Device device_;
   Outputs results_;
   std::vector<std::shared_ptr<void>> spares_;
+  std::int64_t steps_ = 0;
 };
 
-Action action_for(const ir::Loop& loop, const ProcedureStep& step, Target target) {
-  return [loop, step, body = std::make_shared<Program>(*loop.body, target)](void* const* slots) {
-    auto inputs = pointers_to<Inputs>(step.inputs, slots);
-    auto outputs = pointers_to<Outputs>(step.results, slots);
-    const Carries carries(step, loop.carries, outputs, body->target().device);
-    Program::Frame frame(*body);
-    for (std::int64_t count = 0; count < loop.length; ++count) {
-      const std::int64_t position = loop.reverse ? loop.length - 1 - count : count;
+/// A loop under way.
+class Walk {
+ public:
+  Walk(const ir::Loop& loop, const ProcedureStep& step, void* const* slots, ir::Device device)
+      : loop_(loop),
+        step_(step),
+        slots_(slots),
+        inputs_(pointers_to<Inputs>(step.inputs, slots)),
+        outputs_(pointers_to<Outputs>(step.results, slots)),
+        carries_(step, loop.carries, outputs_, device) {}
+
+  /// Runs `body`, which takes `steps` steps, as often as it fits into what is left.
+  template <class Body>
+  void repeat(Body& body, std::int64_t steps) {
+    for (; steps <= loop_.length - done_; done_ += steps) {
+      const std::int64_t position = loop_.reverse ? loop_.length - steps - done_ : done_;
       const auto slice = [&](passes::SlotId slot, std::int64_t bytes) {
-        return static_cast<std::byte*>(slots[slot]) + (position * (bytes / loop.length));
+        return static_cast<std::byte*>(slots_[slot]) + (position * (bytes / loop_.length));
       };
-      for (int i = loop.carries; i < loop.carries + loop.sequences; ++i) {
-        inputs[i] = slice(step.inputs[i], step.input_bytes[i]);
+      for (int i = loop_.carries; i < loop_.carries + loop_.sequences; ++i) {
+        inputs_[i] = slice(step_.inputs[i], step_.input_bytes[i]);
       }
-      for (std::size_t i = loop.carries; i < outputs.size(); ++i) {
-        outputs[i] = slice(step.results[i], step.procedure.results[i].bytes());
+      for (std::size_t i = loop_.carries; i < outputs_.size(); ++i) {
+        outputs_[i] = slice(step_.results[i], step_.procedure.results[i].bytes());
       }
-      carries.advance(frame, inputs, outputs);
+      carries_.advance(body, inputs_, outputs_);
     }
-    carries.finish(inputs);
+  }
+
+  void finish() const { carries_.finish(inputs_); }
+
+ private:
+  const ir::Loop& loop_;
+  const ProcedureStep& step_;
+  void* const* slots_;
+  Inputs inputs_;
+  Outputs outputs_;
+  Carries carries_;
+  std::int64_t done_ = 0;
+};
+
+/// Some steps of a loop, as one kernel.
+class Stretch {
+ public:
+  Stretch(ir::Loop loop, std::int64_t steps, ProcedureStep step, Target target) {
+    loop.length = steps;
+    std::iota(step.inputs.begin(), step.inputs.end(), 0);
+    std::iota(step.results.begin(), step.results.end(), step.inputs.size());
+    launch_ = make_action(passes::lower_loop(loop, step).value(), target);
+  }
+
+  void run(const Inputs& inputs, const Outputs& outputs) const {
+    Outputs slots;
+    for (const void* input : inputs) slots.push_back(const_cast<void*>(input));
+    slots.insert(slots.end(), outputs.begin(), outputs.end());
+    launch_(slots.data());
+  }
+
+ private:
+  Action launch_;
+};
+
+Action action_in_stretches(const ir::Loop& loop, const ProcedureStep& step, Target target) {
+  // Never 0, which would be repeated for ever.
+  const std::int64_t rest = ((loop.length - 1) % step.stretch) + 1;
+  return [loop, step, rest, whole = Stretch(loop, step.stretch, step, target),
+          last = Stretch(loop, rest, step, target), device = target.device](void* const* slots) {
+    Walk walk(loop, step, slots, device);
+    walk.repeat(whole, step.stretch);
+    walk.repeat(last, rest);
+    walk.finish();
+  };
+}
+
+Action action_for(const ir::Loop& loop, const ProcedureStep& step, Target target) {
+  if (step.stretch > 0) return action_in_stretches(loop, step, target);
+  return [loop, step, body = std::make_shared<Program>(*loop.body, target)](void* const* slots) {
+    Walk walk(loop, step, slots, body->target().device);
+    Program::Frame frame(*body);
+    walk.repeat(frame, 1);
+    walk.finish();
   };
 }
 
@@ -79,7 +150,7 @@ Action action_for(const ir::While& loop, const ProcedureStep& step, Target targe
     auto inputs = pointers_to<Inputs>(step.inputs, slots);
     auto outputs = pointers_to<Outputs>(step.results, slots);
     const ir::Device device = body->target().device;
-    const Carries carries(step, outputs.size(), outputs, device);
+    Carries carries(step, outputs.size(), outputs, device);
     Program::Frame condition_frame(*condition);
     Program::Frame body_frame(*body);
     const std::shared_ptr<void> answer = allocate(1, device);
@@ -125,6 +196,7 @@ Action action_for(const ir::Call& call, const ProcedureStep& step, Target target
   if (is_gpu(target.device))
     return [call, step, target](void* const* slots) { fall_back(*call.routine, step, slots, target.device); };
   return [routine = call.routine, inputs = step.inputs, results = step.results](void* const* slots) {
+    poll_interrupt();
     routine->run(pointers_to<Inputs>(inputs, slots), pointers_to<Outputs>(results, slots));
   };
 }

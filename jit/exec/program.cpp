@@ -11,6 +11,7 @@
 #include "jit/exec/actions.hpp"
 #include "jit/exec/counters.hpp"
 #include "jit/exec/gpu_actions.hpp"
+#include "jit/exec/interrupt.hpp"
 #include "jit/exec/memory.hpp"
 #include "jit/exec/parallel.hpp"
 #include "jit/exec/replays.hpp"
@@ -34,8 +35,10 @@ void Target::encode(ir::Key& key) const {
 Program::Program(const ir::Graph& graph, Target target) : target_(target), schedule_(target.schedule(graph)) {
   const std::vector<passes::Step> steps = std::exchange(schedule_.steps, {});
   if (!is_gpu(target.device)) {
-    for (const passes::Step& step : steps)
+    for (const passes::Step& step : steps) {
+      poll_interrupt();
       actions_.push_back(std::visit([&](const auto& kind) { return make_action(kind, target); }, step));
+    }
     return;
   }
   actions_ = make_gpu_actions(steps, target);

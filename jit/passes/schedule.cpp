@@ -1,6 +1,7 @@
 #include "jit/passes/schedule.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "jit/passes/contraction.hpp"
 #include "jit/passes/gpu_forms.hpp"
@@ -11,6 +12,15 @@ namespace jacana::passes {
 namespace {
 
 using namespace ir;
+
+/// A launch can be interrupted between pieces of its parallel loop, but not between steps.
+std::int64_t steps_between_polls(const Launch& launch, std::int64_t length) {
+  constexpr double longest_cycles = 1e8;
+  const std::int64_t pieces = (launch.parallel_extent + launch.alignment - 1) / launch.alignment;
+  const double cycles = launch.cycles / static_cast<double>(std::max<std::int64_t>(pieces, 1));
+  if (cycles <= longest_cycles) return length;
+  return static_cast<std::int64_t>(std::ceil(static_cast<double>(length) * longest_cycles / cycles));
+}
 
 class Scheduler {
  public:
@@ -76,7 +86,11 @@ class Scheduler {
     }
     for (int i = 0; i < std::ssize(step.procedure.results); ++i) step.results.push_back(slot + i);
     if (const auto* loop = std::get_if<Loop>(&step.procedure.kind); loop != nullptr && options_.inlining) {
-      if (std::optional<Launch> launch = lower_loop(*loop, step)) return std::move(*launch);
+      if (std::optional<Launch> launch = lower_loop(*loop, step)) {
+        const std::int64_t stretch = options_.gpu ? loop->length : steps_between_polls(*launch, loop->length);
+        if (stretch == loop->length) return std::move(*launch);
+        step.stretch = stretch;
+      }
     }
     return step;
   }

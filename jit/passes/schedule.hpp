@@ -78,6 +78,8 @@ struct ProcedureStep {
   std::vector<SlotId> inputs;
   std::vector<SlotId> results;
   std::vector<std::int64_t> input_bytes;
+  /// If positive, a loop that is one kernel, but too long to wait for: each launch takes this many steps.
+  std::int64_t stretch = 0;
 };
 
 using Step = std::variant<Launch, Band, ProductStep, ProcedureStep>;

@@ -11,6 +11,7 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/transforms.hpp"
+#include "jit/exec/interrupt.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/lists.hpp"
 
@@ -109,6 +110,7 @@ Point Problem::start() {
 }
 
 Point Problem::at(const Vector& x) {
+  exec::poll_interrupt();
   Point point{.tensor = to_tensor(x.allFinite() ? clamped(x) : x)};
   point.x = to_vector(point.tensor);
   const std::int64_t exchanges = distribute::traffic().exchanges;

@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <utility>
 
 #include "jacana/inspect.hpp"
+#include "jacana/interrupt.hpp"
 #include "jacana/text_file.hpp"
 #include "tools/driver/language/display.hpp"
 #include "tools/driver/language/evaluator.hpp"
@@ -17,12 +19,26 @@
 namespace jacana::driver {
 namespace {
 
-/// Without SA_RESTART, so that Ctrl-C ends the reading of a line too. A second one ends a long kernel.
+/// Some work cannot stop, and there the third Ctrl-C in a row ends the program.
+void on_ctrl_c(int signal) {
+  constexpr std::string_view notice =
+      "\nThis step cannot stop halfway. Wait for it, or press Ctrl-C again to quit.\n";
+  static std::atomic<bool> warned = false;
+  if (request_interrupt()) {
+    warned = false;
+  } else if (warned.exchange(true)) {
+    _exit(128 + signal);
+  } else {
+    const int saved = errno;
+    std::ignore = write(STDERR_FILENO, notice.data(), notice.size());
+    errno = saved;
+  }
+}
+
+/// Without SA_RESTART, so that Ctrl-C ends the reading of a line too.
 void catch_ctrl_c() {
   struct sigaction action = {};
-  action.sa_handler = [](int signal) {
-    if (interrupted.exchange(true)) _exit(128 + signal);
-  };
+  action.sa_handler = on_ctrl_c;
   sigaction(SIGINT, &action, nullptr);
 }
 
@@ -54,7 +70,7 @@ class StatementReader {
       brackets += bracket_balance(*line);
       if (!in_block && brackets <= 0 && !line->ends_with('\\')) break;
     }
-    if (terminal_ && interrupted.exchange(false)) {
+    if (terminal_ && withdraw_interrupt()) {
       print_line("");
       text = "\n";
     }
@@ -108,7 +124,7 @@ bool run_prompt(Names& globals) {
       print_problem(error.what());
       failed = true;
     }
-    interrupted = false;
+    withdraw_interrupt();
   }
   if (terminal) print_line("");
   return terminal || !failed;

@@ -73,6 +73,8 @@ class Reference {
 
 /// Tells the table how to release the GIL.
 void install_host_lock();
+/// Makes Ctrl-C stop a long computation of the main thread.
+void install_interrupt_check();
 
 /// Sets Python's error indicator from the exception being handled.
 void raise_in_python();

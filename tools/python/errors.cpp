@@ -1,3 +1,4 @@
+#include "jacana/interrupt.hpp"
 #include "tools/python/bridge.hpp"
 
 namespace jacana::python {
@@ -30,6 +31,7 @@ PyObject* class_of(const std::exception& error) {
 }
 
 void set_error(const std::exception& error) {
+  if (dynamic_cast<const Interrupted*>(&error)) return PyErr_SetNone(PyExc_KeyboardInterrupt);
   // A message may quote bytes of a file that are not UTF-8.
   const std::string_view text = error.what();
   const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));

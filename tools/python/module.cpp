@@ -86,6 +86,7 @@ NB_MODULE(_core, module) {
   // The types and the dtypes are meant to live as long as the process.
   nb::set_leak_warnings(false);
   install_host_lock();
+  install_interrupt_check();
   add_errors(module);
   add_dtypes(module);
   add_function_type(module);

@@ -12,6 +12,7 @@
 #include "jacana/gpu.hpp"
 #include "jacana/indexing.hpp"
 #include "jacana/inspect.hpp"
+#include "jacana/interrupt.hpp"
 #include "jacana/jd.hpp"
 #include "jacana/least_squares.hpp"
 #include "jacana/linalg.hpp"

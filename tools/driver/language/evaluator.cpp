@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "jacana/interrupt.hpp"
 #include "tools/driver/language/commands.hpp"
 #include "tools/driver/language/display.hpp"
 #include "tools/driver/language/operators.hpp"
@@ -39,7 +40,7 @@ template <class Body>
 auto Evaluator::at(const Node& node, const Body& body) {
   try {
     const Depth depth;
-    if (interrupted && interrupted.exchange(false)) throw Error("interrupted.");
+    if (withdraw_interrupt()) throw Interrupted();
     return body();
   } catch (const ScriptError&) {
     throw;

@@ -1,15 +1,10 @@
 #pragma once
 
-#include <atomic>
-
 #include "tools/driver/language/access.hpp"
 #include "tools/driver/language/names.hpp"
 #include "tools/driver/language/syntax.hpp"
 
 namespace jacana::driver {
-
-/// A signal handler sets it to stop the running statement with an error.
-inline std::atomic<bool> interrupted = false;
 
 /// Runs the nodes of one program in one scope. Every failure becomes a `ScriptError` at the innermost node.
 class Evaluator {
