@@ -7,7 +7,9 @@ keeps only its final carry; `wait` returns when the given arrays are in memory.
 
 import ctypes
 import os
+import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -69,10 +71,46 @@ class Adapter:
     def sparse_jacobian(self, f: Function) -> Function:
         return self.jacobian(f)
 
+    def written_by_hand(self, workload: str, size: int) -> Function | None:
+        """What to time in place of the workload's own function."""
+        return None
+
 
 class NumPy(Adapter):
     def __init__(self, mode: str, device: str) -> None:
         self.mode, self.version, self.xp, self.asarray = mode, np.__version__, np, np.asarray
+
+
+class Ceres(NumPy):
+    def __init__(self, mode: str, device: str) -> None:
+        super().__init__(mode, device)
+        self.version, self.jacobian = "jets", lambda f: f
+        if not Path("/usr/include/ceres/jet.h").exists():
+            raise ModuleNotFoundError("there is no libceres-dev")
+        with tempfile.NamedTemporaryFile(suffix=".so") as library:
+            flags = [
+                "-std=c++20",
+                "-O3",
+                "-march=native",
+                "-DNDEBUG",
+                "-I/usr/include/eigen3",
+                "-shared",
+                "-fPIC",
+            ]
+            source = Path(__file__).with_name("ceres_jets.cpp")
+            subprocess.run(["g++", *flags, source, "-o", library.name], check=True)
+            self.library = ctypes.CDLL(library.name)
+
+    def written_by_hand(self, workload: str, size: int) -> Function:
+        shapes = {"curve_fit": (size, 8), "bundle_adjustment": (size, 2, 12), "ode_sensitivity": (2, 4)}
+        result = np.empty(shapes[workload])
+
+        def call(*arguments: Array) -> Array:
+            addresses = [ctypes.c_void_p(array.ctypes.data) for array in (result, *arguments)]
+            getattr(self.library, workload)(ctypes.c_int64(size), *addresses)
+            return result
+
+        return call
 
 
 class Jacana(Adapter):
@@ -337,5 +375,6 @@ TOOLS: dict[str, tuple[Callable[[str, str], Adapter], str]] = {
     "tf-loop": (partial(TensorFlow, pfor=False), "TF_PYTHON"),
     "tf-xla": (partial(TensorFlow, xla=True), "TF_PYTHON"),
     "numpy": (NumPy, "NUMPY_PYTHON"),
+    "ceres": (Ceres, "NUMPY_PYTHON"),
     "jacana": (Jacana, "JACANA_PYTHON"),
 }

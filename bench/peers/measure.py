@@ -67,6 +67,7 @@ def measure(name: str, tool: str, mode: str, device: str, size: int, seconds: fl
 
     # Calls alternate between two sets of inputs and both are checked, so a remembered answer is of no use.
     (f, first), (_, second) = (WORKLOADS[name].build(a, np.random.default_rng(seed), size) for seed in (1, 2))
+    f = a.written_by_hand(name, size) or f
     inputs = convert(a.asarray, (first, second))
     a.wait(leaves(inputs))
 

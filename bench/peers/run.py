@@ -3,6 +3,7 @@
 
     run.py -w curve_fit -t jax,jacana               one comparison, under 10 s (torch-compile: 25-45 s a mode)
     run.py -w brusselator=48,gmm -t jax:rev,torch   another size; a single mode
+    run.py -t ceres,jacana --threads 1              against hand-written C++
     run.py --json all.json                          everything, about 20 minutes
 
 JAX_PYTHON, TORCH_PYTHON, TF_PYTHON, NUMPY_PYTHON and JACANA_PYTHON name the interpreters (default: this
@@ -71,7 +72,7 @@ def modes(workload: Workload, tool: str, chosen: str) -> list[str]:
         return []
     if tool == "jacana":
         return ["auto"]
-    available = ["rev"] if tool == "tf-loop" else workload.modes
+    available = {"tf-loop": ("rev",), "ceres": ("fwd",)}.get(tool, workload.modes)
     return [mode for mode in available if chosen in ("", mode)]
 
 
@@ -178,9 +179,11 @@ def main() -> int:
         "-t",
         "--tools",
         type=selection(TOOLS, ":"),
-        default=",".join(TOOLS),
+        default=",".join(tool for tool in TOOLS if tool not in ("ceres", "numpy")),
         help="TOOL[:MODE],... of " + ", ".join(TOOLS),
     )
+    parser.add_argument("--threads", type=int, help="how many processors each tool may use (default: all)")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the speed-ups, as .svg or .png")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument(
         "--seconds", type=float, default=1, help="how long to repeat the steady call (default 1)"
@@ -195,6 +198,9 @@ def main() -> int:
     )
     options = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # so that launch() ends its child
+
+    if options.threads:
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
 
     results = []
     for name, size in options.workloads:
@@ -216,6 +222,10 @@ def main() -> int:
                 print(f"{name} {r['tool']}:{r['mode']} gave a wrong result", file=sys.stderr)
         results.append({"workload": name, "size": size, **compare(records), "runs": records})
 
+    if options.chart:
+        from chart import draw  # Only this needs Matplotlib.
+
+        draw(results, options.chart)
     if options.json not in (None, "-"):
         Path(options.json).write_text(json.dumps(results) + "\n")
     print(json.dumps(results) if options.json == "-" else table(results))

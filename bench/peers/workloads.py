@@ -119,7 +119,7 @@ def negative_binomial(a: Adapter, rng: Generator, n: int) -> Built:
     return a.jit(a.value_and_grad(likelihood)), ([rng.normal(2, 1, n), rng.normal(1, 1, n)], counts)
 
 
-@workload(100_000, F64, modes=("fwd", "rows"))
+@workload(100_000, F64, modes=("fwd", "rows"), tools=(*COMPILED, "ceres"))
 def curve_fit(a: Adapter, rng: Generator, n: int) -> Built:
     """The n x 8 Jacobian of NIST's Gauss model."""
     xp = a.xp
@@ -139,7 +139,7 @@ def curve_fit(a: Adapter, rng: Generator, n: int) -> Built:
     )
 
 
-@workload(100_000, F64, modes=("fwd", "rev"))
+@workload(100_000, F64, modes=("fwd", "rev"), tools=(*COMPILED, "ceres"))
 def bundle_adjustment(a: Adapter, rng: Generator, n: int) -> Built:
     """A 2 x 12 block (9 camera parameters, 3 coordinates) for each of n gathered observations."""
     xp = a.xp
@@ -285,7 +285,7 @@ def gmm(a: Adapter, rng: Generator, n: int, d: int = 20, k: int = 50) -> Built:
     return a.jit(a.grad(posterior)), (parameters, rng.normal(size=(n, d)), layout.ravel())
 
 
-@workload(1000, F64, modes=("fwd", "rev"), tools=WITH_LOOP)
+@workload(1000, F64, modes=("fwd", "rev"), tools=(*WITH_LOOP, "ceres"))
 def ode_sensitivity(a: Adapter, rng: Generator, n: int) -> Built:
     """d(final state)/d(4 rates) of Lotka-Volterra through n RK4 steps."""
 

@@ -7,7 +7,7 @@
 
 #include "jit/ir/dead_code.hpp"
 #include "jit/ir/evaluate.hpp"
-#include "jit/ir/hash.hpp"
+#include "jit/ir/flat_map.hpp"
 #include "jit/ir/peephole.hpp"
 #include "jit/ir/scalar.hpp"
 
@@ -46,8 +46,8 @@ struct ScalarBuilder::State {
   std::vector<Region> open = {Region{}};
   int regions_opened = 0;
   int vector_depth = 0;  ///< Of the open vector loop, or 0.
-  std::unordered_map<Instruction, ValueId, InstructionHash> expressions;
-  std::unordered_map<Key, ValueId, KeyHash> loads;
+  FlatMap<Instruction, ValueId, InstructionHash> expressions;
+  FlatMap<Key, ValueId, KeyHash> loads;
   std::unordered_map<Key, Scalars, KeyHash> shared_results;
 
   int innermost() const { return static_cast<int>(open.size()) - 1; }
@@ -85,11 +85,11 @@ struct ScalarBuilder::State {
   }
 
   ValueId intern(const Instruction& instruction) {
-    const auto [entry, added] = expressions.try_emplace(instruction, no_value);
-    if (added || !visible(entry->second)) {
-      entry->second = append(instruction, instruction.op == Op::constant ? 0 : innermost_pinned());
+    const auto [known, added] = expressions.try_emplace(instruction, no_value);
+    if (added || !visible(known)) {
+      known = append(instruction, instruction.op == Op::constant ? 0 : innermost_pinned());
     }
-    return entry->second;
+    return known;
   }
 
   ValueId append_access(Op op, Type type, const Access& access, ValueId value, int least_depth) {
@@ -230,17 +230,17 @@ Scalar ScalarBuilder::load(const Access& access) {
                    access.offset,       access.stride,
                    access.lane_offset,  access.mask,
                    access.displacement, access.constant_stride};
-  const auto [entry, added] = state_->loads.try_emplace(key, no_value);
-  if (added || !state_->visible(entry->second)) {
+  const auto [known, added] = state_->loads.try_emplace(key, no_value);
+  if (added || !state_->visible(known)) {
     const bool per_lane = access.stride != no_value || access.constant_stride != 0 ||
                           access.lane_offset != no_value || access.mask != no_value;
     // A load that differs between lanes stays under the vector loop that says which of them are active.
     int least_depth = state_->innermost_pinned();
     if (per_lane) least_depth = std::max(least_depth, state_->vector_depth);
-    entry->second = state_->append_access(Op::load, type, access, no_value, least_depth);
-    state_->placements[entry->second].varies = per_lane;
+    known = state_->append_access(Op::load, type, access, no_value, least_depth);
+    state_->placements[known].varies = per_lane;
   }
-  return {this, entry->second, type};
+  return {this, known, type};
 }
 
 void ScalarBuilder::store(const Access& access, Scalar value) {

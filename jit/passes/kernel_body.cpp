@@ -26,9 +26,7 @@ KernelBody::KernelBody(const Graph& graph, const Fusion& fusion, const Group& gr
       fusion_(fusion),
       group_(group),
       places_(places),
-      addressing_(builder_, launch_, group.nest) {
-  values_.reserve(group.samples.size());
-}
+      addressing_(builder_, launch_, group.nest) {}
 
 std::pair<Scalar, Scalar> KernelBody::bounds(std::int64_t extent, bool parallel) {
   if (!parallel) return {builder_.index(0), addressing_.number(extent)};
@@ -59,11 +57,11 @@ void KernelBody::record_samples() {
 }
 
 void KernelBody::record_once(SampleId id) {
-  if (values_.contains(id)) return;
+  if (values_.find(id) != nullptr) return;
   for (const SampleId operand : fusion_.samples[id].operands) {
     if (operand >= 0) record_once(operand);
   }
-  values_.emplace(id, record(fusion_.samples[id]));
+  values_.try_emplace(id, record(fusion_.samples[id]));
 }
 
 std::vector<Element> KernelBody::term_of(const Write& write) const {

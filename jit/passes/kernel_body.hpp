@@ -1,8 +1,8 @@
 #pragma once
 
 #include <functional>
-#include <unordered_map>
 
+#include "jit/ir/flat_map.hpp"
 #include "jit/passes/addressing.hpp"
 
 namespace jacana::passes {
@@ -23,7 +23,7 @@ class KernelBody {
   ir::Scalar open_counter(std::int64_t extent, bool parallel);
 
   /// Makes a loaded sample take this value instead.
-  void provide(SampleId sample, const ir::Element& element) { values_[sample] = element; }
+  void provide(SampleId sample, const ir::Element& element) { values_.try_emplace(sample, element); }
   void record_samples();
   std::vector<ir::Element> term_of(const Write& write) const;
 
@@ -54,7 +54,7 @@ class KernelBody {
   ir::ScalarBuilder builder_;
   Launch launch_;
   Addressing addressing_;
-  std::unordered_map<SampleId, ir::Element> values_;
+  ir::FlatMap<SampleId, ir::Element> values_;
 };
 
 }  // namespace jacana::passes

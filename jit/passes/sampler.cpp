@@ -61,17 +61,15 @@ SampleId Sampler::request(NodeId node, int group, IndexMap index, bool flat) {
     }
   }
 
-  const std::uint64_t hash = hash_step(hash_step(KeyHash()(index.terms()), node), group);
-  const auto [first, last] = by_hash_.equal_range(hash);
-  for (auto entry = first; entry != last; ++entry) {
-    const Sample& known = fusion_.samples[entry->second];
-    if (known.node == node && known.group == group && known.flat == flat && known.index == index) {
-      return entry->second;
-    }
-  }
   const auto id = static_cast<SampleId>(fusion_.samples.size());
+  for (std::uint64_t hash = hash_step(hash_step(KeyHash()(index.terms()), node), group);; ++hash) {
+    const auto [found, added] = by_hash_.try_emplace(hash, id);
+    if (added) break;
+    const Sample& known = fusion_.samples[found];
+    if (known.node == node && known.group == group && known.flat == flat && known.index == index)
+      return found;
+  }
   fusion_.samples.push_back({node, group, std::move(index), flat});
-  by_hash_.emplace(hash, id);
   by_node_[node].push_back(id);
   return id;
 }

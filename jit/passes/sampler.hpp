@@ -1,7 +1,6 @@
 #pragma once
 
-#include <unordered_map>
-
+#include "jit/ir/flat_map.hpp"
 #include "jit/passes/fusion.hpp"
 
 namespace jacana::passes {
@@ -26,7 +25,8 @@ class Sampler {
   const ir::Graph& graph_;
   Fusion& fusion_;
   std::vector<std::vector<SampleId>> by_node_;
-  std::unordered_multimap<std::uint64_t, SampleId> by_hash_;
+  /// A sample whose hash is taken has the next that is free.
+  ir::FlatMap<std::uint64_t, SampleId> by_hash_;
 };
 
 /// `index` with every combination of positions on the given axes, in row-major order.

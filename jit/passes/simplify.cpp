@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
-#include <unordered_map>
 
 #include "jit/ir/element.hpp"
+#include "jit/ir/flat_map.hpp"
 #include "jit/passes/contraction.hpp"
 #include "jit/passes/diagonals.hpp"
 #include "jit/passes/layout.hpp"
@@ -66,11 +66,13 @@ class Simplifier {
   bool is_empty(NodeId id) const { return graph_[id].type.size() == 0; }
 
   NodeId add(Node node) {
-    Key key(node.inputs.begin(), node.inputs.end());
+    Key key;
+    key.reserve(node.inputs.size() + 8);
+    key.assign(node.inputs.begin(), node.inputs.end());
     key.push_back(-1);
     if (encode(node.operation, node.type, key)) {
-      const auto [entry, added] = known_.try_emplace(std::move(key), graph_.size());
-      if (!added) return entry->second;
+      const auto [equal, added] = known_.try_emplace(std::move(key), graph_.size());
+      if (!added) return equal;
     }
     traits_.push_back(traits_of(graph_, node, traits_));
     graph_.nodes.push_back(std::move(node));
@@ -214,7 +216,7 @@ class Simplifier {
 
   Graph graph_;
   std::vector<Traits> traits_;
-  std::unordered_map<Key, NodeId, KeyHash> known_;
+  FlatMap<Key, NodeId, KeyHash> known_;
 };
 
 }  // namespace

@@ -29,6 +29,11 @@ void flush_if_overdue(const ir::Values& values) {
                   operation.empty() ? primitive.name() : operation, to_string(a), to_string(b)));
 }
 
+/// The operations in a body have been checked, and some of them may move their operands.
+bool may_mix_devices(const Primitive& primitive) {
+  return current_context().mixes_devices || !primitive.bodies().empty();
+}
+
 /// A scalar in the host's memory goes with any operand.
 Device common_device(const Primitive& primitive, const Tensors& inputs) {
   Device common = Device::any;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "jit/ir/flat_map.hpp"
+
 #include "runtime/trace/effects.hpp"
 
 namespace jacana::trace {
@@ -153,10 +155,9 @@ const Equation* find_equation(const Program& program, const std::function<bool(c
 }
 
 ir::Values lower(const Program& program, const ir::Values& inputs) {
-  std::unordered_map<TensorId, ir::Value> nodes;
-  nodes.reserve(program.equations.size() + inputs.size());
+  ir::FlatMap<TensorId, ir::Value> nodes;
   const auto set = [&](const Tensors& tensors, const ir::Values& values) {
-    for (std::size_t i = 0; i < tensors.size(); ++i) nodes.emplace(id_of(tensors[i]), values[i]);
+    for (std::size_t i = 0; i < tensors.size(); ++i) nodes.try_emplace(id_of(tensors[i]), values[i]);
   };
   const auto get = [&](const Tensors& tensors) {
     ir::Values values;

@@ -80,8 +80,8 @@ def test_derivatives_pass_through_a_move(transform):
 
     array = np.array([0.5, 1.0, 2.0])
     wanted = np.diag(np.cos(array) * array + np.sin(array))
-    for mode in ["forward", "reverse"]:
-        got = transform(jc.jacobian(f, mode=mode))(jc.asarray(array))
+    for mode, vectorize in itertools.product(["forward", "reverse"], [True, False]):
+        got = transform(jc.jacobian(f, mode=mode, vectorize=vectorize))(jc.asarray(array))
         assert got.device == "cpu"
         np.testing.assert_allclose(got, wanted, rtol=1e-14)
 

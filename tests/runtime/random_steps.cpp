@@ -153,7 +153,10 @@ Tensor extreme(Draw& draw, const Tensor& x) {
 Tensor running(Draw& draw, const Tensor& x) {
   need_axis(x);
   const CumulativeOptions options{.axis = draw.axis(x)};
-  return settled(draw.coin() ? cumulative_sum(x, options) : cumulative_prod(tame(draw, real(x), 1), options));
+  // A GPU adds a long line in another order.
+  const Tensor terms = x.shape()[*options.axis] > 16 && !draw.smooth() ? tame(draw, x) : x;
+  return settled(draw.coin() ? cumulative_sum(terms, options)
+                             : cumulative_prod(tame(draw, real(x), 1), options));
 }
 
 Tensor multiply_matrices(Draw& draw, const Tensor& x) {

@@ -48,7 +48,7 @@ def contents(root: Path) -> dict[Path, Path]:
         folder = folder_of(python, package)
         files[PYTEST / folder.name] = folder
 
-    link = output_of("ninja", "-C", build, "-t", "commands", "-s", "jacana_python").split()
+    link = output_of("ninja", "-C", build, "-t", "commands", "jacana_python").splitlines()[-1].split()
     archives = [build / word for word in link if word.endswith(".a") and "nanobind" not in word]
     files |= {MODULE / archive.name: archive.resolve() for archive in archives}
     files[MODULE / "nanobind"] = folder_of(python, "nanobind")
