@@ -41,8 +41,7 @@ Device common_device(const Primitive& primitive, const Tensors& inputs) {
     const TensorType& type = type_of(input);
     if (type.device == common || type.device == Device::any) continue;
     if (type.device == Device::cpu && type.shape.empty()) continue;
-    if (common != Device::any && !current_context().mixes_devices)
-      refuse_devices(primitive, common, type.device);
+    if (common != Device::any && !may_mix_devices(primitive)) refuse_devices(primitive, common, type.device);
     common = std::max(common, type.device);
   }
   return common;

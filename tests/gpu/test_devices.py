@@ -1,6 +1,7 @@
 """Where tensors are, how they move, and what bad input gives."""
 
 import copy
+import itertools
 import os
 import pickle
 import subprocess
