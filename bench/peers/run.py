@@ -6,6 +6,7 @@
     run.py -t ceres,jacana --threads 1              against hand-written C++
     run.py --json all.json                          everything, about 20 minutes
 
+Setting TORCHINDUCTOR_CACHE_DIR spares torch.compile its half minute, and spoils its first call's time.
 JAX_PYTHON, TORCH_PYTHON, TF_PYTHON, NUMPY_PYTHON and JACANA_PYTHON name the interpreters (default: this
 one, which needs NumPy). TorchJD must be importable by TORCH_PYTHON. The exit status is 1 if jacana is
 installed and fails, times out or is wrong.
@@ -40,7 +41,7 @@ def launch(name: str, tool: str, mode: str, size: int, options: argparse.Namespa
             os.environ,
             TMPDIR=cache,
             XDG_CACHE_HOME=cache,
-            TORCHINDUCTOR_CACHE_DIR=cache,
+            TORCHINDUCTOR_CACHE_DIR=os.environ.get("TORCHINDUCTOR_CACHE_DIR", cache),
             JACANA_CACHE_DIR=cache,
             JAX_ENABLE_COMPILATION_CACHE="false",
         )

@@ -73,3 +73,8 @@ def test_an_example_runs(path, driver):
     result = python(path) if path.suffix == ".py" else driver(path)
     assert (result.returncode, result.stderr) == (0, "")
     assert result.stdout
+
+
+def test_the_reference_is_current():
+    written = python("tools/reference.py")
+    assert written.stdout == (ROOT / "docs/reference.md").read_text(), "see docs/contributing.md"
