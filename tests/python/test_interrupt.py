@@ -1,4 +1,4 @@
-"""Ctrl-C during work that would take hours. It goes to a child, so that a failure cannot hang the tests."""
+"""Ctrl-C during work that would take minutes. It goes to a child, so that a failure cannot hang the tests."""
 
 import os
 import subprocess
@@ -37,8 +37,8 @@ def run(script):
 @pytest.mark.parametrize(
     "work",
     [
-        "jc.config.threads = 1; jc.eval(jc.sum(jc.sin(t[:, None] * t), axis=1))",
-        "jc.eval(jc.sum(jc.sin(t[:, None] * t), axis=1))",
+        "jc.config.threads = 1; jc.eval(jc.sum(jc.sin(t[:, None] * t[:100_000]), axis=1))",
+        "jc.eval(jc.sum(jc.sin(t[:, None] * t[:100_000]), axis=1))",
         "float(long_scan(jc.asarray(1.0)))",
         "jc.eval(long_scan(t))",
         "jc.eval(jc.scan(lambda x, _: (jc.cos(x @ x), None), jc.ones((40, 40)), None, length=10**12)[0])",

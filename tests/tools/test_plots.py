@@ -49,6 +49,14 @@ def test_a_long_curve_is_thinned_but_keeps_its_spike(drawn):
     assert (peak[0] - stroke[0, 0]) / np.ptp(stroke[:, 0]) == pytest.approx(0.123456, abs=1e-3)
 
 
+def test_a_dense_cloud_is_thinned(drawn):
+    assert (
+        20_000
+        < len(strokes(drawn("t = arange(1e6); plot(sin(t), sin(1.7 * pi * e * t), points=True)")))
+        < 80_000
+    )
+
+
 def test_labels_stay_text(drawn):
     label = "</text><script>&amp; \u00e9"
     root = drawn(f"plot([1, 2], {{'{label}': [3, 4]}}, title='{label}', xlabel='{label}\x01\uffff')")

@@ -47,9 +47,11 @@ Series curve_through(const Series& fitted, const Model& model, const Tensor& x,
   for (int i = 1; i < steps; ++i) grid.push_back(std::lerp(low, high, static_cast<double>(i) / steps));
   const Numbers between = column ? curve_at(grid, model, x, *column, fitted).value_or(Numbers()) : Numbers();
 
-  std::multimap<double, double> points;
-  for (std::size_t i = 0; i < fitted.x.size(); ++i) points.emplace(fitted.x[i], fitted.y[i]);
-  for (std::size_t i = 0; i < between.size(); ++i) points.emplace(grid[i], between[i]);
+  std::vector<std::pair<double, double>> points;
+  points.reserve(fitted.x.size() + between.size());
+  for (std::size_t i = 0; i < fitted.x.size(); ++i) points.emplace_back(fitted.x[i], fitted.y[i]);
+  for (std::size_t i = 0; i < between.size(); ++i) points.emplace_back(grid[i], between[i]);
+  std::ranges::sort(points, {}, &std::pair<double, double>::first);
   Series curve{.label = "fit"};
   for (const auto& [across, up] : points) {
     curve.x.push_back(across);

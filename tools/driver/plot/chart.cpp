@@ -94,6 +94,8 @@ int Frame::row(double place) const {
 std::vector<Stroke> Frame::strokes(const Series& series) const {
   std::vector<Stroke> strokes;
   std::vector<bool> marked(static_cast<std::size_t>(width) * height);
+  // On a fine frame, dots that are a few pixels apart cover each other.
+  const int grain = 1 + (width / 400);
   bool continues = false;
   for (std::size_t i = 0; i < series.x.size(); ++i) {
     const double across = x.place(series.x[i]);
@@ -103,7 +105,7 @@ std::vector<Stroke> Frame::strokes(const Series& series) const {
       continue;
     }
     const Pixel pixel{column(across), row(up)};
-    const int number = (pixel.y * width) + pixel.x;
+    const int number = (pixel.y / grain * width) + (pixel.x / grain);
     if (continues) {
       extend(strokes.back(), pixel);
     } else if (series.joined || !marked[number]) {

@@ -61,7 +61,7 @@ struct Frame {
 
   int column(double place) const;
   int row(double place) const;
-  /// Without the points that would change no pixel. A separate point is a stroke of its own.
+  /// Without the points that would hardly show. A separate point is a stroke of its own.
   std::vector<Stroke> strokes(const Series& series) const;
 
   Axis x;
