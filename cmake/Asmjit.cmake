@@ -1,17 +1,18 @@
-# Defines jacana_asmjit, which may be linked into a shared library.
+# Defines jacana_asmjit, which may be linked into a shared library, and asmjit_archives: the files that it links,
+# which are installed beside the static library.
 find_path(ASMJIT_INCLUDE_DIR asmjit/x86.h REQUIRED)
 find_library(ASMJIT_LIBRARY asmjit REQUIRED)
 find_package(Threads REQUIRED)
 
 add_library(jacana_asmjit INTERFACE)
-target_include_directories(jacana_asmjit SYSTEM INTERFACE ${ASMJIT_INCLUDE_DIR})
+target_include_directories(jacana_asmjit SYSTEM INTERFACE $<BUILD_INTERFACE:${ASMJIT_INCLUDE_DIR}>)
 
 if(NOT ASMJIT_LIBRARY MATCHES "\\.a$")
   target_link_libraries(jacana_asmjit INTERFACE ${ASMJIT_LIBRARY})
   return()
 endif()
 
-target_compile_definitions(jacana_asmjit INTERFACE ASMJIT_STATIC)
+target_compile_definitions(jacana_asmjit INTERFACE $<BUILD_INTERFACE:ASMJIT_STATIC>)
 # The archive's code assumes that its own symbols cannot be interposed, so they must not be exported.
 cmake_path(GET ASMJIT_LIBRARY FILENAME asmjit_archive_name)
 set(asmjit_hide "LINKER:--exclude-libs,${asmjit_archive_name}")
@@ -29,7 +30,8 @@ block()
 endblock()
 
 if(ASMJIT_LINKS_INTO_SHARED_LIBRARY)
-  target_link_libraries(jacana_asmjit INTERFACE ${ASMJIT_LIBRARY} Threads::Threads)
+  set(asmjit_archives ${ASMJIT_LIBRARY})
+  target_link_libraries(jacana_asmjit INTERFACE $<BUILD_INTERFACE:${ASMJIT_LIBRARY}> Threads::Threads)
   return()
 endif()
 
@@ -49,4 +51,7 @@ __attribute__((visibility("hidden"))) std::FILE* jacana_stderr = stderr;
 }
 ]])
 add_library(jacana_asmjit_stderr STATIC ${asmjit_folder}/stderr.cpp)
-target_link_libraries(jacana_asmjit INTERFACE ${asmjit_copy} jacana_asmjit_stderr Threads::Threads)
+set_target_properties(jacana_asmjit_stderr PROPERTIES ARCHIVE_OUTPUT_DIRECTORY $<1:${asmjit_folder}>)
+set(asmjit_archives ${asmjit_copy} ${asmjit_folder}/libjacana_asmjit_stderr.a)
+target_link_libraries(jacana_asmjit INTERFACE "$<BUILD_INTERFACE:${asmjit_copy};jacana_asmjit_stderr>"
+  Threads::Threads)

@@ -19,12 +19,3 @@ if(JACANA_WITH_MPI)
     add_subdirectory(distribute/mpi)
   endif()
 endif()
-
-# What programs link: the public headers, and none of the layers' own.
-add_library(jacana INTERFACE)
-add_library(jacana::jacana ALIAS jacana)
-target_compile_features(jacana INTERFACE cxx_std_20)
-target_include_directories(jacana INTERFACE
-  $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
-  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/jit/include>)
-target_link_libraries(jacana INTERFACE $<LINK_ONLY:jacana_runtime>)

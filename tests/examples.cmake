@@ -2,15 +2,22 @@
 
 function(jacana_test_example name source)
   add_executable(example_${name} ${source})
-  target_link_libraries(example_${name} PRIVATE jacana::jacana)
+  target_link_libraries(example_${name} PRIVATE jacana::shared)
   add_test(NAME example_${name} COMMAND example_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()
 
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.cpp)
+find_package(Ceres QUIET)
+if(NOT Ceres_FOUND)
+  list(FILTER sources EXCLUDE REGEX "/ceres_cost\\.cpp$")
+endif()
 foreach(source IN LISTS sources)
   cmake_path(GET source STEM name)
   jacana_test_example(${name} ${source})
 endforeach()
+if(Ceres_FOUND)
+  target_link_libraries(example_ceres_cost PRIVATE Ceres::ceres)
+endif()
 
 file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/docs/*.md)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})

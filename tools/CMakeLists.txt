@@ -12,11 +12,15 @@ add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS table/*.cpp)
 add_library(jacana_table STATIC ${sources})
 target_include_directories(jacana_table PUBLIC ${root})
-target_link_libraries(jacana_table PUBLIC jacana::jacana fmt::fmt)
+target_link_libraries(jacana_table PUBLIC jacana_headers fmt::fmt)
 jacana_precompile_headers(jacana_table)
 
 if(JACANA_BUILD_DRIVER)
   add_subdirectory(driver)
+endif()
+
+if(JACANA_BUILD_C)
+  add_subdirectory(c)
 endif()
 
 if(JACANA_BUILD_PYTHON)

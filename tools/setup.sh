@@ -6,8 +6,8 @@ build=$root/build
 venv=$build/venv
 
 build_packages=(g++ cmake ninja-build libasmjit-dev libtbb-dev libfmt-dev libeigen3-dev libfast-float-dev
-  libcli11-dev libedit-dev libzip-dev nlohmann-json3-dev)
-test_packages=(catch2 libmpfr-dev libopenmpi-dev openmpi-bin)
+  libcli11-dev libdlpack-dev libedit-dev libzip-dev nlohmann-json3-dev)
+test_packages=(pkg-config catch2 libmpfr-dev libopenmpi-dev openmpi-bin)
 
 # Installs those of the given Debian packages that are missing.
 install_packages() {

@@ -7,11 +7,13 @@
 #include "jit/exec/matrix_product.hpp"
 #include "jit/exec/memory.hpp"
 #include "jit/exec/parallel.hpp"
+#include "jit/exec/reserve.hpp"
 
 namespace jacana::exec {
 namespace {
 
 void count_launch(ir::Isa isa) {
+  if (Reserve::current() != nullptr) return;
   counters.kernel_launches.fetch_add(1, std::memory_order_relaxed);
   if (isa == ir::Isa::portable) counters.interpreted_launches.fetch_add(1, std::memory_order_relaxed);
 }
@@ -42,8 +44,10 @@ class KernelLaunch {
   /// The part of this range that the parallel loop has.
   void run(void* const* slots, std::int64_t begin, std::int64_t end) const {
     std::array<std::int64_t, 64> few;  // NOLINT(*-member-init): filled below, on the path of every launch.
-    std::vector<std::int64_t> many(arguments_.size() > few.size() ? arguments_.size() : 0);
-    std::int64_t* arguments = many.empty() ? few.data() : many.data();
+    const std::shared_ptr<void> many =
+        arguments_.size() > few.size() ? temporary_bytes(arguments_.size() * sizeof(std::int64_t)) : nullptr;
+    if (rehearsing()) return kernel_->rehearse();
+    std::int64_t* arguments = many ? static_cast<std::int64_t*>(many.get()) : few.data();
     std::ranges::copy(arguments_, arguments);
     for (const passes::SlotUse& use : buffers_)
       arguments[use.argument] = std::bit_cast<std::int64_t>(slots[use.slot]);
@@ -86,8 +90,8 @@ class BandLaunch {
 
  private:
   void run(void* const* slots, std::int64_t begin, std::int64_t end) const {
-    const std::shared_ptr<void> memory = allocate(scratch_bytes_);
-    std::vector<void*> own(slots, slots + slot_count_);
+    const std::shared_ptr<void> memory = allocate_temporary(scratch_bytes_, ir::Device::cpu);
+    std::pmr::vector<void*> own(slots, slots + slot_count_, temporary_memory());
     for (std::int64_t tile = begin; tile < end; ++tile) {
       // The kernels address whole tensors, so each is told of one whose current tile lies in the scratch.
       for (const passes::Band::Scratch& scratch : scratch_) {

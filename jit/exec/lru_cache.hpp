@@ -2,9 +2,9 @@
 
 #include <list>
 #include <memory>
-#include <mutex>
 #include <unordered_map>
 
+#include "jit/exec/mutex.hpp"
 #include "jit/ir/hash.hpp"
 
 namespace jacana::exec {
@@ -51,7 +51,7 @@ class LruCache {
   /// Even the smallest entry holds a page of code.
   static std::size_t weight(const ir::Key& key) { return key.size() + 512; }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::unordered_map<ir::Key, Entry, ir::KeyHash> entries_;
   std::list<const ir::Key*> recency_;
   std::size_t words_ = 0;

@@ -6,6 +6,7 @@
 
 #include "jit/exec/parallel.hpp"
 #include "jit/exec/product_kernels.hpp"
+#include "jit/exec/reserve.hpp"
 #include "jit/exec/settings.hpp"
 
 // A task takes one block of the result. For each stretch of the depth it packs its columns of b, which then
@@ -46,6 +47,8 @@ struct alignas(64) Workspace {
 };
 
 Workspace& workspace() {
+  if (Reserve* reserve = Reserve::current())
+    return *static_cast<Workspace*>(reserve->workspace(sizeof(Workspace)));
   thread_local const auto instance = std::make_unique_for_overwrite<Workspace>();
   return *instance;
 }
@@ -68,17 +71,15 @@ class Multiplication {
 
   void run(std::byte* c) const {
     const int64_t result_bytes = batches_ * a_.count * b_.count * size_;
-    // NOLINTNEXTLINE(*-avoid-c-arrays): left uninitialised.
-    const auto partial =
-        slabs_ > 1 ? std::make_unique_for_overwrite<std::byte[]>(slabs_ * result_bytes) : nullptr;
-    std::byte* target = partial ? partial.get() : c;
+    const std::shared_ptr<void> partial = slabs_ > 1 ? temporary_bytes(slabs_ * result_bytes) : nullptr;
+    std::byte* target = partial ? static_cast<std::byte*>(partial.get()) : c;
     const auto task = [this, target](int64_t begin, int64_t end) { run_tasks(begin, end, target); };
     if (cycles_ >= least_parallel_cycles) {
       run_interruptibly(task_count(), 1, cycles_, task);
     } else {
       task(0, task_count());
     }
-    if (partial) sum_slabs(partial.get(), c);
+    if (partial) sum_slabs(target, c);
   }
 
  private:

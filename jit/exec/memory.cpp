@@ -9,11 +9,11 @@
 #include <cstdlib>
 #include <cstring>
 #include <deque>
-#include <mutex>
 
 #include "jacana/error.hpp"
 #include "jit/cuda/allocator.hpp"
 #include "jit/exec/counters.hpp"
+#include "jit/exec/mutex.hpp"
 #include "jit/exec/settings.hpp"
 
 namespace jacana::exec {
@@ -121,7 +121,7 @@ class Pool {
     }
   }
 
-  std::mutex mutex_;
+  Mutex mutex_;
   std::deque<Block> idle_;
   std::size_t idle_bytes_ = 0;
   std::size_t most_idle_bytes_ = std::min<std::size_t>(sysconf(_SC_PHYS_PAGES) * page_size() / 16, 1U << 31);

@@ -5,6 +5,7 @@
 #include "jit/exec/counters.hpp"
 #include "jit/exec/interrupt.hpp"
 #include "jit/exec/memory.hpp"
+#include "jit/exec/reserve.hpp"
 #include "jit/passes/lowering.hpp"
 
 /// Control flow that the host runs, by replaying the compiled body.
@@ -12,12 +13,12 @@ namespace jacana::exec {
 namespace {
 
 using passes::ProcedureStep;
-using Inputs = std::vector<const void*>;
-using Outputs = std::vector<void*>;
+using Inputs = std::pmr::vector<const void*>;
+using Outputs = std::pmr::vector<void*>;
 
 template <class Pointers>
 Pointers pointers_to(const std::vector<passes::SlotId>& which, void* const* slots) {
-  Pointers pointers;
+  Pointers pointers(temporary_memory());
   pointers.reserve(which.size());
   for (const passes::SlotId slot : which) pointers.push_back(slots[slot]);
   return pointers;
@@ -29,8 +30,11 @@ class Carries {
   Carries(const ProcedureStep& step, std::size_t count, const Outputs& results, ir::Device device)
       : step_(step),
         device_(device),
-        results_(results.begin(), results.begin() + static_cast<std::ptrdiff_t>(count)) {
-    for (std::size_t i = 0; i < count; ++i) spares_.push_back(allocate(step.input_bytes[i], device));
+        results_(results.begin(), results.begin() + static_cast<std::ptrdiff_t>(count), temporary_memory()),
+        spares_(temporary_memory()) {
+    spares_.reserve(count);
+    for (std::size_t i = 0; i < count; ++i)
+      spares_.push_back(allocate_temporary(step.input_bytes[i], device));
   }
 
   /// `body` is a frame or a `Stretch`.
@@ -56,7 +60,7 @@ class Carries {
   const ProcedureStep& step_;
   ir::Device device_;
   Outputs results_;
-  std::vector<std::shared_ptr<void>> spares_;
+  std::pmr::vector<std::shared_ptr<void>> spares_;
   std::int64_t steps_ = 0;
 };
 
@@ -86,6 +90,7 @@ class Walk {
         outputs_[i] = slice(step_.results[i], step_.procedure.results[i].bytes());
       }
       carries_.advance(body, inputs_, outputs_);
+      if (rehearsing()) return;
     }
   }
 
@@ -112,7 +117,8 @@ class Stretch {
   }
 
   void run(const Inputs& inputs, const Outputs& outputs) const {
-    Outputs slots;
+    Outputs slots(temporary_memory());
+    slots.reserve(inputs.size() + outputs.size());
     for (const void* input : inputs) slots.push_back(const_cast<void*>(input));
     slots.insert(slots.end(), outputs.begin(), outputs.end());
     launch_(slots.data());
@@ -153,11 +159,15 @@ Action action_for(const ir::While& loop, const ProcedureStep& step, Target targe
     Carries carries(step, outputs.size(), outputs, device);
     Program::Frame condition_frame(*condition);
     Program::Frame body_frame(*body);
-    const std::shared_ptr<void> answer = allocate(1, device);
+    const std::shared_ptr<void> answer = allocate_temporary(1, device);
     const auto again = [&] {
       condition_frame.run(inputs, std::array{answer.get()});
       return read<std::uint8_t>(answer.get(), device) != 0;
     };
+    if (rehearsing()) {
+      again();
+      return carries.advance(body_frame, inputs, outputs);
+    }
     while (again()) carries.advance(body_frame, inputs, outputs);
     carries.finish(inputs);
   };
@@ -167,8 +177,12 @@ Action action_for(const ir::Branch& branch, const ProcedureStep& step, Target ta
   return [step, if_true = std::make_shared<Program>(*branch.if_true, target),
           if_false = std::make_shared<Program>(*branch.if_false, target)](void* const* slots) {
     const auto inputs = pointers_to<Inputs>(step.inputs, slots);
-    Program::Frame frame(read<std::uint8_t>(inputs[0], if_true->target().device) != 0 ? *if_true : *if_false);
-    frame.run(std::span(inputs).subspan(1), pointers_to<Outputs>(step.results, slots));
+    const bool holds = read<std::uint8_t>(inputs[0], if_true->target().device) != 0;
+    const auto run = [&](const Program& side) {
+      Program::Frame(side).run(std::span(inputs).subspan(1), pointers_to<Outputs>(step.results, slots));
+    };
+    run(holds ? *if_true : *if_false);
+    if (rehearsing()) run(holds ? *if_false : *if_true);
   };
 }
 
@@ -197,6 +211,7 @@ Action action_for(const ir::Call& call, const ProcedureStep& step, Target target
     return [call, step, target](void* const* slots) { fall_back(*call.routine, step, slots, target.device); };
   return [routine = call.routine, inputs = step.inputs, results = step.results](void* const* slots) {
     poll_interrupt();
+    if (rehearsing()) return Reserve::current()->routines.push_back(routine->name());
     routine->run(pointers_to<Inputs>(inputs, slots), pointers_to<Outputs>(results, slots));
   };
 }

@@ -15,6 +15,7 @@
 #include "jit/exec/memory.hpp"
 #include "jit/exec/parallel.hpp"
 #include "jit/exec/replays.hpp"
+#include "jit/exec/reserve.hpp"
 #include "jit/exec/settings.hpp"
 
 namespace jacana::exec {
@@ -83,15 +84,18 @@ std::vector<ir::Buffer> Program::run_in_place(std::span<const ir::Buffer> inputs
   return outputs;
 }
 
-Program::Frame::Frame(const Program& program) : program_(program), slots_(program.schedule_.slots.size()) {
+Program::Frame::Frame(const Program& program)
+    : program_(program),
+      slots_(program.schedule_.slots.size(), nullptr, temporary_memory()),
+      intermediates_(slots_.get_allocator()) {
   const passes::Schedule& schedule = program.schedule_;
   if (schedule.arena_bytes == 0) return;
   const bool apart = guard_pages_enabled();
-  if (!apart) intermediates_.push_back(allocate(schedule.arena_bytes, program.target_.device));
+  if (!apart) intermediates_.push_back(allocate_temporary(schedule.arena_bytes, program.target_.device));
   for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
     const auto [bytes, offset] = schedule.slots[slot];
     if (offset < 0) continue;
-    if (apart) intermediates_.push_back(allocate(bytes, program.target_.device));
+    if (apart) intermediates_.push_back(allocate_temporary(bytes, program.target_.device));
     slots_[slot] = static_cast<std::byte*>(intermediates_.back().get()) + (apart ? 0 : offset);
   }
 }
@@ -114,7 +118,7 @@ void Program::Frame::execute(Replays* replays) {
   }
   for (const auto& [slot, check] : program_.schedule_.verdicts) {
     const auto position = read<std::int64_t>(slots_[slot], program_.target_.device);
-    if (position == std::numeric_limits<std::int64_t>::min()) continue;
+    if (position == std::numeric_limits<std::int64_t>::min() || rehearsing()) continue;
     throw IndexError(
         fmt::format("{0}: index {1} is out of range for an axis of extent {2}. Use {3} <= index < {2}.",
                     check.operation, position, check.extent, check.least));

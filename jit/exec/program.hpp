@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory_resource>
 
 #include "jit/ir/compiled_kernel.hpp"
 #include "jit/ir/value.hpp"
@@ -49,8 +50,8 @@ class Program {
     void execute(Replays* replays = nullptr);
 
     const Program& program_;
-    std::vector<void*> slots_;
-    std::vector<std::shared_ptr<void>> intermediates_;
+    std::pmr::vector<void*> slots_;
+    std::pmr::vector<std::shared_ptr<void>> intermediates_;
   };
 
  private:

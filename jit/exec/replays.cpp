@@ -8,13 +8,14 @@
 
 namespace jacana::exec {
 
-bool Replays::launch(const std::vector<Action>& actions, const std::vector<void*>& slots) {
+bool Replays::launch(const std::vector<Action>& actions, std::span<void* const> slots) {
   constexpr std::size_t most_entries = 16;
   const std::scoped_lock lock(mutex_);
-  const auto known = std::ranges::find(entries_, slots, &Entry::slots);
+  const auto known = std::ranges::find_if(
+      entries_, [&](const Entry& entry) { return std::ranges::equal(entry.slots, slots); });
   if (known == entries_.end()) {
     if (entries_.size() == most_entries) entries_.erase(entries_.begin());
-    entries_.push_back({slots});
+    entries_.push_back({{slots.begin(), slots.end()}});
     return false;
   }
   std::rotate(known, known + 1, entries_.end());

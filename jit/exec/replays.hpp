@@ -13,7 +13,7 @@ class Replays {
   explicit Replays(ir::Device device) : device_(device) {}
 
   /// Queues all the actions as one graph, or returns false and queues nothing.
-  bool launch(const std::vector<Action>& actions, const std::vector<void*>& slots);
+  bool launch(const std::vector<Action>& actions, std::span<void* const> slots);
 
  private:
   struct Entry {

@@ -21,6 +21,8 @@ class CompiledKernel {
   /// `arguments` holds pointers and integers alike; `begin` and `end` are `range_begin` and `range_end`.
   /// The caller has set rounding to nearest and switched off the flushing of subnormals.
   virtual void run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const = 0;
+  /// Takes now the memory and the code that any later run could need.
+  virtual void rehearse() const {}
 };
 
 }  // namespace jacana::ir

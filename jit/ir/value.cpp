@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
-#include <mutex>
 
+#include "jit/exec/mutex.hpp"
 #include "jit/ir/half.hpp"
 
 namespace jacana::ir {
 namespace {
 
-std::mutex graph_mutex;
+exec::Mutex graph_mutex;
 std::uint64_t captures_made = 0;
 
 constexpr int deepest_chain = 1024;

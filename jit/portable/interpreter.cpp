@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "jit/exec/reserve.hpp"
 #include "jit/ir/evaluate.hpp"
 #include "jit/ir/half.hpp"
 
@@ -70,7 +71,7 @@ class Machine {
         arguments_(arguments),
         begin_(begin),
         end_(end),
-        values_(kernel.instructions.size() + 1),
+        values_(kernel.instructions.size() + 1, exec::temporary_memory()),
         has_vector_loop_(std::ranges::count(kernel.instructions, Op::vector_loop, &Instruction::op) > 0),
         active_(has_vector_loop_ ? lane_count : 1) {}
 
@@ -200,7 +201,7 @@ class Machine {
   const std::int64_t* arguments_;
   std::int64_t begin_;
   std::int64_t end_;
-  std::vector<Lanes> values_;
+  std::pmr::vector<Lanes> values_;
   bool has_vector_loop_;
   int active_;
   bool in_vector_loop_ = false;
@@ -222,6 +223,8 @@ class InterpretedKernel final : public ir::CompiledKernel {
   void run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const override {
     Machine(kernel_, region_ends_, arguments, begin, end).run(0, static_cast<ValueId>(region_ends_.size()));
   }
+
+  void rehearse() const override { Machine(kernel_, region_ends_, nullptr, 0, 0).run(0, 0); }
 
  private:
   ir::Kernel kernel_;

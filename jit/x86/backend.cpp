@@ -31,21 +31,24 @@ class SpeculativeKernel final : public ir::CompiledKernel {
       : code_(lower(kernel, isa, speculation)), kernel_(kernel), isa_(isa) {}
 
   void run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const override {
-    if (!has_exact_.load(std::memory_order_acquire)) {
+    if (!gave_up_.load(std::memory_order_acquire)) {
       if (code_.run(arguments, begin, end)) return;
-      const std::scoped_lock lock(mutex_);
-      if (!exact_) exact_.emplace(kernel_, isa_);
-      has_exact_.store(true, std::memory_order_release);
+      rehearse();
+      gave_up_.store(true, std::memory_order_release);
     }
     exact_->run(arguments, begin, end);
+  }
+
+  void rehearse() const override {
+    std::call_once(compiled_, [&] { exact_.emplace(kernel_, isa_); });
   }
 
  private:
   MachineCode code_;
   ir::Kernel kernel_;
   ir::Isa isa_;
-  mutable std::atomic<bool> has_exact_ = false;
-  mutable std::mutex mutex_;
+  mutable std::atomic<bool> gave_up_ = false;
+  mutable std::once_flag compiled_;
   mutable std::optional<ExactKernel> exact_;
 };
 

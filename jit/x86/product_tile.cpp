@@ -4,8 +4,8 @@
 #include <atomic>
 #include <bit>
 #include <deque>
-#include <mutex>
 
+#include "jit/exec/mutex.hpp"
 #include "jit/x86/code_buffer.hpp"
 #include "jit/x86/code_pages.hpp"
 
@@ -169,7 +169,7 @@ class TileWriter {
 };
 
 TileFunction generate(const TileShape& shape, std::atomic<TileFunction>& slot) {
-  static std::mutex mutex;
+  static exec::Mutex mutex;
   // Never destroyed, so that other threads may still multiply at exit.
   static auto& all_pages = *new std::deque<CodePages>;
   const std::scoped_lock lock(mutex);

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <mutex>
-
 #include "jacana/creation.hpp"
+#include "jit/exec/mutex.hpp"
 #include "runtime/autodiff/jacobian_builder.hpp"
 #include "runtime/autodiff/tape_state.hpp"
 #include "runtime/tensor/checks.hpp"
@@ -63,7 +62,7 @@ Tape::Tape(const TapeOptions& options) : state_(std::make_shared<detail::TapeSta
 Tape::~Tape() {
   if (!state_->recording() || state_->listening()) return;
   // Another thread still reports to it, and cannot be told from here to stop.
-  static std::mutex mutex;
+  static exec::Mutex mutex;
   static auto& abandoned = *new std::vector<std::shared_ptr<detail::TapeState>>();
   const std::scoped_lock lock(mutex);
   abandoned.push_back(std::move(state_));

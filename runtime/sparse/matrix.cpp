@@ -1,5 +1,8 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/indexing.hpp"
@@ -55,6 +58,38 @@ Tensor SparseMatrix::todense() const {
   const Tensor filled = scattered(empty, reshaped(places, joined(Shape(batch.size(), 1), places.shape())),
                                   data_, data_.ndim() - 1, Update::replace);
   return reshaped(filled, joined(batch, shape()));
+}
+
+SparseMatrix csr_matrix(const Shape& shape, const Tensor& indptr, const Tensor& indices, const Tensor& data) {
+  const auto require = [](bool holds, std::string_view rule) {
+    if (!holds) throw ValueError(fmt::format("csr_matrix: {}.", rule));
+  };
+  const auto is_extent = [](std::int64_t extent) {
+    return extent >= 0 && std::in_range<std::int32_t>(extent);
+  };
+  require(shape.size() == 2 && std::ranges::all_of(shape, is_extent),
+          "the shape must be two extents below 2^31");
+  require(is_integer(indptr.dtype()) && is_integer(indices.dtype()) && indices.ndim() == 1 &&
+              is_extent(indices.size()),
+          "indptr and indices must be vectors of integers");
+  const auto starts = indptr.to_vector<std::int64_t>();
+  const auto columns = indices.to_vector<std::int64_t>();
+  require(indptr.shape() == Shape{shape[0] + 1} && starts.front() == 0 && starts.back() == indices.size() &&
+              std::ranges::is_sorted(starts),
+          "indptr must have one element more than there are rows, and rise from 0 to the number of entries");
+  std::vector<std::int32_t> rows;
+  for (std::int32_t row = 0; row < shape[0]; ++row) {
+    for (std::int64_t at = starts[row]; at < starts[row + 1]; ++at) {
+      require(columns[at] > (at > starts[row] ? columns[at - 1] : -1) && columns[at] < shape[1],
+              "the columns of each row must ascend, and lie within the shape");
+      rows.push_back(row);
+    }
+  }
+  const auto narrowed = [](const std::vector<std::int64_t>& wide) {
+    return asarray(std::vector<std::int32_t>(wide.begin(), wide.end()));
+  };
+  const detail::SparseLayout layout{shape, narrowed(starts), narrowed(columns), asarray(rows)};
+  return SparseMatrix(std::make_shared<const detail::SparseLayout>(layout), {}).with_data(data);
 }
 
 Tensor matmul(const SparseMatrix& a, const Tensor& b) {

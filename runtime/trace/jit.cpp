@@ -1,11 +1,15 @@
+#include "runtime/trace/jit.hpp"
+
+#include <fmt/core.h>
+
 #include <algorithm>
-#include <mutex>
 
 #include "jacana/transforms.hpp"
 #include "jacana/variable.hpp"
 #include "jit/exec/counters.hpp"
 #include "jit/exec/evaluate.hpp"
 #include "jit/exec/lru_cache.hpp"
+#include "jit/exec/mutex.hpp"
 #include "jit/exec/program.hpp"
 #include "jit/exec/settings.hpp"
 #include "runtime/trace/effects.hpp"
@@ -17,11 +21,15 @@ namespace jacana {
 using namespace trace;
 using state::SlotPointer;
 
+namespace trace {
+class TracedCall;
+}
+
 /// The program's inputs are the arguments, the slots that it reads, and what it captured. Its outputs are the
 /// results, and the new contents of the slots that it fills.
-class TracedFunction::State {
+class trace::TracedCall {
  public:
-  State(const Function& f, const Tensors& arguments) {
+  TracedCall(const Function& f, const Tensors& arguments) {
     state::StatefulTrace trace;
     first_id_ = trace.trace_id();
     Tensors inputs;
@@ -54,7 +62,23 @@ class TracedFunction::State {
     return is_observed(arguments) ? replay_for_recorders(arguments) : run(arguments);
   }
 
+  CompiledAlone compile_alone(std::string_view operation) const {
+    if (has_state()) {
+      throw ValueError(
+          fmt::format("{}: the function uses a Variable. Pass its value as an argument, or close over a "
+                      "value() taken before.",
+                      operation));
+    }
+    if (!reusable()) {
+      throw ValueError(fmt::format(
+          "{}: the function closes over a traced tensor. Compile it outside jit, vmap and scan.", operation));
+    }
+    return {compile(), types_of(program_.outputs)};
+  }
+
  private:
+  bool has_state() const { return !read_.empty() || !filled_.empty() || !emptied_.empty(); }
+
   struct Read {
     SlotPointer slot;
     std::optional<TensorType> type;
@@ -71,8 +95,7 @@ class TracedFunction::State {
   bool is_observed(const Tensors& arguments) const {
     if (finding_nans()) return true;
     if (recorders().empty()) return false;
-    const bool has_state = !read_.empty() || !filled_.empty() || !emptied_.empty();
-    return has_state || is_tracing() || std::ranges::any_of(arguments, is_watched) ||
+    return has_state() || is_tracing() || std::ranges::any_of(arguments, is_watched) ||
            std::ranges::any_of(captures_, is_watched);
   }
 
@@ -121,11 +144,6 @@ class TracedFunction::State {
     for (const SlotPointer& slot : emptied_) state::Savepoint::store(slot, std::nullopt);
     return results;
   }
-
-  struct Compiled {
-    std::shared_ptr<const exec::Program> program;
-    std::vector<ir::Buffer> constants;
-  };
 
   const Compiled& compiled_once() {
     if (is_compiled_.load(std::memory_order_acquire)) {
@@ -176,9 +194,18 @@ class TracedFunction::State {
   std::vector<SlotPointer> emptied_;
   Tensors captures_;
 
-  std::mutex mutex_;
+  exec::Mutex mutex_;
   std::atomic<bool> is_compiled_ = false;
   Compiled compiled_;
+};
+
+CompiledAlone trace::compile_alone(std::string_view operation, const Function& f, const Tensors& arguments) {
+  return TracedCall(f, arguments).compile_alone(operation);
+}
+
+class TracedFunction::State : public TracedCall {
+ public:
+  using TracedCall::TracedCall;
 };
 
 void TracedFunction::append_signature(const Tensors& arguments, std::vector<std::int64_t>& signature) {

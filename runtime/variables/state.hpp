@@ -1,7 +1,6 @@
 #pragma once
 
-#include <mutex>
-
+#include "jit/exec/mutex.hpp"
 #include "runtime/trace/program.hpp"
 
 /// All that can change lives in slots, so that `jit` keeps it live and a call that fails leaves it whole.
@@ -24,7 +23,7 @@ class Slot {
   void store(std::optional<Content> content);
 
  private:
-  mutable std::mutex mutex_;
+  mutable exec::Mutex mutex_;
   std::optional<Content> content_;
 };
 

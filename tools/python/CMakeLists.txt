@@ -5,16 +5,29 @@ find_package(nanobind CONFIG REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(jacana_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
-target_link_libraries(jacana_python PRIVATE jacana_table)
+target_link_libraries(jacana_python PRIVATE jacana_table jacana_static)
 target_link_options(jacana_python PRIVATE LINKER:--exclude-libs,ALL)
 jacana_precompile_headers(jacana_python <nanobind/nanobind.h>)
 
 # The build tree holds a whole package, for PYTHONPATH=build/python.
 set(package ${PROJECT_BINARY_DIR}/python/jacana)
 set_target_properties(jacana_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_DIRECTORY ${package})
-configure_file(jacana/__init__.py ${package}/__init__.py COPYONLY)
-install(TARGETS jacana_python LIBRARY DESTINATION jacana COMPONENT python)
-if(TARGET jacana_mpi)
-  set_property(TARGET jacana_python APPEND PROPERTY INSTALL_RPATH $ORIGIN)
-  install(TARGETS jacana_mpi LIBRARY DESTINATION jacana COMPONENT python)
-endif()
+foreach(name IN ITEMS __init__.py __main__.py py.typed)
+  configure_file(jacana/${name} ${package}/${name} COPYONLY)
+endforeach()
+set(stub_writer ${CMAKE_CURRENT_SOURCE_DIR}/stubs/write.py)
+file(GLOB stub_sources stubs/*.*)
+set_property(TARGET jacana_python APPEND PROPERTY LINK_DEPENDS ${stub_sources})
+add_custom_command(TARGET jacana_python POST_BUILD VERBATIM
+  COMMAND ${CMAKE_COMMAND} -E env --modify PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python
+          ${Python_EXECUTABLE} -B ${stub_writer} ${package})
+
+# What a wheel holds. Each program there finds the MPI library beside itself.
+set(in_wheel DESTINATION jacana COMPONENT python EXCLUDE_FROM_ALL)
+install(DIRECTORY ${package}/ ${in_wheel} FILES_MATCHING PATTERN *.pyi PATTERN __pycache__ EXCLUDE)
+foreach(target IN ITEMS jacana_python jacana_driver jacana_mpi)
+  if(TARGET ${target})
+    set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+    install(TARGETS ${target} ${in_wheel})
+  endif()
+endforeach()

@@ -2,6 +2,7 @@
 
 #include "jacana/creation.hpp"
 #include "tools/python/exchange.hpp"
+#include "tools/python/pickling.hpp"
 #include "tools/table/class.hpp"
 
 namespace jacana::python {
@@ -148,6 +149,7 @@ nb::object record_class(const Container& record) {
   if (!nb::borrow<nb::dict>(classes).contains(name)) {
     const nb::object make = nb::module_::import_("collections").attr("namedtuple");
     classes[name] = make(name, tuple_from(record.keys), nb::arg("module") = "jacana");
+    add_record_pickling(classes[name]);
   }
   return classes[name];
 }

@@ -109,5 +109,10 @@ void add_dtypes(nb::module_& module);
 void add_function_type(nb::module_& module);
 void add_tensor(nb::module_& module);
 void add_classes();
+void add_sparse_methods(nb::handle type);
+/// Makes `scipy.sparse.issparse` true of the type, if SciPy has been imported.
+void introduce_to_scipy(nb::handle type);
+/// Null unless the object is a `jacana.Function`.
+const tools::Object* function_in(nb::handle object);
 
 }  // namespace jacana::python

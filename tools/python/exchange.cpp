@@ -5,67 +5,18 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "jacana/creation.hpp"
 #include "jacana/gpu.hpp"
+#include "tools/table/foreign_array.hpp"
 #include "tools/table/host_lock.hpp"
 
 namespace jacana::python {
 namespace {
 
-/// Someone else's elements.
-struct Strided {
-  const std::byte* data = nullptr;
-  DType dtype = float64;
-  Shape shape;
-  Shape strides;  ///< In bytes.
-  bool swapped = false;
-
-  bool is_dense() const {
-    std::int64_t expected = itemsize(dtype);
-    for (std::size_t axis = shape.size(); axis-- > 0; expected *= shape[axis]) {
-      if (shape[axis] != 1 && strides[axis] != expected) return false;
-    }
-    return !swapped;
-  }
-};
-
-template <std::size_t size>
-void gather_line(const std::byte* from, std::int64_t stride, std::int64_t count, std::byte* to) {
-  for (std::int64_t i = 0; i < count; ++i) std::memcpy(to + i * size, from + i * stride, size);
-}
-
-std::byte* gather(const Strided& array, std::size_t axis, const std::byte* from, std::byte* to) {
-  if (axis + 1 < array.shape.size()) {
-    for (std::int64_t i = 0; i < array.shape[axis]; ++i)
-      to = gather(array, axis + 1, from + i * array.strides[axis], to);
-    return to;
-  }
-  constexpr std::array lines = {gather_line<1>, gather_line<2>, gather_line<4>, gather_line<8>,
-                                gather_line<16>};
-  const std::int64_t count = array.shape.empty() ? 1 : array.shape.back();
-  const std::int64_t size = itemsize(array.dtype);
-  lines[std::countr_zero(static_cast<unsigned>(size))](from, array.shape.empty() ? 0 : array.strides.back(),
-                                                       count, to);
-  return to + count * size;
-}
-
-Tensor copied(const Strided& array) {
-  if (array.is_dense()) return copy_from(array.data, array.shape, array.dtype);
-  const auto elements =
-      std::make_shared<std::vector<std::byte>>(element_count(array.shape) * itemsize(array.dtype));
-  gather(array, 0, array.data, elements->data());
-  const std::int64_t part = itemsize(real_dtype(array.dtype));
-  for (auto at = elements->begin(); array.swapped && at != elements->end(); at += part)
-    std::reverse(at, at + part);
-  return copy_from(elements->data(), array.shape, array.dtype);
-}
-
-Tensor adopt(const Strided& array, nb::handle owner, Sharing sharing) {
+Tensor adopt(const tools::ForeignArray& array, nb::handle owner, Sharing sharing) {
   if (element_count(array.shape) == 0) return zeros(array.shape, {.dtype = array.dtype});
-  const bool aligned = reinterpret_cast<std::uintptr_t>(array.data) % itemsize(real_dtype(array.dtype)) == 0;
-  if (sharing != Sharing::never && aligned && array.is_dense()) {
+  if (sharing != Sharing::never && array.can_be_shared()) {
     return share_memory(array.data, array.shape, array.dtype, std::make_shared<Reference>(owner));
   }
   if (sharing == Sharing::required) {
@@ -73,16 +24,11 @@ Tensor adopt(const Strided& array, nb::handle owner, Sharing sharing) {
         "copy=False needs an array that is row-major, aligned and in this machine's byte order. "
         "Leave copy out to have it copied.");
   }
-  return copied(array);
+  return array.copied();
 }
 
 nb::dlpack::dtype dlpack_dtype(DType dtype) {
-  using Code = nb::dlpack::dtype_code;
-  Code code = is_complex(dtype) ? Code::Complex : Code::Float;
-  if (is_integer(dtype)) code = is_signed_integer(dtype) ? Code::Int : Code::UInt;
-  if (dtype == bool_) code = Code::Bool;
-  if (dtype == bfloat16) code = Code::Bfloat;
-  return {static_cast<std::uint8_t>(code), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
+  return {tools::dlpack_code(dtype), static_cast<std::uint8_t>(8 * itemsize(dtype)), 1};
 }
 
 /// `format` is in the notation of the struct module, without its byte order.
@@ -215,7 +161,7 @@ Tensor import_dlpack(nb::handle object, Sharing sharing) {
   }
   const auto* const dtype = std::ranges::find(all_dtypes, array.dtype(), dlpack_dtype);
   if (dtype == all_dtypes.end()) reject_elements(fmt::format("{} of DLPack", array.dtype().code));
-  Strided strided{.data = static_cast<const std::byte*>(array.data()), .dtype = *dtype};
+  tools::ForeignArray strided{.data = static_cast<const std::byte*>(array.data()), .dtype = *dtype};
   Shape strides;
   for (std::size_t axis = 0; axis < array.ndim(); ++axis) {
     strided.shape.push_back(array.shape_ptr()[axis]);

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "tools/python/bridge.hpp"
+#include "tools/python/pickling.hpp"
 #include "tools/table/builtin.hpp"
 #include "tools/table/closure.hpp"
 
@@ -16,6 +16,7 @@ struct FunctionObject {
   PyObject head;
   vectorcallfunc vectorcall;
   PyObject* attributes;
+  PyObject* recipe;
   tools::ObjectPtr function;
 };
 
@@ -36,6 +37,15 @@ bool returns_its_argument(const tools::Object& function, const tools::Arguments&
          x->dtype() == y->dtype() && x->shape() == y->shape() && x->device() == y->device();
 }
 
+nb::object recipe_for(PyObject* self, PyObject* const* given, Py_ssize_t count, PyObject* keywords) {
+  nb::list positional;
+  for (Py_ssize_t i = 0; i < count; ++i) positional.append(nb::handle(given[i]));
+  const nb::dict named;
+  for (Py_ssize_t i = 0; keywords && i < PyTuple_GET_SIZE(keywords); ++i)
+    named[nb::handle(PyTuple_GET_ITEM(keywords, i))] = nb::handle(given[count + i]);
+  return recipe_of(self, nb::tuple(positional), named);
+}
+
 PyObject* call(PyObject* self, PyObject* const* given, std::size_t count_and_flags, PyObject* keywords) {
   return guarded([&] {
     const Py_ssize_t count = PyVectorcall_NARGS(count_and_flags);
@@ -48,7 +58,11 @@ PyObject* call(PyObject* self, PyObject* const* given, std::size_t count_and_fla
     }
     const tools::Object& function = *self_of(self).function;
     const Value result = function.call(arguments);
-    return returns_its_argument(function, arguments, result) ? nb::borrow(given[0]) : to_python(result);
+    if (returns_its_argument(function, arguments, result)) return nb::borrow(given[0]);
+    nb::object object = to_python(result);
+    if (result.object() && dynamic_cast<const tools::Closure*>(result.object()))
+      self_of(object.ptr()).recipe = recipe_for(self, given, count, keywords).release().ptr();
+    return object;
   });
 }
 
@@ -56,6 +70,7 @@ PyObject* call(PyObject* self, PyObject* const* given, std::size_t count_and_fla
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
   Py_VISIT(self_of(self).attributes);
+  Py_VISIT(self_of(self).recipe);
   const tools::ObjectPtr& function = self_of(self).function;
   const auto* closure = dynamic_cast<const tools::Closure*>(function.get());
   const auto* wrapped = closure ? closure->wrapped().get<tools::ObjectPtr>() : nullptr;
@@ -68,6 +83,7 @@ void destroy(PyObject* self) {
   PyObject_GC_UnTrack(self);
   Py_TRASHCAN_BEGIN(self, destroy);
   Py_CLEAR(self_of(self).attributes);
+  Py_CLEAR(self_of(self).recipe);
   std::destroy_at(&self_of(self).function);
   PyObject_GC_Del(self);
   Py_DECREF(function_type);
@@ -84,10 +100,25 @@ PyObject* represent(PyObject* self) {
       [&] { return nb::str("<jacana function {}>").format(nb::getattr(self, "__name__", nb::str("?"))); });
 }
 
-/// A function of the table is pickled, and copied, by name.
-PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
-  return guarded([&] { return nb::getattr(self, "__qualname__"); });
+bool is_found_by_name(nb::handle self) {
+  const nb::object name = nb::getattr(self, "__qualname__", nb::str(""));
+  const nb::object module = nb::getattr(self, "__module__", nb::none());
+  nb::object found = nb::handle(PyImport_GetModuleDict()).attr("get")(module);
+  for (const nb::handle part : name.attr("split")(".")) found = nb::getattr(found, part, nb::none());
+  return found.is(self);
 }
+
+/// A function of the table is pickled by name, and so is one that a decorator has put in its original's
+/// place.
+PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
+  return guarded([&]() -> nb::object {
+    if (is_found_by_name(self)) return nb::getattr(self, "__qualname__");
+    return reduced_call(self_of(self).recipe);
+  });
+}
+
+/// A function is its own copy, as Python's are.
+PyObject* copy(PyObject* self, PyObject* /*memo*/) { return Py_NewRef(self); }
 
 void describe(nb::handle self, const tools::Object& function) {
   const auto set = [&](const char* name, std::string_view text) {
@@ -121,6 +152,10 @@ nb::object wrap_function(tools::ObjectPtr function) {
   return object;
 }
 
+const tools::Object* function_in(nb::handle object) {
+  return Py_TYPE(object.ptr()) == function_type ? self_of(object.ptr()).function.get() : nullptr;
+}
+
 void add_function_type(nb::module_& module) {
   static std::array members = {
       PyMemberDef{"__vectorcalloffset__", T_PYSSIZET, offsetof(FunctionObject, vectorcall), READONLY},
@@ -128,7 +163,9 @@ void add_function_type(nb::module_& module) {
       PyMemberDef{}};
   static std::array properties = {PyGetSetDef{"__dict__", PyObject_GenericGetDict, PyObject_GenericSetDict},
                                   PyGetSetDef{}};
-  static std::array methods = {PyMethodDef{"__reduce__", reduce, METH_NOARGS}, PyMethodDef{}};
+  static std::array methods = {PyMethodDef{"__reduce__", reduce, METH_NOARGS},
+                               PyMethodDef{"__copy__", copy, METH_NOARGS},
+                               PyMethodDef{"__deepcopy__", copy, METH_O}, PyMethodDef{}};
   std::array slots = {slot(Py_tp_call, PyVectorcall_Call),
                       slot(Py_tp_traverse, traverse),
                       slot(Py_tp_dealloc, destroy),

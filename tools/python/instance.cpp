@@ -3,6 +3,7 @@
 #include "jacana/sparse.hpp"
 #include "jacana/variable.hpp"
 #include "tools/python/operand.hpp"
+#include "tools/python/pickling.hpp"
 #include "tools/table/table.hpp"
 
 // It must follow Python.h.
@@ -15,6 +16,7 @@ namespace {
 struct InstanceObject {
   PyObject head;
   PyObject* weak_references;
+  PyObject* recipe;
   tools::ObjectPtr instance;
 };
 
@@ -31,20 +33,35 @@ void destroy(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
   if (self_of(self).weak_references) PyObject_ClearWeakRefs(self);
   std::destroy_at(&self_of(self).instance);
+  Py_CLEAR(self_of(self).recipe);
   PyObject_Free(self);
   Py_DECREF(type);
 }
 
+/// A generator is used up by the call, and a list may change after it.
+nb::object snapshot(nb::handle argument) {
+  return PyIter_Check(argument.ptr()) || PyList_CheckExact(argument.ptr()) ? nb::list(nb::iter(argument))
+                                                                           : nb::borrow(argument);
+}
+
 PyObject* construct(PyTypeObject* type, PyObject* positional, PyObject* keywords) {
   return guarded([&] {
+    const tools::Class& native = *std::ranges::find(bindings, type, &Binding::type)->native;
+    // A Variable is pickled by its value, and would only keep its first one alive.
+    const bool needs_recipe = !native.is_operand();
+    const auto kept = [&](nb::handle item) { return needs_recipe ? snapshot(item) : nb::borrow(item); };
+    nb::list items;
+    const nb::dict named;
     tools::Arguments arguments;
-    for (const nb::handle item : nb::borrow<nb::tuple>(positional)) {
-      arguments.positional.push_back(from_python(item));
-    }
-    for (const auto [name, item] : keywords ? nb::borrow<nb::dict>(keywords) : nb::dict()) {
-      arguments.keywords.push_back({keyword_of(name), from_python(item)});
-    }
-    return to_python(std::ranges::find(bindings, type, &Binding::type)->native->call(arguments));
+    for (const nb::handle item : nb::borrow<nb::tuple>(positional)) items.append(kept(item));
+    for (const auto [name, item] : keywords ? nb::borrow<nb::dict>(keywords) : nb::dict())
+      named[name] = kept(item);
+    for (const nb::handle item : items) arguments.positional.push_back(from_python(item));
+    for (const auto [name, item] : named) arguments.keywords.push_back({keyword_of(name), from_python(item)});
+    nb::object made = to_python(native.call(arguments));
+    if (needs_recipe)
+      self_of(made.ptr()).recipe = recipe_of(made.type(), nb::tuple(items), named).release().ptr();
+    return made;
   });
 }
 
@@ -64,20 +81,6 @@ std::vector<PyType_Slot> slots_for(const tools::Class& native) {
   return slots;
 }
 
-/// Lets `pickle` and `copy` make a Variable of its own, with the stored value whatever the autocast scope.
-nb::tuple reduce_variable(nb::handle self) {
-  const tools::Value value = from_python(self);
-  const Variable* variable = tools::held_by<Variable>(value);
-  if (variable == nullptr) throw TypeError("__reduce__: self must be a Variable.");
-  nb::dict derivatives;
-  for (const char* name : {"grad", "jac"}) derivatives[name] = self.attr(name);
-  nb::list arguments(nb::make_tuple(to_python(variable->true_value()), nb::none(), variable->trainable(),
-                                    variable->autocast()));
-  if (const nb::object aggregation = self.attr("aggregation"); !aggregation.is_none())
-    arguments.insert(1, aggregation);
-  return nb::make_tuple(self.type(), nb::tuple(arguments), nb::make_tuple(nb::none(), derivatives));
-}
-
 PyTypeObject* type_for(const tools::Class& native) {
   return std::ranges::find(bindings, &native, &Binding::native)->type;
 }
@@ -90,18 +93,6 @@ nb::handle type_from(PyType_Spec& spec, const tools::Class& native) {
   PyObject* derived = PyType_FromSpecWithBases(&spec, reinterpret_cast<PyObject*>(base));
   base->tp_flags &= ~Py_TPFLAGS_BASETYPE;
   return checked(derived).release();
-}
-
-nb::object to_scipy(nb::handle self) {
-  const tools::Value value = from_python(self);
-  const SparseMatrix* matrix = tools::held_by<SparseMatrix>(value);
-  if (matrix == nullptr || matrix->data().ndim() != 1)
-    throw TypeError("to_scipy: self must be one SparseMatrix. Pick from a batch with with_data(data[i]).");
-  // Copies, because SciPy writes to its arrays.
-  const nb::object copy = nb::module_::import_("numpy").attr("array");
-  const nb::tuple arrays =
-      nb::make_tuple(copy(self.attr("data")), copy(self.attr("indices")), copy(self.attr("indptr")));
-  return nb::module_::import_("scipy.sparse").attr("csr_array")(arrays, self.attr("shape"));
 }
 
 void add_class(const tools::Class& native) {
@@ -127,14 +118,8 @@ void add_class(const tools::Class& native) {
     type.attr(attribute.c_str()) = nb::handle(&PyProperty_Type)(to_python(get), to_python(set));
   }
   if (native.is_operand()) add_operand_methods(type);
-  if (native.name() == "SparseMatrix") {
-    nb::cpp_function_def(to_scipy, nb::scope(type), nb::name("to_scipy"), nb::is_method(),
-                         "A copy, as a scipy.sparse.csr_array.");
-    // So that NumPy leaves `array @ matrix` to the matrix.
-    type.attr("__array_ufunc__") = nb::none();
-  }
-  if (native.name() == "Variable")
-    nb::cpp_function_def(reduce_variable, nb::scope(type), nb::name("__reduce__"), nb::is_method());
+  if (native.name() == "SparseMatrix") add_sparse_methods(type);
+  add_pickling(type, native);
 }
 
 }  // namespace
@@ -144,12 +129,17 @@ nb::object wrap(tools::ObjectPtr object) {
     return nb::borrow(nb::handle(type_for(*native)));
   if (!object->instance()) return wrap_function(std::move(object));
   nb::object wrapped = checked(PyType_GenericAlloc(type_for(object->instance()->type()), 0));
+  if (object->instance()->type().held_type() == typeid(SparseMatrix)) introduce_to_scipy(wrapped.type());
   std::construct_at(&self_of(wrapped.ptr()).instance, std::move(object));
   return wrapped;
 }
 
 const tools::Instance* instance_in(nb::handle object) {
   return Py_TYPE(object.ptr())->tp_dealloc == destroy ? self_of(object.ptr()).instance->instance() : nullptr;
+}
+
+nb::handle recipe_in(nb::handle instance) {
+  return instance_in(instance) ? self_of(instance.ptr()).recipe : nullptr;
 }
 
 void add_classes() {

@@ -59,6 +59,11 @@ nb::object single(nb::handle self, std::string_view conversion) {
                   conversion, to_string(tensor.shape())));
 }
 
+nb::object to_list(nb::handle self) {
+  const Tensor tensor = value_of(self);
+  return python_numbers(tensor, tensor.shape());
+}
+
 nb::object as_index(nb::handle self) {
   const Tensor tensor = value_of(self);
   if (is_integer(tensor.dtype()) && tensor.ndim() == 0) return python_numbers(tensor, {});
@@ -137,12 +142,6 @@ void add_operand_methods(nb::handle type) {
   };
   using Plain = nb::object (*)(nb::handle);
   const std::initializer_list<std::pair<const char*, Plain>> plain = {
-      {"item", [](nb::handle self) { return single(self, "item"); }},
-      {"tolist",
-       [](nb::handle self) {
-         const Tensor tensor = value_of(self);
-         return python_numbers(tensor, tensor.shape());
-       }},
       {"__bool__", [](nb::handle self) { return nb::handle(&PyBool_Type)(single(self, "bool")); }},
       {"__int__", [](nb::handle self) { return nb::handle(&PyLong_Type)(single(self, "int")); }},
       {"__float__", [](nb::handle self) { return nb::handle(&PyFloat_Type)(single(self, "float")); }},
@@ -159,18 +158,23 @@ void add_operand_methods(nb::handle type) {
        }},
   };
   for (const auto& [name, function] : plain) method(name, function);
+  method(
+      "item", [](nb::handle self) { return single(self, "item"); }, "The only element, as a Python number.");
+  method("tolist", to_list, "The elements as Python numbers, in nested lists.");
   method("__format__", format);
   method("__dlpack__", to_dlpack);
   method("__array__", to_numpy, "dtype"_a = nb::none(), "copy"_a = nb::none());
   method("__array_namespace__", array_namespace, "api_version"_a = nb::none());
-  method("to_device", to_device, "device"_a, "stream"_a = nb::none());
+  method("to_device", to_device, "device"_a, "stream"_a = nb::none(),
+         "The same values on a device of devices().");
 
   // Makes NumPy's operators leave `array + tensor` to ours.
   type.attr("__array_priority__") = 100;
   for (const tools::Property& property : tools::tensor_properties()) {
     if (nb::hasattr(type, property.name)) continue;
     const auto get = [&property](nb::handle self) { return to_python(property.get(value_of(self))); };
-    type.attr(property.name) = nb::handle(&PyProperty_Type)(nb::cpp_function(get));
+    type.attr(property.name) =
+        nb::handle(&PyProperty_Type)(nb::cpp_function(get), nb::arg("doc") = property.doc);
   }
 }
 

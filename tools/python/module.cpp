@@ -1,6 +1,7 @@
 #include "jacana/distribute.hpp"
 #include "jacana/inspect.hpp"
 #include "tools/python/exchange.hpp"
+#include "tools/python/pickling.hpp"
 #include "tools/table/builtin.hpp"
 #include "tools/table/host_lock.hpp"
 #include "tools/table/table.hpp"
@@ -62,6 +63,18 @@ void publish(nb::module_& module, const std::string& name, nb::handle value) {
   scope.attr(name.substr(dot + 1).c_str()) = value;
 }
 
+/// The signature of a function or class of the table, and the C++ types of its result and parameters.
+nb::object entry_of(nb::handle object) {
+  const auto* builtin = dynamic_cast<const tools::Builtin*>(function_in(object));
+  for (const auto& native : tools::classes()) {
+    if (wrap(tools::ObjectPtr(native)).is(object)) builtin = native.get();
+  }
+  if (builtin == nullptr) return nb::none();
+  const std::unique_ptr<char, void (*)(void*)> types(
+      abi::__cxa_demangle(builtin->types().name(), nullptr, nullptr, nullptr), std::free);
+  return nb::make_tuple(to_python(std::string(builtin->signature())), types ? types.get() : "");
+}
+
 void add_table(nb::module_& module) {
   for (const auto& [name, value] : tools::public_names()) {
     const bool shares = name == "asarray";
@@ -93,6 +106,8 @@ NB_MODULE(_core, module) {
   add_tensor(module);
   add_classes();
   add_table(module);
+  add_unpicklers(module);
+  module.def("_entry_of", entry_of, "For the writer of the type stubs.");
 
   module.attr("__version__") = to_python(std::string(jacana::version()));
 }

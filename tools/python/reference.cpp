@@ -1,5 +1,4 @@
 #include <atomic>
-#include <mutex>
 
 #include "tools/python/bridge.hpp"
 #include "tools/table/host_lock.hpp"
@@ -7,42 +6,30 @@
 namespace jacana::python {
 namespace {
 
-/// References dropped without the GIL. Waiting for it there could deadlock with a lock of the library.
-class Orphans {
- public:
-  static Orphans& instance() {
-    // Never destroyed: the library's caches may drop references while the process exits.
-    static auto* const orphans = new Orphans;
-    return *orphans;
-  }
-
-  void add(PyObject* object) {
-    const std::scoped_lock lock(mutex_);
-    objects_.push_back(object);
-    if (waiting_.exchange(true)) return;
-    const auto release_later = [](void* /*unused*/) {
-      instance().release();
-      return 0;
-    };
-    Py_AddPendingCall(release_later, nullptr);
-  }
-
-  void release() {
-    if (!waiting_) return;
-    std::vector<PyObject*> objects;
-    {
-      const std::scoped_lock lock(mutex_);
-      objects.swap(objects_);
-      waiting_ = false;
-    }
-    for (PyObject* object : objects) Py_DECREF(object);
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<PyObject*> objects_;
-  std::atomic<bool> waiting_ = false;
+/// A reference dropped without the GIL. Waiting for it there could deadlock with a lock of the library.
+struct Orphan {
+  PyObject* object;
+  Orphan* next;
 };
+
+/// A list without a lock, which a child of fork could find taken.
+std::atomic<Orphan*> orphans = nullptr;
+
+int release_orphans(void* /*unused*/ = nullptr) {
+  for (Orphan* next = orphans.load() != nullptr ? orphans.exchange(nullptr) : nullptr; next != nullptr;) {
+    const std::unique_ptr<Orphan> orphan(next);
+    next = orphan->next;
+    Py_DECREF(orphan->object);
+  }
+  return 0;
+}
+
+void add_orphan(PyObject* object) {
+  auto* orphan = new Orphan{object, nullptr};
+  Orphan* first = nullptr;
+  while (!orphans.compare_exchange_weak(first, orphan)) orphan->next = first;
+  if (first == nullptr) Py_AddPendingCall(release_orphans, nullptr);
+}
 
 }  // namespace
 
@@ -51,7 +38,7 @@ Reference::~Reference() {
   if (PyGILState_Check()) {
     Py_DECREF(object_);
   } else {
-    Orphans::instance().add(object_);
+    add_orphan(object_);
   }
 }
 
@@ -59,7 +46,7 @@ void install_host_lock() {
   tools::host_lock.release = []() -> void* { return PyGILState_Check() ? PyEval_SaveThread() : nullptr; };
   tools::host_lock.reacquire = [](void* token) {
     parked_at_exit([&] { PyEval_RestoreThread(static_cast<PyThreadState*>(token)); });
-    Orphans::instance().release();
+    release_orphans();
   };
 }
 

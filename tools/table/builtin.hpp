@@ -13,6 +13,7 @@ class Builtin : public Object {
   std::string_view name() const { return name_; }
   std::string_view signature() const { return entry_.signature; }
   std::string_view doc() const { return entry_.doc; }
+  const std::type_info& types() const { return *entry_.types; }
 
   Value call(const Arguments& arguments) const override;
 

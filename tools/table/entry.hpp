@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tuple>
+#include <typeinfo>
 
 #include "tools/table/argument.hpp"
 
@@ -67,6 +68,26 @@ Value invoke(Erased erased, [[maybe_unused]] const Argument* next) {
   }
 }
 
+/// Types in a list that costs the compiler little. A nested list stands for its members.
+template <class... Types>
+struct TypeList {};
+
+template <class T>
+auto listed();
+
+template <class... Fields>
+TypeList<decltype(listed<Fields>())...> listed_fields(std::tuple<Fields&...> /*fields*/);
+
+/// The type of the parameter that a `T` takes, or those of its fields.
+template <class T>
+auto listed() {
+  if constexpr (Options<T>) {
+    return decltype(listed_fields(fields(std::declval<T&>()))){};
+  } else {
+    return TypeList<T>{};
+  }
+}
+
 }  // namespace binding
 
 /// One line of the table: a function as Python and the driver see it.
@@ -82,13 +103,15 @@ struct Entry {
         doc(doc),
         function(reinterpret_cast<binding::Erased>(function)),
         invoke(binding::invoke<Result, Parameters...>),
+        types(&typeid(binding::TypeList<Result, decltype(binding::listed<std::decay_t<Parameters>>())...>)),
         width((binding::width<std::decay_t<Parameters>>() + ... + 0)) {}
 
   const char* signature;
   const char* doc;
   binding::Erased function;
   Value (*invoke)(binding::Erased, const Argument*);
-  std::size_t width;  ///< How many parameters the signature must have.
+  const std::type_info* types;  ///< Lists the result and the parameters, for Python's type stubs.
+  std::size_t width;            ///< How many parameters the signature must have.
 };
 
 using Entries = std::vector<Entry>;

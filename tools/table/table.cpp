@@ -107,13 +107,16 @@ Tensor transposed_matrix(const Tensor& x) {
 
 std::span<const Property> tensor_properties() {
   static constexpr std::array all = {
-      Property{"shape", [](const Tensor& x) { return tuple_of(x.shape()); }},
-      Property{"dtype", [](const Tensor& x) { return Value(x.dtype()); }},
-      Property{"ndim", [](const Tensor& x) { return Value(x.ndim()); }},
-      Property{"size", [](const Tensor& x) { return Value(x.size()); }},
-      Property{"device", [](const Tensor& x) { return Value(x.device()); }},
-      Property{"T", [](const Tensor& x) { return Value(transposed_matrix(x)); }},
-      Property{"mT", [](const Tensor& x) { return Value(matrix_transpose(x)); }},
+      Property{"shape", [](const Tensor& x) { return tuple_of(x.shape()); }, "The extents."},
+      Property{"dtype", [](const Tensor& x) { return Value(x.dtype()); }, "The type of the elements."},
+      Property{"ndim", [](const Tensor& x) { return Value(x.ndim()); }, "The number of axes."},
+      Property{"size", [](const Tensor& x) { return Value(x.size()); }, "The number of elements."},
+      Property{"device", [](const Tensor& x) { return Value(x.device()); },
+               "'cpu', 'cuda', 'cuda:1' and so on."},
+      Property{"T", [](const Tensor& x) { return Value(transposed_matrix(x)); },
+               "The transpose of a matrix."},
+      Property{"mT", [](const Tensor& x) { return Value(matrix_transpose(x)); },
+               "The last two axes swapped."},
   };
   return all;
 }

@@ -15,6 +15,7 @@ const std::vector<std::shared_ptr<const Class>>& classes();
 struct Property {
   const char* name;
   Value (*get)(const Tensor&);
+  const char* doc;
 };
 std::span<const Property> tensor_properties();
 

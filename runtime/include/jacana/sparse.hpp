@@ -38,6 +38,9 @@ class SparseMatrix {
   Tensor data_;
 };
 
+/// The matrix with these parts, which it checks.
+SparseMatrix csr_matrix(const Shape& shape, const Tensor& indptr, const Tensor& indices, const Tensor& data);
+
 /// A list of matrices, which stands for its matrix if it has only one.
 class SparseResults : public std::vector<SparseMatrix> {
  public:

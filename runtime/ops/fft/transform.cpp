@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <mutex>
 
 #include "jacana/elementwise.hpp"
+#include "jit/exec/mutex.hpp"
 #include "jit/exec/parallel.hpp"
 #include "kernels/fft/fourier.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
@@ -56,7 +56,7 @@ class PlanPool {
     std::unique_ptr<Fourier> plan;
   };
 
-  std::mutex mutex_;
+  exec::Mutex mutex_;
   std::vector<Idle> idle_;  ///< Oldest first.
   std::int64_t total_length_ = 0;
 };

@@ -19,6 +19,19 @@ __version__: str = _core.__version__
 __array_api_version__ = "2024.12"
 __array_namespace_info__ = _core.__array_namespace_info__
 
+for _space, _topic in (
+    (_core.distribute, "Several processes under MPI: collectives, mirrored Variables, shared Jacobians."),
+    (_core.fft, "Discrete Fourier transforms."),
+    (_core.jd, "Jacobian descent: training on several losses, with aggregators and weightings."),
+    (_core.jd.scalarize, "Ways to make one loss of several."),
+    (_core.linalg, "Linear algebra on stacks of matrices."),
+    (_core.nn, "Activations, normalisation, convolution and pooling."),
+    (_core.optim, "Optimizers, and loss scaling."),
+    (_core.random, "Counter-based random numbers, from explicit keys."),
+    (_core.special, "Special functions, under SciPy's names."),
+):
+    _space.__doc__ = _topic
+
 # A star import leaves Python's own exceptions alone.
 __all__ = sorted(
     {name for name in vars(_core) if not name.startswith("_")}

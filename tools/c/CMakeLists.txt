@@ -1,0 +1,10 @@
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(jacana_c SHARED ${sources})
+jacana_name_library(jacana_c jacana_c c)
+target_include_directories(jacana_c PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+target_include_directories(jacana_c SYSTEM PUBLIC $<BUILD_INTERFACE:${DLPACK_INCLUDE_DIR}>)
+target_link_libraries(jacana_c PRIVATE jacana_table jacana_shared)
+target_link_options(jacana_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map,-z,nodelete)
+set_target_properties(jacana_c PROPERTIES INSTALL_RPATH $ORIGIN)
