@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import re
 from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
@@ -24,7 +25,9 @@ def row(name: str, value: Any) -> str:
     # An attribute has no signature, and nor has a class that users do not construct.
     with contextlib.suppress(TypeError, ValueError):
         name += str(inspect.signature(value)).replace("(self, ", "(").replace("(self)", "()")
-    description = " ".join((value.__doc__ or "").split()).replace("|", r"\|").replace("*", r"\*")
+    # nanobind puts a signature in front of a method's description.
+    text = re.sub(r"\A\w+\(self.*\n\n", "", value.__doc__ or "")
+    description = " ".join(text.split()).replace("|", r"\|").replace("*", r"\*")
     return f"| `{name}` | {description} |"
 
 

@@ -170,8 +170,8 @@ Tensor import_dlpack(nb::handle object, Sharing sharing) {
   }
   const nb::capsule owner = holding(std::move(array));
   if (!device) return adopt(strided, owner, sharing);
-  const Tensor shared = gpu::share_memory(strided.data, strided.shape, strides, *dtype, *device,
-                                          std::make_shared<Reference>(owner));
+  Tensor shared = gpu::share_memory(strided.data, strided.shape, strides, *dtype, *device,
+                                    std::make_shared<Reference>(owner));
   if (sharing != Sharing::never) return shared;
   tools::eval_unlocked({&shared, 1});
   return unshared(shared);

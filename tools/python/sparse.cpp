@@ -41,8 +41,12 @@ void add_sparse_methods(nb::handle type) {
     };
     method(name, forward, "The method of to_scipy() with this name.");
   }
-  type.attr("format") = "csr";
-  type.attr("ndim") = 2;
+  const auto constant = [&](const char* name, const Value& value, const char* doc) {
+    const nb::object get = nb::cpp_function([value](nb::handle /*self*/) { return to_python(value); });
+    type.attr(name) = nb::handle(&PyProperty_Type)(get, "doc"_a = doc);
+  };
+  constant("format", "csr", "'csr', for SciPy.");
+  constant("ndim", 2, "Always 2.");
   // So that NumPy leaves `array @ matrix` to the matrix.
   type.attr("__array_ufunc__") = nb::none();
 }

@@ -16,7 +16,7 @@ from jacana._core import _entry_of
 IMPORTS = """\
 import builtins
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, SupportsFloat, SupportsIndex, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, SupportsFloat, SupportsIndex, TypeVar
 
 from typing_extensions import Self, TypeAlias
 
