@@ -64,6 +64,53 @@ class KernelLaunch {
   double cycles_;
 };
 
+MatrixProduct::Operand operand_of(const Shape& strides) {
+  return {{strides.begin(), strides.end() - 2}, strides[strides.size() - 2], strides.back()};
+}
+
+class ProductLaunch {
+ public:
+  ProductLaunch(const passes::ProductStep& step, ir::Isa isa)
+      : step_(step),
+        isa_(isa),
+        product_{.dtype = step.type.dtype,
+                 .batch_extents = {step.type.shape.begin(), step.type.shape.end() - 2},
+                 .rows = step.type.shape[step.type.rank() - 2],
+                 .columns = step.type.shape.back(),
+                 .depth = step.depth,
+                 .a = operand_of(step.a.strides),
+                 .b = operand_of(step.b.strides)} {}
+
+  double cycles() const { return step_.cycles; }
+
+  void operator()(void* const* slots) const {
+    count_launch(isa_);
+    multiply(product_, isa_, step_.a.start(slots, product_.dtype), step_.b.start(slots, product_.dtype),
+             slots[step_.result]);
+  }
+
+  /// The part of this range that the parallel axis has, on the caller's thread.
+  void run(void* const* slots, std::int64_t begin, std::int64_t end) const {
+    if (begin >= step_.parallel_extent) return;
+    const int axis = step_.parallel_axis;
+    const bool by_rows = axis == std::ssize(product_.batch_extents);
+    MatrixProduct piece = product_;
+    piece.may_use_threads = false;
+    (by_rows ? piece.rows : piece.batch_extents[axis]) = std::min(end, step_.parallel_extent) - begin;
+    const auto start = [&](const passes::StridedOperand& operand, std::int64_t index) {
+      return static_cast<const std::byte*>(operand.start(slots, piece.dtype)) +
+             (index * operand.strides[axis] * itemsize(piece.dtype));
+    };
+    multiply(piece, isa_, start(step_.a, begin), start(step_.b, by_rows ? 0 : begin),
+             static_cast<std::byte*>(slots[step_.result]) + (begin * step_.buffers.back().bytes_per_index));
+  }
+
+ private:
+  passes::ProductStep step_;
+  ir::Isa isa_;
+  MatrixProduct product_;
+};
+
 class BandLaunch {
  public:
   BandLaunch(const passes::Band& band, ir::Isa isa)
@@ -72,9 +119,14 @@ class BandLaunch {
         tiles_(band.tiles),
         scratch_(band.scratch),
         scratch_bytes_(band.scratch_bytes) {
-    for (const passes::Launch& launch : band.launches) {
-      cycles_ += launches_.emplace_back(launch, isa).cycles();
-      for (const passes::SlotUse& use : launch.buffers) slot_count_ = std::max(slot_count_, use.slot + 1);
+    const ir::Overloaded add{
+        [&](const passes::Launch& step) { launches_.emplace_back(KernelLaunch(step, isa)); },
+        [&](const passes::ProductStep& step) { launches_.emplace_back(ProductLaunch(step, isa)); },
+    };
+    for (const passes::Band::Member& member : band.members) {
+      std::visit(add, member);
+      cycles_ += std::visit([](const auto& launch) { return launch.cycles(); }, launches_.back());
+      for (const passes::SlotUse& use : buffers_of(member)) slot_count_ = std::max(slot_count_, use.slot + 1);
     }
   }
 
@@ -98,13 +150,16 @@ class BandLaunch {
         own[scratch.slot] = std::bit_cast<void*>(std::bit_cast<std::int64_t>(memory.get()) + scratch.offset -
                                                  (tile * scratch.bytes));
       }
-      for (std::size_t i = 0; i < launches_.size(); ++i)
-        launches_[i].run(own.data(), tile * units_[i], (tile + 1) * units_[i]);
+      for (std::size_t i = 0; i < launches_.size(); ++i) {
+        std::visit(
+            [&](const auto& launch) { launch.run(own.data(), tile * units_[i], (tile + 1) * units_[i]); },
+            launches_[i]);
+      }
     }
   }
 
   ir::Isa isa_;
-  std::vector<KernelLaunch> launches_;
+  std::vector<std::variant<KernelLaunch, ProductLaunch>> launches_;
   std::vector<std::int64_t> units_;
   std::int64_t tiles_;
   std::vector<passes::Band::Scratch> scratch_;
@@ -113,30 +168,12 @@ class BandLaunch {
   double cycles_ = 0;
 };
 
-MatrixProduct::Operand operand_of(const Shape& strides) {
-  return {{strides.begin(), strides.end() - 2}, strides[strides.size() - 2], strides.back()};
-}
-
 }  // namespace
 
 Action make_action(const passes::Launch& launch, Target target) { return KernelLaunch(launch, target.isa); }
 
 Action make_action(const passes::Band& band, Target target) { return BandLaunch(band, target.isa); }
 
-Action make_action(const passes::ProductStep& step, Target target) {
-  const Shape& shape = step.type.shape;
-  const MatrixProduct product{.dtype = step.type.dtype,
-                              .batch_extents = {shape.begin(), shape.end() - 2},
-                              .rows = shape[shape.size() - 2],
-                              .columns = shape.back(),
-                              .depth = step.depth,
-                              .a = operand_of(step.a.strides),
-                              .b = operand_of(step.b.strides)};
-  return [product, step, isa = target.isa](void* const* slots) {
-    count_launch(isa);
-    multiply(product, isa, step.a.start(slots, product.dtype), step.b.start(slots, product.dtype),
-             slots[step.result]);
-  };
-}
+Action make_action(const passes::ProductStep& step, Target target) { return ProductLaunch(step, target.isa); }
 
 }  // namespace jacana::exec

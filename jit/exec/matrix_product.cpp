@@ -135,7 +135,7 @@ class Multiplication {
     const double vectors = static_cast<double>(ceil_div(b_.count * size_, x86::vector_bytes(kernels_.isa)));
     // Two multiply-adds a cycle, and a few cycles to bring in each vector of b and to write each of c.
     const double per_vector = (static_cast<double>(a_.count + 8) * static_cast<double>(a_.depth + 8)) / 2;
-    cycles_ = static_cast<double>(batches_) * vectors * per_vector;
+    if (product_.may_use_threads) cycles_ = static_cast<double>(batches_) * vectors * per_vector;
     while (worth_threads(cycles_) && task_count() < int64_t{4} * thread_count()) {
       // Halving the rows packs b once more, and halving the columns reads a once more.
       const bool may_cut_rows = block_rows_ >= 2 * row_step;

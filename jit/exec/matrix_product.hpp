@@ -24,6 +24,7 @@ struct MatrixProduct {
   std::int64_t depth = 0;
   Operand a;
   Operand b;
+  bool may_use_threads = true;
 };
 
 /// Gives the same bits for any number of threads. Touches no memory outside the three operands.

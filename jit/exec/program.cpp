@@ -24,8 +24,9 @@ Target Target::current(ir::Device device) {
   return {exec::isa(), fusion_enabled(), exec::tile_bytes(), location_of(device)};
 }
 
-passes::Schedule Target::schedule(const ir::Graph& graph) const {
-  return passes::make_schedule(graph, {.inlining = fusion, .gpu = is_gpu(device)}, tile_bytes);
+passes::Schedule Target::schedule(const ir::Graph& graph, bool explains) const {
+  return passes::make_schedule(graph, {.inlining = fusion, .gpu = is_gpu(device), .explains = explains},
+                               tile_bytes);
 }
 
 void Target::encode(ir::Key& key) const {

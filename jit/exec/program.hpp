@@ -17,7 +17,7 @@ struct Target {
   ir::Device device = ir::Device::cpu;
 
   static Target current(ir::Device device = ir::Device::cpu);
-  passes::Schedule schedule(const ir::Graph& graph) const;
+  passes::Schedule schedule(const ir::Graph& graph, bool explains = false) const;
   void encode(ir::Key& key) const;
 };
 

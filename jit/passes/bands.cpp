@@ -1,9 +1,10 @@
-// Forms bands: runs of kernels that each need only their own rows of what the others write.
+// Forms bands: runs of kernels and products that each need only their own rows of what the others write.
 #include <algorithm>
 #include <map>
 #include <numeric>
 #include <optional>
 #include <set>
+#include <span>
 #include <utility>
 
 #include "jit/passes/schedule.hpp"
@@ -12,7 +13,7 @@ namespace jacana::passes {
 namespace {
 
 /// No tile touches more, however its members are linked.
-constexpr std::int64_t most_tile_bytes = 4 << 20;
+constexpr std::int64_t most_tile_bytes = 8 << 20;
 constexpr std::int64_t least_tiles = 6;
 /// Bounds the search, which keeps it linear in the number of steps.
 constexpr std::size_t farthest_step = 64;
@@ -35,6 +36,20 @@ class Traffic {
   std::set<SlotId> written_;
 };
 
+/// A step that can run in pieces.
+struct Candidate {
+  const Step* step = nullptr;
+  std::span<const SlotUse> buffers;
+  std::int64_t parallel_extent = 1;
+};
+
+Candidate as_candidate(const Step& step) {
+  if (const auto* launch = std::get_if<Launch>(&step))
+    return {&step, launch->buffers, launch->parallel_extent};
+  const auto* product = std::get_if<ProductStep>(&step);
+  return product == nullptr ? Candidate{} : Candidate{&step, product->buffers, product->parallel_extent};
+}
+
 /// Grows a band. Its tile is kept as small as the members allow, and scaled up at the end.
 class BandBuilder {
  public:
@@ -42,14 +57,14 @@ class BandBuilder {
 
   /// Adds the step if it fits.
   bool take(const Step& step) {
-    const auto* launch = std::get_if<Launch>(&step);
-    const std::optional<Ratio> ratio = launch == nullptr ? std::nullopt : ratio_for(*launch);
+    const Candidate launch = as_candidate(step);
+    const std::optional<Ratio> ratio = ratio_for(launch);
     if (!ratio) return false;
     for (std::int64_t& unit : units_) unit *= ratio->growth;
     for (auto& share : shares_) share.second *= ratio->growth;
     units_.push_back(ratio->unit);
     members_.push_back(launch);
-    for (const SlotUse& use : launch->buffers) {
+    for (const SlotUse& use : launch.buffers) {
       const auto [entry, added] = shares_.try_emplace(use.slot, use.bytes_per_index * ratio->unit);
       if (entry->second != use.bytes_per_index * ratio->unit) entry->second = 0;
     }
@@ -67,14 +82,23 @@ class BandBuilder {
     std::map<SlotId, int> own_uses;
     for (std::size_t i = 0; i < members_.size(); ++i) {
       band.units.push_back(units_[i] * scale);
-      band.tiles = std::max(band.tiles, ((members_[i]->parallel_extent - 1) / band.units[i]) + 1);
-      for (const SlotUse& use : members_[i]->buffers) ++own_uses[use.slot];
+      band.tiles = std::max(band.tiles, ((members_[i].parallel_extent - 1) / band.units[i]) + 1);
+      for (const SlotUse& use : members_[i].buffers) ++own_uses[use.slot];
     }
+    std::int64_t reused_bytes = 0;
     for (const auto& [slot, bytes] : shares_) {
+      if (own_uses[slot] > 1) reused_bytes += bytes * scale * band.tiles;
       if (bytes > 0 && own_uses[slot] == uses[slot]) band.scratch.push_back({slot, bytes * scale});
     }
-    if (members_.size() < 2 || band.tiles < least_tiles) return std::nullopt;
-    for (const Launch* member : members_) band.launches.push_back(*member);
+    // What would stay in the cache anyway is no reason to keep a member from a better band.
+    if (members_.size() < 2 || band.tiles < least_tiles || 2 * reused_bytes < tile_bytes) return std::nullopt;
+    for (const Candidate& member : members_) {
+      if (const auto* launch = std::get_if<Launch>(member.step)) {
+        band.members.emplace_back(*launch);
+      } else {
+        band.members.emplace_back(std::get<ProductStep>(*member.step));
+      }
+    }
     return band;
   }
 
@@ -96,7 +120,7 @@ class BandBuilder {
     return total;
   }
 
-  std::optional<Ratio> ratio_for(const Launch& launch) const {
+  std::optional<Ratio> ratio_for(const Candidate& launch) const {
     std::int64_t own_bytes = 0;
     for (const SlotUse& use : launch.buffers) own_bytes += use.bytes_per_index;
     if (launch.parallel_extent < least_tiles || own_bytes == 0 || own_bytes > most_tile_bytes)
@@ -118,7 +142,7 @@ class BandBuilder {
     return fits && std::ranges::all_of(launch.buffers, stays_in_tile) ? std::optional(ratio) : std::nullopt;
   }
 
-  std::vector<const Launch*> members_;
+  std::vector<Candidate> members_;
   std::vector<std::int64_t> units_;
   /// The bytes of a slot that belong to one tile, or 0 if tiles do not keep to their own.
   std::map<SlotId, std::int64_t> shares_;

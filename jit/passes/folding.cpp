@@ -18,6 +18,13 @@ Element unknown_element(ScalarBuilder& builder, DType dtype, std::int64_t number
   return {dtype, real, is_complex(dtype) ? unknown_scalar(builder, real.type, (2 * number) + 1) : Scalar{}};
 }
 
+template <class Binary>
+bool records(const ScalarFunction& function, DType dtype, DType result, Binary operation) {
+  ScalarBuilder builder;
+  const std::array arguments = {unknown_element(builder, dtype, 0), unknown_element(builder, dtype, 1)};
+  return function.record(arguments, result).real.id == operation(arguments[0].real, arguments[1].real).id;
+}
+
 }  // namespace
 
 std::optional<Constant> folded(const ScalarFunction& function, std::span<const KnownOperand> operands,
@@ -36,10 +43,12 @@ std::optional<Constant> folded(const ScalarFunction& function, std::span<const K
   return real && imag ? std::optional(Constant{*real, *imag}) : std::nullopt;
 }
 
+bool is_sum(const ScalarFunction& function, DType dtype) {
+  return records(function, dtype, dtype, std::plus());
+}
+
 bool is_equality(const ScalarFunction& function, DType dtype) {
-  ScalarBuilder builder;
-  const std::array arguments = {unknown_element(builder, dtype, 0), unknown_element(builder, dtype, 1)};
-  return function.record(arguments, bool_).real.id == (arguments[0].real == arguments[1].real).id;
+  return records(function, dtype, bool_, std::equal_to());
 }
 
 }  // namespace jacana::passes

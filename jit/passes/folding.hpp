@@ -16,6 +16,9 @@ struct KnownOperand {
 std::optional<ir::Constant> folded(const ir::ScalarFunction& function, std::span<const KnownOperand> operands,
                                    DType result);
 
+/// Whether it adds two real numbers of this dtype.
+bool is_sum(const ir::ScalarFunction& function, DType dtype);
+
 /// Whether it tests two integers of this dtype for equality.
 bool is_equality(const ir::ScalarFunction& function, DType dtype);
 

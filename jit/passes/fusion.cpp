@@ -67,15 +67,16 @@ class Fuser {
       : graph_(graph), options_(options), sampler_(graph, fusion_), needed_at_(graph.size(), not_needed) {
     for (const Node& node : graph.nodes) traits_.push_back(traits_of(graph, node, traits_));
     fusion_.storage.assign(graph.size(), -1);
+    fusion_.reasons.resize(graph.size());
   }
 
   Fusion run() {
-    for (const NodeId output : graph_.outputs) need(output, -1);
-    for (const Verdict& verdict : graph_.verdicts) need(verdict.node, -1);
+    for (const NodeId output : graph_.outputs) need(output, -1, "it is a result");
+    for (const Verdict& verdict : graph_.verdicts) need(verdict.node, -1, "it is a check of indices");
     int next_effect_level = -1;
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
       if (has_effect(graph_[id])) {
-        need(id, next_effect_level);
+        need(id, next_effect_level, "it has an effect");
         next_effect_level = needed_at_[id] + 1;
       }
       if (needed_at_[id] != not_needed || !sampler_.samples_of(id).empty()) place(id);
@@ -88,10 +89,13 @@ class Fuser {
   static constexpr int not_needed = -2;
 
   /// The node must be in memory before the steps on this level run; the caller is level -1.
-  void need(NodeId id, int level) { needed_at_[id] = std::max(needed_at_[id], level); }
+  void need(NodeId id, int level, std::string_view reason) {
+    needed_at_[id] = std::max(needed_at_[id], level);
+    if (fusion_.reasons[id].empty()) fusion_.reasons[id] = reason;
+  }
   /// The same for a consumer that takes any strides.
-  void need_behind_view(NodeId id, int level) {
-    need(graph_[id].is<View>() ? graph_[id].inputs[0] : id, level);
+  void need_behind_view(NodeId id, int level, std::string_view reason) {
+    need(graph_[id].is<View>() ? graph_[id].inputs[0] : id, level, reason);
   }
   Group& group_of(SampleId id) { return fusion_.groups[fusion_.samples[id].group]; }
 
@@ -102,20 +106,31 @@ class Fuser {
       return;
     }
     fusion_.storage[id] = id;
+    if (needed_at_[id] == not_needed) fusion_.reasons[id] = why_not_inlined(id);
     int level = needed_at_[id];
     for (const SampleId sample : sampler_.samples_of(id)) level = std::max(level, group_of(sample).level);
 
     if (is_alias(node)) {
       fusion_.storage[id] = node.inputs[0];
-      need(node.inputs[0], level);
+      need(node.inputs[0], level, fusion_.reasons[id]);
     } else if (node.is<Result>()) {
-      need(node.inputs[0], level);
+      need(node.inputs[0], level, fusion_.reasons[id]);
     } else if (!node.is<Parameter>()) {
       const int producer = store(id, level);
       settle(id, [&](int group) { return group == producer; });
       return;
     }
     settle(id, [](int) { return false; });
+  }
+
+  std::string_view why_not_inlined(NodeId id) {
+    if (traits_[id].always_stored) return "it has loops of its own";
+    if (!options_.inlining) return "fusion is off";
+    if (!computable_in_place(id)) return "it is read through a reshape that merges axes, or in uneven pieces";
+    const auto is_full = [&](SampleId sample) { return group_of(sample).cost > most_cost_; };
+    return std::ranges::any_of(sampler_.samples_of(id), is_full)
+               ? "the kernel that reads it is full"
+               : "its readers would compute it again and again";
   }
 
   /// Marks each sample of a node as computed or loaded, by its group.
@@ -131,7 +146,7 @@ class Fuser {
         continue;
       }
       group.cost += own_cost(graph_, node);
-      if (node.is<Gather>()) need_behind_view(node.inputs[0], group.level);
+      if (node.is<Gather>()) need_behind_view(node.inputs[0], group.level, "a gather reads it");
       sampler_.expand(sample);
     }
   }
@@ -365,9 +380,9 @@ class Fuser {
     fusion_.groups.push_back({.level = level, .nest = {Form::procedure}, .procedure = id});
     for (const NodeId input : graph_[id].inputs) {
       if (graph_[id].is<Contract>() && (!options_.gpu || blas_layout(strided(graph_, input)))) {
-        need_behind_view(input, level);
+        need_behind_view(input, level, "a matrix product reads it");
       } else {
-        need(input, level);
+        need(input, level, "a loop, a branch or a routine reads it");
       }
     }
   }

@@ -84,6 +84,8 @@ struct Fusion {
   std::vector<Group> groups;
   /// For each node, the node whose memory holds it, or -1 if it is never in memory.
   std::vector<ir::NodeId> storage;
+  /// For each node that a step writes, why it is not computed where it is used. With static storage.
+  std::vector<std::string_view> reasons;
 };
 
 struct FusionOptions {
@@ -93,6 +95,8 @@ struct FusionOptions {
   bool flatten = true;
   /// Scatters, running sums and products take the forms that suit a GPU.
   bool gpu = false;
+  /// The schedule says what each slot holds, and why.
+  bool explains = false;
 };
 
 /// The graph must be simplified.

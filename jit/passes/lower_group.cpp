@@ -1,4 +1,5 @@
 #include "jit/passes/kernel_body.hpp"
+#include "jit/passes/layout.hpp"
 #include "jit/passes/lowering.hpp"
 #include "jit/passes/reducers.hpp"
 
@@ -51,18 +52,24 @@ class GroupLowering {
   void open_outer_loops() {
     const int outer = innermost() + (group_.reduces ? 0 : 1);
     const std::int64_t blocks = block_count();
-    const bool blocks_first = nest_.form == Form::lanes_outside || outer == 0 || blocks > nest_.extents[0];
-    const auto open_blocks = [&] {
-      if (takes_threads()) body_.addressing().share(innermost(), nest_.block);
-      block_ = body_.open_counter(blocks, takes_threads());
-      open_loops_.push_back(blocks);
-    };
-    if (blocks > 0 && blocks_first) open_blocks();
-    for (int loop = 0; loop < outer; ++loop) {
+    const int blocks_at = loops_outside_blocks(outer, blocks);
+    for (int loop = 0; loop <= outer; ++loop) {
+      if (blocks > 0 && loop == blocks_at) {
+        if (takes_threads()) body_.addressing().share(innermost(), nest_.block);
+        block_ = body_.open_counter(blocks, takes_threads());
+        open_loops_.push_back(blocks);
+      }
+      if (loop == outer) break;
       body_.open_loop(loop, takes_threads());
       open_loops_.push_back(nest_.extents[loop]);
     }
-    if (blocks > 0 && !blocks_first) open_blocks();
+  }
+
+  int loops_outside_blocks(int outer, std::int64_t blocks) const {
+    if (outer == 0) return 0;
+    if (nest_.form != Form::lanes_outside) return blocks > nest_.extents[0] ? 0 : outer;
+    // The lanes stay inside, to stream through a block. A batch goes first, so that it can join a band.
+    return outer > 1 && nest_.extents[0] > longest_short_axis ? 1 : 0;
   }
 
   void open_reduction_loop() {

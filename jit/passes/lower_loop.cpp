@@ -3,6 +3,7 @@
 #include "jit/passes/kernel_body.hpp"
 #include "jit/passes/lowering.hpp"
 #include "jit/passes/simplify.hpp"
+#include "jit/passes/structure.hpp"
 
 namespace jacana::passes {
 namespace {
@@ -19,7 +20,8 @@ constexpr ScalarFunction copy{"copy", 0, [](std::span<const Element> x, DType) {
 ///       store carries
 class LoopLowering {
  public:
-  LoopLowering(const Loop& loop, const ProcedureStep& step) : loop_(loop), graph_(simplify(*loop.body)) {
+  LoopLowering(const Loop& loop, const ProcedureStep& step)
+      : loop_(loop), graph_(simplify(with_structure(*loop.body).value_or(*loop.body))) {
     // Each output gets a node of its own, so that none shares memory with an input or with another.
     first_output_ = graph_.size();
     for (NodeId& output : graph_.outputs) {

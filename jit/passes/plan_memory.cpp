@@ -75,16 +75,16 @@ void plan_scratch(Band& band) {
   std::map<SlotId, Tenant> tenants;
   // The extra lines keep tiles of one size from starting in the same cache sets.
   for (Band::Scratch& own : band.scratch)
-    tenants[own.slot] = {own.bytes + (5 * cache_line), &own.offset, band.launches.size()};
-  for (std::size_t step = 0; step < band.launches.size(); ++step) {
-    for (const SlotUse& use : band.launches[step].buffers) {
+    tenants[own.slot] = {own.bytes + (5 * cache_line), &own.offset, band.members.size()};
+  for (std::size_t step = 0; step < band.members.size(); ++step) {
+    for (const SlotUse& use : buffers_of(band.members[step])) {
       const auto entry = tenants.find(use.slot);
       if (entry == tenants.end()) continue;
       entry->second.first = std::min(entry->second.first, step);
       entry->second.last = step;
     }
   }
-  band.scratch_bytes = place(tenants, band.launches.size());
+  band.scratch_bytes = place(tenants, band.members.size());
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "jit/passes/gpu_forms.hpp"
 #include "jit/passes/lowering.hpp"
 #include "jit/passes/simplify.hpp"
+#include "jit/passes/structure.hpp"
 
 namespace jacana::passes {
 namespace {
@@ -22,11 +23,52 @@ std::int64_t steps_between_polls(const Launch& launch, std::int64_t length) {
   return static_cast<std::int64_t>(std::ceil(static_cast<double>(length) * longest_cycles / cycles));
 }
 
+Graph simplified(const Graph& source, bool gpu) {
+  const std::optional<Graph> lighter = with_structure(source);
+  const Graph& graph = lighter ? *lighter : source;
+  return gpu ? simplify(in_gpu_forms(graph)) : simplify(graph);
+}
+
+/// Each piece of the rows reads all of the right operand, which must therefore stay in the cache.
+constexpr std::int64_t most_shared_operand_bytes = 128 << 10;
+/// For each byte of an element.
+constexpr double cycles_per_multiply_add = 1.0 / 100;
+
+/// The size of the piece of an operand that one index along the axis reads, or 0 if they are not apart.
+std::int64_t piece_size(const StridedOperand& operand, const Shape& shape, int axis) {
+  Interval reach{operand.offset, operand.offset};
+  for (int other = 0; other < std::ssize(shape); ++other) {
+    const std::int64_t stride = operand.strides[other];
+    if (other != axis) (stride < 0 ? reach.low : reach.high) += stride * (shape[other] - 1);
+  }
+  return reach.within(0, operand.strides[axis]) ? operand.strides[axis] : 0;
+}
+
+ProductStep with_pieces(ProductStep step) {
+  const Shape& shape = step.type.shape;
+  const int rows = step.type.rank() - 2;
+  const std::int64_t size = itemsize(step.type.dtype);
+  int axis = 0;
+  while (axis < rows && shape[axis] == 1) ++axis;
+  Shape left = shape;
+  Shape right = shape;
+  left.back() = right[rows] = step.depth;
+  step.buffers = {{step.a.slot, false, 0, piece_size(step.a, left, axis) * size},
+                  {step.b.slot, false, 0, axis < rows ? piece_size(step.b, right, axis) * size : 0},
+                  {step.result, true, 0, step.type.bytes() / shape[axis]}};
+  step.parallel_axis = axis;
+  if (axis < rows || element_count(right) * size <= most_shared_operand_bytes)
+    step.parallel_extent = shape[axis];
+  step.cycles =
+      static_cast<double>(step.type.bytes()) * static_cast<double>(step.depth) * cycles_per_multiply_add;
+  return step;
+}
+
 class Scheduler {
  public:
   Scheduler(const Graph& graph, const FusionOptions& options)
       : options_(options),
-        graph_(options.gpu ? simplify(in_gpu_forms(graph)) : simplify(graph)),
+        graph_(simplified(graph, options.gpu)),
         fusion_(fuse(graph_, options)),
         places_(graph_.size()) {}
 
@@ -36,6 +78,7 @@ class Scheduler {
     for (const Group& group : fusion_.groups) groups.push_back(&group);
     std::ranges::stable_sort(groups, std::greater(), &Group::level);
     for (const Group* group : groups) schedule_.steps.push_back(step_of(*group));
+    if (options_.explains) write_notes();
     for (const NodeId output : graph_.outputs) schedule_.outputs.push_back(places_[output].slot);
     for (const Verdict& verdict : graph_.verdicts) {
       schedule_.verdicts.emplace_back(places_[verdict.node].slot, verdict.check);
@@ -71,13 +114,23 @@ class Scheduler {
     }
   }
 
+  void write_notes() {
+    schedule_.notes.resize(schedule_.slots.size());
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const Node& node = graph_[id];
+      if (fusion_.storage[id] != id || node.is<Parameter, Procedure, Result>()) continue;
+      schedule_.notes[places_[id].slot] =
+          to_string(node.type) + " " + name_of(node.operation) + ": " + std::string(fusion_.reasons[id]);
+    }
+  }
+
   Step step_of(const Group& group) const {
     if (group.procedure < 0) return lower_group(graph_, fusion_, group, places_);
     const Node& node = graph_[group.procedure];
     const SlotId slot = places_[group.procedure].slot;
     if (node.is<Contract>()) {
       const std::int64_t depth = graph_[node.inputs[0]].type.shape.back();
-      return ProductStep{node.type, depth, operand(node.inputs[0]), operand(node.inputs[1]), slot};
+      return with_pieces({node.type, depth, operand(node.inputs[0]), operand(node.inputs[1]), slot});
     }
     ProcedureStep step{*node.as<Procedure>()};
     for (const NodeId input : node.inputs) {
@@ -110,20 +163,22 @@ class Scheduler {
 
 }  // namespace
 
+const std::vector<SlotUse>& buffers_of(const Band::Member& member) {
+  return std::visit([](const auto& step) -> const std::vector<SlotUse>& { return step.buffers; }, member);
+}
+
 std::vector<SlotUse> slots_of(const Step& step) {
   std::vector<SlotUse> uses;
   std::visit(Overloaded{
                  [&](const Launch& launch) { uses = launch.buffers; },
                  [&](const Band& band) {
-                   for (const Launch& launch : band.launches)
-                     uses.insert(uses.end(), launch.buffers.begin(), launch.buffers.end());
+                   for (const Band::Member& member : band.members)
+                     uses.insert(uses.end(), buffers_of(member).begin(), buffers_of(member).end());
                    for (const Band::Scratch& own : band.scratch) {
                      std::erase_if(uses, [&](const SlotUse& use) { return use.slot == own.slot; });
                    }
                  },
-                 [&](const ProductStep& product) {
-                   uses = {{product.a.slot}, {product.b.slot}, {product.result, true}};
-                 },
+                 [&](const ProductStep& product) { uses = product.buffers; },
                  [&](const ProcedureStep& procedure) {
                    for (const SlotId slot : procedure.inputs) uses.push_back({slot});
                    for (const SlotId slot : procedure.results) uses.push_back({slot, true});

@@ -35,24 +35,6 @@ struct Launch {
   double cycles = 0;
 };
 
-/// Kernels that run tile by tile, all of them on some rows before any goes on to the next. So a row-wise
-/// reduction and its consumers pass over memory once, and what they hand each other stays in the cache.
-struct Band {
-  /// A slot that only the band uses, of which each thread holds one tile.
-  struct Scratch {
-    SlotId slot = 0;
-    std::int64_t bytes = 0;
-    std::int64_t offset = 0;
-  };
-
-  std::vector<Launch> launches;
-  /// For each launch, how many indices of its parallel loop make a tile.
-  std::vector<std::int64_t> units;
-  std::int64_t tiles = 0;
-  std::vector<Scratch> scratch;
-  std::int64_t scratch_bytes = 0;
-};
-
 struct StridedOperand {
   SlotId slot = 0;
   std::int64_t offset = 0;
@@ -70,6 +52,33 @@ struct ProductStep {
   StridedOperand a;
   StridedOperand b;
   SlotId result = 0;
+  std::vector<SlotUse> buffers;
+  /// A band may run it in pieces along this axis of the result, if the extent is above 1.
+  int parallel_axis = 0;
+  std::int64_t parallel_extent = 1;
+  /// An estimate.
+  double cycles = 0;
+};
+
+/// Kernels and products that run tile by tile, all of them on some rows before any goes on to the next. So a
+/// row-wise reduction and its consumers pass over memory once, and what they hand each other stays in the
+/// cache.
+struct Band {
+  /// A slot that only the band uses, of which each thread holds one tile.
+  struct Scratch {
+    SlotId slot = 0;
+    std::int64_t bytes = 0;
+    std::int64_t offset = 0;
+  };
+
+  using Member = std::variant<Launch, ProductStep>;
+
+  std::vector<Member> members;
+  /// For each member, how many indices of its parallel loop make a tile.
+  std::vector<std::int64_t> units;
+  std::int64_t tiles = 0;
+  std::vector<Scratch> scratch;
+  std::int64_t scratch_bytes = 0;
 };
 
 /// A call, or control flow that the host runs.
@@ -84,6 +93,7 @@ struct ProcedureStep {
 
 using Step = std::variant<Launch, Band, ProductStep, ProcedureStep>;
 
+const std::vector<SlotUse>& buffers_of(const Band::Member& member);
 /// But for a band's scratch.
 std::vector<SlotUse> slots_of(const Step& step);
 
@@ -102,6 +112,8 @@ struct Schedule {
   std::vector<SlotId> outputs;
   std::vector<std::pair<SlotId, ir::Check>> verdicts;
   std::int64_t arena_bytes = 0;
+  /// If asked for: for each slot that a kernel or a product writes, what it holds and why.
+  std::vector<std::string> notes;
 };
 
 /// Simplifies, fuses, lowers and plans memory.

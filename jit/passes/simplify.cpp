@@ -5,9 +5,8 @@
 #include <numeric>
 
 #include "jit/ir/element.hpp"
-#include "jit/ir/flat_map.hpp"
 #include "jit/passes/contraction.hpp"
-#include "jit/passes/diagonals.hpp"
+#include "jit/passes/graph_builder.hpp"
 #include "jit/passes/layout.hpp"
 #include "jit/passes/reducers.hpp"
 #include "jit/passes/sinking.hpp"
@@ -32,29 +31,15 @@ Element offending_position(std::span<const Element> arguments, DType result) {
 }
 constexpr ScalarFunction offence{"out_of_range", 5, offending_position};
 
-/// A short diagonal folds by itself once it is unrolled, unless it meets a large matrix product.
-std::int64_t shortest_diagonal(const Graph& graph) {
-  const auto is_large_product = [&](const Node& node) {
-    if (!node.is<Contract>()) return false;
-    const Shape& shape = node.type.shape;
-    const std::int64_t depth = graph[node.inputs[0]].type.shape.back();
-    return std::ranges::count_if(std::array{shape[shape.size() - 2], depth, shape.back()},
-                                 [](std::int64_t extent) { return extent > longest_short_axis; }) >= 2;
-  };
-  return std::ranges::any_of(graph.nodes, is_large_product) ? 2 : longest_short_axis + 1;
-}
-
-class Simplifier {
+class Simplifier : GraphBuilder {
  public:
   Graph run(const Graph& source) {
     std::vector<NodeId> renamed(source.size());
-    Diagonals diagonals(
-        graph_, [this](Node node) { return rewrite(std::move(node)); }, shortest_diagonal(source));
     for (NodeId id = 0; id < source.size(); ++id) {
       Node node = source[id];
       node.type.device = Device::any;
       for (NodeId& input : node.inputs) input = renamed[input];
-      renamed[id] = diagonals.rewrite(std::move(node));
+      renamed[id] = rewrite(std::move(node));
     }
     for (const NodeId output : source.outputs) graph_.outputs.push_back(renamed[output]);
     graph_.parameter_count = source.parameter_count;
@@ -62,25 +47,16 @@ class Simplifier {
   }
 
  private:
-  TensorType type_of(NodeId id) const { return graph_[id].type; }
   bool is_empty(NodeId id) const { return graph_[id].type.size() == 0; }
 
-  NodeId add(Node node) {
-    Key key;
-    key.reserve(node.inputs.size() + 8);
-    key.assign(node.inputs.begin(), node.inputs.end());
-    key.push_back(-1);
-    if (encode(node.operation, node.type, key)) {
-      const auto [equal, added] = known_.try_emplace(std::move(key), graph_.size());
-      if (!added) return equal;
-    }
-    traits_.push_back(traits_of(graph_, node, traits_));
-    graph_.nodes.push_back(std::move(node));
-    return graph_.size() - 1;
+  const std::vector<Traits>& traits() {
+    for (auto id = static_cast<NodeId>(traits_.size()); id < graph_.size(); ++id)
+      traits_.push_back(traits_of(graph_, graph_[id], traits_));
+    return traits_;
   }
 
   NodeId rewrite(Node node) {
-    if (node.is<Procedure>()) sink_operands(graph_, traits_, node);
+    if (node.is<Procedure>()) sink_operands(graph_, traits(), node);
     if (node.is<Parameter, Procedure>()) return add(std::move(node));
     if (node.type.size() == 0) return filled(Constant{}, node.type);
     if (const auto* op = node.as<View>()) return view(node.inputs[0], node.type.shape, op->map);
@@ -98,37 +74,6 @@ class Simplifier {
     return add(std::move(node));
   }
 
-  NodeId filled(Operation scalar, const TensorType& type) {
-    return view(add({std::move(scalar), {type.dtype, {}}}), type.shape, IndexMap(0, type.rank()));
-  }
-
-  NodeId view(NodeId input, const Shape& shape, IndexMap map) {
-    if (const auto* inner = graph_[input].as<View>()) {
-      map = inner->map.after(map);
-      input = graph_[input].inputs[0];
-    }
-    const TensorType source = type_of(input);
-    for (int axis = 0; axis < map.axes(); ++axis) {
-      for (int variable = 0; variable < map.variables(); ++variable) {
-        if (shape[variable] == 1) map.coefficient(axis, variable) = 0;
-      }
-    }
-    if (source.shape == shape && map == IndexMap::broadcast(shape, source.rank())) return input;
-    return add({View{std::move(map)}, {source.dtype, shape}, {input}});
-  }
-
-  NodeId reshape(NodeId input, const Shape& shape) {
-    if (graph_[input].is<Reshape>()) input = graph_[input].inputs[0];
-    const TensorType source = type_of(input);
-    const IndexMap position = IndexMap::identity(static_cast<int>(shape.size())).flattened(shape);
-    IndexMap map;
-    if (position.unflatten(source.shape, shape, map)) return view(input, shape, std::move(map));
-    if (const auto* inner = graph_[input].as<View>(); inner != nullptr && inner->map.axes() == 0) {
-      return view(graph_[input].inputs[0], shape, IndexMap(0, position.variables()));
-    }
-    return add({Reshape{}, {source.dtype, shape}, {input}});
-  }
-
   NodeId reduce(Reduce op, std::vector<NodeId> inputs) {
     const TensorType input = type_of(inputs[0]);
     TensorType result = input;
@@ -138,7 +83,7 @@ class Simplifier {
     if (op.axes.empty() && op.reducer != Reducer::dot) return inputs[0];
     if (is_unrolled(op, input.shape)) return add({std::move(op), result, std::move(inputs)});
 
-    const bool flat = std::ranges::all_of(inputs, [&](NodeId id) { return traits_[id].flat; });
+    const bool flat = std::ranges::all_of(inputs, [&](NodeId id) { return traits()[id].flat; });
     if (flat && result.size() == 1 && op.axes.size() > 1) {
       for (NodeId& id : inputs) id = reshape(id, {input.size()});
       op.axes = {0};
@@ -153,7 +98,7 @@ class Simplifier {
   NodeId reduce_longest_axis(Reduce op, std::vector<NodeId> inputs) {
     Node node{Reshape{}, type_of(inputs[0]), std::move(inputs)};
     Shape& shape = node.type.shape;
-    const int grain = traits_[node.inputs[0]].grain.axis;
+    const int grain = traits()[node.inputs[0]].grain.axis;
     const auto preference = [&](int axis) {
       return std::tuple(std::min(shape[axis], longest_short_axis + 1), axis == grain, axis);
     };
@@ -161,7 +106,7 @@ class Simplifier {
     op.axes = {axis};
     node.operation = op;
     const std::int64_t extent = shape[axis];
-    const bool by_lanes = folds_lanes(graph_, node, traits_);
+    const bool by_lanes = folds_lanes(graph_, node, traits());
     if (by_lanes && extent > lane_block) op.block = lane_block;
     if (!by_lanes && extent > 2 * column_block) op.block = column_block;
     shape[axis] = op.block == 0 ? 1 : (extent + op.block - 1) / op.block;
@@ -214,9 +159,7 @@ class Simplifier {
     return positions;
   }
 
-  Graph graph_;
   std::vector<Traits> traits_;
-  FlatMap<Key, NodeId, KeyHash> known_;
 };
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace jacana::passes {
 ///
 /// Equal nodes are merged, and views composed. An empty tensor depends on nothing. Small and thin
 /// contractions become `dot` reductions. A reduction that is not unrolled has one axis, and goes in blocks if
-/// that is long. Checks become verdicts. What is diagonal is computed on its diagonal.
+/// that is long. Checks become verdicts.
 ir::Graph simplify(const ir::Graph& graph);
 
 }  // namespace jacana::passes

@@ -54,8 +54,6 @@ Tensors move_colors(Program& map, const Tensor& colors) {
   return moved(map.inputs);
 }
 
-using Row = std::function<Tensors(const Tensor& number)>;
-
 /// From a pass's number to its result, whose elements are in the right order but in any shape.
 Row numbered(const Pass& pass, const sparse::Seeds& seeds, const JacobianPlan& plan) {
   Trace trace(plan.operation);

@@ -3,10 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
+#include "jit/passes/layout.hpp"
 #include "runtime/autodiff/colored_passes.hpp"
+#include "runtime/autodiff/notes.hpp"
+#include "runtime/autodiff/row_costs.hpp"
 #include "runtime/autodiff/rows.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/transfer.hpp"
@@ -43,18 +48,22 @@ class Builder {
   std::vector<Tensors> run() const {
     if (const std::shared_ptr<const sparse::Plan> colored = pattern_that_pays()) {
       const Shape shape = jacobian_type(targets_[0].shape(), origins_[0].type, false).shape;
-      return {{reshaped(entries(*colored).todense(), shape)}};
+      return {noted({reshaped(entries(*colored).todense(), shape)},
+                    fmt::format("{}: by its sparsity pattern, of {} entries", plan_.operation,
+                                colored->layout->indices.size()))};
     }
+    const auto [forward, reason] = chosen_mode();
     std::vector<Tensors> results(targets_.size(), Tensors(origins_.size()));
-    if (!goes_forward()) {
-      for (std::size_t target = 0; target < targets_.size(); ++target) results[target] = rows_of(target);
-      return results;
-    }
-    for (std::size_t origin = 0; origin < origins_.size(); ++origin) {
+    for (std::size_t target = 0; !forward && target < targets_.size(); ++target)
+      results[target] = rows_of(target);
+    for (std::size_t origin = 0; forward && origin < origins_.size(); ++origin) {
       const Tensors columns = columns_of(origins_[origin]);
       for (std::size_t target = 0; target < targets_.size(); ++target)
         results[target][origin] = columns[target];
     }
+    const std::string note = fmt::format("{}: {} mode and no sparsity pattern, {}", plan_.operation,
+                                         forward ? "forward" : "reverse", reason);
+    for (Tensors& blocks : results) blocks = noted(std::move(blocks), note);
     return results;
   }
 
@@ -74,29 +83,68 @@ class Builder {
 
   sparse::Directions directions() const {
     if (plan_.mode != Mode::automatic) return {plan_.mode == Mode::forward, plan_.mode == Mode::reverse};
-    if (find_equation(linear_, [](const Equation& step) { return !step.primitive->runs_backward(); }) !=
-        nullptr)
-      return {.reverse = false};
-    const auto blocks_forward = [&](const Equation& step) {
-      const auto narrows = [&](const Origin& origin) {
-        return is_narrower(step.outputs[0].dtype(), origin.type.dtype);
-      };
-      return !step.primitive->runs_forward() ||
-             (step.primitive->is_cast() && is_inexact(step.outputs[0].dtype()) &&
-              std::ranges::any_of(origins_, narrows));
-    };
-    return {.forward = find_equation(linear_, blocks_forward) == nullptr};
+    if (!can_go_backward(linear_)) return {.reverse = false};
+    return {.forward = can_go_forward(linear_, origins_)};
   }
 
-  bool goes_forward() const {
+  std::int64_t row_count(std::size_t target) const {
+    return element_count(own_axes(targets_[target].shape()));
+  }
+  std::int64_t column_count(const Origin& origin) const { return element_count(own_axes(origin.type.shape)); }
+
+  struct Choice {
+    bool forward = false;
+    std::string reason;
+  };
+
+  Choice chosen_mode() const {
     const auto [forward, reverse] = directions();
-    if (forward != reverse) return forward;
+    if (plan_.mode != Mode::automatic) return {forward, "as asked"};
+    if (forward != reverse) return {forward, "since an operation rules out the other mode"};
     std::int64_t columns = 0;
     std::int64_t rows = 0;
     for (const Origin& origin : origins_)
-      columns += element_count(own_axes(origin.type.shape)) * (takes_two_passes(origin) ? 2 : 1);
-    for (const Tensor& target : targets_) rows += element_count(own_axes(target.shape()));
-    return columns <= rows;
+      columns += column_count(origin) * (takes_two_passes(origin) ? 2 : 1);
+    for (std::size_t target = 0; target < targets_.size(); ++target) rows += row_count(target);
+    const bool fewer = columns <= rows;
+    if (structure_may_matter(std::min(rows, columns), std::max(rows, columns))) {
+      const double usual = cycles_of(fewer);
+      const double other = cycles_of(!fewer);
+      // The estimates are rough.
+      if (std::isfinite(usual) && 2 * other < usual) {
+        return {
+            !fewer,
+            fmt::format("since its structure makes it about {:.0f} times cheaper, for {} rows and {} columns",
+                        usual / other, rows, columns)};
+      }
+    }
+    return {fewer, fmt::format("for {} rows and {} columns", rows, columns)};
+  }
+
+  /// Whether the fewer passes, if they are dense, cost far more than the result and than asking the compiler.
+  bool structure_may_matter(std::int64_t fewer, std::int64_t more) const {
+    // Ranks must agree, and rows that run in a loop have no structure.
+    if (fewer <= passes::longest_short_axis || plan_.shared || plan_.vectorize == Vectorize::off)
+      return false;
+    constexpr double least_elements_per_equation = 1 << 18;
+    const double pass = elements_computed(linear_) * Trace::ambient_repeats();
+    const auto steps = static_cast<double>(linear_.equations.size());
+    const double result =
+        static_cast<double>(more * (plan_.batched ? targets_[0].shape()[0] : 1)) * Trace::ambient_repeats();
+    return pass > 16 * result && pass * static_cast<double>(fewer) > least_elements_per_equation * steps;
+  }
+
+  /// Of all the passes at once. Infinite if that cannot be told.
+  double cycles_of(bool forward) const {
+    double total = 0;
+    for (std::size_t i = 0; i < (forward ? origins_.size() : targets_.size()); ++i) {
+      const std::int64_t count = forward ? column_count(origins_[i]) : row_count(i);
+      if (count == 0) continue;
+      const Row row = forward ? column_of(origins_[i]) : row_of(i);
+      const auto cost = cost_at_once(traced_row(row, count, plan_.operation), count);
+      total += cost ? cost->cycles : std::numeric_limits<double>::infinity();
+    }
+    return total;
   }
 
   bool takes_two_passes(const Origin& origin) const {
@@ -126,11 +174,25 @@ class Builder {
     return tangents;
   }
 
+  Row row_of(std::size_t target) const {
+    return [this, target](const Tensor& index) {
+      return pulled_back(target, seed(index, type_of(targets_[target])));
+    };
+  }
+
+  Row column_of(const Origin& origin) const {
+    // A map of its own keeps the other origins' tangents symbolic zeros.
+    Program own = origins_.size() == 1 ? Program{} : linearize(equations_, {origin}, targets_);
+    return [this, &origin, own = std::move(own)](const Tensor& index) {
+      return pushed_forward(origins_.size() == 1 ? linear_ : own, origin,
+                            seed(index, {real_dtype(origin.type.dtype), origin.type.shape}));
+    };
+  }
+
   /// Reverse mode: one target's Jacobians.
   Tensors rows_of(std::size_t target) const {
     const TensorType& type = type_of(targets_[target]);
-    const auto row = [&](const Tensor& index) { return pulled_back(target, seed(index, type)); };
-    Tensors results = stack_rows(row, element_count(own_axes(type.shape)), plan_);
+    Tensors results = stack_rows(row_of(target), row_count(target), plan_);
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (!results[i].defined()) continue;
       const Tensor batch_first = plan_.batched ? moveaxis(results[i], 1, 0) : results[i];
@@ -141,13 +203,7 @@ class Builder {
 
   /// Forward mode: the Jacobians by one origin.
   Tensors columns_of(const Origin& origin) const {
-    // A map of its own keeps the other origins' tangents symbolic zeros.
-    const Program own = origins_.size() == 1 ? Program{} : linearize(equations_, {origin}, targets_);
-    const Program& linear = origins_.size() == 1 ? linear_ : own;
-    const auto column = [&](const Tensor& index) {
-      return pushed_forward(linear, origin, seed(index, {real_dtype(origin.type.dtype), origin.type.shape}));
-    };
-    Tensors results = stack_rows(column, element_count(own_axes(origin.type.shape)), plan_);
+    Tensors results = stack_rows(column_of(origin), column_count(origin), plan_);
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (!results[i].defined()) continue;
       results[i] = reshaped(moveaxis(results[i], 0, -1),
@@ -181,6 +237,23 @@ class Builder {
 };
 
 }  // namespace
+
+bool can_go_backward(const Program& linear) {
+  return find_equation(linear, [](const Equation& step) { return !step.primitive->runs_backward(); }) ==
+         nullptr;
+}
+
+bool can_go_forward(const Program& linear, const Origins& origins) {
+  const auto is_obstacle = [&](const Equation& step) {
+    const auto narrows = [&](const Origin& origin) {
+      return is_narrower(step.outputs[0].dtype(), origin.type.dtype);
+    };
+    return !step.primitive->runs_forward() ||
+           (step.primitive->is_cast() && is_inexact(step.outputs[0].dtype()) &&
+            std::ranges::any_of(origins, narrows));
+  };
+  return find_equation(linear, is_obstacle) == nullptr;
+}
 
 void check_plan(const JacobianPlan& plan) {
   if (plan.chunk_size.value_or(1) > 0) return;

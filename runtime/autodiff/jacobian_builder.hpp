@@ -19,7 +19,13 @@ struct JacobianPlan {
   bool batched = false;
   /// Each rank computes a share of the rows or columns.
   bool shared = false;
+  /// Off, rows that together take no more room than a chunk may run at once.
+  bool insists_on_chunks = false;
 };
+
+bool can_go_backward(const trace::Program& linear);
+/// Whether forward mode can run, with no tangent losing range or digits.
+bool can_go_forward(const trace::Program& linear, const Origins& origins);
 
 /// Throws unless the chunk size is positive.
 void check_plan(const JacobianPlan& plan);

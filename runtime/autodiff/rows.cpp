@@ -3,10 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "jacana/elementwise.hpp"
 #include "jacana/transforms.hpp"
 #include "jit/exec/settings.hpp"
+#include "jit/passes/diagonal_rules.hpp"
+#include "runtime/autodiff/notes.hpp"
+#include "runtime/autodiff/row_costs.hpp"
 #include "runtime/distribute/rows.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/views.hpp"
@@ -18,33 +22,12 @@ namespace {
 using namespace ops;
 using namespace trace;
 
-/// The most bytes of intermediates that are live at once if nothing fuses.
-double peak_bytes(const Program& program) {
-  std::unordered_map<TensorId, const Equation*> last_use;
-  for (const Equation& equation : program.equations) {
-    for (const Tensor& input : equation.inputs) {
-      if (const auto entry = last_use.find(id_of(input)); entry != last_use.end()) entry->second = &equation;
-    }
-    for (const Tensor& output : equation.outputs) last_use.emplace(id_of(output), &equation);
-  }
-  for (const Tensor& output : program.outputs) last_use.erase(id_of(output));
+/// Below this, asking the compiler about the rows would take about as long as running them.
+constexpr double least_bytes_to_estimate = 4 << 20;
 
-  double live = 0;
-  double peak = 0;
-  for (const Equation& equation : program.equations) {
-    for (const Tensor& output : equation.outputs) {
-      if (last_use.contains(id_of(output))) live += static_cast<double>(type_of(output).bytes());
-    }
-    peak = std::max(peak, live);
-    for (const Tensor& tensor : joined(equation.inputs, equation.outputs)) {
-      const auto entry = last_use.find(id_of(tensor));
-      if (entry == last_use.end() || entry->second != &equation) continue;
-      live -= static_cast<double>(type_of(tensor).bytes());
-      last_use.erase(entry);
-    }
-  }
-  return peak;
-}
+constexpr ElementwiseRule seed_rule{{passes::seed_name, 1, [](std::span<const ir::Element> x, DType result) {
+                                       return ir::Element{result, x[0].real == x[1].real};
+                                     }}};
 
 void check_batchable(const Program& row, std::string_view operation) {
   const Equation* found =
@@ -54,13 +37,32 @@ void check_batchable(const Program& row, std::string_view operation) {
                                operation, found->primitive->name()));
 }
 
-std::int64_t rows_at_once(const Program& row, std::int64_t count, const JacobianPlan& plan) {
-  if (plan.vectorize == Vectorize::off) return 1;
+struct Chunking {
+  std::int64_t rows = 0;
+  std::string reason;
+};
+
+Chunking rows_at_once(const Program& row, std::int64_t count, bool from_zero, const JacobianPlan& plan) {
+  if (plan.vectorize == Vectorize::off) return {1, "as asked"};
   const std::int64_t asked = std::min(count, plan.chunk_size.value_or(count));
-  if (plan.vectorize == Vectorize::on) return asked;
+  if (plan.vectorize == Vectorize::on) return {asked, "as asked"};
   const double row_bytes = std::max(1.0, peak_bytes(row) * Trace::ambient_repeats());
-  const double fitting = static_cast<double>(exec::memory_limit()) / row_bytes;
-  return static_cast<std::int64_t>(std::clamp(fitting, 1.0, static_cast<double>(asked)));
+  const auto limit = static_cast<double>(exec::memory_limit());
+  const double fitting = std::clamp(std::floor(limit / row_bytes), 1.0, static_cast<double>(asked));
+  const auto most = static_cast<std::int64_t>(fitting);
+  if (most == count) return {count, "since they fit the memory limit"};
+
+  // With their structure, all the rows may take no more room than a chunk, which would lose it.
+  const double room = std::max(most == asked ? fitting * row_bytes : limit, 2 * row_bytes);
+  if (from_zero && !plan.insists_on_chunks &&
+      row_bytes * static_cast<double>(count) >= least_bytes_to_estimate) {
+    const std::optional<exec::Estimate> cost = cost_at_once(row, count);
+    if (cost && cost->bytes * Trace::ambient_repeats() <= room)
+      return {count, fmt::format("since together they hold only {}", bytes_text(cost->bytes))};
+  }
+  if (plan.chunk_size && most == asked) return {most, "as asked"};
+  return {most, fmt::format("since each holds {} and the memory limit is {}", bytes_text(row_bytes),
+                            bytes_text(limit))};
 }
 
 Tensors in_a_loop(const std::function<Tensors(const Tensor&)>& step, const Tensor& indices) {
@@ -70,14 +72,12 @@ Tensors in_a_loop(const std::function<Tensors(const Tensor&)>& step, const Tenso
   return scan(as_step, {}, {indices}).ys;
 }
 
-Tensors all_rows(const Program& row, std::int64_t first, std::int64_t count, const JacobianPlan& plan) {
+Tensors all_rows(const Program& row, std::int64_t first, std::int64_t count, std::int64_t most,
+                 const JacobianPlan& plan) {
   const auto numbers = [&](std::int64_t length) {
     return slice(iota(first + length, row.inputs[0].dtype()), 0, first, length);
   };
-  const auto batched = [&](const Tensor& indices) {
-    return with_batch_axis(replay_batched(row, {{indices}}, indices.size()), indices.size());
-  };
-  const std::int64_t most = distribute::agreed_chunk(row, rows_at_once(row, count, plan));
+  const auto batched = [&](const Tensor& indices) { return batched_rows(row, indices); };
   if (most == count && plan.vectorize != Vectorize::off) return batched(numbers(count));
   if (most == 1) return in_a_loop([&](const Tensor& index) { return replay(row, {index}); }, numbers(count));
 
@@ -93,16 +93,24 @@ Tensors all_rows(const Program& row, std::int64_t first, std::int64_t count, con
 
 }  // namespace
 
-Tensors stack_rows(const std::function<Tensors(const Tensor&)>& row, std::int64_t count,
-                   const JacobianPlan& plan) {
-  Trace trace(plan.operation);
-  Tensors results = row(trace.add_input({position_dtype(count), {}}));
+Program traced_row(const Row& row, std::int64_t count, std::string_view operation) {
+  Trace trace(operation);
+  return trace.finish(row(trace.add_input({position_dtype(count), {}})));
+}
+
+Tensors stack_rows(const Row& row, std::int64_t count, const JacobianPlan& plan) {
+  Program program = traced_row(row, count, plan.operation);
+  Tensors results = program.outputs;
   const Mask connected = defined_mask(results);
-  const Program program = trace.finish(picked(results, connected));
+  program.outputs = picked(results, connected);
   if (plan.vectorize == Vectorize::on) check_batchable(program, plan.operation);
   if (program.outputs.empty()) return results;
   const auto stack = [&](std::int64_t first, std::int64_t length) {
-    return all_rows(program, first, length, plan);
+    const auto [own, reason] = rows_at_once(program, length, first == 0 && length == count, plan);
+    const std::int64_t most = distribute::agreed_chunk(program, own);
+    return noted(all_rows(program, first, length, most, plan),
+                 fmt::format("{}: {} passes, {} at a time, {}", plan.operation, length,
+                             most == length ? "all" : "up to " + std::to_string(most), reason));
   };
   if (count > 0)
     return spread(plan.shared ? distribute::shared_rows(program, count, stack) : stack(0, count), connected);
@@ -113,7 +121,8 @@ Tensors stack_rows(const std::function<Tensors(const Tensor&)>& row, std::int64_
 }
 
 Tensor unit_vector(const Tensor& index, const TensorType& type) {
-  return cast(reshaped(iota(type.size(), index.dtype()), type.shape) == index, type.dtype);
+  return cast(apply(seed_rule, bool_, {reshaped(iota(type.size(), index.dtype()), type.shape), index}),
+              type.dtype);
 }
 
 }  // namespace jacana::autodiff

@@ -4,6 +4,7 @@
 #include "runtime/autodiff/jacobian_builder.hpp"
 #include "runtime/descent/arguments.hpp"
 #include "runtime/descent/blocks.hpp"
+#include "runtime/descent/gramian.hpp"
 #include "runtime/descent/pullbacks.hpp"
 #include "runtime/variables/entries.hpp"
 
@@ -33,6 +34,19 @@ class Request {
 
   /// One for each input, and undefined where it is unconnected.
   Tensors blocks() const {
+    const auto [equations, losses] = joined();
+    return autodiff::jacobians(equations, origins_, {losses}, plan_)[0];
+  }
+
+  /// Undefined if all inputs are unconnected.
+  Tensor gramian() const {
+    const auto [equations, losses] = joined();
+    return gramian_of(equations, origins_, losses);
+  }
+
+ private:
+  /// The losses as one real vector, and the equations that lead to it.
+  std::pair<std::vector<trace::Equation>, Tensor> joined() const {
     std::vector<trace::Equation> equations(tape_.equations().begin(), tape_.equations().end());
     // The tape has usually stopped, so the joining of the losses is recorded here.
     autodiff::Recording joining;
@@ -45,10 +59,9 @@ class Request {
     const Tensor all_losses = pieces.size() == 1 ? pieces[0] : concat(pieces);
     joining.stop();
     equations.insert(equations.end(), joining.equations().begin(), joining.equations().end());
-    return autodiff::jacobians(equations, origins_, {all_losses}, plan_)[0];
+    return {std::move(equations), all_losses};
   }
 
- private:
   const TapeState& tape_;
   const Tensors& losses_;
   autodiff::JacobianPlan plan_;
@@ -72,14 +85,13 @@ void backward(Tape& tape, const Tensors& losses, const BackwardOptions& options)
 
 Tensor gramian(Tape& tape, const Tensors& losses, const GramianOptions& options) {
   const Request request("gramian", tape.internal(), losses, {.inputs = options.inputs});
-  Tensors blocks = request.blocks();
-  std::erase_if(blocks, [](const Tensor& block) { return !block.defined(); });
+  const Tensor result = request.gramian();
   // Inputs that are unconnected still have a say in the dtype.
   DType dtype = request.inputs().empty() ? working_dtype(losses[0].dtype()) : float32;
   for (const Variable& input : request.inputs())
     dtype = result_type(dtype, working_dtype(input.true_dtype()));
-  if (blocks.empty()) return zeros({request.rows(), request.rows()}, {.dtype = dtype});
-  return astype(Blocks(blocks).gramian(), dtype);
+  if (!result.defined()) return zeros({request.rows(), request.rows()}, {.dtype = dtype});
+  return astype(result, dtype);
 }
 
 }  // namespace jacana::jd

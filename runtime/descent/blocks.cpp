@@ -3,6 +3,7 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/products.hpp"
+#include "runtime/ops/contract.hpp"
 #include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/trace/lists.hpp"
@@ -34,7 +35,7 @@ Tensor Blocks::matrix() const {
 Tensor Blocks::gramian() const {
   Tensor total;
   for (const Tensor& matrix : matrices_) {
-    const Tensor term = matmul(matrix, transpose(matrix));
+    const Tensor term = ops::derivative_matmul(matrix, transpose(matrix));
     total = total.defined() ? total + term : term;
   }
   return total;

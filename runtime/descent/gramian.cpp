@@ -1,0 +1,125 @@
+#include "runtime/descent/gramian.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "jacana/elementwise.hpp"
+#include "jacana/manipulation.hpp"
+#include "jacana/products.hpp"
+#include "jit/exec/settings.hpp"
+#include "runtime/autodiff/notes.hpp"
+#include "runtime/autodiff/row_costs.hpp"
+#include "runtime/autodiff/rows.hpp"
+#include "runtime/descent/blocks.hpp"
+#include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/views.hpp"
+#include "runtime/trace/batching.hpp"
+#include "runtime/trace/effects.hpp"
+
+namespace jacana::jd {
+namespace {
+
+using namespace autodiff;
+using namespace trace;
+
+/// What a Gramian may hold beyond a few passes, unless the memory limit is lower.
+constexpr std::int64_t most_held_bytes = 16 << 20;
+
+Tensor gramian_of_blocks(Tensors blocks) {
+  blocks = picked(blocks, defined_mask(blocks));
+  return blocks.empty() ? Tensor{} : Blocks(blocks).gramian();
+}
+
+/// The gradients as one real vector.
+Tensor flattened(Tensors gradients) {
+  gradients = picked(gradients, defined_mask(gradients));
+  for (Tensor& gradient : gradients) gradient = ops::reshaped(gradient, prepended(1, gradient.shape()));
+  return reshape(Blocks(gradients).matrix(), {-1});
+}
+
+class LargeGramian {
+ public:
+  LargeGramian(Program linear, const Origins& origins, TensorType losses, double room)
+      : origins_(origins),
+        type_(std::move(losses)),
+        room_(room),
+        linear_(std::move(linear)),
+        row_(traced_row([&](const Tensor& index) { return gradients(index); }, rows(), "gramian")) {}
+
+  Tensor run() const {
+    if (std::ranges::none_of(row_.outputs, &Tensor::defined)) return {};
+    const auto finish = [](const Tensors& blocks) { return Tensors{gramian_of_blocks(blocks)}; };
+    const std::optional<exec::Estimate> cost = cost_at_once(row_, rows(), finish);
+    if (!cost || !is_affordable(*cost)) return in_chunks();
+    return noted(finish(batched_rows(row_, ops::iota(rows(), row_.inputs[0].dtype()))),
+                 fmt::format("gramian: from the factors of all {} rows at once, which hold {}", rows(),
+                             bytes_text(cost->bytes)))[0];
+  }
+
+ private:
+  std::int64_t rows() const { return type_.size(); }
+  Tensors gradients(const Tensor& index) const { return transpose(linear_, {unit_vector(index, type_)}); }
+
+  bool is_affordable(const exec::Estimate& cost) const {
+    const auto count = static_cast<double>(rows());
+    // The work of one pass, and two products of the Gramian's size for each block, do not depend on how rows
+    // run.
+    const double blocks = 2 * count * count * itemsize(type_.dtype) * static_cast<double>(origins_.size());
+    return cost.bytes <= room_ + blocks + (4 * peak_bytes(row_));
+  }
+
+  /// A row of the Gramian is J g, for a row g of J.
+  Tensor in_chunks() const {
+    double row_bytes = peak_bytes(row_);
+    for (const Origin& origin : origins_) row_bytes += 2 * static_cast<double>(origin.type.bytes());
+    const auto chunk =
+        static_cast<std::int64_t>(std::clamp(room_ / row_bytes, 1.0, static_cast<double>(rows())));
+    const JacobianPlan plan{.operation = "gramian", .chunk_size = chunk, .insists_on_chunks = true};
+    // The squares of gradients need the range of float32.
+    const auto is_narrow = [](const Origin& origin) { return is_half(origin.type.dtype); };
+    const bool forward = can_go_forward(linear_, origins_) && std::ranges::none_of(origins_, is_narrow);
+    const auto row = [&](const Tensor& index) {
+      const Tensors own = gradients(index);
+      if (forward) return replay(linear_, or_zeros(own, types_of(linear_.inputs)));
+      const Tensor vector = flattened(own);
+      const auto element = [&](const Tensor& other) {
+        return Tensors{matmul(flattened(gradients(other)), vector)};
+      };
+      return stack_rows(element, rows(), plan);
+    };
+    const Tensor result = stack_rows(row, rows(), plan)[0];
+    // Rounding leaves the two triangles a little apart.
+    const Tensor wide = ops::cast(result, working_dtype(result.dtype()));
+    return noted({(wide * 0.5) + (jacana::transpose(wide) * 0.5)},
+                 fmt::format("gramian: in chunks of rows, each pulled back and then {}",
+                             forward ? "pushed forward" : "multiplied by every chunk"))[0];
+  }
+
+  const Origins& origins_;
+  TensorType type_;
+  double room_;
+  Program linear_;
+  Program row_;
+};
+
+}  // namespace
+
+Tensor gramian_of(std::span<const Equation> equations, const Origins& origins, const Tensor& losses) {
+  std::int64_t columns = 0;
+  double bytes = 0;
+  for (const Origin& origin : origins) {
+    columns += origin.type.size();
+    bytes += static_cast<double>(origin.type.bytes()) * static_cast<double>(losses.size());
+  }
+  const auto room = static_cast<double>(std::min(most_held_bytes, exec::memory_limit()));
+  if (bytes > room && columns > losses.size()) {
+    Program linear = linearize(equations, origins, {losses});
+    // Ranks that meet in a collective must run the same passes.
+    if (can_go_backward(linear) && !has_effect(linear))
+      return LargeGramian(std::move(linear), origins, type_of(losses), room).run();
+  }
+  return gramian_of_blocks(jacobians(equations, origins, {losses}, {.operation = "gramian"})[0]);
+}
+
+}  // namespace jacana::jd
