@@ -7,10 +7,22 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/reduction.hpp"
+#include "jacana/transforms.hpp"
+#include "runtime/distribute/checksum.hpp"
 #include "runtime/distribute/mirroring.hpp"
 #include "runtime/distribute/reduce.hpp"
 
 namespace jacana::distribute {
+namespace {
+
+/// The means. They are the gradients themselves if those are `equal` on all ranks, as after `jac_to_grad`.
+Tensors means_unless(const Tensor& equal, const Tensors& gradients) {
+  const auto average = [](const Tensors& own) { return averaged("an optimizer's step", own); };
+  if (!equal.is_traced()) return equal.item<bool>() ? gradients : average(gradients);
+  return cond(equal, [](const Tensors& own) { return own; }, average, gradients);
+}
+
+}  // namespace
 
 StepInputs agreed_step(const std::vector<Variable>& params, StepInputs own) {
   if (std::ranges::none_of(params, [](const Variable& param) { return is_mirrored(param.internal()); }))
@@ -28,16 +40,17 @@ StepInputs agreed_step(const std::vector<Variable>& params, StepInputs own) {
       own.allowed = own.allowed & all(isfinite(gradient));
     }
   }
-  // A rate is never negative, so one maximum settles all three questions.
+  // One maximum settles every question: a rate is never negative, and a negated checksum gives the least.
+  const Tensor checksum = checksum_of(gradients);
   const Tensor rate_and_veto = stack({rank() == 0 ? own.lr : zeros({}), astype(~own.allowed, float64)});
-  const Tensor vote =
-      reduced("an optimizer's step, for a vote", concat({rate_and_veto, asarray(present)}), greatest_of);
+  const Tensor vote = reduced("an optimizer's step, for a vote",
+                              concat({rate_and_veto, checksum, -checksum, asarray(present)}), greatest_of);
   own.lr = vote[0];
   own.allowed = vote[1] == 0;
-  const Tensors means = averaged("an optimizer's step", gradients);
+  const Tensors means = means_unless((vote[2] == -vote[4]) & (vote[3] == -vote[5]), gradients);
   for (std::size_t j = 0; j < mirrored.size(); ++j) {
     own.gradients[mirrored[j]] = means[j];
-    if (present[j] == 0) own.wanted[mirrored[j]] = vote[static_cast<std::int64_t>(j) + 2] != 0;
+    if (present[j] == 0) own.wanted[mirrored[j]] = vote[static_cast<std::int64_t>(j) + 6] != 0;
   }
   return own;
 }

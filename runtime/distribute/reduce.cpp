@@ -10,6 +10,7 @@
 #include "jacana/reduction.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/reduce.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/trace/batching.hpp"
 
@@ -92,6 +93,8 @@ Tensor reduced(const std::string& purpose, const Tensor& x, Fold fold) {
 }
 
 Tensors averaged(std::string_view purpose, const Tensors& tensors) {
+  // Buckets ignore devices, so that ranks which place their tensors differently still agree on them.
+  const trace::Within within(trace::mixing_devices);
   Tensors means(tensors.size());
   for (const std::vector<std::size_t>& bucket : buckets_of(tensors)) {
     Tensors pieces;
@@ -105,6 +108,7 @@ Tensors averaged(std::string_view purpose, const Tensors& tensors) {
     std::int64_t start = 0;
     for (const std::size_t i : bucket) {
       means[i] = ops::reshaped(ops::slice(mean, 0, start, tensors[i].size()), tensors[i].shape());
+      means[i] = ops::moved(means[i], device_of(tensors[i]));
       start += tensors[i].size();
     }
   }

@@ -353,7 +353,17 @@ def check_bytes_per_step():
         small = SIZE * (all_rows**2 * s + counting) + all_rows * s
         sent = total(lambda rows=rows: dist.jac_to_grad([v], jc.jd.UPGrad(), rows=rows))
         assert sent == others * ((m + 1) * n * s + small)
-    assert total(optimizer.step) == others * (2 * n * s + SIZE * 8 * (1 + 2))
+    vote = SIZE * 8 * (1 + 6)
+    for form in FORMS:
+        step, common, start = form(optimizer.step), np.asarray(v.grad), np.asarray(v)
+        assert total(step) == others * vote
+        close(v.value(), start - 0.1 * common, 1e-6)
+        # One bit of one element, and then the order alone.
+        for differing in [np.append(common[:-1], np.nextafter(common[-1], np.float32(9))), common[::-1]]:
+            v.grad = differing if RANK == 0 else common
+            assert total(step) == others * (2 * n * s + vote)
+            same_everywhere(v)
+        v.grad = common
 
     v.jac = normal(RANK, 32, n).astype(np.float32)
     jc.reset_stats()
@@ -423,9 +433,34 @@ def check_checkpoints():
     assert v.value().tolist() == [5, 5, 5]
 
 
+def on_devices():
+    """Run only by name, since it needs a GPU. The last rank keeps everything on the CPU."""
+    device = "cpu" if RANK == SIZE - 1 else "cuda"
+    for form in FORMS:
+        places = [device, "cpu"]
+        params = [dist.MirroredVariable(jc.full(3, RANK + 1.0, device=place)) for place in places]
+        optimizer = jc.optim.SGD(params, lr=1.0)
+
+        def step(x, params=params, optimizer=optimizer):
+            for v in params:
+                v.grad = x
+            dist.average_gradients(params)
+            params[0].jac = x[None]
+            dist.jac_to_grad(params[:1], jc.jd.UPGrad())
+            optimizer.step()
+            params[0].assign_add(x).scatter_add([RANK], 1.0)
+            return dist.all_reduce(x), params[1].grad
+
+        total, mean = form(step)(jc.full(3, RANK + 1.0, device=device))
+        assert [t.device for t in [total, mean, *params]] == places * 2
+        middle = (SIZE + 1) / 2
+        close(total, np.full(3, SIZE * middle))
+        close(params[0].value(), 1 - middle + (np.arange(3) < SIZE), 1e-3)
+        close(params[1].value(), np.full(3, 1 - middle))
+        same_everywhere(params[0])
+
+
 if __name__ == "__main__":
-    checks = [check for name, check in list(globals().items()) if name.startswith("check_")]
-    for check in checks:
-        if len(sys.argv) == 2 or check.__name__ in sys.argv[2:]:
-            check()
+    for name in sys.argv[2:] or [name for name in globals() if name.startswith("check_")]:
+        globals()[name]()
     sys.stdout.write(f"rank {RANK} of {SIZE} passed\n")

@@ -54,6 +54,14 @@ def test_cpp_matches_one_process(ranks):
     assert "".join(succeeded(result)).count("All tests passed") == ranks
 
 
+@pytest.mark.skipif(not (BUILD / "test-gpu/libcuda.so.1").exists(), reason="there is no stand-in GPU")
+def test_ranks_on_different_devices(tmp_path, monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(BUILD / "test-gpu"), prepend=os.pathsep)
+    monkeypatch.setenv("JACANA_CACHE_DIR", str(BUILD / "kernel-cache"))
+    result = mpirun(2, sys.executable, HERE / "on_every_rank.py", tmp_path, "on_devices")
+    assert succeeded(result) == [f"rank {rank} of 2 passed" for rank in range(2)]
+
+
 def test_the_driver():
     result = mpirun(2, BUILD / "jacana", "-e", "print(distribute.all_reduce(distribute.rank() + 1).item())")
     assert succeeded(result) == ["3", "3"]
