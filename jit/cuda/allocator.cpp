@@ -5,8 +5,6 @@
 #include <bit>
 #include <map>
 
-#include "jacana/error.hpp"
-
 namespace jacana::cuda {
 namespace {
 
@@ -47,6 +45,11 @@ class Pool {
     idle_[size].push_back(block);
     idle_bytes_ += size;
     if (!keep) empty();
+  }
+
+  void give_up_idle_blocks() {
+    const std::scoped_lock lock(mutex_);
+    empty();
   }
 
  private:
@@ -90,5 +93,7 @@ std::shared_ptr<void> allocate(const Gpu& gpu, std::int64_t bytes, bool exact) {
   return {std::bit_cast<void*>(pool.take(size)),
           [&pool, size, exact](void* block) { pool.give_back(std::bit_cast<Address>(block), size, !exact); }};
 }
+
+void empty_cache(const Gpu& gpu) { one_for<Pool>(gpu).give_up_idle_blocks(); }
 
 }  // namespace jacana::cuda

@@ -23,7 +23,7 @@ class Blas {
  public:
   explicit Blas(const Gpu& gpu)
       : gpu_(gpu),
-        library_(Library::of_toolkit("cublas", gpu.driver_major())),
+        library_(Library::of_toolkit("cublas", driver_major())),
         workspace_(allocate(gpu, workspace_bytes)) {
     check("cublasCreate", library_.find<int(Handle*)>("cublasCreate_v2")(&handle_));
   }
@@ -88,7 +88,7 @@ class Blas {
 
 void multiply(const Gpu& gpu, const Product& product, const void* a, const void* b, void* result) {
   const Gpu::Current current(gpu);
-  one_for<Blas>(gpu).multiply(product, a, b, result);
+  with_room(gpu, [&] { one_for<Blas>(gpu).multiply(product, a, b, result); });
 }
 
 }  // namespace jacana::cuda

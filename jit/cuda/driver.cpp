@@ -12,6 +12,12 @@ const Driver& driver() {
   return instance;
 }
 
+int driver_major() {
+  int version = 0;
+  driver().version(&version);
+  return version / 1000;
+}
+
 void throw_driver_error(const char* symbol, Status status) {
   const char* name = nullptr;
   const char* text = nullptr;

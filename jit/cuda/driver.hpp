@@ -94,4 +94,7 @@ struct Driver {
 /// Loaded, but not initialised. Throws `ValueError` if there is none.
 const Driver& driver();
 
+/// The newest CUDA that the driver runs, as in 13.
+int driver_major();
+
 }  // namespace jacana::cuda

@@ -12,23 +12,34 @@ namespace {
 
 thread_local const Gpu* recording = nullptr;
 
-int driver_major_version() {
-  int version = 0;
-  driver().version(&version);
-  return version / 1000;
-}
-
 /// Throws unless all that a kernel needs is there.
 int usable_count() {
-  if (driver_major_version() < oldest_cuda_major) {
+  if (driver_major() < oldest_cuda_major) {
     throw ValueError(fmt::format("NVIDIA's driver is for CUDA {}. Install one for CUDA {} or later.",
-                                 driver_major_version(), oldest_cuda_major));
+                                 driver_major(), oldest_cuda_major));
   }
   driver().init(0);
-  load_nvrtc(driver_major_version());
+  load_nvrtc();
   int count = 0;
   driver().device_count(&count);
   return std::min(count, most_gpus);
+}
+
+int handle_of(ir::Device device) {
+  int handle = 0;
+  driver().get_device(&handle, ordinal_of(device));
+  return handle;
+}
+
+int attribute_of(ir::Device device, int which) {
+  int value = 0;
+  driver().get_attribute(&value, which, handle_of(device));
+  return value;
+}
+
+int capability_of(ir::Device device) {
+  return (10 * attribute_of(device, major_capability_attribute)) +
+         attribute_of(device, minor_capability_attribute);
 }
 
 Address address_of(const void* pointer) { return std::bit_cast<Address>(pointer); }
@@ -63,12 +74,16 @@ class Recording {
 
 }  // namespace
 
-int gpu_count() {
+std::vector<ir::Device> usable_gpus() {
   try {
-    return usable_count();
+    std::vector<ir::Device> usable;
+    for (int ordinal = 0, count = usable_count(); ordinal < count; ++ordinal) {
+      if (can_compile_for(capability_of(ir::gpu_number(ordinal)))) usable.push_back(ir::gpu_number(ordinal));
+    }
+    return usable;
   } catch (const Error&) {
     // Asking for a device gives the reason.
-    return 0;
+    return {};
   }
 }
 
@@ -84,18 +99,11 @@ Gpu& Gpu::get(ir::Device device) {
   return *opened[ordinal];
 }
 
-Gpu::Gpu(ir::Device device) : device_(device), driver_major_(driver_major_version()) {
-  int handle = 0;
-  driver().get_device(&handle, ordinal_of(device));
-  const auto attribute = [&](int which) {
-    int value = 0;
-    driver().get_attribute(&value, which, handle);
-    return value;
-  };
-  architecture_ =
-      architecture_for((10 * attribute(major_capability_attribute)) + attribute(minor_capability_attribute));
-  multiprocessors_ = attribute(multiprocessor_count_attribute);
-  driver().retain_primary_context(&context_, handle);
+Gpu::Gpu(ir::Device device)
+    : device_(device),
+      architecture_(architecture_for(capability_of(device))),
+      multiprocessors_(attribute_of(device, multiprocessor_count_attribute)) {
+  driver().retain_primary_context(&context_, handle_of(device));
   const Current current(*this);
   driver().create_stream(&stream_, non_blocking_stream);
   driver().create_stream(&recording_stream_, non_blocking_stream);

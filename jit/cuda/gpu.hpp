@@ -13,8 +13,8 @@ namespace jacana::cuda {
 
 inline constexpr int most_gpus = 64;
 
-/// How many devices can be used: none without a driver or NVRTC.
-int gpu_count();
+/// Those that NVRTC can compile for: none without it or a driver.
+std::vector<ir::Device> usable_gpus();
 
 /// One device, in its primary context, which it shares with the CUDA runtime and so with PyTorch.
 ///
@@ -37,7 +37,6 @@ class Gpu {
   ir::Device device() const { return device_; }
   Architecture architecture() const { return architecture_; }
   int multiprocessors() const { return multiprocessors_; }
-  int driver_major() const { return driver_major_; }
   /// Where this thread's work goes: inside `record`, to the recording.
   Handle stream() const;
 
@@ -66,7 +65,6 @@ class Gpu {
   ir::Device device_;
   Architecture architecture_;
   int multiprocessors_ = 0;
-  int driver_major_ = 0;
   Handle context_ = nullptr;
   Handle stream_ = nullptr;
   Handle recording_stream_ = nullptr;

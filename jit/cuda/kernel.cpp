@@ -23,7 +23,8 @@ Handle loaded(const std::string& image) {
   const Status status =
       driver().load_module.attempt(&module, image.c_str(), options.size(), options.data(), values.data());
   if (status == 0) return module;
-  if (log[0] == '\0') throw_driver_error(driver().load_module.symbol(), status);
+  if (log[0] == '\0' || status == out_of_memory_status)
+    throw_driver_error(driver().load_module.symbol(), status);
   throw Error(fmt::format(
       "CUDA: the driver could not compile a kernel. Update it, or use the device \"cpu\".\n{}", log.data()));
 }
@@ -34,9 +35,9 @@ LoadedKernel::LoadedKernel(const Gpu& gpu, const ir::Kernel& kernel, const Mappi
     : gpu_(gpu), mapping_(mapping) {
   const std::string image = build(source_of(kernel, mapping), gpu.architecture());
   const Gpu::Current current(gpu);
-  module_ = {loaded(image),
+  module_ = {with_room(gpu, [&] { return loaded(image); }),
              [&gpu](Handle own) { gpu.when_idle([&] { driver().unload_module.attempt(own); }); }};
-  driver().get_function(&function_, module_.get(), entry_name);
+  with_room(gpu, [&] { driver().get_function(&function_, module_.get(), entry_name); });
 }
 
 void LoadedKernel::launch(std::span<std::int64_t> arguments) const {
@@ -58,8 +59,10 @@ void LoadedKernel::launch(std::span<std::int64_t> arguments) const {
     for (std::int64_t& argument : arguments) parameters.push_back(&argument);
   }
   const Gpu::Current current(gpu_);
-  driver().launch(function_, (threads + block - 1) / block, 1, 1, block, 1, 1, 0, gpu_.stream(),
-                  parameters.data(), nullptr);
+  with_room(gpu_, [&] {
+    driver().launch(function_, (threads + block - 1) / block, 1, 1, block, 1, 1, 0, gpu_.stream(),
+                    parameters.data(), nullptr);
+  });
 }
 
 }  // namespace jacana::cuda

@@ -2,8 +2,11 @@
 
 #include <dlfcn.h>
 #include <fmt/core.h>
+#include <link.h>
 
 #include <algorithm>
+#include <filesystem>
+#include <sstream>
 
 #include "jacana/error.hpp"
 #include "jit/exec/environment.hpp"
@@ -23,11 +26,14 @@ Library::Library(const std::vector<std::string>& files, std::string_view what, s
 }
 
 Library Library::of_toolkit(std::string_view name, int newest_major) {
-  const std::string chosen(exec::environment("JACANA_CUDA_LIBRARIES"));
+  std::istringstream chosen{std::string(exec::environment("JACANA_CUDA_LIBRARIES"))};
+  std::vector<std::string> folders;
+  for (std::string folder; std::getline(chosen, folder, ':');) {
+    if (!folder.empty()) folders.push_back(folder + "/");
+  }
   const std::string home(exec::environment("CUDA_HOME"));
   // An empty folder leaves the search to the loader, which also finds what PyTorch has loaded.
-  std::vector<std::string> folders = {"", (home.empty() ? "/usr/local/cuda" : home) + "/lib64/"};
-  if (!chosen.empty()) folders = {chosen + "/"};
+  if (folders.empty()) folders = {"", (home.empty() ? "/usr/local/cuda" : home) + "/lib64/"};
   std::vector<std::string> files;
   for (int major = std::min(newest_major, newest_cuda_major); major >= oldest_cuda_major; --major) {
     for (const std::string& folder : folders)
@@ -35,6 +41,12 @@ Library Library::of_toolkit(std::string_view name, int newest_major) {
   }
   return {files, fmt::format("CUDA's lib{}", name),
           "Install the CUDA toolkit, or set JACANA_CUDA_LIBRARIES to the folder that has the library."};
+}
+
+void Library::load_neighbour(const std::string& name) const {
+  link_map* loaded = nullptr;
+  if (dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) != 0) return;
+  dlopen(std::filesystem::path(loaded->l_name).replace_filename(name).c_str(), RTLD_NOW | RTLD_LOCAL);
 }
 
 void* Library::address_of(const char* symbol) const {

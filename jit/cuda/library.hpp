@@ -14,6 +14,9 @@ class Library {
   /// A library of the toolkit, such as "nvrtc", in the newest major version up to `newest_major`.
   static Library of_toolkit(std::string_view name, int newest_major);
 
+  /// Loads a file from this library's folder, if it is there, so that it can then be found by its name alone.
+  void load_neighbour(const std::string& name) const;
+
   /// Throws `ValueError` if the library lacks it.
   template <class Function>
   Function* find(const char* symbol) const {

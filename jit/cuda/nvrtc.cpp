@@ -7,15 +7,26 @@
 
 #include "jacana/error.hpp"
 #include "jit/cuda/disk_cache.hpp"
-#include "jit/cuda/library.hpp"
+#include "jit/cuda/driver.hpp"
 
 namespace jacana::cuda {
 namespace {
 
+int newest_usable_major() {
+  try {
+    return driver_major() >= oldest_cuda_major ? driver_major() : newest_cuda_major;
+  } catch (const Error&) {
+    // With no driver, code is only shown.
+    return newest_cuda_major;
+  }
+}
+
 class Nvrtc {
  public:
-  explicit Nvrtc(int driver_major) : library_(Library::of_toolkit("nvrtc", driver_major)) {
+  Nvrtc() : library_(Library::of_toolkit("nvrtc", newest_usable_major())) {
     call("nvrtcVersion", &major_, &minor_);
+    // NVRTC opens this by its name when it first compiles, and does not look in its own folder.
+    library_.load_neighbour("libnvrtc-builtins.so." + version());
     int count = 0;
     call("nvrtcGetNumSupportedArchs", &count);
     capabilities_.resize(count);
@@ -97,19 +108,21 @@ class Nvrtc {
   std::vector<int> capabilities_;
 };
 
-const Nvrtc& nvrtc(int driver_major = newest_cuda_major) {
-  static const Nvrtc& instance = *new Nvrtc(driver_major);
+const Nvrtc& nvrtc() {
+  static const Nvrtc& instance = *new Nvrtc;
   return instance;
 }
 
 }  // namespace
 
-void load_nvrtc(int driver_major) { nvrtc(driver_major); }
+void load_nvrtc() { nvrtc(); }
+
+bool can_compile_for(int capability) { return capability >= nvrtc().capabilities().front(); }
 
 Architecture architecture_for(int capability) {
   const std::vector<int>& known = nvrtc().capabilities();
   const auto later = std::ranges::upper_bound(known, capability);
-  if (later != known.begin()) return {*(later - 1), *(later - 1) != capability};
+  if (can_compile_for(capability)) return {*(later - 1), *(later - 1) != capability};
   throw ValueError(fmt::format("NVRTC {} cannot compile for sm_{}. Install an older CUDA toolkit.",
                                nvrtc().version(), capability));
 }

@@ -11,9 +11,11 @@ struct Architecture {
   bool portable = false;
 };
 
-/// Loads NVRTC, in the newest version that this major version of the driver can run. The first call decides.
-/// Throws `ValueError` if there is none, as do the functions below.
-void load_nvrtc(int driver_major);
+/// Loads NVRTC, in the newest version whose code the driver can run, if there is a driver.
+/// Throws `ValueError` if there is no NVRTC, as do the functions below.
+void load_nvrtc();
+
+bool can_compile_for(int capability);
 
 /// A cubin if NVRTC knows the device, and otherwise PTX for the newest one before it.
 Architecture architecture_for(int capability);

@@ -6,6 +6,7 @@
 #include "jacana/distribute.hpp"
 #include "runtime/autodiff/jacobian_builder.hpp"
 #include "runtime/autodiff/recorded_call.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/tensor/checks.hpp"
 
 namespace jacana {
@@ -22,7 +23,7 @@ Tensors all_conforming(std::string_view operation, std::string_view role, const 
   }
   Tensors result;
   for (std::size_t i = 0; i < given.size(); ++i)
-    result.push_back(conforming(operation, role, given[i], types[i]));
+    result.push_back(ops::moved(conforming(operation, role, given[i], types[i]), types[i].device));
   return result;
 }
 

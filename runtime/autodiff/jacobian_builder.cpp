@@ -70,7 +70,8 @@ class Builder {
   /// For one target and one origin.
   SparseMatrix run_sparse() {
     if (!linear_.outputs[0].defined()) linear_.outputs[0] = or_zeros({}, type_of(targets_[0]));
-    return entries(*sparse::plan_for(plan_.operation, linear_, directions()));
+    const SparseMatrix matrix = entries(*sparse::plan_for(plan_.operation, linear_, directions()));
+    return matrix.with_data(moved(matrix.data(), origins_[0].type.device));
   }
 
  private:

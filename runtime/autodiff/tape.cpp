@@ -6,6 +6,7 @@
 #include "jit/exec/mutex.hpp"
 #include "runtime/autodiff/jacobian_builder.hpp"
 #include "runtime/autodiff/tape_state.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/tensor/checks.hpp"
 
 namespace jacana {
@@ -93,7 +94,8 @@ Derivatives Tape::gradient(const Tensors& targets, const Sources& sources,
     check_differentiable("gradient", "the target", target.dtype());
     const std::optional<Tensor> given =
         output_gradients.empty() ? std::nullopt : output_gradients[seeds.size()];
-    seeds.push_back(given ? conforming("gradient", "an output gradient", *given, type_of(target))
+    seeds.push_back(given ? ops::moved(conforming("gradient", "an output gradient", *given, type_of(target)),
+                                       device_of(target))
                           : ones_like(target));
   }
   return state_->use([&] {

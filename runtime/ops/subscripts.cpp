@@ -9,6 +9,7 @@
 #include "jacana/manipulation.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/gather.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/lists.hpp"
@@ -45,11 +46,12 @@ int axes_used(const Subscript& subscript) {
   return tensor->dtype() == bool_ ? tensor->ndim() : 1;
 }
 
-/// Subscripts, worked out for one shape. First each axis is sliced; then the slices are reshaped, which adds
+/// Subscripts, worked out for one tensor. First each axis is sliced; then the slices are reshaped, which adds
 /// the new axes and drops those that a number picked; then index tensors pick from some axes of that.
 class Selection {
  public:
-  Selection(const Shape& shape, const std::vector<Subscript>& subscripts) : source_(shape) {
+  Selection(const Tensor& x, const std::vector<Subscript>& subscripts) : source_(x.shape()) {
+    const Shape& shape = source_;
     int used = 0;
     for (const Subscript& subscript : subscripts) used += axes_used(subscript);
     const auto is_ellipsis = [](const Subscript& subscript) {
@@ -72,6 +74,7 @@ class Selection {
       for (int axis = used; is_ellipsis(subscript) && axis < std::ssize(shape); ++axis) add(Slice{});
     }
     while (ranges_.size() < shape.size()) add(Slice{});
+    for (Pick& pick : picks_) pick.positions = going_with(pick.positions, x);
   }
 
   Tensor read(Tensor x) const {
@@ -214,16 +217,16 @@ bool is_masked_fill(const Tensor& x, const std::vector<Subscript>& subscripts, c
 }  // namespace
 
 Tensor index(const Tensor& x, const std::vector<Subscript>& subscripts) {
-  return Selection(x.shape(), subscripts).read(x);
+  return Selection(x, subscripts).read(x);
 }
 
 Tensor updated(const Tensor& x, const std::vector<Subscript>& subscripts, const Tensor& value) {
-  const Tensor cast_value = promoted_to("assignment to an index", value, x.dtype());
+  const Tensor cast_value = going_with(promoted_to("assignment to an index", value, x.dtype()), x);
   if (is_masked_fill(x, subscripts, value)) {
-    const auto& mask = std::get<Tensor>(subscripts[0]);
+    const Tensor mask = going_with(std::get<Tensor>(subscripts[0]), x);
     return where(reshaped(mask, joined(mask.shape(), Shape(x.ndim() - mask.ndim(), 1))), cast_value, x);
   }
-  return Selection(x.shape(), subscripts).write(x, cast_value);
+  return Selection(x, subscripts).write(x, cast_value);
 }
 
 }  // namespace jacana

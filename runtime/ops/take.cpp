@@ -2,6 +2,7 @@
 
 #include "jacana/indexing.hpp"
 #include "runtime/ops/gather.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/context.hpp"
@@ -17,7 +18,7 @@ using namespace trace;
 Tensor positions_along(std::string_view operation, const Tensor& x, const Tensor& indices, int axis) {
   Shape shape(x.ndim(), 1);
   shape[axis] = indices.size();
-  return reshaped(checked_positions(operation, indices, x.shape()[axis]), std::move(shape));
+  return reshaped(checked_positions(operation, going_with(indices, x), x.shape()[axis]), std::move(shape));
 }
 
 Shape with_axis_replaced(const Shape& shape, int axis, const Shape& axes) {
@@ -44,7 +45,7 @@ Tensor take_along_axis(const Tensor& x, const Tensor& indices, const AlongAxisOp
                     to_string(x.shape()), to_string(indices.shape())));
   }
   const int axis = checked_axis("take_along_axis", options.axis, x.ndim());
-  return gathered(x, checked_positions("take_along_axis", indices, x.shape()[axis]), axis);
+  return gathered(x, checked_positions("take_along_axis", going_with(indices, x), x.shape()[axis]), axis);
 }
 
 Tensor scatter_add(const Tensor& x, const Tensor& indices, const Tensor& updates, const AxisOption& options) {

@@ -15,6 +15,11 @@ Tensor placed(const Tensor& x, Device device);
 /// For a constant that the library makes on the host: it goes with operands on any device.
 inline Tensor unplaced(const Tensor& x) { return placed(x, Device::any); }
 
+/// For indices, and for what is assigned at them: from the host they may go to a GPU's `tensor`.
+inline Tensor going_with(const Tensor& x, const Tensor& tensor) {
+  return is_gpu(device_of(tensor)) && device_of(x) == Device::cpu ? unplaced(x) : x;
+}
+
 /// `x`, moved if it is not in this device's memory.
 inline Tensor moved(const Tensor& x, Device device) {
   return location_of(device_of(x)) == location_of(device) ? x : placed(x, location_of(device));

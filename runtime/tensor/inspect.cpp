@@ -10,8 +10,7 @@ std::string_view version() { return JACANA_VERSION; }
 
 std::vector<std::string> devices() {
   std::vector<std::string> names = {"cpu"};
-  for (int ordinal = 0, count = cuda::gpu_count(); ordinal < count; ++ordinal)
-    names.push_back(to_string(ir::gpu_number(ordinal)));
+  for (const ir::Device gpu : cuda::usable_gpus()) names.push_back(to_string(gpu));
   return names;
 }
 

@@ -4,10 +4,12 @@ import copy
 import itertools
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import textwrap
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -74,6 +76,44 @@ def test_a_scalar_on_the_cpu_goes_with_any_operand():
         assert (slope.device, slope.tolist()) == ("cpu", [6, 12])
 
 
+@pytest.mark.parametrize(
+    "key",
+    [[2, 0], (slice(None), np.array([1, 1])), np.eye(3) > 0, [True, False, True], [], 1],
+    ids=["list", "array", "mask", "listed mask", "nothing", "number"],
+)
+def test_indices_and_what_is_assigned_may_come_from_the_host(key):
+    wanted = np.arange(9.0).reshape(3, 3)
+    x = on_gpu(wanted)
+    assert (x[key].device, x[key].tolist()) == ("cuda", wanted[key].tolist())
+    for value in [-1.0, wanted[key] * 2]:
+        x[key] = wanted[key] = value
+        assert (x.device, x.tolist()) == ("cuda", wanted.tolist())
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, jc.jit])
+def test_functions_of_indices_take_them_from_the_host(transform):
+    def f(x, on_host):
+        rows = jc.take(x, on_host, axis=0) + jc.take_along_axis(x, on_host[:, None], axis=1)
+        return jc.scatter_add(rows, [0], 10.0) + x[jc.argmax(x, axis=0), on_host]
+
+    got = transform(f)(on_gpu([[1.0, 2.0], [3.0, 4.0]]), np.array([1, 0]))
+    assert (got.device, got.tolist()) == ("cuda", [[19, 19], [8, 8]])
+
+
+def test_derivatives_that_never_meet_their_source_are_on_its_device():
+    x, seed = on_gpu([1.0, 2.0]), np.array([3.0, 4.0])
+    with jc.Tape() as tape:
+        tape.watch(x)
+    for got, wanted in [
+        (jc.jvp(lambda x: x, [x], [seed])[1], [3, 4]),
+        (jc.linearize(lambda x: x, x)[1](seed), [3, 4]),
+        (tape.gradient([x, x], x, output_gradients=[None, seed]), [4, 5]),
+        (jc.sparse_jacobian(lambda x: x * 2)(x).data, [2, 2]),
+        (jc.sparse_jacobian(jc.floor)(x).todense(), [[0, 0], [0, 0]]),
+    ]:
+        assert (got.device, got.tolist()) == ("cuda", wanted)
+
+
 @pytest.mark.parametrize("transform", [lambda f: f, jc.jit])
 def test_derivatives_pass_through_a_move(transform):
     def f(x):
@@ -127,6 +167,8 @@ REFUSED = """
     [
         ({"JACANA_TEST_GPU_DEVICES": "0"}, "CUDA_ERROR_NO_DEVICE"),
         ({"JACANA_CUDA_LIBRARIES": "/nowhere"}, "libnvrtc cannot be loaded"),
+        ({"JACANA_TEST_GPU_MAJOR": "3"}, "cannot compile for sm_30"),
+        ({"JACANA_TEST_GPU_DRIVER": "11080"}, "driver is for CUDA 11"),
     ],
 )
 def test_a_missing_part_is_named_and_the_cpu_still_works(environment, reason):
@@ -156,6 +198,43 @@ def test_exhausted_memory_empties_the_cache_and_then_raises():
     message, *values = run(code, JACANA_TEST_GPU_MEMORY=str(16 << 20)).splitlines()
     assert message.startswith("out of memory on cuda: a block of 14680064 bytes")
     assert values == ["1.0", "1.0"]
+
+
+@stand_in_only
+def test_the_cache_is_emptied_to_make_room_for_a_kernel():
+    code = """
+        kept, freed = (jc.asarray(np.ones(kilobytes << 7), device="cuda") for kilobytes in [14336, 1536])
+        del freed
+        print((kept[5] + 1).item())
+    """
+    assert run(code, JACANA_TEST_GPU_MEMORY=str(16 << 20)) == "2.0\n"
+
+
+def test_nvrtc_works_from_a_folder_that_the_loader_does_not_know(tmp_path):
+    files = map(Path, Path("/proc/self/maps").read_text().split())
+    nvrtc = next(file for file in files if file.name.startswith("libnvrtc.so"))
+    for name in nvrtc.parent.glob("libnvrtc.so.*"):
+        (tmp_path / name.name).symlink_to(name)
+    for builtins in nvrtc.parent.glob("libnvrtc-builtins.so.*"):
+        shutil.copy(builtins, tmp_path)
+    code = """
+        jc.explain(jc.arange(3.0) * 2, "ptx")
+        print(*{line.split()[-1] for line in open("/proc/self/maps") if "nvrtc-builtins" in line})
+    """
+    loaded = run(code, JACANA_CUDA_LIBRARIES=f"/nowhere:{tmp_path}", JACANA_CACHE_BYTES="0").split()
+    assert [Path(file).parent for file in loaded] == [tmp_path]
+
+
+@stand_in_only
+def test_explaining_first_loads_no_nvrtc_that_is_too_new_for_the_driver():
+    code = """
+        try:
+            jc.explain(jc.arange(3.0) * 2, "ptx")
+        except ValueError:
+            pass
+        print("libnvrtc.so.13" in open("/proc/self/maps").read())
+    """
+    assert run(code, JACANA_TEST_GPU_DRIVER="12040") == "False\n"
 
 
 @stand_in_only

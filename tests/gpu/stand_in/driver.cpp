@@ -84,7 +84,9 @@ CUcontext context_of(Device* device) { return reinterpret_cast<CUcontext>(device
 
 int attribute_value(CUdevice_attribute attribute) {
   switch (attribute) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: return 99;  // Newer than any NVRTC, so it gets PTX.
+    // Newer than any NVRTC, so it gets PTX.
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+      return static_cast<int>(setting("JACANA_TEST_GPU_MAJOR", 99));
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: return 0;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: return 4;
     case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR: return 2 * most_threads;
@@ -158,7 +160,9 @@ CUresult cuInit(unsigned flags) {
 CUresult cuGetExportTable(const void**, const CUuuid*) { return CUDA_ERROR_NOT_SUPPORTED; }
 
 CUresult cuDriverGetVersion(int* version) {
-  return early_call(__func__, [&] { required(version) = CUDA_VERSION; });
+  return early_call(__func__, [&] {
+    required(version) = static_cast<int>(setting("JACANA_TEST_GPU_DRIVER", CUDA_VERSION));
+  });
 }
 
 CUresult cuDeviceGetCount(int* count) {

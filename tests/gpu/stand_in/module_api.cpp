@@ -40,6 +40,8 @@ CUmodule load(const char* image) {
   Device& device = current_device();
   if (std::strncmp(image, "\177ELF", 4) == 0)
     fail(CUDA_ERROR_NO_BINARY_FOR_GPU, "only PTX runs here, no cubin");
+  constexpr size_t room_for_code = 1 << 20;
+  if (device.memory.available() < room_for_code) fail(CUDA_ERROR_OUT_OF_MEMORY, "a module needs room too");
   CUmodule handle = Modules::add({&device, decode_module(image, device.memory)});
   LoadedModule& loaded = Modules::find(handle);
   for (const Kernel& kernel : loaded.module.kernels)
