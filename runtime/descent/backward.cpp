@@ -90,7 +90,7 @@ Tensor gramian(Tape& tape, const Tensors& losses, const GramianOptions& options)
   DType dtype = request.inputs().empty() ? working_dtype(losses[0].dtype()) : float32;
   for (const Variable& input : request.inputs())
     dtype = result_type(dtype, working_dtype(input.true_dtype()));
-  if (!result.defined()) return zeros({request.rows(), request.rows()}, {.dtype = dtype});
+  if (!result.defined()) return zeros({request.rows(), request.rows()}, {dtype, losses[0].device()});
   return astype(result, dtype);
 }
 

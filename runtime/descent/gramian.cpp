@@ -106,6 +106,7 @@ class LargeGramian {
 }  // namespace
 
 Tensor gramian_of(std::span<const Equation> equations, const Origins& origins, const Tensor& losses) {
+  const Within within(mixing_devices);
   std::int64_t columns = 0;
   double bytes = 0;
   for (const Origin& origin : origins) {

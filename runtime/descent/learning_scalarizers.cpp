@@ -68,6 +68,7 @@ class DwaRule : public Rule {
   void end_epoch() const {
     const Tensor total = total_.read();
     if (!total.defined()) return;
+    const trace::Within within(trace::mixing_devices);
     const Tensor count = calls_.count();
     const Tensor ends = count > 0;
     const Tensor latest = total / count;

@@ -63,7 +63,8 @@ void check_row_counts(std::string_view operation, const Variables& variables, st
 void add_to_jacs(const Variables& variables, const Tensors& blocks, std::int64_t rows,
                  state::Transaction& changes) {
   for (std::size_t i = 0; i < variables.size(); ++i) {
-    const TensorType type{variables[i].true_dtype(), trace::prepended(rows, variables[i].shape())};
+    const TensorType type{variables[i].true_dtype(), trace::prepended(rows, variables[i].shape()),
+                          variables[i].internal().type.device};
     add_into(variables[i].internal().jac, trace::or_zeros(blocks[i], type), changes);
   }
 }

@@ -9,6 +9,7 @@
 #include "jacana/products.hpp"
 #include "runtime/descent/jac_to_grad.hpp"
 #include "runtime/distribute/reduce.hpp"
+#include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
 
 namespace jacana::distribute {
@@ -43,7 +44,7 @@ class SharedJacobian {
       return {blocks_.split(common(rule.apply(whole(), changes))), std::nullopt};
 
     const auto weights_for = [&](const Tensor& matrix) {
-      return common(astype(rule.apply(matrix, changes), own_.dtype()));
+      return ops::moved(common(astype(rule.apply(matrix, changes), own_.dtype())), device_of(own_));
     };
     if (rule.route == AggregatorRule::Route::weighs_gramian) {
       const Tensor own_columns = shard().matrix;
@@ -112,7 +113,8 @@ Tensors own_jacobians(const jd::Variables& variables) {
   if (variables.empty() || std::ranges::any_of(variables, has_jac)) return jd::jacobians_of(variables);
   Tensors blocks;
   for (const Variable& variable : variables)
-    blocks.push_back(zeros(trace::joined(Shape{0}, variable.shape()), {.dtype = variable.true_dtype()}));
+    blocks.push_back(
+        zeros(trace::joined(Shape{0}, variable.shape()), {variable.true_dtype(), variable.device()}));
   return blocks;
 }
 
@@ -125,6 +127,7 @@ std::optional<Tensor> jac_to_grad(const jd::Variables& params, const jd::Aggrega
   if (size() == 1) return jd::jac_to_grad(params, aggregator, {.retain_jac = options.retain_jac});
   const AggregatorRule& rule = aggregator.internal();
   const auto aggregate = [&](const jd::Blocks& own, state::Transaction& changes) {
+    const trace::Within within(trace::mixing_devices);
     return SharedJacobian(own, options.rows == "mean", rule.name).aggregated(rule, changes);
   };
   const jd::Variables variables = state::distinct(params);

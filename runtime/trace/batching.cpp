@@ -82,7 +82,9 @@ Tensors values_of(const Batch& batch) {
 
 Shape prepended(std::int64_t size, const Shape& shape) { return joined(Shape{size}, shape); }
 
-TensorType member_type(const Tensor& x) { return {x.dtype(), tail(x.shape(), 1)}; }
+TensorType member_type(const Tensor& x) {
+  return {x.dtype(), tail(x.shape(), 1), is_gpu(device_of(x)) ? device_of(x) : Device::any};
+}
 
 }  // namespace trace
 

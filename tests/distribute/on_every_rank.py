@@ -459,6 +459,12 @@ def on_devices():
         close(params[1].value(), np.full(3, 1 - middle))
         same_everywhere(params[0])
 
+    # Only the last rank has rows, and the weights are constants on the host.
+    v = dist.MirroredVariable(jc.zeros(3, device=device))
+    v.jac = np.eye(3) if RANK == SIZE - 1 else None
+    weights = dist.jac_to_grad([v], jc.jd.Constant([1.0, 2.0, 3.0]))
+    assert [(t.device, t.tolist()) for t in [weights, v.grad]] == [(device, [1, 2, 3])] * 2
+
 
 if __name__ == "__main__":
     for name in sys.argv[2:] or [name for name in globals() if name.startswith("check_")]:

@@ -100,6 +100,23 @@ def test_functions_of_indices_take_them_from_the_host(transform):
     assert (got.device, got.tolist()) == ("cuda", [[19, 19], [8, 8]])
 
 
+@pytest.mark.parametrize(
+    "over_rows",
+    [
+        jc.vmap,
+        lambda f: lambda x: jc.scan(lambda _, row: (0, f(row)), 0, x)[1],
+        lambda f: lambda x: jc.checkpoint(f)(x[0])[None],
+    ],
+    ids=["vmap", "scan", "checkpoint"],
+)
+def test_a_traced_row_knows_its_device(over_rows):
+    def f(row):
+        assert row.device == "cuda"
+        return row[[1, 0]] + jc.ones(2, device=row.device)
+
+    assert over_rows(f)(on_gpu([[1.0, 2.0]])).tolist() == [[3, 2]]
+
+
 def test_derivatives_that_never_meet_their_source_are_on_its_device():
     x, seed = on_gpu([1.0, 2.0]), np.array([3.0, 4.0])
     with jc.Tape() as tape:

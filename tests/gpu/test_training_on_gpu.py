@@ -88,6 +88,26 @@ def test_scalarizers(make):
         np.testing.assert_allclose(
             jc.grad(ours)(on_gpu(losses)), jc.grad(theirs)(jc.asarray(losses)), atol=1e-12
         )
+        if hasattr(ours, "step"):
+            ours.step()
+            theirs.step()
+
+
+def test_descent_with_a_scalar_on_the_cpu_and_a_variable_that_is_not_used():
+    w, idle, scale = jc.Variable(on_gpu([1.0, 2.0])), jc.Variable(on_gpu([0.0])), jc.Variable(3.0)
+    with jc.Tape(persistent=True) as tape:
+        losses = w * scale
+    for inputs, wanted in [([w, scale], [[10, 2], [2, 13]]), ([idle], [[0, 0], [0, 0]])]:
+        got = jc.jd.gramian(tape, losses, inputs)
+        assert (got.device, got.tolist()) == ("cuda", wanted)
+    jc.jd.backward(tape, losses, [w, idle, scale])
+    assert [v.jac.device for v in [w, idle, scale]] == ["cuda", "cuda", "cpu"]
+    jc.jd.jac_to_grad([w, idle, scale], jc.jd.Sum())
+    assert [(v.grad.device, v.grad.tolist()) for v in [w, idle, scale]] == [
+        ("cuda", [3, 3]),
+        ("cuda", [0]),
+        ("cpu", 3),
+    ]
 
 
 def test_a_variable_stays_on_its_device(tmp_path):
