@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <unordered_map>
 
 #include "jit/ir/element.hpp"
 #include "jit/passes/contraction.hpp"
@@ -20,6 +21,8 @@ using namespace ir;
 /// that threads share, which is why the result does not depend on the number of threads.
 constexpr std::int64_t lane_block = 2048;
 constexpr std::int64_t column_block = 64;
+/// Larger than a core's cache.
+constexpr std::int64_t least_recomputed_bytes = 2 << 20;
 
 /// The position if it is out of range, else the least int64.
 Element offending_position(std::span<const Element> arguments, DType result) {
@@ -121,7 +124,7 @@ class Simplifier : GraphBuilder {
     const int rank = node.type.rank();
     Shape shape = node.type.shape;
     if (wants_matrix_routine(node.type.dtype, shape[rank - 2], depth, shape.back()))
-      return add(std::move(node));
+      return add_product(std::move(node));
     // Both operands are seen as (batch..., m, k, n).
     shape.insert(shape.end() - 1, depth);
     IndexMap left(rank, rank + 1);
@@ -135,13 +138,39 @@ class Simplifier : GraphBuilder {
                    node.type.shape);
   }
 
+  /// Whether a node is large, and a step away from far smaller ones.
+  bool is_cheaper_than_memory(NodeId id) {
+    const Node& node = graph_[id];
+    const auto is_broadcast = [&](NodeId input) {
+      return graph_[input].is<View>() && 8 * graph_[graph_[input].inputs[0]].type.size() <= node.type.size();
+    };
+    return node.is<Elementwise>() && node.type.bytes() >= least_recomputed_bytes &&
+           own_cost(graph_, node) <= 2 && std::ranges::all_of(node.inputs, is_broadcast);
+  }
+
+  /// Each product gets its own copy of such an operand, which can then stay in the scratch of its band.
+  NodeId add_product(Node node) {
+    const NodeId plain = add(node);
+    for (NodeId& operand : node.inputs) {
+      const Node read = graph_[operand];
+      const NodeId source = read.is<View>() ? read.inputs[0] : operand;
+      if (!is_cheaper_than_memory(source) || first_readers_.try_emplace(source, plain).first->second == plain)
+        continue;
+      graph_.nodes.push_back(Node(graph_[source]));
+      operand = graph_.size() - 1;
+      if (read.is<View>()) operand = view(operand, read.type.shape, read.as<View>()->map);
+    }
+    return add(std::move(node));
+  }
+
   NodeId merged_contract(const Node& node, const MergedContraction& merged) {
     const auto operand = [&](NodeId input, const Regrouping& groups) {
       return reshape(view(input, groups.ordered, groups.map), groups.merged);
     };
     const NodeId left = operand(node.inputs[0], merged.left);
     const NodeId right = operand(node.inputs[1], merged.right);
-    const NodeId product = add({node.operation, {node.type.dtype, merged.result.merged}, {left, right}});
+    const NodeId product =
+        add_product({node.operation, {node.type.dtype, merged.result.merged}, {left, right}});
     return view(reshape(product, merged.result.ordered), node.type.shape, merged.result.map);
   }
 
@@ -160,6 +189,7 @@ class Simplifier : GraphBuilder {
   }
 
   std::vector<Traits> traits_;
+  std::unordered_map<NodeId, NodeId> first_readers_;
 };
 
 }  // namespace

@@ -14,7 +14,7 @@ def restored_limit():
 
 
 class Model:
-    """A random chain of layers over (samples, tokens, features). Most keep the samples apart; some mix them."""
+    """A random chain of layers over (samples, tokens, features). Some of them mix the samples."""
 
     def __init__(self, seed):
         self.rng = rng = np.random.default_rng(seed)
@@ -276,6 +276,21 @@ def test_products_run_in_bands_with_the_work_round_them():
     ]:
         assert peak_bytes(f) < a.nbytes
         assert_close(f(), expected)
+
+
+def test_a_cheap_operand_of_two_products_is_not_kept_between_them():
+    x, centres, factors = normal(1000, 20), normal(40, 1, 20), normal(40, 20, 20)
+    offsets = np.asarray(x) - np.asarray(centres)
+    z = offsets @ np.asarray(factors)
+
+    def loss(w):
+        return jc.sum(jc.sum(((x - centres) @ w) ** 2, axis=(0, 2)) ** 2)
+
+    slope = jc.jit(jc.grad(loss))
+    assert peak_bytes(lambda: slope(factors)) < 1.5 * z.nbytes
+    assert_close(
+        slope(factors), offsets.transpose(0, 2, 1) @ (4 * z * (z * z).sum(axis=(0, 2), keepdims=True))
+    )
 
 
 def test_a_loop_of_elementwise_rows_is_one_kernel():
