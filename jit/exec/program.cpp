@@ -1,13 +1,9 @@
 #include "jit/exec/program.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <chrono>
-#include <limits>
 #include <utility>
 
-#include "jacana/error.hpp"
 #include "jit/exec/actions.hpp"
 #include "jit/exec/counters.hpp"
 #include "jit/exec/gpu_actions.hpp"
@@ -17,6 +13,7 @@
 #include "jit/exec/replays.hpp"
 #include "jit/exec/reserve.hpp"
 #include "jit/exec/settings.hpp"
+#include "jit/exec/verdicts.hpp"
 
 namespace jacana::exec {
 
@@ -41,9 +38,11 @@ Program::Program(const ir::Graph& graph, Target target) : target_(target), sched
       poll_interrupt();
       actions_.push_back(std::visit([&](const auto& kind) { return make_action(kind, target); }, step));
     }
+    check_before_effects(schedule_.verdicts, steps, actions_, target.device);
     return;
   }
   actions_ = make_gpu_actions(steps, target);
+  check_before_effects(schedule_.verdicts, steps, actions_, target.device);
   if (can_be_replayed(steps)) replays_ = std::make_shared<Replays>(target.device);
   input_devices_.resize(graph.parameter_count);
   for (const ir::Node& node : graph.nodes) {
@@ -117,13 +116,7 @@ void Program::Frame::execute(Replays* replays) {
   if (replays == nullptr || !replays->launch(program_.actions_, slots_)) {
     for (const Action& action : program_.actions_) action(slots_.data());
   }
-  for (const auto& [slot, check] : program_.schedule_.verdicts) {
-    const auto position = read<std::int64_t>(slots_[slot], program_.target_.device);
-    if (position == std::numeric_limits<std::int64_t>::min() || rehearsing()) continue;
-    throw IndexError(
-        fmt::format("{0}: index {1} is out of range for an axis of extent {2}. Use {3} <= index < {2}.",
-                    check.operation, position, check.extent, check.least));
-  }
+  check_verdicts(program_.schedule_.verdicts, slots_.data(), program_.target_.device);
 }
 
 std::shared_ptr<const Program> compile(const ir::Graph& graph, Target target) {

@@ -72,9 +72,11 @@ class Fuser {
 
   Fusion run() {
     for (const NodeId output : graph_.outputs) need(output, -1, "it is a result");
-    for (const Verdict& verdict : graph_.verdicts) need(verdict.node, -1, "it is a check of indices");
+    std::vector<bool> is_verdict(graph_.size());
+    for (const Verdict& verdict : graph_.verdicts) is_verdict[verdict.node] = true;
     int next_effect_level = -1;
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
+      if (is_verdict[id]) need(id, next_effect_level, "it is a check of indices");
       if (has_effect(graph_[id])) {
         need(id, next_effect_level, "it has an effect");
         next_effect_level = needed_at_[id] + 1;

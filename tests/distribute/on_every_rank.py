@@ -255,6 +255,25 @@ def check_steps_when_ranks_differ():
     assert not optimizer.step().item() and v.value().item() == -1
 
 
+def check_nothing_is_sent_that_came_from_a_bad_index():
+    v = dist.MirroredVariable(jc.zeros(3))
+    optimizer = jc.optim.SGD([v], lr=1.0)
+
+    def step(i):
+        with jc.Tape() as tape:
+            loss = jc.sum(v[i])
+        v.grad = tape.gradient(loss, v)
+        optimizer.step()
+
+    for form in FORMS:
+        v.assign(0)
+        if RANK == SIZE - 1:
+            with pytest.raises(IndexError, match="index 7"):
+                form(step)(jc.asarray([7]))
+        form(step)(jc.asarray([0]))
+        assert v.value().tolist() == [-1, 0, 0]
+
+
 def check_buckets():
     sizes = [100] * 50 + [600_000, 7]
     params = [dist.MirroredVariable(jc.zeros(n)) for n in sizes] + [
