@@ -20,6 +20,8 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 # Without -ffp-contract=off the interpreter and the constant folder could round differently from generated code.
 add_compile_options(-ffp-contract=off -fno-semantic-interposition -Wall -Wextra -Wno-missing-field-initializers)
+# Unoptimised, fmt 9 sets -Og by a pragma, after which GCC 12 cannot compile the intrinsics that Eigen uses.
+add_compile_options("$<$<NOT:$<CONFIG:Release>>:-DFMT_GCC_PRAGMA(text)=>")
 
 # The standard headers take most of the time of a small file. Further arguments are more headers.
 function(jacana_precompile_headers target)
