@@ -11,9 +11,10 @@ import jacana as jc
 
 HEADING = """# Reference
 
-Every function and class, as Python sees it after `import jacana as jc`. [The prompt](driver.md) has the same names without
-`jc.`. C++ has them in the namespace `jacana`, with an options struct for the keywords, and documents them in its headers.
-A member that several classes of a namespace share is listed with the first. `tools/reference.py` writes this page.
+Every function and class, as Python sees it after `import jacana as jc`. [The prompt](driver.md) has the same
+names without `jc.`. C++ has them in the namespace `jacana`, with an options struct for the keywords, and
+documents them in its headers. A member that several classes of a namespace share is listed with the first.
+`tools/reference.py` writes this page.
 """
 
 

@@ -84,7 +84,8 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
 }
 
 bool is_missing(std::string_view cell) {
-  constexpr std::array words = {""sv, "na"sv, "n/a"sv, "#n/a"sv, "nan"sv, "null"sv, "none"sv, "-"sv};
+  constexpr std::array words = {""sv,     "na"sv,   "n/a"sv,  "#n/a"sv, "nan"sv,    "#nv"sv,
+                                "#n/d"sv, "null"sv, "none"sv, "-"sv,    "\u2013"sv, "\u2014"sv};
   return std::ranges::any_of(words, [&](std::string_view word) { return equal_ignoring_case(cell, word); });
 }
 

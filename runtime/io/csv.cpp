@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <limits>
 #include <map>
 
@@ -11,7 +10,9 @@
 #include "jacana/text_file.hpp"
 #include "runtime/io/cell.hpp"
 #include "runtime/io/column_names.hpp"
+#include "runtime/io/decimal_mark.hpp"
 #include "runtime/io/records.hpp"
+#include "runtime/io/summary_rows.hpp"
 
 namespace jacana {
 namespace {
@@ -19,6 +20,8 @@ namespace {
 std::optional<char> one_character(const std::optional<std::string>& option, std::string_view name,
                                   std::string_view allowed) {
   if (!option) return std::nullopt;
+  // A tab is hard to type in a shell.
+  if ((option == "\\t" || option == "tab") && allowed.ends_with('\t')) return '\t';
   if (option->size() == 1 && allowed.find(option->front()) != std::string_view::npos) return option->front();
   throw ValueError(fmt::format("{} must be one of the characters '{}', not '{}'.", name, allowed, *option));
 }
@@ -30,13 +33,10 @@ std::string unescaped(std::string_view cell) {
 }
 
 std::string excerpt(std::string_view cell) {
-  constexpr std::size_t longest = 60;
+  std::size_t longest = 60;
+  // Not within a character of several bytes.
+  while (longest < cell.size() && (cell[longest] & 0xC0) == 0x80) ++longest;
   return fmt::format("{}{}", cell.substr(0, longest), cell.size() > longest ? "..." : "");
-}
-
-bool is_summary(std::string_view label) {
-  constexpr std::array words = {"total", "totals", "total:", "grand total", "sum", "mean", "average"};
-  return std::ranges::any_of(words, [&](const char* word) { return io::equal_ignoring_case(label, word); });
 }
 
 io::Layout layout_of(const std::string& path, std::string_view text, std::optional<char> delimiter) {
@@ -56,11 +56,21 @@ class CsvTable::Cells {
       : path_(path),
         text_(read_text_file(path)),
         layout_(layout_of(path, text_, delimiter)),
-        width_(layout_.header.width()) {
-    for (std::size_t i = 0; i < width_; ++i) names_.push_back(unescaped(layout_.header.cells[i]));
-    for (std::size_t i = 0; i < width_; ++i) positions_.emplace(names_[i], i);
+        grid_{.width = layout_.header.width()} {
+    for (std::size_t i = 0; i < grid_.width; ++i) names_.push_back(unescaped(layout_.header.cells[i]));
+    for (std::size_t i = 0; i < grid_.width; ++i) positions_.emplace(names_[i], i);
     read_rows();
-    decimal_ = decimal ? *decimal : find_decimal();
+    decimal_.doubtful_rows.resize(grid_.width);
+    if (decimal) {
+      decimal_.mark = *decimal;
+    } else {
+      decimal_ = io::find_decimal_mark(grid_, layout_.delimiter);
+    }
+    if (const std::optional<std::size_t> row = io::find_summary_row(grid_, decimal_.mark)) {
+      refuse(lines_[*row],
+             "this looks like a row of totals or means, not of data. Remove it and any like it, or start "
+             "them with #");
+    }
   }
 
   const std::vector<std::string>& names() const { return names_; }
@@ -80,16 +90,22 @@ class CsvTable::Cells {
 
   Tensor read(const std::string& name) const {
     const std::size_t column = position_of(name);
+    if (const std::optional<std::size_t> row = decimal_.doubtful_rows[column]) {
+      refuse(
+          lines_[*row],
+          fmt::format("the mark in '{}' may start a fraction or group thousands. Set decimal to '.' or ','",
+                      excerpt(grid_.at(*row, column))));
+    }
     std::vector<double> values(lines_.size(), std::numeric_limits<double>::quiet_NaN());
     for (std::size_t row = 0; row < values.size(); ++row) {
-      const std::string_view text = cell(row, column);
-      if (const std::optional<double> value = io::parse_number(text, decimal_)) {
+      const std::string_view text = grid_.at(row, column);
+      if (const std::optional<double> value = io::parse_number(text, decimal_.mark)) {
         values[row] = *value;
       } else if (!io::is_missing(text)) {
         refuse(lines_[row],
                fmt::format("'{}' in column '{}' is not a number with '{}' as its decimal mark. Correct "
                            "the cell, or leave it empty",
-                           excerpt(text), name, decimal_));
+                           excerpt(text), name, decimal_.mark));
       }
     }
     return asarray(values);
@@ -98,8 +114,8 @@ class CsvTable::Cells {
   bool is_text(std::size_t column) const {
     bool has_text = false;
     for (std::size_t row = 0; row < lines_.size(); ++row) {
-      if (io::is_missing(cell(row, column))) continue;
-      if (io::is_number(cell(row, column))) return false;
+      if (io::is_missing(grid_.at(row, column))) continue;
+      if (io::is_number(grid_.at(row, column))) return false;
       has_text = true;
     }
     return has_text;
@@ -124,49 +140,19 @@ class CsvTable::Cells {
                fmt::format("'{}' interrupts the table. Keep one table to a file", excerpt(note->cells[0])));
       add(record);
     }
-    if (!lines_.empty() && is_summary(cell(lines_.size() - 1, 0))) {
-      refuse(lines_.back(), "this looks like a row of totals, not of data. Remove it, or start it with #");
-    }
   }
-
-  /// Goes by the cells that can be read in only one way.
-  char find_decimal() const {
-    std::int64_t points = 0;
-    std::int64_t commas = 0;
-    std::optional<std::size_t> doubtful;
-    for (std::size_t i = 0; i < cells_.size(); ++i) {
-      const std::size_t mark = cells_[i].find_first_of(".,");
-      if (mark == std::string_view::npos) continue;
-      const bool with_point = io::parse_number(cells_[i], '.').has_value();
-      const bool with_comma = io::parse_number(cells_[i], ',').has_value();
-      points += with_point && !with_comma ? 1 : 0;
-      commas += with_comma && !with_point ? 1 : 0;
-      // Semicolons come from places where a point groups digits.
-      if (with_point && with_comma && !doubtful && (cells_[i][mark] == ',' || layout_.delimiter == ';'))
-        doubtful = i;
-    }
-    if (doubtful && points + commas == 0) {
-      refuse(lines_[*doubtful / width_],
-             fmt::format("the mark in '{}' may start a fraction or group thousands. Set "
-                         "decimal to '.' or ','",
-                         cells_[*doubtful]));
-    }
-    return commas > points ? ',' : '.';
-  }
-
-  std::string_view cell(std::size_t row, std::size_t column) const { return cells_[row * width_ + column]; }
 
   void add(const io::Record& record) {
     if (record.unclosed) refuse(record.line, "a quote does not close at the end of its cell");
-    if (record.cells.size() < width_ || record.width() > width_) {
+    if (record.cells.size() < grid_.width || record.width() > grid_.width) {
       refuse(record.line,
              fmt::format("there are {} cells, but the header on line {} has {}. Correct the line, or "
                          "start it with #",
-                         record.cells.size(), layout_.header.line, width_));
+                         record.cells.size(), layout_.header.line, grid_.width));
     }
     lines_.push_back(record.line);
-    cells_.insert(cells_.end(), record.cells.begin(),
-                  record.cells.begin() + static_cast<std::ptrdiff_t>(width_));
+    grid_.cells.insert(grid_.cells.end(), record.cells.begin(),
+                       record.cells.begin() + static_cast<std::ptrdiff_t>(grid_.width));
   }
 
   std::size_t position_of(const std::string& name) const {
@@ -184,12 +170,11 @@ class CsvTable::Cells {
   std::string path_;
   std::string text_;
   io::Layout layout_;
-  std::size_t width_;
-  char decimal_ = '.';
+  io::CellGrid grid_;
+  io::DecimalMark decimal_;
   std::vector<std::string> names_;
   std::multimap<std::string_view, std::size_t> positions_;
   std::vector<std::size_t> lines_;
-  std::vector<std::string_view> cells_;
 };
 
 CsvTable::CsvTable(const std::string& path, const CsvOptions& options)

@@ -13,11 +13,19 @@ namespace {
 /// The header must be among this many records.
 constexpr std::size_t sample_size = 1000;
 
-/// A spreadsheet's errors start with '#' too.
-bool starts_comment(std::string_view line) {
-  constexpr std::array errors = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"};
-  return line.starts_with('#') &&
-         std::ranges::none_of(errors, [&](const char* error) { return line.starts_with(error); });
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+
+/// A spreadsheet's errors start with '#' too, in any language: "#N/A", "#DIV/0!", "#WERT!". So do the marks
+/// that it shows for a number that is too wide.
+bool starts_comment(std::string_view line, char delimiter) {
+  if (!line.starts_with('#')) return false;
+  const std::string_view rest = line.substr(0, line.find('\n'));
+  const std::string_view cell = trim(rest.substr(0, rest.find(delimiter)));
+  const bool capitals = cell.find_first_not_of("#ABCDEFGHIJKLMNOPQRSTUVWXYZ/0!?") == std::string_view::npos;
+  if (capitals && cell.size() > 3 && (cell.ends_with('!') || cell.ends_with('?'))) return false;
+  if (cell.starts_with("#N/A") || is_missing(cell)) return false;
+  const bool too_wide = cell.size() > 3 && cell.find_first_not_of('#') == std::string_view::npos;
+  return !too_wide || delimiter == ' ' || std::ranges::none_of(rest, is_digit);
 }
 
 bool is_unit_symbol(std::string_view symbol) {
@@ -27,6 +35,12 @@ bool is_unit_symbol(std::string_view symbol) {
                                 "l",       "M",   "Hz",     "Pa",  "eV",  "mol",  "bar",    "psi",
                                 "Ohm",     "ohm", "\u03a9", "rad", "deg", "degC", "\u00b0", "\u00b0C",
                                 "\u00b0F", "%",   "dB",     "rpm", "ppm", "a.u.", "counts"};
+  constexpr std::array words = {"seconds", "minutes", "hours", "days",  "meters",
+                                "metres",  "volts",   "amps",  "grams", "degrees"};
+  if (std::ranges::count(words, symbol) > 0) return true;
+  for (const std::string_view power : {"^2", "^3", "^-1", "\u00b2", "\u00b3"}) {
+    if (symbol.ends_with(power)) symbol.remove_suffix(power.size());
+  }
   return std::ranges::any_of(prefixes, [&](std::string_view prefix) {
     return symbol.starts_with(prefix) && std::ranges::count(units, symbol.substr(prefix.size())) > 0;
   });
@@ -91,7 +105,6 @@ const Record* find_header(const std::vector<Record>& records) {
 
 /// How many digits under the header are in cells that read as numbers.
 std::size_t score(const std::vector<Record>& records, const Record& header) {
-  const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
   std::size_t digits = 0;
   for (const Record& record : records) {
     if (record.line <= header.line || record.comment || record.width() > header.cells.size()) continue;
@@ -106,6 +119,10 @@ bool is_bracketed(std::string_view cell) {
   const bool enclosed =
       (cell.starts_with('[') && cell.ends_with(']')) || (cell.starts_with('(') && cell.ends_with(')'));
   return enclosed && !is_number(cell.substr(1, cell.size() - 2));
+}
+
+bool is_rule(std::string_view cell) {
+  return cell.size() > 2 && cell.find_first_not_of("-=:") == std::string_view::npos;
 }
 
 /// As in "1.5 2", where tabs and spaces are mixed.
@@ -174,7 +191,7 @@ void RecordReader::read_line(Record& record) {
   record.cells.clear();
   record.unclosed = false;
   skip_blanks();
-  record.comment = starts_comment(text_);
+  record.comment = starts_comment(text_, delimiter_);
   if (record.comment) text_.remove_prefix(1);
   for (char end = delimiter_; end != '\n';) {
     record.cells.push_back(trim(read_cell(record)));
@@ -228,13 +245,14 @@ std::optional<Layout> find_layout(std::string_view text, std::optional<char> del
 
 bool is_unit(std::string_view cell) {
   const std::size_t slash = cell.find('/');
-  return is_unit_symbol(cell.substr(0, slash)) &&
+  return (cell.starts_with("1/") || is_unit_symbol(cell.substr(0, slash))) &&
          (slash == std::string_view::npos || is_unit_symbol(cell.substr(slash + 1)));
 }
 
 bool is_units(const Record& record) {
-  return std::ranges::all_of(record.cells,
-                             [](std::string_view cell) { return cell.empty() || is_bracketed(cell); });
+  return std::ranges::all_of(record.cells, [](std::string_view cell) {
+    return cell.empty() || is_bracketed(cell) || is_rule(cell);
+  });
 }
 
 bool is_bare_units(const Record& record, const Record& header) {

@@ -48,7 +48,7 @@ std::optional<Layout> find_layout(std::string_view text, std::optional<char> del
 
 /// A common symbol, or a quotient of them such as "m/s".
 bool is_unit(std::string_view cell);
-/// A row such as "[s],[m]" under the header.
+/// A row such as "[s],[m]" or "---,---" under the header.
 bool is_units(const Record& record);
 /// A row such as "ms,V". These could be names too, so only a header straight above makes them units.
 bool is_bare_units(const Record& record, const Record& header);

@@ -78,3 +78,13 @@ def test_an_example_runs(path, driver):
 def test_the_reference_is_current():
     written = python("tools/reference.py")
     assert written.stdout == (ROOT / "docs/reference.md").read_text(), "see docs/contributing.md"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_resolve(page):
+    for file, anchor in re.findall(r"\]\(([^)#:\s]*)#?([^):\s]*)\)", BLOCK.sub("", page.read_text())):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", BLOCK.sub("", target.read_text()), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]

@@ -226,7 +226,8 @@ def test_a_name_finds_its_column(fit, header, x, y):
         (LINE, ["--bounds", "c=0:"], "not a parameter"),
         (LINE, ["--bounds", "a=0"], "expected ':'"),
         (LINE, ["--loss", "l2"], "Choose linear"),
-        (LINE, ["--confidence", "95"], "between 0 and 1"),
+        (LINE, ["--confidence", "95"], "between 0 and 0.999999"),
+        (LINE, ["--confidence", "0.9999999999999999"], "between 0 and 0.999999"),
         (LINE, ["--plot", "data.csv"], "in .svg"),
     ],
 )
@@ -268,3 +269,10 @@ def test_however_a_table_was_saved_it_gives_the_same_fit(driver, tmp_path):
         result = driver(*command)
         assert result.returncode == 0, (content, result.stderr)
         assert fitted(result) == clean, content
+
+
+def test_an_unknown_name_says_where_the_table_starts(fit):
+    result = fit("x,y\nlow,high\n1,2\n2,3\n", "y ~ a*x", "a=1")
+    assert result.returncode == 1
+    assert "['low', 'high']" in result.stderr
+    assert "start at line 3" in result.stderr

@@ -118,3 +118,9 @@ def test_what_cannot_be_drawn_is_refused(driver, call, cause):
     result = driver("-e", call)
     assert (result.returncode, result.stdout) == (1, "")
     assert cause in result.stderr
+
+
+def test_a_long_title_shrinks_to_fit(driver, tmp_path):
+    path = tmp_path / "long.svg"
+    assert driver("-e", f"plot([1, 2], title='{'a + ' * 40}', file='{path}')").returncode == 0
+    assert "font-size='7' font-weight='bold'" in path.read_text()

@@ -73,6 +73,10 @@ TEST_CASE("one table reads the same however it was saved", "[csv]") {
       "Instrument,ABC\nRate,5\nx,y\n1.5,-2\n3,1250\n",
       "Instrument,ABC\nYear,2020\n\nx,y\ns,-\n1.5,-2\n3,1250\n",
       "x y\tz\n1.5 -2\ta\n3 1250\tb\n",
+      "x,y\nseconds,m/s^2\n1.5,-2\n3,1250\n",
+      "x   y\n--- ---\n1.5 -2\n3 1250\n",
+      "| x | y |\n|---|---:|\n| 1.5 | -2 |\n| 3 | 1250 |\n",
+      "#######\n#NOTE! 2 rows\nx,y\n1.5,-2\n####,\n3,1250\n",
       ",x,y\n0,1.5,-2\n1,3,1250\n",
   }));
   CAPTURE(text);
@@ -116,7 +120,7 @@ TEST_CASE("names that look like units, and labels that look like settings, are k
 }
 
 TEST_CASE("a missing cell is NaN, and rows know their lines", "[csv]") {
-  const CsvTable table = table_of("x,y\n1,\n\n2,#N/A\n3,4\n");
+  const CsvTable table = table_of(GENERATE("x,y\n1,\n\n2,#N/A\n3,4\n", "y;x\n\u2013;1\n\n#NV;2\n4;3\n"));
   const Numbers y = table.column("y").to_vector<double>();
   CHECK((std::isnan(y[0]) && std::isnan(y[1]) && y[2] == 4));
   CHECK(table.lines() == std::vector<std::size_t>{2, 4, 5});
@@ -129,6 +133,34 @@ TEST_CASE("a mark that can be read in two ways needs the option", "[csv]") {
   CHECK(table_of(text, {.decimal = ","}).column("y").item() == 1250);
 }
 
+TEST_CASE("a date or a list in another column does not turn fractions into thousands", "[csv]") {
+  const auto [text, mark] = GENERATE(table<std::string, std::string>({
+      {"x,y,wells\n1.000,2.125,\"1,2\"\n", "."},
+      {"x\ty\twells\n1.000\t2.125\t1,2\n", "."},
+      {"x;y;day\n1,000;2,125;24.12\n", ","},
+  }));
+  CHECK(refusal_of(text).find("line 2: the mark in") != std::string::npos);
+  CHECK(table_of(text, {.decimal = mark}).column("y").item() == 2.125);
+}
+
+TEST_CASE("other cells settle a mark, and one in an unused column does not matter", "[csv]") {
+  CHECK(table_of("x;y;z\n1.000;2.125;0,5\n").column("y").item() == 2125);
+  CHECK(table_of("x\ty\tz\n1,000\t2,125\t0.5\n7\t950\t1\n").column("y").to_vector<double>() ==
+        Numbers{2125, 950});
+  CHECK(table_of("part;y\n1.250;3\n").column("y").item() == 3);
+}
+
+TEST_CASE("rows of data that resemble totals are kept", "[csv]") {
+  const std::string text = GENERATE("x,y\n1,2\n2,4\n3,6\n4,8\n5,10\n", "x,y\n1,1\n2,2\n4,4\n8,8\n15,15\n",
+                                    "y,rating\n1,average\n3,good\n2,poor\n2,good\n2,average\n",
+                                    "state,y\nNY,1\nCA,3\nTX,2\nSumatra,2\nSD,2\n");
+  CHECK(table_of(text).lines().size() == 5);
+}
+
+TEST_CASE("a tab may be named", "[csv]") {
+  CHECK(table_of("x\ty\n1\t2\n", {.delimiter = GENERATE("tab", "\\t")}).column("y").item() == 2);
+}
+
 TEST_CASE("a file that cannot be read rightly is refused with its cause", "[csv]") {
   const auto [text, cause] = GENERATE(table<std::string, std::string>({
       {"", "has no table"},
@@ -138,8 +170,16 @@ TEST_CASE("a file that cannot be read rightly is refused with its cause", "[csv]
       {"x,y\n1,2\n3,4\n5,6,7\n", "line 4: there are 3 cells"},
       {"x,y\n1,2\n3,4O\n", "line 3: '4O' in column 'y'"},
       {"x,y\n1,2\n3,\"4\n", "line 3: a quote"},
+      {"x,y\n1,2\n3," + std::string(59, 'a') + "\u00e9b\n", "a\u00e9...' in column"},
       {"x,x\n1,2\n", "2 columns are named 'x'"},
       {"x,y\n1,2\n3,4\nTotal,6\n", "line 4: this looks like a row of totals"},
+      {"id,x,y\na,1,2\nb,2,5\nc,4,6\n\nAvg.,2.33,4.33\nSD,1.5,2.1\n",
+       "line 6: this looks like a row of totals"},
+      {"x;y;note\n1;2,5;\n2;5;\n3;7,5;Summe\n", "line 4: this looks like a row of totals"},
+      {"id,x,y\nTotal,3,7\na,1,2\nb,2,5\n", "line 2: this looks like a row of totals"},
+      {"x,y\n1,2\n2,4\n3,6\n4,8\n10,20\n", "line 6: this looks like a row of totals"},
+      {"x,y\n1,2\n#WERT!,3\n", "line 3: '#WERT!' in column 'x'"},
+      {"x,y\n1,2\n#####,3\n", "line 3: '#####' in column 'x'"},
       {"x,y\n1,2\n\nu,v\n3,4\n", "line 4: 'u' interrupts the table"},
   }));
   const std::string refusal = refusal_of(text);

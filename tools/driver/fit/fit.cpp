@@ -78,9 +78,10 @@ std::string picture_of(const std::vector<Chart>& charts, const std::string& dest
 
 Fit fit_model(const FitRequest& request) {
   if (request.plot && request.plot != "-") svg::check_path("--plot", *request.plot);
-  if (!(request.confidence > 0 && request.confidence < 1)) {
-    throw ValueError(
-        fmt::format("--confidence is {}, but must be between 0 and 1, as 0.95 is.", request.confidence));
+  // Nearer to 1, rounding would spoil Student's t.
+  if (!(request.confidence > 0 && request.confidence <= 0.999999)) {
+    throw ValueError(fmt::format("--confidence is {}, but must be between 0 and 0.999999, as 0.95 is.",
+                                 request.confidence));
   }
   const ProgramPtr program = parse_model(make_source("--model", request.model));
   const CsvTable table(request.path, request.csv);

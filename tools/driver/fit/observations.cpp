@@ -75,10 +75,12 @@ class Gatherer {
     const tools::Values listed(table_.names().begin(), table_.names().end());
     throw ScriptError(
         *program.source, use.offset,
-        fmt::format("'{}' is {}.{} The columns are {}; write a name with spaces or signs as `a name`.",
+        fmt::format("'{}' is {}.{} The columns are {}; write a name with spaces or signs as `a name`. The "
+                    "rows under these names start at line {}.",
                     use.text,
                     may_be_parameter ? "neither a column nor a parameter in --start" : "not a column",
-                    suggestion(use.text, table_.names()), represent(list_of(listed))));
+                    suggestion(use.text, table_.names()), represent(list_of(listed)),
+                    lines_.empty() ? 0 : lines_.front()));
   }
 
   void drop_rows(std::string_view reason, const std::function<bool(std::size_t)>& is_unusable) {

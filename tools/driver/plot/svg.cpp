@@ -37,7 +37,10 @@ std::string label(int x, int y, std::string_view anchor, std::string_view text, 
 }
 
 std::string title_of(std::string_view text, int width) {
-  return label(width / 2, -14, "middle", text, " font-size='15' font-weight='bold'");
+  // A long one shrinks to fit between the margins. A bold letter is about two thirds of the size wide.
+  const std::int64_t fitting = 3 * (width + (2 * left)) / (2 * (std::ssize(text) + 1));
+  return label(width / 2, -14, "middle", text,
+               fmt::format(" font-size='{}' font-weight='bold'", std::clamp<std::int64_t>(fitting, 5, 15)));
 }
 
 std::string border(int width, int height) {
