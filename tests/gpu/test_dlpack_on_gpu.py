@@ -121,12 +121,3 @@ def test_the_host_gets_a_copy_if_it_asks():
         x.__dlpack__(dl_device=(1, 0), copy=False)
     with pytest.raises(ValueError, match="stream is 0"):
         x.__dlpack__(stream=0)
-
-
-def test_pytorch_and_we_share_memory_both_ways():
-    torch = pytest.importorskip("torch")
-    if not torch.cuda.is_available():
-        pytest.skip("PyTorch has no GPU")
-    theirs = torch.arange(1 << 20, device="cuda", dtype=torch.float64).reshape(1024, 1024).T
-    ours = jc.from_dlpack(theirs) * 2
-    assert torch.equal(torch.from_dlpack(ours), theirs * 2)

@@ -16,9 +16,15 @@ def test_ptx_needs_no_gpu():
     assert "fma.rn.f64" in jc.explain(jc.sin(x), "ptx")
 
 
-@pytest.mark.skipif(
-    bool(ctypes.util.find_library("cuda")) or "cuda" in jc.devices(), reason="there is a driver"
-)
+def has_driver():
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+@pytest.mark.skipif(has_driver(), reason="there is a driver")
 def test_a_missing_driver_is_named():
     with pytest.raises(ValueError, match=r"no device \"cuda\" here\. NVIDIA's driver cannot be loaded"):
         x.to_device("cuda")

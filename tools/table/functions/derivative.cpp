@@ -4,8 +4,8 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/derivatives.hpp"
-#include "jacana/sparse.hpp"
 #include "jacana/distribute.hpp"
+#include "jacana/sparse.hpp"
 #include "jacana/variable.hpp"
 #include "tools/table/class.hpp"
 #include "tools/table/closure.hpp"
