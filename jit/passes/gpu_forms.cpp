@@ -1,6 +1,7 @@
 #include "jit/passes/gpu_forms.hpp"
 
 #include "jit/passes/fixed_point.hpp"
+#include "jit/passes/graph_builder.hpp"
 #include "jit/passes/layout.hpp"
 #include "jit/passes/reducers.hpp"
 
@@ -33,39 +34,13 @@ constexpr ScalarFunction imag_part{"imag", 0, [](Arguments x, DType to) { return
 constexpr ScalarFunction from_parts{"complex", 0,
                                     [](Arguments x, DType to) { return Element{to, x[0].real, x[1].real}; }};
 
-class Rewriter {
+class Rewriter : GraphBuilder {
  public:
   Graph run(const Graph& source) {
-    std::vector<NodeId> renamed(source.size());
-    for (NodeId id = 0; id < source.size(); ++id) {
-      Node node = source[id];
-      for (NodeId& input : node.inputs) input = renamed[input];
-      renamed[id] = rewrite(std::move(node));
-    }
-    for (const NodeId output : source.outputs) graph_.outputs.push_back(renamed[output]);
-    graph_.parameter_count = source.parameter_count;
-    return std::move(graph_);
+    return rewritten(source, [this](Node node) { return rewrite(std::move(node)); });
   }
 
  private:
-  TensorType type_of(NodeId id) const { return graph_[id].type; }
-
-  NodeId add(Node node) {
-    graph_.nodes.push_back(std::move(node));
-    return graph_.size() - 1;
-  }
-
-  NodeId view(NodeId x, Shape shape, IndexMap map) {
-    return add({View{std::move(map)}, {type_of(x).dtype, std::move(shape)}, {x}});
-  }
-  NodeId reshape(NodeId x, Shape shape) {
-    return add({Reshape{}, {type_of(x).dtype, std::move(shape)}, {x}});
-  }
-
-  NodeId filled(Operation number, const Shape& shape) {
-    return view(add({std::move(number), {int64, {}}}), shape, IndexMap(0, static_cast<int>(shape.size())));
-  }
-
   NodeId apply(const ScalarFunction& function, DType dtype, std::vector<NodeId> inputs) {
     TensorType type{dtype, type_of(inputs[0]).shape};
     return add({Elementwise{&function}, std::move(type), std::move(inputs)});
@@ -143,7 +118,7 @@ class Rewriter {
     const TensorType given = type_of(node.inputs[2]);
     const NodeId numbers = reshape(add({Iota{}, {int64, {given.size()}}}), given.shape);
     const NodeId last =
-        unordered(node, Reducer::max, filled(Constant{~std::uint64_t{0}}, node.type.shape), numbers);
+        unordered(node, Reducer::max, filled(Constant{~std::uint64_t{0}}, {int64, node.type.shape}), numbers);
     const Shape flat = {node.type.size()};
     const NodeId found =
         add({Gather{0}, {given.dtype, flat}, {reshape(node.inputs[2], {given.size()}), reshape(last, flat)}});
@@ -154,25 +129,21 @@ class Rewriter {
     const int axis = like.as<Scatter>()->axis;
     const Shape& shape = like.type.shape;
     const TensorType given = type_of(updates);
-    const NodeId zeros = filled(Constant{}, shape);
+    const NodeId zeros = filled(Constant{}, {int64, shape});
     const NodeId greatest = unordered(like, Reducer::max, zeros, apply(fixed_point::size, int64, {updates}));
     Shape source = given.shape;
     source[axis] = shape[axis];
     const NodeId scale =
-        add({Gather{axis},
-             {int64, given.shape},
-             {view(greatest, source, IndexMap::broadcast(shape, given.rank())), like.inputs[1]}});
+        add({Gather{axis}, {int64, given.shape}, {broadcast(greatest, source), like.inputs[1]}});
     const Argument digits{fixed_point::digits_for(chain)};
     const auto summed = [&](const ScalarFunction& limb) {
       return unordered(like, Reducer::sum, zeros,
-                       apply(limb, int64, {updates, scale, filled(digits, given.shape)}));
+                       apply(limb, int64, {updates, scale, filled(digits, {int64, given.shape})}));
     };
     const NodeId low = given.dtype == float64 ? summed(fixed_point::low_limb) : zeros;
     return apply(fixed_point::total, given.dtype,
-                 {base, greatest, filled(digits, shape), summed(fixed_point::high_limb), low});
+                 {base, greatest, filled(digits, {int64, shape}), summed(fixed_point::high_limb), low});
   }
-
-  Graph graph_;
 };
 
 }  // namespace

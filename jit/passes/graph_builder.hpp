@@ -33,6 +33,21 @@ class GraphBuilder {
   bool varies_along(ir::NodeId id, int axis) const;
 
  protected:
+  /// Passes each node of `source`, with its inputs renamed, to `rewrite`, which adds what stands for it.
+  template <class Rewrite>
+  ir::Graph rewritten(const ir::Graph& source, Rewrite rewrite) {
+    std::vector<ir::NodeId> renamed(source.size());
+    for (ir::NodeId id = 0; id < source.size(); ++id) {
+      ir::Node node = source[id];
+      node.type.device = ir::Device::any;
+      for (ir::NodeId& input : node.inputs) input = renamed[input];
+      renamed[id] = rewrite(std::move(node));
+    }
+    for (const ir::NodeId output : source.outputs) graph_.outputs.push_back(renamed[output]);
+    graph_.parameter_count = source.parameter_count;
+    return std::move(graph_);
+  }
+
   ir::Graph graph_;
 
  private:

@@ -37,16 +37,7 @@ constexpr ScalarFunction offence{"out_of_range", 5, offending_position};
 class Simplifier : GraphBuilder {
  public:
   Graph run(const Graph& source) {
-    std::vector<NodeId> renamed(source.size());
-    for (NodeId id = 0; id < source.size(); ++id) {
-      Node node = source[id];
-      node.type.device = Device::any;
-      for (NodeId& input : node.inputs) input = renamed[input];
-      renamed[id] = rewrite(std::move(node));
-    }
-    for (const NodeId output : source.outputs) graph_.outputs.push_back(renamed[output]);
-    graph_.parameter_count = source.parameter_count;
-    return std::move(graph_);
+    return rewritten(source, [this](Node node) { return rewrite(std::move(node)); });
   }
 
  private:
