@@ -23,6 +23,8 @@ class CompiledKernel {
   virtual void run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const = 0;
   /// Takes now the memory and the code that any later run could need.
   virtual void rehearse() const {}
+  /// Whether a run now would be the interpreter's.
+  virtual bool interpreted() const { return false; }
 };
 
 }  // namespace jacana::ir

@@ -225,6 +225,7 @@ class InterpretedKernel final : public ir::CompiledKernel {
   }
 
   void rehearse() const override { Machine(kernel_, region_ends_, nullptr, 0, 0).run(0, 0); }
+  bool interpreted() const override { return true; }
 
  private:
   ir::Kernel kernel_;
