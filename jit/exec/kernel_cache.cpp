@@ -3,7 +3,6 @@
 #include "jit/cuda/kernel.hpp"
 #include "jit/exec/counters.hpp"
 #include "jit/exec/lru_cache.hpp"
-#include "jit/portable/interpreter.hpp"
 #include "jit/x86/backend.hpp"
 
 namespace jacana::exec {
@@ -53,9 +52,8 @@ std::shared_ptr<const Compiled> cached(ir::Key key, Compile compile) {
 }  // namespace
 
 std::shared_ptr<const ir::CompiledKernel> compiled(const ir::Kernel& kernel, ir::Isa isa) {
-  return cached<ir::CompiledKernel>(key_of(kernel, {static_cast<int>(isa)}), [&] {
-    return isa == ir::Isa::portable ? portable::interpret(kernel) : x86::compile(kernel, isa);
-  });
+  return cached<ir::CompiledKernel>(key_of(kernel, {static_cast<int>(isa)}),
+                                    [&] { return x86::compile(kernel, isa); });
 }
 
 std::shared_ptr<const cuda::LoadedKernel> compiled(const ir::Kernel& kernel, const cuda::Mapping& mapping,

@@ -8,37 +8,39 @@
 #include "jit/exec/memory.hpp"
 #include "jit/exec/parallel.hpp"
 #include "jit/exec/reserve.hpp"
+#include "jit/x86/code_pages.hpp"
 
 namespace jacana::exec {
 namespace {
 
-void count_launch(ir::Isa isa) {
+/// After it has run, since the interpreter may take over during a launch.
+void count_launch(bool interpreted) {
   if (Reserve::current() != nullptr) return;
   counters.kernel_launches.fetch_add(1, std::memory_order_relaxed);
-  if (isa == ir::Isa::portable) counters.interpreted_launches.fetch_add(1, std::memory_order_relaxed);
+  if (interpreted) counters.interpreted_launches.fetch_add(1, std::memory_order_relaxed);
 }
 
 class KernelLaunch {
  public:
   KernelLaunch(const passes::Launch& launch, ir::Isa isa)
       : kernel_(compiled(launch.kernel, isa)),
-        isa_(isa),
         arguments_(launch.arguments),
         buffers_(launch.buffers),
         extent_(launch.parallel_extent),
         alignment_(launch.alignment),
-        cycles_(launch.cycles * (isa == ir::Isa::portable ? 100 : 1)) {}
+        cycles_(launch.cycles * (interpreted() ? 100 : 1)) {}
 
   double cycles() const { return cycles_; }
+  bool interpreted() const { return kernel_->interpreted(); }
 
   void operator()(void* const* slots) const {
-    count_launch(isa_);
     if (cycles_ < least_parallel_cycles) {
       run(slots, 0, extent_);
-      return;
+    } else {
+      run_interruptibly(extent_, alignment_, cycles_,
+                        [&](std::int64_t begin, std::int64_t end) { run(slots, begin, end); });
     }
-    run_interruptibly(extent_, alignment_, cycles_,
-                      [&](std::int64_t begin, std::int64_t end) { run(slots, begin, end); });
+    count_launch(interpreted());
   }
 
   /// The part of this range that the parallel loop has.
@@ -56,7 +58,6 @@ class KernelLaunch {
 
  private:
   std::shared_ptr<const ir::CompiledKernel> kernel_;
-  ir::Isa isa_;
   std::vector<std::int64_t> arguments_;
   std::vector<passes::SlotUse> buffers_;
   std::int64_t extent_;
@@ -72,7 +73,7 @@ class ProductLaunch {
  public:
   ProductLaunch(const passes::ProductStep& step, ir::Isa isa)
       : step_(step),
-        isa_(isa),
+        isa_(x86::code_refused() ? ir::Isa::portable : isa),
         product_{.dtype = step.type.dtype,
                  .batch_extents = {step.type.shape.begin(), step.type.shape.end() - 2},
                  .rows = step.type.shape[step.type.rank() - 2],
@@ -82,11 +83,12 @@ class ProductLaunch {
                  .b = operand_of(step.b.strides)} {}
 
   double cycles() const { return step_.cycles; }
+  bool interpreted() const { return interpreted_->load(std::memory_order_relaxed); }
 
   void operator()(void* const* slots) const {
-    count_launch(isa_);
-    multiply(product_, isa_, step_.a.start(slots, product_.dtype), step_.b.start(slots, product_.dtype),
-             slots[step_.result]);
+    compute(product_, step_.a.start(slots, product_.dtype), step_.b.start(slots, product_.dtype),
+            slots[step_.result]);
+    count_launch(interpreted());
   }
 
   /// The part of this range that the parallel axis has, on the caller's thread.
@@ -101,24 +103,25 @@ class ProductLaunch {
       return static_cast<const std::byte*>(operand.start(slots, piece.dtype)) +
              (index * operand.strides[axis] * itemsize(piece.dtype));
     };
-    multiply(piece, isa_, start(step_.a, begin), start(step_.b, by_rows ? 0 : begin),
-             static_cast<std::byte*>(slots[step_.result]) + (begin * step_.buffers.back().bytes_per_index));
+    compute(piece, start(step_.a, begin), start(step_.b, by_rows ? 0 : begin),
+            static_cast<std::byte*>(slots[step_.result]) + (begin * step_.buffers.back().bytes_per_index));
   }
 
  private:
+  void compute(const MatrixProduct& product, const void* a, const void* b, void* c) const {
+    if (multiply(product, isa_, a, b, c) && !interpreted()) *interpreted_ = true;
+  }
+
   passes::ProductStep step_;
   ir::Isa isa_;
   MatrixProduct product_;
+  std::shared_ptr<std::atomic<bool>> interpreted_ = std::make_shared<std::atomic<bool>>(false);
 };
 
 class BandLaunch {
  public:
   BandLaunch(const passes::Band& band, ir::Isa isa)
-      : isa_(isa),
-        units_(band.units),
-        tiles_(band.tiles),
-        scratch_(band.scratch),
-        scratch_bytes_(band.scratch_bytes) {
+      : units_(band.units), tiles_(band.tiles), scratch_(band.scratch), scratch_bytes_(band.scratch_bytes) {
     const ir::Overloaded add{
         [&](const passes::Launch& step) { launches_.emplace_back(KernelLaunch(step, isa)); },
         [&](const passes::ProductStep& step) { launches_.emplace_back(ProductLaunch(step, isa)); },
@@ -131,13 +134,14 @@ class BandLaunch {
   }
 
   void operator()(void* const* slots) const {
-    for (std::size_t i = 0; i < launches_.size(); ++i) count_launch(isa_);
     if (cycles_ >= least_parallel_cycles) {
       run_interruptibly(tiles_, 1, cycles_,
                         [&](std::int64_t begin, std::int64_t end) { run(slots, begin, end); });
     } else {
       run(slots, 0, tiles_);
     }
+    for (const auto& member : launches_)
+      std::visit([](const auto& launch) { count_launch(launch.interpreted()); }, member);
   }
 
  private:
@@ -158,7 +162,6 @@ class BandLaunch {
     }
   }
 
-  ir::Isa isa_;
   std::vector<std::variant<KernelLaunch, ProductLaunch>> launches_;
   std::vector<std::int64_t> units_;
   std::int64_t tiles_;

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "jit/exec/parallel.hpp"
+#include "jit/exec/per_thread.hpp"
 #include "jit/exec/product_kernels.hpp"
 #include "jit/exec/reserve.hpp"
 #include "jit/exec/settings.hpp"
@@ -49,7 +50,8 @@ struct alignas(64) Workspace {
 Workspace& workspace() {
   if (Reserve* reserve = Reserve::current())
     return *static_cast<Workspace*>(reserve->workspace(sizeof(Workspace)));
-  thread_local const auto instance = std::make_unique_for_overwrite<Workspace>();
+  auto& instance = per_thread<std::unique_ptr<Workspace>>();
+  if (!instance) instance = std::make_unique_for_overwrite<Workspace>();
   return *instance;
 }
 
@@ -81,6 +83,8 @@ class Multiplication {
     }
     if (partial) sum_slabs(target, c);
   }
+
+  bool ran_portable() const { return kernels_.ran_portable; }
 
  private:
   /// Makes the matrices as large as possible, and turns a product with a vector so that the lanes are full.
@@ -291,9 +295,11 @@ class Multiplication {
 
 }  // namespace
 
-void multiply(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b, void* c) {
+bool multiply(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b, void* c) {
   const IeeeMode mode;
-  Multiplication(product, isa, a, b).run(static_cast<std::byte*>(c));
+  const Multiplication multiplication(product, isa, a, b);
+  multiplication.run(static_cast<std::byte*>(c));
+  return multiplication.ran_portable();
 }
 
 }  // namespace jacana::exec

@@ -28,6 +28,7 @@ struct MatrixProduct {
 };
 
 /// Gives the same bits for any number of threads. Touches no memory outside the three operands.
-void multiply(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b, void* c);
+/// Returns whether any of it took the portable path.
+bool multiply(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b, void* c);
 
 }  // namespace jacana::exec

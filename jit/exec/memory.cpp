@@ -8,7 +8,7 @@
 #include <bit>
 #include <cstdlib>
 #include <cstring>
-#include <deque>
+#include <vector>
 
 #include "jacana/error.hpp"
 #include "jit/cuda/allocator.hpp"
@@ -62,6 +62,9 @@ void move_to_huge_pages(const Block& block) {
 /// Keeps freed blocks, up to a share of the machine's memory, and drops the oldest first.
 class Pool {
  public:
+  /// Blocks come back from destructors, which must not allocate.
+  Pool() { idle_.reserve(most_idle_blocks + 1); }
+
   Block take(std::size_t bytes) {
     // Eight sizes to each power of two, so that a block serves nearby requests and wastes little.
     const std::size_t size = round_up(bytes, std::bit_floor(bytes) / 8);
@@ -71,6 +74,7 @@ class Pool {
     }
     std::byte* start = map_fresh(size);
     if (start == nullptr) {
+      const std::scoped_lock lock(mutex_);
       shrink_to(0);
       start = map_fresh(size);
     }
@@ -79,11 +83,9 @@ class Pool {
   }
 
   void give_back(Block block) {
-    {
-      const std::scoped_lock lock(mutex_);
-      idle_.push_back(block);
-      idle_bytes_ += block.size;
-    }
+    const std::scoped_lock lock(mutex_);
+    idle_.push_back(block);
+    idle_bytes_ += block.size;
     shrink_to(most_idle_bytes_);
   }
 
@@ -112,17 +114,17 @@ class Pool {
     return start + lead;
   }
 
+  /// The caller holds the lock.
   void shrink_to(std::size_t bytes) {
-    const std::scoped_lock lock(mutex_);
     while (idle_bytes_ > bytes || idle_.size() > most_idle_blocks) {
       munmap(idle_.front().start, idle_.front().size);
       idle_bytes_ -= idle_.front().size;
-      idle_.pop_front();
+      idle_.erase(idle_.begin());
     }
   }
 
   Mutex mutex_;
-  std::deque<Block> idle_;
+  std::vector<Block> idle_;
   std::size_t idle_bytes_ = 0;
   std::size_t most_idle_bytes_ = std::min<std::size_t>(sysconf(_SC_PHYS_PAGES) * page_size() / 16, 1U << 31);
 };
@@ -153,7 +155,10 @@ std::shared_ptr<void> allocate_guarded(std::int64_t bytes) {
   const std::size_t size = inner + (2 * page);
   std::byte* start = map_pages(size, PROT_NONE);
   if (start == nullptr) out_of_memory(bytes);
-  mprotect(start + page, inner, PROT_READ | PROT_WRITE);
+  if (mprotect(start + page, inner, PROT_READ | PROT_WRITE) != 0) {
+    munmap(start, size);
+    out_of_memory(bytes);
+  }
   // Buffers take turns at touching the guard before them and the one after.
   static std::atomic<unsigned> turn = 0;
   const std::size_t lead = turn++ % 3 == 0 ? 0 : inner - bytes;

@@ -1,7 +1,8 @@
 #include "jit/exec/notes.hpp"
 
 #include <algorithm>
-#include <mutex>
+
+#include "jit/exec/mutex.hpp"
 
 namespace jacana::exec {
 namespace {
@@ -12,7 +13,7 @@ struct Note {
 };
 
 struct Notes {
-  std::mutex mutex;
+  Mutex mutex;
   std::vector<Note> list;
 };
 

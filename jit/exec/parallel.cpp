@@ -1,15 +1,10 @@
 #include "jit/exec/parallel.hpp"
 
-#include <oneapi/tbb/blocked_range.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
-#include <pthread.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cfenv>
 #include <cmath>
-#include <map>
+#include <exception>
 #include <thread>
 
 #ifdef __x86_64__
@@ -18,33 +13,15 @@
 
 #include "jacana/interrupt.hpp"
 #include "jit/exec/interrupt.hpp"
-#include "jit/exec/mutex.hpp"
 #include "jit/exec/reserve.hpp"
 #include "jit/exec/settings.hpp"
+#include "jit/exec/workers.hpp"
 
 namespace jacana::exec {
 namespace {
 
-/// oneTBB's workers do not survive fork, so a child of a process that used them runs on one thread.
-std::atomic<bool> workers_lost = false;
-
-void note_use_of_workers() {
-  static std::once_flag once;
-  std::call_once(once, [] { pthread_atfork(nullptr, nullptr, [] { workers_lost = true; }); });
-}
-
-/// The least of our setting and of the arena that the host has called us in.
 int usable_threads() {
-  if (workers_lost || Reserve::current() != nullptr) return 1;
-  return std::min(thread_count(), tbb::this_task_arena::max_concurrency());
-}
-
-tbb::task_arena& arena_of(int threads) {
-  static Mutex mutex;
-  // Never destroyed: at exit, oneTBB may be gone before this is.
-  static auto& arenas = *new std::map<int, tbb::task_arena>;
-  const std::scoped_lock lock(mutex);
-  return arenas.try_emplace(threads, threads).first->second;
+  return Reserve::current() != nullptr ? 1 : std::min(thread_count(), available_threads());
 }
 
 }  // namespace
@@ -72,25 +49,27 @@ bool worth_threads(double cycles) { return cycles >= least_parallel_cycles && us
 
 void parallel_for(std::int64_t count, std::int64_t alignment,
                   const std::function<void(std::int64_t, std::int64_t)>& task) {
-  const auto run = [&](const tbb::blocked_range<std::int64_t>& range) {
+  const auto run = [&](std::int64_t first, std::int64_t last) {
     const IeeeMode mode;
-    task(range.begin() * alignment, std::min(count, range.end() * alignment));
+    task(first * alignment, std::min(count, last * alignment));
   };
   const std::int64_t units = (count + alignment - 1) / alignment;
   const int threads = usable_threads();
-  if (units <= 1 || threads == 1) {
-    run({0, units});
-    return;
-  }
-  const auto grain = static_cast<std::size_t>(std::max<std::int64_t>(1, units / (std::int64_t{8} * threads)));
-  // Isolated, or while it waits this thread could start a task of the host's, under our tapes and traces.
-  const auto share_out = [&] {
-    tbb::this_task_arena::isolate(
-        [&] { tbb::parallel_for(tbb::blocked_range<std::int64_t>(0, units, grain), run); });
+  if (units <= 1 || threads == 1) return run(0, units);
+
+  // Carried by hand: oneTBB allocates to carry an exception, and the host may have told it to terminate on
+  // one.
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;
+  const auto run_or_fail = [&](std::int64_t first, std::int64_t last) {
+    try {
+      if (!failed.load(std::memory_order_relaxed)) run(first, last);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
   };
-  note_use_of_workers();
-  if (threads == tbb::this_task_arena::max_concurrency()) return share_out();
-  arena_of(threads).execute(share_out);
+  share_out(units, threads, std::cref(run_or_fail));
+  if (failure) std::rethrow_exception(failure);
 }
 
 void run_interruptibly(std::int64_t count, std::int64_t alignment, double cycles,
@@ -104,7 +83,8 @@ void run_interruptibly(std::int64_t count, std::int64_t alignment, double cycles
   const double share = std::min(piece_cycles / cycles, 1.0 / (8 * thread_count()));
   const std::int64_t piece =
       alignment * std::max<std::int64_t>(1, std::llround(static_cast<double>(units) * share));
-  // Pieces are handed out one by one, so the caller, who alone may ask the host, stays at work until the end.
+  // Pieces are handed out one by one, so the caller, who alone may ask the host, stays at work once it has
+  // begun.
   std::atomic<std::int64_t> next = 0;
   std::atomic<bool> stopped = false;
   const std::thread::id caller = std::this_thread::get_id();

@@ -7,7 +7,6 @@
 #include <mutex>
 
 #include "jit/ir/scalar.hpp"
-#include "jit/portable/interpreter.hpp"
 #include "jit/x86/backend.hpp"
 
 namespace jacana::exec {
@@ -27,10 +26,9 @@ class KernelFamily {
     std::call_once(once, [&, &slot = compiled] {
       ScalarBuilder builder;
       record(builder, target.size == 8 ? Storage::f64 : Storage::f32);
-      const Kernel kernel = builder.finish();
-      slot = (target.isa == Isa::portable ? portable::interpret(kernel) : x86::compile(kernel, target.isa))
-                 .release();
+      slot = x86::compile(builder.finish(), target.isa).release();
     });
+    if (compiled->interpreted()) target.note_portable();
     return *compiled;
   }
 
@@ -51,9 +49,10 @@ std::int64_t address(const std::byte* pointer) { return std::bit_cast<std::int64
 
 template <class T>
 void portable_tile(const x86::Tiles& tile) {
-  constexpr int widest = x86::vector_bytes(Isa::portable) * x86::most_tile_vectors(Isa::portable);
+  constexpr int widest = x86::vector_bytes(Isa::avx512) * x86::most_tile_vectors(Isa::avx512);
   for (std::int64_t row = 0; row < tile.rows; ++row) {
-    std::array<T, widest / sizeof(T)> sums{};
+    std::array<T, widest / sizeof(T)> sums;  // NOLINT(*-member-init): most tiles need only a part of it.
+    std::fill_n(sums.begin(), tile.columns, T{0});
     const std::byte* a = tile.a + (row * tile.a_row_stride);
     for (std::int64_t k = 0; k < tile.depth; ++k) {
       const T factor = *reinterpret_cast<const T*>(a + (k * tile.a_depth_stride));
@@ -149,12 +148,12 @@ void record_dots(ScalarBuilder& b, Storage storage, int group, int few, bool add
 
 void ProductKernels::multiply(x86::Tiles& tiles) const {
   if (isa != Isa::portable) {
-    x86::tile_function(isa, size, static_cast<int>(tiles.rows), static_cast<int>(tiles.columns))(&tiles);
-  } else if (size == 8) {
-    portable_tiles<double>(&tiles);
-  } else {
-    portable_tiles<float>(&tiles);
+    const auto generated =
+        x86::tile_function(isa, size, static_cast<int>(tiles.rows), static_cast<int>(tiles.columns));
+    if (generated != nullptr) return generated(&tiles);
   }
+  note_portable();
+  (size == 8 ? portable_tiles<double> : portable_tiles<float>)(&tiles);
 }
 
 void ProductKernels::pack(const Lines& lines, std::int64_t width, std::byte* panels) const {

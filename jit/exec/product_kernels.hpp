@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "jit/x86/product_tile.hpp"
 
 /// The inner loops of the matrix product, for any instruction set.
@@ -22,6 +24,12 @@ inline constexpr int dot_lines = 4;
 struct ProductKernels {
   ir::Isa isa = ir::Isa::portable;
   int size = 4;  ///< Of an element.
+  /// Whether any work has taken the portable path, as it does where generated code is forbidden.
+  mutable std::atomic<bool> ran_portable = false;
+
+  void note_portable() const {
+    if (!ran_portable.load(std::memory_order_relaxed)) ran_portable.store(true, std::memory_order_relaxed);
+  }
 
   /// See `x86::TileFunction`.
   void multiply(x86::Tiles& tiles) const;

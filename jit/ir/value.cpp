@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "jit/exec/mutex.hpp"
 #include "jit/ir/half.hpp"
@@ -18,19 +19,26 @@ constexpr int deepest_heavy_chain = 64;
 constexpr int deepest_total = 8;
 constexpr std::int64_t most_held_bytes = std::int64_t{512} << 20;
 
+/// False, and nothing moves, if there is no memory for it.
+bool hand_over(Values& values, Values& pending) {
+  try {
+    pending.insert(pending.end(), std::move_iterator(values.begin()), std::move_iterator(values.end()));
+    return true;
+  } catch (const std::bad_alloc&) {
+    return false;
+  }
+}
+
 /// Frees a graph of any depth without recursion: the outermost call frees what the inner ones hand it.
 void release(Values& values) {
   thread_local Values* pending = nullptr;
-  if (pending != nullptr) {
-    std::ranges::move(values, std::back_inserter(*pending));
-    return;
-  }
-  pending = &values;
+  if (pending != nullptr && hand_over(values, *pending)) return;
+  Values* const outer = std::exchange(pending, &values);
   while (!values.empty()) {
     const Value last = std::move(values.back());
     values.pop_back();
   }
-  pending = nullptr;
+  pending = outer;
 }
 
 template <class T>

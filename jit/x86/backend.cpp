@@ -5,6 +5,7 @@
 #include <atomic>
 #include <mutex>
 
+#include "jit/portable/interpreter.hpp"
 #include "jit/x86/assemble.hpp"
 #include "jit/x86/lower.hpp"
 #include "jit/x86/speculation.hpp"
@@ -24,6 +25,17 @@ class ExactKernel final : public ir::CompiledKernel {
   MachineCode code_;
 };
 
+template <class Generated, class... Arguments>
+std::unique_ptr<ir::CompiledKernel> generated_or_interpreted(const ir::Kernel& kernel, ir::Isa isa,
+                                                             const Arguments&... arguments) {
+  if (code_refused()) return portable::interpret(kernel);
+  try {
+    return std::make_unique<Generated>(kernel, isa, arguments...);
+  } catch (const CodeRefused&) {
+    return portable::interpret(kernel);
+  }
+}
+
 /// Runs its speculative code until that first gives up, and from then on exact code, with the same results.
 class SpeculativeKernel final : public ir::CompiledKernel {
  public:
@@ -33,23 +45,32 @@ class SpeculativeKernel final : public ir::CompiledKernel {
   void run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const override {
     if (!gave_up_.load(std::memory_order_acquire)) {
       if (code_.run(arguments, begin, end)) return;
-      rehearse();
+      compile_exact();
       gave_up_.store(true, std::memory_order_release);
     }
     exact_->run(arguments, begin, end);
   }
 
   void rehearse() const override {
-    std::call_once(compiled_, [&] { exact_.emplace(kernel_, isa_); });
+    compile_exact();
+    exact_->rehearse();
+  }
+
+  bool interpreted() const override {
+    return gave_up_.load(std::memory_order_acquire) && exact_->interpreted();
   }
 
  private:
+  void compile_exact() const {
+    std::call_once(compiled_, [&] { exact_ = generated_or_interpreted<ExactKernel>(kernel_, isa_); });
+  }
+
   MachineCode code_;
   ir::Kernel kernel_;
   ir::Isa isa_;
   mutable std::atomic<bool> gave_up_ = false;
   mutable std::once_flag compiled_;
-  mutable std::optional<ExactKernel> exact_;
+  mutable std::unique_ptr<ir::CompiledKernel> exact_;
 };
 
 }  // namespace
@@ -57,7 +78,7 @@ class SpeculativeKernel final : public ir::CompiledKernel {
 ir::Isa widest_isa() {
 #ifdef __x86_64__
   // asmjit reports an extension only if the operating system saves its registers.
-  const auto& cpu = asmjit::CpuInfo::host().features().x86();
+  static const auto& cpu = asmjit::CpuInfo::host().features().x86();
   if (!cpu.hasAVX2() || !cpu.hasFMA() || !cpu.hasF16C()) return ir::Isa::portable;
   const bool has_avx512 = cpu.hasAVX512_F() && cpu.hasAVX512_DQ() && cpu.hasAVX512_BW() && cpu.hasAVX512_VL();
   return has_avx512 ? ir::Isa::avx512 : ir::Isa::avx2;
@@ -67,9 +88,10 @@ ir::Isa widest_isa() {
 }
 
 std::unique_ptr<ir::CompiledKernel> compile(const ir::Kernel& kernel, ir::Isa isa) {
+  if (isa == ir::Isa::portable) return portable::interpret(kernel);
   const std::vector<bool> speculation = find_speculation(kernel);
-  if (speculation.empty()) return std::make_unique<ExactKernel>(kernel, isa);
-  return std::make_unique<SpeculativeKernel>(kernel, isa, speculation);
+  if (speculation.empty()) return generated_or_interpreted<ExactKernel>(kernel, isa);
+  return generated_or_interpreted<SpeculativeKernel>(kernel, isa, speculation);
 }
 
 std::string disassemble(const ir::Kernel& kernel, ir::Isa isa) {

@@ -12,7 +12,8 @@ namespace jacana::x86 {
 /// The widest instruction set that this processor and its operating system support.
 ir::Isa widest_isa();
 
-/// `isa` is avx2 or avx512. Safe to call from several threads.
+/// The interpreter stands in if `isa` is portable, or the system forbids generated code. Safe to call from
+/// several threads.
 std::unique_ptr<ir::CompiledKernel> compile(const ir::Kernel& kernel, ir::Isa isa);
 
 /// The assembly text of what `compile` generates.

@@ -2,6 +2,7 @@
 
 #include <asmjit/x86.h>
 
+#include <new>
 #include <stdexcept>
 #include <string>
 
@@ -20,13 +21,17 @@ class CodeBuffer final : private asmjit::ErrorHandler {
   }
 
   static void check(asmjit::Error error) {
-    if (error != asmjit::kErrorOk) fail(asmjit::DebugUtils::errorAsString(error));
+    if (error != asmjit::kErrorOk) fail(error, asmjit::DebugUtils::errorAsString(error));
   }
 
   /// Lays out the sections and returns their size.
   std::size_t finish() {
     check(code.flatten());
     check(code.resolveUnresolvedLinks());
+    // A jump to a label that was never bound is no error to asmjit.
+    if (code.hasUnresolvedLinks()) check(asmjit::kErrorInvalidLabel);
+    // The code is copied without `relocateToBase`, so nothing in it may depend on its address.
+    if (code.hasRelocEntries()) check(asmjit::kErrorInvalidRelocEntry);
     return code.codeSize();
   }
 
@@ -34,12 +39,13 @@ class CodeBuffer final : private asmjit::ErrorHandler {
   asmjit::x86::Assembler assembler;
 
  private:
-  [[noreturn]] static void fail(const char* message) {
+  [[noreturn]] static void fail(asmjit::Error error, const char* message) {
+    if (error == asmjit::kErrorOutOfMemory) throw std::bad_alloc();
     throw std::logic_error(std::string("x86: ") + message);
   }
 
-  void handleError(asmjit::Error /*error*/, const char* message, asmjit::BaseEmitter* /*origin*/) override {
-    fail(message);
+  void handleError(asmjit::Error error, const char* message, asmjit::BaseEmitter* /*origin*/) override {
+    fail(error, message);
   }
 };
 

@@ -173,16 +173,16 @@ TileFunction generate(const TileShape& shape, std::atomic<TileFunction>& slot) {
   // Never destroyed, so that other threads may still multiply at exit.
   static auto& all_pages = *new std::deque<CodePages>;
   const std::scoped_lock lock(mutex);
-  if (slot == nullptr) {
-    CodeBuffer buffer;
-    TileWriter(shape, buffer.assembler).write();
-    const std::size_t bytes = buffer.finish();
-    const auto fill = [&](std::byte* pages) {
-      CodeBuffer::check(buffer.code.copyFlattenedData(pages, bytes));
-    };
-    slot = std::bit_cast<TileFunction>(all_pages.emplace_back(bytes, fill).data());
+  if (slot != nullptr) return slot;
+  CodeBuffer buffer;
+  TileWriter(shape, buffer.assembler).write();
+  const std::size_t bytes = buffer.finish();
+  const auto fill = [&](std::byte* pages) { CodeBuffer::check(buffer.code.copyFlattenedData(pages, bytes)); };
+  try {
+    return slot = std::bit_cast<TileFunction>(all_pages.emplace_back(bytes, fill).data());
+  } catch (const CodeRefused&) {
+    return nullptr;
   }
-  return slot;
 }
 
 }  // namespace
@@ -198,7 +198,7 @@ TileFunction tile_function(ir::Isa isa, int element_bytes, int rows, int columns
                         .vectors = ((row_bytes - 1) >> shift) + 1};
   std::atomic<TileFunction>& slot = functions[shape.number()];
   const TileFunction known = slot.load(std::memory_order_acquire);
-  return known != nullptr ? known : generate(shape, slot);
+  return known != nullptr || code_refused() ? known : generate(shape, slot);
 }
 
 }  // namespace jacana::x86

@@ -39,6 +39,7 @@ constexpr int tile_rows(ir::Isa isa, int vectors) {
 }
 
 /// The code for tiles of this size. It is generated on first use and never freed. Safe from several threads.
+/// Null if the system forbids generated code.
 TileFunction tile_function(ir::Isa isa, int element_bytes, int rows, int columns);
 
 }  // namespace jacana::x86

@@ -1,6 +1,7 @@
 // What the library leaves alone in the process that it is part of.
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
 #include <oneapi/tbb/task_scheduler_observer.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -135,6 +136,30 @@ TEST_CASE("work is shared out in the arena that it is called in", "[host]") {
   std::atomic<int> right = 0;
   tbb::parallel_for(0, 8, [&](int /*task*/) { right += busy_work() == 1 ? 1 : 0; });
   CHECK(right == 8);
+}
+
+TEST_CASE("work is finished in a task of the host's that has been cancelled", "[host]") {
+  const Tensor x = asarray(std::vector(1'000'000, 0.0));
+  double total = 0;
+  tbb::task_group group;
+  group.run_and_wait([&] {
+    group.cancel();
+    const Tensor raised = exp(x) + 2;
+    eval(raised);
+    total = sum(raised).item();
+  });
+  CHECK(total == 3e6);
+}
+
+TEST_CASE("a handler that runs at exit computes", "[host]") {
+  CHECK(holds_in_child([]() -> bool {
+    static const auto work = [] {
+      return busy_work() == 1 && grad([](const Tensor& x) { return x * x; })(asarray(3.0))[0].item() == 6;
+    };
+    work();
+    std::atexit([] { _exit(work() ? 0 : 1); });
+    std::exit(1);  // NOLINT(concurrency-mt-unsafe): the child has one thread.
+  }));
 }
 
 // Hidden, because it needs a process that has started no thread yet.
