@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "jacana/creation.hpp"
-#include "jit/exec/mutex.hpp"
 #include "runtime/autodiff/jacobian_builder.hpp"
 #include "runtime/autodiff/tape_state.hpp"
 #include "runtime/ops/transfer.hpp"
@@ -63,10 +62,7 @@ Tape::Tape(const TapeOptions& options) : state_(std::make_shared<detail::TapeSta
 Tape::~Tape() {
   if (!state_->recording() || state_->listening()) return;
   // Another thread still reports to it, and cannot be told from here to stop.
-  static exec::Mutex mutex;
-  static auto& abandoned = *new std::vector<std::shared_ptr<detail::TapeState>>();
-  const std::scoped_lock lock(mutex);
-  abandoned.push_back(std::move(state_));
+  detail::TapeState::abandon(std::move(state_));
 }
 
 void Tape::start() { state_->resume(); }
@@ -123,6 +119,8 @@ Tensor Tape::batch_jacobian(const Tensor& target, const Source& source, const Ta
 Tensors Tape::batch_jacobian(const Tensor& target, const Sources& sources,
                              const TapeJacobianOptions& options) {
   Tensors results;
+  // Nothing may fail once the tape is used up.
+  results.reserve(sources.size());
   for (const auto& block : tape_jacobians(*state_, target, sources, options, true))
     results.push_back(block.value_or(Tensor{}));
   return results;

@@ -31,6 +31,14 @@ void TapeState::pause() {
   recording_ = false;
 }
 
+void TapeState::abandon(std::shared_ptr<TapeState> tape) {
+  // Each owns itself, and is listed so that a leak checker finds it.
+  static std::atomic<const TapeState*> latest = nullptr;
+  TapeState& state = *tape;
+  state.self_ = std::move(tape);
+  state.abandoned_before_ = latest.exchange(&state);
+}
+
 void TapeState::observe(const trace::Equation& equation, TraceId owner) {
   if (!deaf_) Recording::observe(equation, owner);
 }

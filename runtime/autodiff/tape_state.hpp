@@ -13,6 +13,8 @@ class TapeState : public autodiff::Recording {
   void resume();
   void pause();
   bool recording() const { return recording_; }
+  /// Keeps it for ever. It allocates nothing, so a destructor may call it.
+  static void abandon(std::shared_ptr<TapeState> tape);
 
   void watch_source(const Source& source);
   void observe_read(const std::shared_ptr<VariableState>& variable, const Tensor& read) override;
@@ -57,6 +59,8 @@ class TapeState : public autodiff::Recording {
   bool deaf_ = false;
   bool used_up_ = false;
   std::unordered_map<const VariableState*, Reads> variables_;
+  std::shared_ptr<TapeState> self_;
+  const TapeState* abandoned_before_ = nullptr;
 };
 
 }  // namespace jacana::detail

@@ -1,6 +1,7 @@
 #include "runtime/io/safetensors.hpp"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -25,13 +26,28 @@ constexpr std::string_view complex128_prefix = "jacana.complex128:";
 constexpr std::array<std::string_view, all_dtypes.size() - 1> dtype_names = {
     "BOOL", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64", "F16", "BF16", "F32", "F64", "C64"};
 
-std::string header_text(const json& header, const std::string& path) {
-  std::string text;
+/// JSON text, by name. Not a `json` object, whose destructor allocates, and so ends the process if it cannot.
+using Members = std::map<std::string, std::string>;
+
+std::string string_text(const std::string& text, const std::string& path) {
   try {
-    text = header.dump();
+    return json(text).dump();
   } catch (const json::type_error&) {
     throw ValueError(fmt::format("cannot write '{}': a name is not valid UTF-8. Rename it.", path));
   }
+}
+
+std::string object_text(const Members& members, const std::string& path) {
+  std::string text;
+  for (const auto& [name, value] : members)
+    text += (text.empty() ? "" : ",") + string_text(name, path) + ":" + value;
+  return "{" + text + "}";
+}
+
+std::string header_text(Members header, Metadata metadata, const std::string& path) {
+  for (auto& [name, value] : metadata) value = string_text(value, path);
+  if (!metadata.empty()) header[metadata_key] = object_text(metadata, path);
+  std::string text = object_text(header, path);
   text.append((length_bytes - (text.size() % length_bytes)) % length_bytes, ' ');
   if (text.size() <= longest_header) return text;
   throw ValueError(fmt::format(
@@ -175,7 +191,7 @@ void write_safetensors(const std::string& path, const Archive& archive) {
   for (const auto& item : ordered) tensors.push_back(item.second);
   eval(tensors);
 
-  json header = json::object();
+  Members header;
   Metadata metadata = archive.metadata;
   std::vector<std::string_view> pieces(2);
   std::int64_t end = 0;
@@ -186,14 +202,12 @@ void write_safetensors(const std::string& path, const Archive& archive) {
       type.dtype = float64;
       type.shape.push_back(2);
     }
-    header[name] = {{"dtype", dtype_names[type.dtype]},
-                    {"shape", type.shape},
-                    {"data_offsets", {end, end + type.bytes()}}};
+    header[name] = fmt::format(R"({{"data_offsets":[{},{}],"dtype":"{}","shape":[{}]}})", end,
+                               end + type.bytes(), dtype_names[type.dtype], fmt::join(type.shape, ","));
     end += type.bytes();
     pieces.push_back(bytes_of(tensor));
   }
-  if (!metadata.empty()) header[metadata_key] = metadata;
-  const std::string text = header_text(header, path);
+  const std::string text = header_text(std::move(header), std::move(metadata), path);
   const auto length = std::bit_cast<std::array<char, length_bytes>>(std::uint64_t{text.size()});
   pieces[0] = {length.data(), length.size()};
   pieces[1] = text;

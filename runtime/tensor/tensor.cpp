@@ -1,7 +1,6 @@
 #include <fmt/core.h>
 
 #include <cstring>
-#include <mutex>
 #include <utility>
 
 #include "jacana/function.hpp"
@@ -9,6 +8,7 @@
 #include "jacana/inspect.hpp"
 #include "jit/exec/evaluate.hpp"
 #include "jit/exec/memory.hpp"
+#include "jit/exec/mutex.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/transfer.hpp"
 #include "runtime/tensor/checks.hpp"
@@ -114,9 +114,14 @@ const void* Tensor::data() const {
   const ir::Buffer buffer = buffer_of(*this);
   const TensorType& type = data_->type;
   if (!is_gpu(type.device)) return buffer.get();
-  static std::mutex mutex;
-  const std::scoped_lock lock(mutex);
-  if (!data_->host_copy) data_->host_copy = exec::moved(buffer, type.bytes(), type.device, Device::cpu);
+  static exec::Mutex mutex;
+  std::unique_lock lock(mutex);
+  if (data_->host_copy) return data_->host_copy.get();
+  // Not under the lock, since it waits for the GPU.
+  lock.unlock();
+  const ir::Buffer copy = exec::moved(buffer, type.bytes(), type.device, Device::cpu);
+  lock.lock();
+  if (!data_->host_copy) data_->host_copy = copy;
   return data_->host_copy.get();
 }
 

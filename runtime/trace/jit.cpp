@@ -137,11 +137,14 @@ class trace::TracedCall {
       results.push_back(tensor_of(std::make_shared<ir::Deferred>(type_of(traced), std::move(outputs[i])),
                                   traced.is_weak()));
     }
-    for (std::size_t i = result_count_; i < outputs.size(); ++i) {
-      state::Savepoint::store(filled_[i - result_count_],
-                              {{type_of(program_.outputs[i]), std::move(outputs[i])}});
-    }
-    for (const SlotPointer& slot : emptied_) state::Savepoint::store(slot, std::nullopt);
+    if (filled_.empty() && emptied_.empty()) return results;
+    std::vector<state::Savepoint::Change> changes;
+    changes.reserve(filled_.size() + emptied_.size());
+    for (std::size_t i = result_count_; i < outputs.size(); ++i)
+      changes.push_back(
+          {filled_[i - result_count_], {{type_of(program_.outputs[i]), std::move(outputs[i])}}});
+    for (const SlotPointer& slot : emptied_) changes.push_back({slot});
+    state::Savepoint::store(std::move(changes));
     return results;
   }
 

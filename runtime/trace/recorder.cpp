@@ -2,12 +2,11 @@
 
 #include <algorithm>
 
+#include "jit/exec/per_thread.hpp"
+
 namespace jacana::trace {
 
-std::vector<Recorder*>& recorders() {
-  thread_local std::vector<Recorder*> stack;
-  return stack;
-}
+std::vector<Recorder*>& recorders() { return exec::per_thread<std::vector<Recorder*>>(); }
 
 bool is_watched(const Tensor& x) {
   return std::ranges::any_of(recorders(), [&](const Recorder* recorder) { return recorder->watches(x); });

@@ -17,13 +17,20 @@ Savepoint::~Savepoint() {
 }
 
 void Savepoint::keep() {
-  if (outer_ != nullptr) outer_->earlier_.merge(earlier_);
+  if (outer_ != nullptr) {
+    // So that the merge cannot fail halfway.
+    outer_->earlier_.reserve(outer_->earlier_.size() + earlier_.size());
+    outer_->earlier_.merge(earlier_);
+  }
   earlier_.clear();
 }
 
-void Savepoint::store(const SlotPointer& slot, std::optional<Slot::Content> content) {
-  if (innermost != nullptr) innermost->earlier_.try_emplace(slot, slot->load());
-  slot->store(std::move(content));
+void Savepoint::store(std::vector<Change> changes) {
+  if (innermost != nullptr) {
+    for (const Change& change : changes) innermost->earlier_.try_emplace(change.slot, change.slot->load());
+  }
+  // Nothing from here on can fail.
+  for (Change& change : changes) change.slot->store(std::move(change.content));
 }
 
 }  // namespace jacana::state

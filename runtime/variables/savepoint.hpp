@@ -16,8 +16,12 @@ class Savepoint {
   /// An enclosing savepoint can still take the changes back.
   void keep();
 
-  /// `slot->store(content)`, with this thread's savepoints told first.
-  static void store(const SlotPointer& slot, std::optional<Slot::Content> content);
+  struct Change {
+    const SlotPointer& slot;
+    std::optional<Slot::Content> content;
+  };
+  /// Makes all the changes or none, with this thread's savepoints told first.
+  static void store(std::vector<Change> changes);
 
  private:
   Savepoint* outer_;

@@ -89,9 +89,11 @@ bool holds(const SlotPointer& slot, const std::optional<TensorType>& type) {
 }
 
 StatefulTrace::Use& StatefulTrace::use_of(const SlotPointer& slot) {
-  const auto [entry, added] = positions_.try_emplace(slot.get(), uses_.size());
-  if (added) uses_.push_back({slot});
-  return uses_[entry->second];
+  if (const auto known = positions_.find(slot.get()); known != positions_.end()) return uses_[known->second];
+  // In this order, so that a failure leaves no position without its use.
+  uses_.push_back({slot});
+  positions_.emplace(slot.get(), uses_.size() - 1);
+  return uses_.back();
 }
 
 const Tensor* StatefulTrace::written_to(const Slot& slot) const {
@@ -167,12 +169,13 @@ void Transaction::commit(const Tensors& results) {
     return;
   }
   start_evaluating(trace::joined(trace::picked(values_, trace::defined_mask(values_)), results));
-  std::vector<std::optional<Slot::Content>> contents;
-  for (const Tensor& value : values_) {
-    std::optional<Slot::Content>& content = contents.emplace_back();
-    if (value.defined()) content = {type_of(value), lasting_buffer_of(value)};
+  std::vector<Savepoint::Change> changes;
+  changes.reserve(slots_.size());
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    changes.push_back({slots_[i]});
+    if (values_[i].defined()) changes.back().content = {type_of(values_[i]), lasting_buffer_of(values_[i])};
   }
-  for (std::size_t i = 0; i < slots_.size(); ++i) Savepoint::store(slots_[i], std::move(contents[i]));
+  Savepoint::store(std::move(changes));
 }
 
 }  // namespace jacana::state
