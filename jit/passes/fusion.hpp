@@ -22,8 +22,11 @@ struct Sample {
   bool flat = false;
   /// It is read from memory, not computed from `operands`.
   bool loaded = false;
-  /// For a `Concat` or `Pad`, one for each input, or -1 where that input cannot be reached.
+  /// For a `Concat` or `Pad`, one for each input that can be reached. Those are neighbours.
   std::vector<SampleId> operands;
+  /// The first of those inputs, and where it starts on the axis.
+  int first_piece = 0;
+  std::int64_t first_start = 0;
 };
 
 /// Something that a kernel does to a stored node.

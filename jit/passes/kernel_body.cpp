@@ -58,9 +58,7 @@ void KernelBody::record_samples() {
 
 void KernelBody::record_once(SampleId id) {
   if (values_.find(id) != nullptr) return;
-  for (const SampleId operand : fusion_.samples[id].operands) {
-    if (operand >= 0) record_once(operand);
-  }
+  for (const SampleId operand : fusion_.samples[id].operands) record_once(operand);
   values_.try_emplace(id, record(fusion_.samples[id]));
 }
 
@@ -94,26 +92,23 @@ Element KernelBody::record(const Sample& sample) {
     return {dtype, builder_.emit(Op::splat, Type::i64, addressing_.argument(op->value))};
   }
   if (node.is<Iota>()) return {dtype, addressing_.position(sample.index, 0, register_type(dtype))};
-  if (const auto* op = node.as<Concat>()) return choose_piece(sample, op->axis, 0);
-  if (const auto* op = node.as<Pad>()) return choose_piece(sample, op->axis, op->start);
+  if (const auto* op = node.as<Concat>()) return choose_piece(sample, op->axis);
+  if (const auto* op = node.as<Pad>()) return choose_piece(sample, op->axis);
   if (const auto* op = node.as<Reduce>()) return unrolled_reduction(sample, *op);
   if (const auto* op = node.as<Gather>()) return gather(sample, op->axis);
   throw std::logic_error("fusion inlined " + name_of(node.operation));
 }
 
-Element KernelBody::choose_piece(const Sample& sample, int axis, std::int64_t start) {
+Element KernelBody::choose_piece(const Sample& sample, int axis) {
   const Node& node = graph_[sample.node];
   Element result = constant_element(builder_, {}, node.type.dtype);
-  bool first = true;
-  for (std::size_t piece = 0; piece < node.inputs.size(); ++piece) {
-    const std::int64_t end = start + graph_[node.inputs[piece]].type.shape[axis];
-    if (sample.operands[piece] >= 0) {
-      Scalar inside = builder_.from_bits(Type::mask, 1);
-      if (node.is<Pad>() || !first) inside = ~addressing_.is_below(sample.index, axis, start);
-      if (node.is<Pad>()) inside = inside & addressing_.is_below(sample.index, axis, end);
-      result = choose(inside, values_.at(sample.operands[piece]), result);
-      first = false;
-    }
+  std::int64_t start = sample.first_start;
+  for (std::size_t i = 0; i < sample.operands.size(); ++i) {
+    const std::int64_t end = start + graph_[node.inputs[sample.first_piece + i]].type.shape[axis];
+    Scalar inside = builder_.from_bits(Type::mask, 1);
+    if (node.is<Pad>() || i > 0) inside = ~addressing_.is_below(sample.index, axis, start);
+    if (node.is<Pad>()) inside = inside & addressing_.is_below(sample.index, axis, end);
+    result = choose(inside, values_.at(sample.operands[i]), result);
     start = end;
   }
   return result;

@@ -43,7 +43,7 @@ class KernelBody {
   ir::Access access(ir::NodeId node, const ir::IndexMap& index, bool flat);
   void record_once(SampleId id);
   ir::Element record(const Sample& sample);
-  ir::Element choose_piece(const Sample& sample, int axis, std::int64_t start);
+  ir::Element choose_piece(const Sample& sample, int axis);
   ir::Element unrolled_reduction(const Sample& sample, const ir::Reduce& reduce);
   ir::Element gather(const Sample& sample, int axis);
 

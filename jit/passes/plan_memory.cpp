@@ -7,6 +7,8 @@ namespace jacana::passes {
 namespace {
 
 constexpr std::int64_t cache_line = 64;
+/// No machine grants this much, so an arena that would pass it stops here, short of overflow.
+constexpr std::int64_t largest_arena = std::int64_t{1} << 62;
 
 /// First fit, in a block that grows.
 class Arena {
@@ -14,6 +16,7 @@ class Arena {
   std::int64_t size() const { return size_; }
 
   std::int64_t take(std::int64_t bytes) {
+    if (size_ >= largest_arena) return 0;
     const auto fits = [&](const auto& gap) { return gap.second >= bytes || gap.first + gap.second == size_; };
     const auto gap = std::ranges::find_if(gaps_, fits);
     std::int64_t offset = size_;
@@ -27,6 +30,7 @@ class Arena {
   }
 
   void give_back(std::int64_t offset, std::int64_t bytes) {
+    if (size_ >= largest_arena) return;
     if (const auto after = gaps_.find(offset + bytes); after != gaps_.end()) {
       bytes += after->second;
       gaps_.erase(after);

@@ -1,5 +1,7 @@
 #include "jit/passes/sampler.hpp"
 
+#include <algorithm>
+
 namespace jacana::passes {
 
 using namespace ir;
@@ -76,11 +78,12 @@ SampleId Sampler::request(NodeId node, int group, IndexMap index, bool flat) {
 
 void Sampler::expand(SampleId id) {
   // A copy, because requests move the samples.
-  std::vector<SampleId> operands = operands_of(Sample(fusion_.samples[id]));
-  fusion_.samples[id].operands = std::move(operands);
+  Sample sample = fusion_.samples[id];
+  sample.operands = operands_of(sample);
+  fusion_.samples[id] = std::move(sample);
 }
 
-std::vector<SampleId> Sampler::operands_of(const Sample& sample) {
+std::vector<SampleId> Sampler::operands_of(Sample& sample) {
   const Node& node = graph_[sample.node];
   if (const auto* concat = node.as<Concat>()) return pieces_of(sample, concat->axis, 0);
   if (const auto* pad = node.as<Pad>()) return pieces_of(sample, pad->axis, pad->start);
@@ -93,18 +96,23 @@ std::vector<SampleId> Sampler::operands_of(const Sample& sample) {
   return operands;
 }
 
-std::vector<SampleId> Sampler::pieces_of(const Sample& sample, int axis, std::int64_t start) {
+std::vector<SampleId> Sampler::pieces_of(Sample& sample, int axis, std::int64_t start) {
+  const std::vector<NodeId>& pieces = graph_[sample.node].inputs;
+  Shape& bounds = piece_bounds_[sample.node];
+  if (bounds.empty()) {
+    bounds = {start};
+    for (const NodeId piece : pieces) bounds.push_back(bounds.back() + graph_[piece].type.shape[axis]);
+  }
   const Interval range = sample.index.range(axis, fusion_.groups[sample.group].nest.extents);
+  const auto ends = bounds.begin() + 1;
+  sample.first_piece = static_cast<int>(std::upper_bound(ends, bounds.end(), range.low) - ends);
+  sample.first_start = bounds[sample.first_piece];
   std::vector<SampleId> operands;
-  for (const NodeId piece : graph_[sample.node].inputs) {
-    const std::int64_t end = start + graph_[piece].type.shape[axis];
-    operands.push_back(-1);
-    if (range.meets(start, end)) {
-      IndexMap index = sample.index;
-      index.constant(axis) -= start;
-      operands.back() = request(piece, sample.group, std::move(index));
-    }
-    start = end;
+  for (int piece = sample.first_piece; piece < std::ssize(pieces); ++piece) {
+    if (!range.meets(bounds[piece], bounds[piece + 1])) break;
+    IndexMap index = sample.index;
+    index.constant(axis) -= bounds[piece];
+    operands.push_back(request(pieces[piece], sample.group, std::move(index)));
   }
   return operands;
 }

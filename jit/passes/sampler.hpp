@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "jit/ir/flat_map.hpp"
 #include "jit/passes/fusion.hpp"
 
@@ -18,8 +20,8 @@ class Sampler {
   const std::vector<SampleId>& samples_of(ir::NodeId node) const { return by_node_[node]; }
 
  private:
-  std::vector<SampleId> operands_of(const Sample& sample);
-  std::vector<SampleId> pieces_of(const Sample& sample, int axis, std::int64_t start);
+  std::vector<SampleId> operands_of(Sample& sample);
+  std::vector<SampleId> pieces_of(Sample& sample, int axis, std::int64_t start);
   std::vector<SampleId> terms_of(const Sample& sample, const ir::Reduce& reduce);
 
   const ir::Graph& graph_;
@@ -27,6 +29,8 @@ class Sampler {
   std::vector<std::vector<SampleId>> by_node_;
   /// A sample whose hash is taken has the next that is free.
   ir::FlatMap<std::uint64_t, SampleId> by_hash_;
+  /// For a `Concat` or `Pad`, where each of its inputs starts, and where the last ends.
+  std::unordered_map<ir::NodeId, Shape> piece_bounds_;
 };
 
 /// `index` with every combination of positions on the given axes, in row-major order.

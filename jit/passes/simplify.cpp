@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "jit/ir/element.hpp"
 #include "jit/passes/contraction.hpp"
@@ -174,13 +175,13 @@ class Simplifier : GraphBuilder {
     std::vector<int> axes(type.rank());
     std::iota(axes.begin(), axes.end(), 0);
     const NodeId worst = reduce({Reducer::max, axes}, {offenders});
-    if (std::ranges::count(graph_.verdicts, worst, &Verdict::node) == 0)
-      graph_.verdicts.push_back({worst, op});
+    if (judged_.insert(worst).second) graph_.verdicts.push_back({worst, op});
     return positions;
   }
 
   std::vector<Traits> traits_;
   std::unordered_map<NodeId, NodeId> first_readers_;
+  std::unordered_set<NodeId> judged_;
 };
 
 }  // namespace
