@@ -16,6 +16,7 @@
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/tensor/checks.hpp"
 #include "runtime/trace/batching.hpp"
 #include "runtime/trace/effects.hpp"
 
@@ -46,6 +47,7 @@ class Builder {
         linear_(linearize(equations_, origins, targets)) {}
 
   std::vector<Tensors> run() const {
+    check_results();
     if (const std::shared_ptr<const sparse::Plan> colored = pattern_that_pays()) {
       const Shape shape = jacobian_type(targets_[0].shape(), origins_[0].type, false).shape;
       return {noted({reshaped(entries(*colored).todense(), shape)},
@@ -75,6 +77,14 @@ class Builder {
   }
 
  private:
+  void check_results() const {
+    for (std::size_t target = 0; target < targets_.size(); ++target) {
+      if (!linear_.outputs[target].defined()) continue;
+      for (const Origin& origin : origins_)
+        check_type(plan_.operation, jacobian_type(targets_[target].shape(), origin.type, plan_.batched));
+    }
+  }
+
   /// The part of a shape that seeds run over.
   Shape own_axes(const Shape& shape) const { return tail(shape, plan_.batched ? 1 : 0); }
 

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "runtime/ops/views.hpp"
+#include "runtime/trace/nesting.hpp"
 
 namespace jacana::autodiff {
 namespace {
@@ -21,6 +22,7 @@ std::vector<int> all_positions(const Tensors& tensors) {
 
 RecordedCall::RecordedCall(std::string_view operation, const Function& f, Tensors arguments,
                            const std::vector<int>& argnums) {
+  check_nesting(operation, recorders().size());
   const auto count = static_cast<int>(arguments.size());
   Mask fresh(count);
   for (const int argnum : argnums) {

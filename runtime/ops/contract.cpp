@@ -8,6 +8,7 @@
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/tensor/byte_count.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/batching.hpp"
 
@@ -80,6 +81,11 @@ struct Contract : Primitive {
 Tensor contract(const Tensor& a, const Tensor& b, bool derivative) {
   Shape shape = common_shape("matmul", batch_shape(a.shape()), batch_shape(b.shape()));
   shape.insert(shape.end(), {a.shape()[a.ndim() - 2], b.shape().back()});
+  // Integers have no matrix routine: the compiler sees all the terms as one tensor.
+  if (is_integer(a.dtype())) check_type("matmul", {a.dtype(), joined(shape, Shape{a.shape().back()})});
+  for (const Tensor* operand : {&a, &b})
+    check_countable("matmul", joined(batch_shape(shape), tail(operand->shape(), operand->ndim() - 2)),
+                    a.dtype());
   return emit(Contract(derivative), {a, b}, {a.dtype(), std::move(shape)});
 }
 

@@ -10,6 +10,7 @@
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/tensor/byte_count.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/batching.hpp"
 
@@ -123,8 +124,11 @@ Tensor true_positions(std::string_view operation, const Tensor& mask) {
 Tensor gathered(const Tensor& x, const Tensor& positions, int axis) {
   Shape others = x.shape();
   others[axis] = 1;
-  return emit(Gather(axis), {x, positions},
-              {x.dtype(), common_shape("take_along_axis", others, positions.shape())});
+  Shape shape = common_shape("take_along_axis", others, positions.shape());
+  others = shape;
+  others[axis] = x.shape()[axis];
+  check_countable("take", others, x.dtype());
+  return emit(Gather(axis), {x, positions}, {x.dtype(), std::move(shape)});
 }
 
 Tensor scattered(const Tensor& base, const Tensor& positions, const Tensor& updates, int axis,

@@ -162,6 +162,12 @@ Tensor stack(const Tensors& arrays, const AxisOption& options) {
 
 Tensors unstack(const Tensor& x, const AxisOption& options) {
   const int axis = checked_axis("unstack", options.axis, x.ndim());
+  // Each takes most of a kilobyte.
+  constexpr std::int64_t most_slices = 1 << 28;
+  if (x.shape()[axis] > most_slices) {
+    throw MemoryError(fmt::format(
+        "unstack: {} slices are past the limit of 2^28. Use vmap or scan over the axis.", x.shape()[axis]));
+  }
   Tensors slices;
   for (std::int64_t i = 0; i < x.shape()[axis]; ++i) slices.push_back(squeeze(slice(x, axis, i, 1), {axis}));
   return slices;

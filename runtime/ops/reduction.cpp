@@ -117,7 +117,8 @@ Tensor diff(const Tensor& x, const DiffOptions& options) {
   pieces = promote("diff", Domain::numeric, std::move(pieces));
   for (Tensor& piece : pieces) piece = piece.ndim() == 0 ? broadcast(piece, edge) : piece;
   Tensor result = concat(pieces, {axis});
-  if (options.n >= result.shape()[axis]) return slice(result, axis, 0, 0);
+  const std::int64_t left = std::max<std::int64_t>(result.shape()[axis] - options.n, 0);
+  if (left == 0 || result.size() == 0) return slice(result, axis, 0, left);
   for (std::int64_t pass = 0; pass < options.n; ++pass) {
     const std::int64_t count = result.shape()[axis] - 1;
     result = slice(result, axis, 1, count) - slice(result, axis, 0, count);

@@ -8,6 +8,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/manipulation.hpp"
 #include "jit/exec/memory.hpp"
+#include "runtime/tensor/byte_count.hpp"
 
 namespace jacana {
 
@@ -43,17 +44,12 @@ void check_type(std::string_view operation, const TensorType& type) {
         fmt::format("{}: the result would have {} axes, and the limit is {}. Merge some with reshape.",
                     operation, type.rank(), max_rank));
   }
-  std::int64_t bytes = itemsize(type.dtype);
-  for (const std::int64_t extent : type.shape) {
-    if (extent < 0) {
-      throw ShapeError(
-          fmt::format("{}: the shape {} has a negative extent.", operation, to_string(type.shape)));
-    }
-    if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(extent, 1), &bytes) ||
-        bytes > exec::largest_tensor_bytes) {
-      throw MemoryError(fmt::format("{}: a {} tensor is past the limit of 2^56 bytes. Use a smaller shape.",
-                                    operation, to_string(type)));
-    }
+  if (std::ranges::any_of(type.shape, [](std::int64_t extent) { return extent < 0; }))
+    throw ShapeError(
+        fmt::format("{}: the shape {} has a negative extent.", operation, to_string(type.shape)));
+  if (has_more_bytes(type.shape, type.dtype, exec::largest_tensor_bytes)) {
+    throw MemoryError(fmt::format("{}: a {} tensor is past the limit of 2^56 bytes. Use a smaller shape.",
+                                  operation, to_string(type)));
   }
 }
 

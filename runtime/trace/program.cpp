@@ -1,21 +1,14 @@
 #include "runtime/trace/program.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <ranges>
 
 #include "jit/ir/flat_map.hpp"
 
 #include "runtime/trace/effects.hpp"
+#include "runtime/trace/nesting.hpp"
 
 namespace jacana::trace {
-namespace {
-
-/// Transforms call one another, so this bounds the depth of the stack.
-constexpr std::size_t deepest_nesting = 200;
-
-}  // namespace
 
 void insert(Ids& ids, const Tensors& tensors) {
   for (const Tensor& tensor : tensors) {
@@ -29,11 +22,7 @@ bool holds_any(const Ids& ids, const Tensors& tensors) {
 
 Trace::Trace(std::string_view transform, std::int64_t repeats)
     : transform_(transform), repeats_(repeats), id_(next_tensor_id()) {
-  if (recorders().size() >= deepest_nesting) {
-    throw ValueError(
-        fmt::format("{}: transforms are nested more than {} deep. Does the function call itself?", transform,
-                    deepest_nesting));
-  }
+  check_nesting(transform, recorders().size());
   recorders().push_back(this);
 }
 

@@ -113,7 +113,7 @@ def test_an_expression_shows_its_value(driver, script, printed):
         ("(lambda a: a)(1, 2)", "1:2", "too many"),
         ("load_csv('absent.csv')", "1:1", "No such file"),
         ("f = lambda: f()\nf()", "1:13", "too deeply"),
-        ("f = lambda x: grad(f)(x)\nf(1.0)", "1:", "too deeply"),
+        ("f = lambda x: grad(f)(x)\nf(1.0)", "1:", "nested more than 200 deep"),
         ("x = []\nwhile True: x = [x]", "2:17", "levels deep"),
         ("list(range(10 ** 12))", "1:1", "too many"),
         ("(" * 5000 + "1" + ")" * 5000, "1:", "levels are nested"),

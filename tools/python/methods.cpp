@@ -24,8 +24,10 @@ nb::object nested_list(const Shape& shape, std::size_t axis, const std::vector<T
       return to_python(element);
     }
   }
-  nb::list list;
-  for (std::int64_t i = 0; i < shape[axis]; ++i) list.append(nested_list(shape, axis + 1, elements, next));
+  // Made whole, so that a list that cannot fit is refused at once.
+  nb::object list = checked(PyList_New(shape[axis]));
+  for (std::int64_t i = 0; i < shape[axis]; ++i)
+    PyList_SetItem(list.ptr(), i, nested_list(shape, axis + 1, elements, next).release().ptr());
   return list;
 }
 

@@ -10,6 +10,7 @@
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/effects.hpp"
+#include "runtime/trace/nesting.hpp"
 
 namespace jacana::ops {
 
@@ -20,6 +21,15 @@ namespace {
 bool may_fail(const Program& program) {
   return find_equation(program, [](const Equation& equation) { return equation.primitive->may_fail(); }) !=
          nullptr;
+}
+
+/// How deep the bodies within it go. Replaying a traced function nests them without nesting any call.
+std::size_t depth_of(const Program& program) {
+  std::size_t depth = 0;
+  for (const Equation& equation : program.equations) {
+    for (const Program* body : equation.primitive->bodies()) depth = std::max(depth, depth_of(*body) + 1);
+  }
+  return depth;
 }
 
 /// Gives weak carries the types that a step gave them. False if they had those already.
@@ -40,10 +50,11 @@ bool adopt_types(std::string_view operation, Tensors& carries, const Tensors& ne
 
 }  // namespace
 
-Tensors close_over(std::initializer_list<Program*> programs) {
+Tensors close_over(std::string_view operation, std::initializer_list<Program*> programs) {
   Tensors captures;
   std::unordered_set<TensorId> seen;
   for (const Program* program : programs) {
+    check_nesting(operation, depth_of(*program));
     for (const Tensor& capture : captures_of(*program)) {
       if (seen.insert(id_of(capture)).second) captures.push_back(capture);
     }

@@ -6,7 +6,8 @@
 namespace jacana::ops {
 
 /// Makes what the programs capture their last inputs, the same for all of them. Returns those tensors.
-Tensors close_over(std::initializer_list<trace::Program*> programs);
+/// Refuses programs that are nested too deeply to be bodies.
+Tensors close_over(std::string_view operation, std::initializer_list<trace::Program*> programs);
 
 std::shared_ptr<const ir::Graph> graph_of(const trace::Program& body);
 

@@ -173,7 +173,7 @@ Results cond(const Tensor& predicate, const Function& if_true, const Function& i
   }
   first = with_result_types(first, types, operands);
   second = with_result_types(second, types, operands);
-  const Tensors inputs = joined(Tensors{predicate}, operands, close_over({&first, &second}));
+  const Tensors inputs = joined(Tensors{predicate}, operands, close_over("cond", {&first, &second}));
   return head(emit(std::make_shared<Cond>(std::move(first), std::move(second)), inputs, types), wanted);
 }
 

@@ -261,7 +261,7 @@ ScanResult scan(const ScanStep& step, const Tensors& init, const Tensors& xs, co
   if (wanted == 0) body.outputs.push_back(literal(0, bool_));
   Types results = types_of(body.outputs);
   for (std::size_t i = count; i < results.size(); ++i) results[i].shape = prepended(length, results[i].shape);
-  const Tensors operands = joined(carries, xs, close_over({&body}));
+  const Tensors operands = joined(carries, xs, close_over("scan", {&body}));
   const Tensors outputs = emit(
       std::make_shared<Scan>(std::move(body), count, xs.size(), length, options.reverse), operands, results);
   return {head(outputs, count), part(outputs, count, wanted)};

@@ -117,7 +117,7 @@ Results while_loop(const Function& condition, const Function& body, const Tensor
   Tensors inputs;
   for (const Tensor& x : state) inputs.push_back(trace.add_input(type_of(x), x.is_weak()));
   Program test_program = trace.finish({checked_predicate("while_loop", condition(inputs))});
-  const Tensors operands = joined(state, close_over({&test_program, &step_program}));
+  const Tensors operands = joined(state, close_over("while_loop", {&test_program, &step_program}));
   return emit(std::make_shared<While>(std::move(test_program), std::move(step_program)), operands,
               types_of(state));
 }
