@@ -45,13 +45,13 @@ std::optional<std::string> respell(std::string_view text, char decimal) {
   const bool may_group = head >= 1 && head <= 3 && text[0] != '0';
   plain += text.substr(0, head);
   text.remove_prefix(head);
+  const bool has_exponent = text.find_first_of("eEdD") != std::string_view::npos;
   while (may_group && (skip(text, decimal == '.' ? "," : ".") || skip(text, "'") || skip(text, "\u2019") ||
                        skip_space(text))) {
-    if (leading_digits(text) != 3) return std::nullopt;
+    // "1.234E0" has a decimal point: nobody groups the digits of a mantissa.
+    if (leading_digits(text) != 3 || has_exponent) return std::nullopt;
     plain += text.substr(0, 3);
     text.remove_prefix(3);
-    // "1.234E0" has a decimal point: nobody groups the digits of a mantissa.
-    if (text.find_first_of("eEdD") != std::string_view::npos) return std::nullopt;
   }
   while (!text.empty()) {
     if (skip(text, "\u2212")) {

@@ -58,22 +58,31 @@ std::string_view without_unit(std::string_view name) {
 
 }  // namespace
 
-std::vector<std::size_t> matching_names(const std::vector<std::string>& names, const std::string& wanted) {
-  std::vector<std::size_t> found;
-  const auto finds = [&](const auto& matches) {
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      if (matches(names[i])) found.push_back(i);
-    }
-    return !found.empty();
-  };
-  if (finds([&](std::string_view name) { return name == wanted; }) ||
-      finds([&](std::string_view name) { return without_unit(name) == wanted; }))
-    return found;
+ColumnNames::ColumnNames(std::vector<std::string> names) : names_(std::move(names)) {
+  for (std::size_t i = 0; i < names_.size(); ++i) exact_[names_[i]].push_back(i);
+}
+
+std::vector<std::size_t> ColumnNames::matching(const std::string& wanted) const {
+  if (const auto found = exact_.find(wanted); found != exact_.end()) return found->second;
   const UnicodeLocale locale;
-  const std::wstring key = folded(wanted);
-  if (!key.empty())
-    finds([&](std::string_view name) { return folded(name) == key || folded(without_unit(name)) == key; });
-  return found;
+  const std::scoped_lock lock(mutex_);
+  if (unitless_.empty()) index_loosely();
+  if (const auto found = unitless_.find(wanted); found != unitless_.end()) return found->second;
+  const auto found = folded_.find(folded(wanted));
+  return found == folded_.end() || found->first.empty() ? std::vector<std::size_t>() : found->second;
+}
+
+void ColumnNames::index_loosely() const {
+  Positions<std::string_view> unitless;
+  Positions<std::wstring> keys;
+  for (std::size_t i = 0; i < names_.size(); ++i) {
+    const std::string_view bare = without_unit(names_[i]);
+    unitless[bare].push_back(i);
+    keys[folded(names_[i])].push_back(i);
+    if (bare != names_[i]) keys[folded(bare)].push_back(i);
+  }
+  unitless_ = std::move(unitless);
+  folded_ = std::move(keys);
 }
 
 }  // namespace jacana::io

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <map>
 
 #include "jacana/creation.hpp"
 #include "jacana/text_file.hpp"
@@ -32,6 +31,12 @@ std::string unescaped(std::string_view cell) {
   return text;
 }
 
+std::vector<std::string> names_in(const io::Record& header) {
+  std::vector<std::string> names(header.width());
+  for (std::size_t i = 0; i < names.size(); ++i) names[i] = unescaped(header.cells[i]);
+  return names;
+}
+
 std::string excerpt(std::string_view cell) {
   std::size_t longest = 60;
   // Not within a character of several bytes.
@@ -56,9 +61,8 @@ class CsvTable::Cells {
       : path_(path),
         text_(read_text_file(path)),
         layout_(layout_of(path, text_, delimiter)),
-        grid_{.width = layout_.header.width()} {
-    for (std::size_t i = 0; i < grid_.width; ++i) names_.push_back(unescaped(layout_.header.cells[i]));
-    for (std::size_t i = 0; i < grid_.width; ++i) positions_.emplace(names_[i], i);
+        grid_{.width = layout_.header.width()},
+        names_(names_in(layout_.header)) {
     read_rows();
     decimal_.doubtful_rows.resize(grid_.width);
     if (decimal) {
@@ -73,15 +77,14 @@ class CsvTable::Cells {
     }
   }
 
-  const std::vector<std::string>& names() const { return names_; }
+  const std::vector<std::string>& names() const { return names_.all(); }
   const std::vector<std::size_t>& lines() const { return lines_; }
 
   std::optional<std::size_t> find(const std::string& name) const {
-    if (positions_.count(name) == 1) return positions_.find(name)->second;
-    const std::vector<std::size_t> found = io::matching_names(names_, name);
+    const std::vector<std::size_t> found = names_.matching(name);
     if (found.size() < 2) return found.empty() ? std::nullopt : std::optional(found[0]);
-    const std::string& first = names_[found[0]];
-    const std::string& second = names_[found[1]];
+    const std::string& first = names()[found[0]];
+    const std::string& second = names()[found[1]];
     if (first == second)
       refuse(layout_.header.line, fmt::format("{} columns are named '{}'. Rename them", found.size(), first));
     refuse(layout_.header.line, fmt::format("'{}' could be the column '{}' or '{}'. Write the name in full",
@@ -158,7 +161,7 @@ class CsvTable::Cells {
   std::size_t position_of(const std::string& name) const {
     if (const std::optional<std::size_t> position = find(name)) return *position;
     std::string listed;
-    for (const std::string& own : names_)
+    for (const std::string& own : names())
       listed += fmt::format("{}'{}'", listed.empty() ? "" : ", ", excerpt(own));
     refuse(layout_.header.line, fmt::format("there is no column '{}'. The columns are {}", name, listed));
   }
@@ -172,8 +175,7 @@ class CsvTable::Cells {
   io::Layout layout_;
   io::CellGrid grid_;
   io::DecimalMark decimal_;
-  std::vector<std::string> names_;
-  std::multimap<std::string_view, std::size_t> positions_;
+  io::ColumnNames names_;
   std::vector<std::size_t> lines_;
 };
 

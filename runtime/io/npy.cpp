@@ -6,6 +6,7 @@
 #include <array>
 #include <charconv>
 #include <numeric>
+#include <optional>
 
 #include "jacana/manipulation.hpp"
 #include "runtime/io/elements.hpp"
@@ -22,6 +23,17 @@ constexpr std::uint32_t longest_header = 65'535;
 /// In the order of `all_dtypes`, with none for bfloat16.
 constexpr std::array<std::string_view, all_dtypes.size()> type_codes = {
     "b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "", "f4", "f8", "c8", "c16"};
+constexpr std::string_view type_letters = "?bhiqBHIQe fdFD";
+
+/// NumPy writes "f8", and the format allows its other spellings too: "d" and "float64".
+std::optional<DType> dtype_spelled(std::string_view code) {
+  for (const DType dtype : all_dtypes) {
+    const bool matches =
+        code == type_codes[dtype] || code == type_letters.substr(dtype, 1) || code == to_string(dtype);
+    if (matches && dtype != bfloat16) return dtype;
+  }
+  return std::nullopt;
+}
 
 [[noreturn]] void refuse(const std::string& label, const std::string& reason) {
   throw ValueError(
@@ -80,15 +92,15 @@ class HeaderParser {
   void read_dtype() {
     const std::string_view written = accept("[") ? "records" : quoted();
     header_.big_endian = written.starts_with('>');
-    const std::string_view code = written.substr(written.find_first_of("<>|=") == 0 ? 1 : 0);
-    const auto* known = std::ranges::find(type_codes, code);
-    if (code.empty() || known == type_codes.end()) {
+    const std::optional<DType> dtype =
+        dtype_spelled(written.substr(written.find_first_of("<>|=") == 0 ? 1 : 0));
+    if (!dtype) {
       throw ValueError(fmt::format(
           "{} has the dtype '{:.20}', which Jacana lacks. Save plain arrays of numbers, not objects, text, "
           "dates or records.",
           label_, written));
     }
-    header_.type.dtype = all_dtypes[known - type_codes.begin()];
+    header_.type.dtype = *dtype;
   }
 
   void read_shape() {

@@ -10,6 +10,7 @@
 #include "runtime/io/file.hpp"
 #include "runtime/io/libzip.hpp"
 #include "runtime/io/npy.hpp"
+#include "runtime/io/zip_names.hpp"
 
 namespace jacana::io {
 namespace {
@@ -32,15 +33,14 @@ std::string label_of(std::string_view name, const std::string& path) {
 class Reader {
  public:
   explicit Reader(const std::string& path)
-      : path_(path),
-        size_(InputFile(path).size()),
-        archive_(LIBZIP(zip_open)(path.c_str(), ZIP_RDONLY, nullptr)) {
+      : path_(path), file_(path), archive_(LIBZIP(zip_open)(path.c_str(), ZIP_RDONLY, nullptr)) {
     if (!archive_) refuse("it has no readable list of contents");
+    if (!zip_names_agree(file_)) refuse("a member's name differs from that in the list of contents");
   }
 
   NamedTensors run(std::optional<std::int64_t> max_bytes) const {
     NamedTensors tensors;
-    for (const zip_stat_t& member : members(max_bytes.value_or(size_ + default_growth))) {
+    for (const zip_stat_t& member : members(max_bytes.value_or(file_.size() + default_growth))) {
       std::string_view name = member.name;
       if (name.ends_with('/')) continue;
       if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
@@ -68,9 +68,19 @@ class Reader {
             "'{}' unpacks to more than the limit of {} bytes. If you trust it, pass a larger max_bytes.",
             path_, max_bytes));
       }
+      if (!could_hold(found[i])) refuse("a member is shorter than stated");
       room -= static_cast<std::int64_t>(found[i].size);
     }
     return found;
+  }
+
+  /// So nothing is allocated that the file could not fill. Methods that NumPy does not use get no such check.
+  bool could_hold(const zip_stat_t& member) const {
+    // At best, deflate repeats 258 bytes for two bits.
+    constexpr std::uint64_t best_ratio = 1032;
+    if (std::cmp_greater(member.comp_size, file_.size())) return false;
+    if (member.comp_method == ZIP_CM_STORE) return member.size <= member.comp_size;
+    return member.comp_method != ZIP_CM_DEFLATE || member.size / best_ratio <= member.comp_size;
   }
 
   Tensor read(const zip_stat_t& member, const std::string& label) const {
@@ -98,7 +108,7 @@ class Reader {
   }
 
   std::string path_;
-  std::int64_t size_;
+  InputFile file_;
   Owned<zip_t> archive_;
 };
 

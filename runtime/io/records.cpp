@@ -135,17 +135,18 @@ bool holds_several_numbers(std::string_view cell) {
 /// Whether the delimiter suits most rows. Spaces within its cells then separate nothing, however many digits
 /// that would set free from names such as "Lab 2".
 bool is_complete(const std::vector<Record>& records, const Record& header) {
+  const std::size_t width = header.width();
   std::optional<std::int64_t> votes;
   for (const Record& record : records) {
     if (record.line <= header.line || record.comment) continue;
-    const bool fits = record.cells.size() >= header.width() && record.width() <= header.width() &&
-                      !record.unclosed && std::ranges::none_of(record.cells, holds_several_numbers);
+    const bool fits = record.cells.size() >= width && record.width() <= width && !record.unclosed &&
+                      std::ranges::none_of(record.cells, holds_several_numbers);
     // What was taken for the header is a title, and this is the real one.
     if (!fits && !votes && !record.has_number()) return false;
     votes = votes.value_or(0) + (fits ? 1 : -1);
   }
   const bool has_names = !header.has_number() && std::ranges::none_of(header.cells, holds_several_numbers);
-  return header.width() > 1 && has_names && votes >= 0;
+  return width > 1 && has_names && votes >= 0;
 }
 
 /// Between spaces, "t (s)" has been cut in two.

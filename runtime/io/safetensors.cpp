@@ -54,6 +54,13 @@ std::string header_text(Members header, Metadata metadata, const std::string& pa
       "cannot write '{}': the names take more than the format's 100 MB. Use several files.", path));
 }
 
+std::size_t keys_under(const json& value) {
+  if (!value.is_structured()) return 0;
+  std::size_t count = value.is_object() ? value.size() : 0;
+  for (const json& item : value) count += keys_under(item);
+  return count;
+}
+
 class Reader {
  public:
   explicit Reader(const std::string& path) : path_(path), file_(path) {}
@@ -93,20 +100,24 @@ class Reader {
     std::uint64_t length = 0;
     if (file_.size() < length_bytes) refuse(fmt::format("it has only {} bytes", file_.size()));
     file_.read(0, length_bytes, &length);
-    if (length > longest_header || std::cmp_greater(length, file_.size() - length_bytes)) {
+    if (std::cmp_greater(length, file_.size() - length_bytes))
       refuse(fmt::format("it has {} bytes, and claims a header of {}", file_.size(), length));
-    }
+    if (length > longest_header)
+      refuse(fmt::format("its header takes {} bytes, and the limit is {}", length, longest_header));
     std::string text(length, ' ');
     file_.read(length_bytes, std::ssize(text), text.data());
     data_start_ = length_bytes + std::ssize(text);
-    check_depth(text);
+    const std::size_t keys = survey(text);
     json header = json::parse(text);
     if (!header.is_object()) refuse("its header is not a JSON object");
+    // The format forbids it, and the parser would keep the last.
+    if (keys_under(header) != keys) refuse("its header has a key twice");
     return header;
   }
 
-  /// Before parsing, since the parser's own hook for this takes quadratic time.
-  void check_depth(std::string_view text) const {
+  /// Checks the depth and counts the keys. The parser's own hook for such things takes quadratic time.
+  std::size_t survey(std::string_view text) const {
+    std::size_t keys = 0;
     int depth = 0;
     bool quoted = false;
     for (std::size_t i = 0; i < text.size(); ++i) {
@@ -115,8 +126,10 @@ class Reader {
       if (quoted && letter == '\\') ++i;
       if (!quoted && (letter == ']' || letter == '}')) --depth;
       if (!quoted && (letter == '[' || letter == '{') && ++depth > deepest_header)
-        refuse("its header nests too deep");
+        refuse(fmt::format("its header nests more than {} levels deep", deepest_header));
+      if (!quoted && letter == ':') ++keys;
     }
+    return keys;
   }
 
   Shape whole_numbers(const json& list, const std::string& name) const {

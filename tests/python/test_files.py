@@ -21,7 +21,7 @@ def raw_file(header, data=b""):
 
 
 def test_files_pass_to_and_from_the_reference_implementation(tmp_path):
-    arrays = {f'"{name}"\n é': np.arange(6).reshape(2, 3).astype(name) for name in DTYPES}
+    arrays = {f'"{name}":\n é': np.arange(6).reshape(2, 3).astype(name) for name in DTYPES}
     arrays |= {"scalar": np.array(2.5), "empty": np.zeros((0, 3), np.float32)}
     jc.save(tmp_path / "ours.safetensors", arrays)
     safetensors.numpy.save_file(arrays, tmp_path / "theirs.safetensors", metadata={"format": "np"})
@@ -61,8 +61,15 @@ def entry(shape, offsets, dtype="F32"):
         raw_file({"a": entry([2**62, 4], [0, 0])}),
         raw_file({"a": entry([2**40], [0, 2**42])}, bytes(8)),
         raw_file({"a": entry([2], [0, 8]), "b": entry([2], [0, 8])}, bytes(8)),
+        raw_file(
+            json.dumps({"a": entry([1], [0, 4]), "b": entry([4], [0, 4], "U8")})
+            .replace('"b"', '"a"')
+            .encode(),
+            bytes(4),
+        ),
+        raw_file(b'{"a": {"dtype": "I8", "dtype": "U8", "shape": [], "data_offsets": [0, 1]}}', bytes(1)),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_damaged_file_is_refused(content, tmp_path):
     (tmp_path / "a.safetensors").write_bytes(content)

@@ -1,7 +1,6 @@
 """NumPy writes what must be read, and reads what was written."""
 
 import io
-import random
 import struct
 import zipfile
 
@@ -74,6 +73,14 @@ def test_the_header_of_python_2_is_read(tmp_path):
     assert jc.load(tmp_path / "a.npy").tolist() == [7, 9]
 
 
+@pytest.mark.parametrize("descr", [*"?bhiqBHIQefdFD", ">d", "=i2", "float32", "uint8", "bool", "complex128"])
+def test_a_dtype_may_be_spelled_in_numpys_other_ways(tmp_path, descr):
+    array = np.arange(3).astype(descr)
+    header = str({"descr": descr, "fortran_order": False, "shape": (3,)})
+    (tmp_path / "a.npy").write_bytes(with_header(header, array.tobytes()))
+    check(jc.load(tmp_path / "a.npy"), np.load(tmp_path / "a.npy"))
+
+
 def described(shape):
     return with_header(f"{{'descr': '<f8', 'fortran_order': False, 'shape': {shape}}}")
 
@@ -105,23 +112,30 @@ def test_a_bad_npy_is_refused_alone_and_in_an_archive(tmp_path, content, cause):
 
 
 @pytest.mark.parametrize("write", [np.savez, np.savez_compressed])
-def test_a_damaged_archive_never_gives_other_numbers(tmp_path, write):
-    path, array, rng = tmp_path / "a.npz", sample("f8", (40,)), random.Random(0)
-    write(path, x=array)
+@pytest.mark.parametrize("zip64", [False, True])
+def test_a_damaged_archive_never_gives_other_names_or_numbers(tmp_path, monkeypatch, write, zip64):
+    path, arrays = tmp_path / "a.npz", {"x": sample("f8", (10,)), "rate": sample("i2", ())}
+    if zip64:
+        monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 1)
+    write(path, **arrays)
+    assert jc.load(path).keys() == arrays.keys()
     whole = path.read_bytes()
+    flipped = [
+        whole[:at] + bytes([byte ^ 1 << bit]) + whole[at + 1 :]
+        for at, byte in enumerate(whole)
+        for bit in range(8)
+    ]
     refused = 0
-    for position in range(len(whole)):
-        flipped = bytearray(whole)
-        flipped[position] ^= 1 << rng.randrange(8)
-        for content in (flipped, whole[:position]):
-            path.write_bytes(content)
-            try:
-                (found,) = jc.load(path).values()
-            except jc.ValueError:
-                refused += 1
-            else:
-                check(found, array)
-    assert refused > len(whole) + array.nbytes
+    for content in flipped + [whole[:length] for length in range(len(whole))]:
+        path.write_bytes(content)
+        try:
+            found = jc.load(path)
+        except jc.ValueError:
+            refused += 1
+            continue
+        assert found.keys() == arrays.keys()
+        assert all(found[name].tolist() == array.tolist() for name, array in arrays.items())
+    assert refused > len(whole) + 8 * arrays["x"].nbytes
 
 
 def test_an_archive_may_unpack_to_a_limit(tmp_path):
