@@ -23,17 +23,22 @@ using Words = std::vector<std::string>;
 const Names* completed_globals = nullptr;
 Words completions;
 
-/// What a path such as "linalg" or "jd.scalarize" names. Only records are entered, so nothing is computed.
-const Value* value_at(std::string_view path) {
-  if (const std::size_t dot = path.rfind('.'); dot != std::string_view::npos) {
-    const Value* outer = value_at(path.substr(0, dot));
-    const auto* container = outer ? outer->get<tools::ContainerPtr>() : nullptr;
-    return container ? (*container)->find(std::string(path.substr(dot + 1))) : nullptr;
-  }
+const Value* value_named(std::string_view name) {
   for (const Names* scope : {completed_globals, &builtin_names()}) {
-    if (const auto found = scope->find(path); found != scope->end()) return &found->second;
+    if (const auto found = scope->find(name); found != scope->end()) return &found->second;
   }
   return nullptr;
+}
+
+/// What a path such as "linalg" or "jd.scalarize" names. Only records are entered, so nothing is computed.
+const Value* value_at(std::string_view path) {
+  const Value* value = value_named(path.substr(0, path.find('.')));
+  while (value && path.find('.') != std::string_view::npos) {
+    path.remove_prefix(path.find('.') + 1);
+    const auto* container = value->get<tools::ContainerPtr>();
+    value = container ? (*container)->find(std::string(path.substr(0, path.find('.')))) : nullptr;
+  }
+  return value;
 }
 
 /// All that could stand in the place of `word`, which follows `before` on its line.

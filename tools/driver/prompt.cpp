@@ -87,14 +87,19 @@ class StatementReader {
 
   std::optional<std::string> read_line(const char* prompt) {
     ++lines_read_;
-    if (terminal_) return terminal_->read(prompt);
+    std::optional<std::string> line = terminal_ ? terminal_->read(prompt) : piped_line();
+    if (!line || line->size() <= longest_line) return line;
+    throw ValueError(fmt::format("line {} of the input is longer than the limit of {} MiB. Split it.",
+                                 lines_read_, longest_line >> 20));
+  }
+
+  /// Gives up on a line that is too long, which may be endless.
+  std::optional<std::string> piped_line() const {
     std::string line;
     int byte = 0;
     while ((byte = std::getchar()) != EOF && byte != '\n') {
       line += static_cast<char>(byte);
-      if (line.size() <= longest_line) continue;
-      throw ValueError(fmt::format("line {} of the input is longer than the limit of {} MiB. Split it.",
-                                   lines_read_, longest_line >> 20));
+      if (line.size() > longest_line) return line;
     }
     if (lines_read_ == 1 && line.starts_with("\uFEFF")) line.erase(0, 3);
     if (line.ends_with('\r')) line.pop_back();

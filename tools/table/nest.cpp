@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "jacana/sparse.hpp"
 #include "tools/table/class.hpp"
 
@@ -107,7 +109,10 @@ std::optional<Tensor> data_leaf(const Value& leaf) {
 ContainerPtr open_like(const Container& container, const Value& nest, std::string_view what) {
   ContainerPtr other = nest.open();
   if (other && other->is_dict() == container.is_dict() && other->items.size() == container.items.size()) {
-    return other;
+    // Keys in another order are searched for, and a host's dict has no index until it becomes a `Value`.
+    const bool in_order =
+        !other->is_dict() || std::ranges::equal(container.keys, other->keys, &Value::same_as);
+    return in_order ? other : Value(*other).open();
   }
   throw ValueError(fmt::format("{} must have a {} of {} where it has {}.", what,
                                container.is_dict() ? "dict" : "list or tuple", container.items.size(),

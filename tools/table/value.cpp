@@ -7,6 +7,8 @@
 #include <limits>
 #include <utility>
 
+#include "tools/table/key_index.hpp"
+
 namespace jacana::tools {
 namespace {
 
@@ -25,6 +27,25 @@ Value keyed(Container::Kind kind, Value type, const std::vector<Named>& entries)
     container.items.push_back(value);
   }
   return container;
+}
+
+/// An object may hold values that `depth` cannot see, as a pullback does, so a chain of them has no bound.
+/// Those that lie deep are left to the outermost call, which keeps recursion off the stack's end.
+void release(ObjectPtr& object) {
+  constexpr int deepest = 16;
+  thread_local struct {
+    int depth = 0;
+    std::vector<ObjectPtr>* postponed = nullptr;
+  } releases;
+  if (releases.depth == deepest) return releases.postponed->push_back(std::move(object));
+  std::vector<ObjectPtr> postponed;
+  if (releases.depth++ == 0) releases.postponed = &postponed;
+  object.reset();
+  while (!postponed.empty()) {
+    const ObjectPtr next = std::move(postponed.back());
+    postponed.pop_back();
+  }
+  --releases.depth;
 }
 
 }  // namespace
@@ -50,6 +71,7 @@ Value::Value(Container value) {
   for (const Value& item : value.items) deepest = std::max(deepest, item.depth());
   for (const Value& key : value.keys) deepest = std::max(deepest, key.depth());
   value.depth = checked_nesting(deepest + 1);
+  value.index = value.keys.size() < KeyIndex::fewest_keys ? nullptr : std::make_shared<const KeyIndex>();
   held_ = std::make_shared<const Container>(std::move(value));
 }
 
@@ -57,7 +79,10 @@ Value::Value(const Value& other) = default;
 Value::Value(Value&& other) noexcept = default;
 Value& Value::operator=(const Value& other) = default;
 Value& Value::operator=(Value&& other) noexcept = default;
-Value::~Value() = default;
+
+Value::~Value() {
+  if (auto* object = std::get_if<ObjectPtr>(&held_); object && object->use_count() == 1) release(*object);
+}
 
 const Object* Value::object() const {
   const auto* object = get<ObjectPtr>();
@@ -122,8 +147,8 @@ bool Value::same_as(const Value& other) const {
 }
 
 const Value* Container::find(const Value& key) const {
-  const auto found = std::ranges::find_if(keys, [&](const Value& own) { return own.same_as(key); });
-  return found == keys.end() ? nullptr : &items[found - keys.begin()];
+  const std::size_t position = index ? index->position_of(keys, key) : scan_for(keys, key);
+  return position == keys.size() ? nullptr : &items[position];
 }
 
 Value tuple_of(Values items) { return Container{.kind = Container::Kind::tuple, .items = std::move(items)}; }

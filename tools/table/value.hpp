@@ -9,6 +9,7 @@
 namespace jacana::tools {
 
 class Instance;
+class KeyIndex;
 class Object;
 struct Container;
 using ObjectPtr = std::shared_ptr<const Object>;
@@ -80,6 +81,8 @@ struct Container {
   Values keys;    ///< A dict's keys, or a record's field names.
   Value type;     ///< A record's name, or the host's class if it is not the plain one.
   int depth = 0;  ///< Set when it becomes a `Value`.
+  /// Set then too, if the keys are many.
+  std::shared_ptr<const KeyIndex> index;
 
   bool is_dict() const { return kind == Kind::dict; }
   /// Null if there is no such key or field.

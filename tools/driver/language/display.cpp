@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <system_error>
 
+#include "jacana/interrupt.hpp"
 #include "tools/table/class.hpp"
 
 namespace jacana::driver {
@@ -13,6 +14,8 @@ namespace {
 
 using tools::Container;
 using tools::Value;
+
+constexpr std::size_t widest = 100;
 
 std::string represent_real(double value) {
   const std::string text = std::isnan(value) ? "nan" : fmt::format("{}", value);
@@ -28,9 +31,9 @@ std::string quoted(std::string_view text) {
   return shown + "'";
 }
 
-/// `text` after `label`, with its later lines moved in as far.
+/// `text` after `label`, with its later lines moved in as far, up to a line's width.
 std::string after(std::string label, std::string_view text) {
-  const std::size_t indent = label.size();
+  const std::size_t indent = std::min(label.size(), widest);
   for (const char letter : text) {
     label += letter;
     if (letter == '\n') label.append(indent, ' ');
@@ -41,7 +44,6 @@ std::string after(std::string label, std::string_view text) {
 /// On one line if that is short, or else an item to a line.
 std::string enclose(const std::string& opening, const std::vector<std::string>& items,
                     std::string_view closing) {
-  constexpr std::size_t widest = 100;
   std::size_t width = opening.size();
   std::size_t longest = 0;
   for (const std::string& item : items) {
@@ -57,6 +59,8 @@ std::string enclose(const std::string& opening, const std::vector<std::string>& 
 }
 
 std::string represent_container(const Container& container) {
+  // A few steps that each put a list in another twice make more items than could ever be shown.
+  if (withdraw_interrupt()) throw Interrupted();
   std::vector<std::string> items;
   for (std::size_t i = 0; i < container.items.size(); ++i) {
     std::string label;

@@ -113,17 +113,23 @@ Value Evaluator::chain(const Node& node) {
 Value Evaluator::dict(const Node& node) {
   tools::Container dict{.kind = tools::Container::Kind::dict};
   for (std::size_t i = 0; i < node.children.size(); i += 2) {
-    const Value key = evaluate(node.children[i]);
-    if (dict.find(key)) throw ValueError(fmt::format("the key {} is given twice.", represent(key)));
+    dict.keys.push_back(evaluate(node.children[i]));
     dict.items.push_back(evaluate(node.children[i + 1]));
-    dict.keys.push_back(key);
   }
-  return dict;
+  // Only a finished dict is quick to search.
+  Value value = std::move(dict);
+  const tools::ContainerPtr whole = value.open();
+  for (std::size_t i = 0; i < whole->keys.size(); ++i) {
+    const Value* first = whole->find(whole->keys[i]);
+    if (first && first != &whole->items[i])
+      throw ValueError(fmt::format("the key {} is given twice.", represent(whole->keys[i])));
+  }
+  return value;
 }
 
 Value Evaluator::comprehension(const Node& node) {
   const std::vector<Node>& parts = node.children;
-  Names scope = locals_ ? *locals_ : Names();
+  Names scope = locals_ ? mentioned_in(node, *locals_) : Names();
   Evaluator inner(program_, globals_, &scope);
   tools::Values items;
   for (const Value& item : Sequence(evaluate(parts[2])).items()) {

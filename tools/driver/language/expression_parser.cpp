@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 namespace jacana::driver {
 namespace {
@@ -250,10 +251,10 @@ Node ExpressionParser::loop_target() {
 Node ExpressionParser::parameters(std::string name, std::string_view closing) {
   Node function = node(Kind::function);
   function.text = std::move(name);
-  while (!sees(closing)) {
+  for (std::set<std::string> taken; !sees(closing);) {
     Node parameter = node(Kind::name);
     parameter.text = expect_name();
-    if (std::ranges::find(function.children, parameter.text, &Node::text) != function.children.end()) {
+    if (!taken.insert(parameter.text).second) {
       refuse(parameter.offset, fmt::format("two parameters are named '{}'", parameter.text));
     }
     if (accept("=")) {

@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "jacana/elementwise.hpp"
+#include "jacana/interrupt.hpp"
 #include "jacana/products.hpp"
 #include "jacana/sparse.hpp"
 #include "tools/table/class.hpp"
@@ -126,6 +127,7 @@ bool are_equal(const Value& left, const Value& right) {
     return is_true(apply_binary("==", left, right));
   }
   if (!is_sequence(left) || !is_sequence(right)) return left.same_as(right);
+  if (withdraw_interrupt()) throw Interrupted();
   return std::ranges::equal(left.open()->items, right.open()->items, are_equal);
 }
 

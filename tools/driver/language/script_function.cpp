@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 
 #include "tools/driver/language/evaluator.hpp"
 
@@ -13,7 +14,8 @@ class ScriptFunction final : public tools::Object, public std::enable_shared_fro
  public:
   ScriptFunction(const ProgramPtr& program, const Node& definition, Names& globals, Names* locals)
       : program_(program), definition_(definition), globals_(globals), is_local_(locals != nullptr) {
-    if (locals) capture(definition.children.back(), *locals);
+    for (const Node& parameter : parameters()) parameter_names_.insert(parameter.text);
+    if (locals) capture(*locals);
     Evaluator evaluator(program, globals, locals);
     for (const Node& parameter : parameters()) {
       if (!parameter.children.empty())
@@ -43,21 +45,15 @@ class ScriptFunction final : public tools::Object, public std::enable_shared_fro
     return std::span(definition_.children).first(definition_.children.size() - 1);
   }
 
-  bool has_parameter(const std::string& name) const {
-    return std::ranges::find(parameters(), name, &Node::text) != parameters().end();
-  }
-
   void keep(Names& names, const std::string& name, const Value& value) {
     depth_ = std::max(depth_, tools::checked_nesting(value.depth() + 1));
     names.emplace(name, value);
   }
 
-  void capture(const Node& node, const Names& locals) {
-    const auto found = node.kind == Node::Kind::name ? locals.find(node.text) : locals.end();
-    if (found != locals.end() && node.text != definition_.text && !has_parameter(node.text)) {
-      keep(captured_, found->first, found->second);
+  void capture(const Names& locals) {
+    for (const auto& [name, value] : mentioned_in(definition_.children.back(), locals)) {
+      if (name != definition_.text && !parameter_names_.contains(name)) keep(captured_, name, value);
     }
-    for (const Node& child : node.children) capture(child, locals);
   }
 
   Names bind(const tools::Arguments& arguments) const {
@@ -66,7 +62,7 @@ class ScriptFunction final : public tools::Object, public std::enable_shared_fro
     Names locals;
     for (std::size_t i = 0; i < given.size(); ++i) locals.emplace(parameters()[i].text, given[i]);
     for (const auto& [name, value] : arguments.keywords) {
-      if (!has_parameter(name)) refuse(fmt::format("there is no keyword '{}'", name));
+      if (!parameter_names_.contains(name)) refuse(fmt::format("there is no keyword '{}'", name));
       if (!locals.emplace(name, value).second) refuse(fmt::format("'{}' is given twice", name));
     }
     locals.insert(defaults_.begin(), defaults_.end());
@@ -84,12 +80,26 @@ class ScriptFunction final : public tools::Object, public std::enable_shared_fro
   const Node& definition_;
   Names& globals_;
   bool is_local_;
+  std::set<std::string_view> parameter_names_;
   Names captured_;
   Names defaults_;
   int depth_ = 0;
 };
 
+void add_mentioned(const Node& node, const Names& names, Names& mentioned) {
+  if (node.kind == Node::Kind::name) {
+    if (const auto found = names.find(node.text); found != names.end()) mentioned.insert(*found);
+  }
+  for (const Node& child : node.children) add_mentioned(child, names, mentioned);
+}
+
 }  // namespace
+
+Names mentioned_in(const Node& node, const Names& names) {
+  Names mentioned;
+  add_mentioned(node, names, mentioned);
+  return mentioned;
+}
 
 Value make_function(const ProgramPtr& program, const Node& definition, Names& globals, Names* locals) {
   return tools::ObjectPtr(std::make_shared<const ScriptFunction>(program, definition, globals, locals));
