@@ -35,4 +35,7 @@ if(NOT JACANA_BUILD_C)
 endif()
 
 add_subdirectory(gpu)
+if(JACANA_BUILD_DRIVER)
+  add_subdirectory(fuzz)
+endif()
 include(examples.cmake)
