@@ -8,9 +8,14 @@ target_include_directories(jacana_test_main PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(jacana_test_main PUBLIC Catch2::Catch2)
 
 # What the tests of the runtime share with those of the GPU.
-file(GLOB runtime_support CONFIGURE_DEPENDS runtime/support.cpp runtime/random_*.cpp)
+file(GLOB runtime_support CONFIGURE_DEPENDS runtime/support.cpp random/*.cpp random/steps/*.cpp)
+list(FILTER runtime_support EXCLUDE REGEX "/search\\.cpp$")
 add_library(jacana_test_support STATIC ${runtime_support})
 target_link_libraries(jacana_test_support PUBLIC jacana_test_main jacana_runtime)
+jacana_precompile_headers(jacana_test_support <random>)
+
+add_executable(search_programs random/search.cpp)
+target_link_libraries(search_programs PRIVATE jacana_test_support)
 
 # One program for each folder of tests.
 function(jacana_add_tests folder)

@@ -4,7 +4,7 @@
 #include "jit/exec/evaluate.hpp"
 #include "runtime/tensor/tensor_data.hpp"
 #include "runtime/trace/context.hpp"
-#include "tests/runtime/random_program.hpp"
+#include "tests/random/program.hpp"
 #include "tests/runtime/support.hpp"
 #include "tests/support/catch.hpp"
 
@@ -14,6 +14,11 @@ namespace {
 // Few, because NVRTC takes about a second over each.
 constexpr unsigned exact_programs = 48;
 constexpr unsigned smooth_programs = 12;
+
+RandomProgram exact_program(unsigned seed) { return random_program(seed, Kind::exact); }
+RandomProgram smooth_program(unsigned seed) {
+  return random_program(seed, Kind::smooth, forward_only | reverse_only);
+}
 
 JacobianOptions options_for(unsigned seed) {
   return {.mode = seed % 2 == 0 ? Mode::forward : Mode::reverse,
@@ -28,10 +33,11 @@ Function on_any_device(const RandomProgram& program) {
   };
 }
 
-/// A random permutation sorts.
-bool calls_a_library(const std::string& description) {
-  return std::ranges::any_of(std::array{" sort ", " random ", " linalg ", " fft "},
-                             [&](const char* step) { return description.find(step) != std::string::npos; });
+Tensors inputs_on_gpu(const RandomProgram& program) {
+  Tensors inputs = program.inputs();
+  for (Tensor& input : inputs) input = input.to_device("cuda");
+  eval(inputs);
+  return inputs;
 }
 
 std::set<std::string> sources_of(const Tensors& results) {
@@ -59,15 +65,14 @@ TEST_CASE("random programs give the CPU's bits on a GPU", "[gpu][differential]")
   const SavedSettings saved;
   exec::set_guard_pages_enabled(true);
   for (const unsigned seed : seeds(exact_programs)) {
-    const RandomProgram program(seed, RandomProgram::Kind::exact);
-    const std::string description = program.describe();
-    INFO(description);
+    const RandomProgram program = exact_program(seed);
+    INFO(program.source());
     const Tensors wanted = program(program.inputs());
-    const Tensors inputs = program.inputs("cuda");
+    const Tensors inputs = inputs_on_gpu(program);
     reset_stats();
     const Tensors got = on_any_device(program)(inputs);
     eval(got);
-    if (!calls_a_library(description)) CHECK(stats().host_fallbacks == 0);
+    if ((program.traits() & on_host) == 0) CHECK(stats().host_fallbacks == 0);
     for (std::size_t i = 0; i < wanted.size(); ++i) CHECK(difference(got[i], wanted[i], 0, true) == "");
   }
 }
@@ -76,9 +81,9 @@ TEST_CASE("the Jacobians of random programs on a GPU agree with the CPU's", "[gp
   const SavedSettings saved;
   exec::set_guard_pages_enabled(true);
   for (const unsigned seed : seeds(smooth_programs)) {
-    const RandomProgram program(seed, RandomProgram::Kind::smooth);
-    INFO(program.describe());
-    const Tensor got = jacobian(on_any_device(program), options_for(seed))(program.inputs("cuda")[0]);
+    const RandomProgram program = smooth_program(seed);
+    INFO(program.source());
+    const Tensor got = jacobian(on_any_device(program), options_for(seed))(inputs_on_gpu(program)[0]);
     CHECK(got.device() == "cuda");
     CHECK(difference(got, jacobian(program, {.mode = Mode::reverse})(program.inputs()[0]), 1e-11) == "");
   }
@@ -87,11 +92,11 @@ TEST_CASE("the Jacobians of random programs on a GPU agree with the CPU's", "[gp
 TEST_CASE("the kernels of random programs compile to cubins, with no approximate instruction", "[nvrtc]") {
   std::set<std::string> sources;
   for (const unsigned seed : seeds(exact_programs)) {
-    const RandomProgram program(seed, RandomProgram::Kind::exact);
+    const RandomProgram program = exact_program(seed);
     sources.merge(sources_of(program(program.inputs())));
   }
   for (const unsigned seed : seeds(smooth_programs)) {
-    const RandomProgram program(seed, RandomProgram::Kind::smooth);
+    const RandomProgram program = smooth_program(seed);
     sources.merge(sources_of(jacobian(program, options_for(seed))(program.inputs())));
   }
   REQUIRE(!sources.empty());

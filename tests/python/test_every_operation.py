@@ -1,7 +1,9 @@
 """Takes each line of operations.py through every transform, so that no rule can be missing."""
 
 import math
+import re
 import zlib
+from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -109,6 +111,15 @@ def test_every_public_function_is_in_the_table():
         if callable(value) and not isinstance(value, type) and not name.startswith("_")
     }
     assert public - set(NOT_OPERATIONS.split()) == {case.name for case in CASES}
+
+
+def test_every_operation_is_in_the_random_programs():
+    steps = (Path(__file__).parents[1] / "random/steps").glob("*.cpp")
+    code = re.sub(r'//.*|".*?"', "", "".join(path.read_text() for path in steps))
+    spelt_otherwise = {"std": "stddev", "unique_counts": "unique_all", "unique_inverse": "unique_all"}
+    names = {spelt_otherwise.get(case.name, case.name).split(".")[-1] for case in CASES}
+    # These leave their elements open.
+    assert names - set(re.findall(r"\w+", code)) <= {"empty", "empty_like"}
 
 
 @over(CASES)
