@@ -5,8 +5,9 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=$root/build
 venv=$build/venv
 
-build_packages=(g++ cmake ninja-build libasmjit-dev libtbb-dev libfmt-dev libeigen3-dev libfast-float-dev
-  libcli11-dev libdlpack-dev libedit-dev libzip-dev nlohmann-json3-dev)
+library_packages=(libasmjit-dev libtbb-dev libfmt-dev libeigen3-dev libfast-float-dev libcli11-dev libdlpack-dev
+  libedit-dev libzip-dev nlohmann-json3-dev)
+build_packages=(g++ cmake ninja-build "${library_packages[@]}")
 test_packages=(pkg-config catch2 libmpfr-dev libopenmpi-dev openmpi-bin)
 
 # Installs those of the given Debian packages that are missing.
