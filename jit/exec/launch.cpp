@@ -86,8 +86,7 @@ class ProductLaunch {
   bool interpreted() const { return interpreted_->load(std::memory_order_relaxed); }
 
   void operator()(void* const* slots) const {
-    compute(product_, step_.a.start(slots, product_.dtype), step_.b.start(slots, product_.dtype),
-            slots[step_.result]);
+    compute(step_.a.start(slots, product_.dtype), step_.b.start(slots, product_.dtype), slots[step_.result]);
     count_launch(interpreted());
   }
 
@@ -96,20 +95,18 @@ class ProductLaunch {
     if (begin >= step_.parallel_extent) return;
     const int axis = step_.parallel_axis;
     const bool by_rows = axis == std::ssize(product_.batch_extents);
-    MatrixProduct piece = product_;
-    piece.may_use_threads = false;
-    (by_rows ? piece.rows : piece.batch_extents[axis]) = std::min(end, step_.parallel_extent) - begin;
     const auto start = [&](const passes::StridedOperand& operand, std::int64_t index) {
-      return static_cast<const std::byte*>(operand.start(slots, piece.dtype)) +
-             (index * operand.strides[axis] * itemsize(piece.dtype));
+      return static_cast<const std::byte*>(operand.start(slots, product_.dtype)) +
+             (index * operand.strides[axis] * itemsize(product_.dtype));
     };
-    compute(piece, start(step_.a, begin), start(step_.b, by_rows ? 0 : begin),
-            static_cast<std::byte*>(slots[step_.result]) + (begin * step_.buffers.back().bytes_per_index));
+    compute(start(step_.a, begin), start(step_.b, by_rows ? 0 : begin),
+            static_cast<std::byte*>(slots[step_.result]) + (begin * step_.buffers.back().bytes_per_index),
+            ProductPiece{axis, std::min(end, step_.parallel_extent) - begin});
   }
 
  private:
-  void compute(const MatrixProduct& product, const void* a, const void* b, void* c) const {
-    if (multiply(product, isa_, a, b, c) && !interpreted()) *interpreted_ = true;
+  void compute(const void* a, const void* b, void* c, std::optional<ProductPiece> piece = {}) const {
+    if (multiply(product_, isa_, a, b, c, piece) && !interpreted()) *interpreted_ = true;
   }
 
   passes::ProductStep step_;

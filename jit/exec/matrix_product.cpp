@@ -57,12 +57,14 @@ Workspace& workspace() {
 
 class Multiplication {
  public:
-  Multiplication(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b)
+  Multiplication(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b,
+                 std::optional<ProductPiece> piece)
       : product_(product),
+        piece_(piece),
         kernels_{isa, product.dtype == float64 ? 8 : 4},
         size_(kernels_.size),
-        a_{static_cast<const std::byte*>(a), product.rows, product.depth, product.a.row_stride,
-           product.a.column_stride},
+        a_{static_cast<const std::byte*>(a), extent(std::ssize(product.batch_extents)), product.depth,
+           product.a.row_stride, product.a.column_stride},
         b_{static_cast<const std::byte*>(b), product.columns, product.depth, product.b.column_stride,
            product.b.row_stride},
         batch_rank_(std::ssize(product.batch_extents)) {
@@ -87,18 +89,24 @@ class Multiplication {
   bool ran_portable() const { return kernels_.ran_portable; }
 
  private:
+  /// Of a batch axis or, after those, of the rows.
+  int64_t extent(int64_t axis) const {
+    if (piece_ && piece_->axis == axis) return piece_->extent;
+    return axis < std::ssize(product_.batch_extents) ? product_.batch_extents[axis] : product_.rows;
+  }
+
   /// Makes the matrices as large as possible, and turns a product with a vector so that the lanes are full.
   void arrange() {
     for (; batch_rank_ > 0; --batch_rank_) {
-      const int64_t extent = product_.batch_extents[batch_rank_ - 1];
+      const int64_t matrices = extent(batch_rank_ - 1);
       const int64_t stride = product_.a.batch_strides[batch_rank_ - 1];
-      if (extent == 1) continue;
+      if (matrices == 1) continue;
       if (product_.b.batch_strides[batch_rank_ - 1] != 0) break;
       if (a_.count == 1) a_.line_stride = stride;
       if (stride != a_.count * a_.line_stride) break;
-      a_.count *= extent;
+      a_.count *= matrices;
     }
-    for (int64_t axis = 0; axis < batch_rank_; ++axis) batches_ *= product_.batch_extents[axis];
+    for (int64_t axis = 0; axis < batch_rank_; ++axis) batches_ *= extent(axis);
     if (b_.count == 1) b_.line_stride = 1;
     uses_dots_ = kernels_.isa != ir::Isa::portable && a_.depth_stride == 1 && b_.depth_stride == 1 &&
                  a_.depth >= shallowest_dot && std::min(a_.count, b_.count) <= dot_lines;
@@ -139,7 +147,7 @@ class Multiplication {
     const double vectors = static_cast<double>(ceil_div(b_.count * size_, x86::vector_bytes(kernels_.isa)));
     // Two multiply-adds a cycle, and a few cycles to bring in each vector of b and to write each of c.
     const double per_vector = (static_cast<double>(a_.count + 8) * static_cast<double>(a_.depth + 8)) / 2;
-    if (product_.may_use_threads) cycles_ = static_cast<double>(batches_) * vectors * per_vector;
+    if (!piece_) cycles_ = static_cast<double>(batches_) * vectors * per_vector;
     while (worth_threads(cycles_) && task_count() < int64_t{4} * thread_count()) {
       // Halving the rows packs b once more, and halving the columns reads a once more.
       const bool may_cut_rows = block_rows_ >= 2 * row_step;
@@ -162,8 +170,8 @@ class Multiplication {
   std::pair<Lines, Lines> matrices(int64_t batch) const {
     std::pair pair(a_, b_);
     for (int64_t axis = batch_rank_ - 1; axis >= 0; --axis) {
-      const int64_t bytes = batch % product_.batch_extents[axis] * size_;
-      batch /= product_.batch_extents[axis];
+      const int64_t bytes = batch % extent(axis) * size_;
+      batch /= extent(axis);
       (swapped_ ? pair.second : pair.first).data += bytes * product_.a.batch_strides[axis];
       (swapped_ ? pair.first : pair.second).data += bytes * product_.b.batch_strides[axis];
     }
@@ -275,6 +283,7 @@ class Multiplication {
   }
 
   const MatrixProduct& product_;
+  std::optional<ProductPiece> piece_;
   ProductKernels kernels_;
   int64_t size_;
   Lines a_;
@@ -295,9 +304,10 @@ class Multiplication {
 
 }  // namespace
 
-bool multiply(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b, void* c) {
+bool multiply(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b, void* c,
+              std::optional<ProductPiece> piece) {
   const IeeeMode mode;
-  const Multiplication multiplication(product, isa, a, b);
+  const Multiplication multiplication(product, isa, a, b, piece);
   multiplication.run(static_cast<std::byte*>(c));
   return multiplication.ran_portable();
 }

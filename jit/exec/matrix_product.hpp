@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "jacana/dtype.hpp"
@@ -24,11 +25,18 @@ struct MatrixProduct {
   std::int64_t depth = 0;
   Operand a;
   Operand b;
-  bool may_use_threads = true;
+};
+
+/// The start of a product, computed on the caller's thread. The axis is a batch axis or, after those, the
+/// rows.
+struct ProductPiece {
+  int axis = 0;
+  std::int64_t extent = 0;
 };
 
 /// Gives the same bits for any number of threads. Touches no memory outside the three operands.
 /// Returns whether any of it took the portable path.
-bool multiply(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b, void* c);
+bool multiply(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b, void* c,
+              std::optional<ProductPiece> piece = {});
 
 }  // namespace jacana::exec

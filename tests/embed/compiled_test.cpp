@@ -20,6 +20,8 @@ struct Case {
 
 Tensor mixed(const Tensor& x) { return tanh(matmul(x, transpose(x)) / 8); }
 
+Tensor mixed_batch(const Tensor& x) { return tanh(matmul(x * x, x) / 8); }
+
 Tensor scanned(const Tensor& x, const Tensor& start, const std::function<Tensor(const Tensor&)>& step,
                int length) {
   const auto body = [&](const Tensors& carry, const Tensors&) { return ScanResult{{step(carry[0])}}; };
@@ -37,6 +39,9 @@ std::vector<Case> cases() {
          return Tensors{y, x, y};
        }},
       {"a constant", {4}, [c = asarray({1.0, 2.0, 3.0, 4.0})](const Tensor& x) { return Tensors{x * c, c}; }},
+      {"batched products in a band",
+       {1024, 24, 24},
+       [](const Tensor& x) { return sum(mixed_batch(x), {.axis = 2}); }},
       {"no elements", {0}, [](const Tensor& x) { return Tensors{exp(x), sum(x)}; }},
       {"a large kernel", {100'000}, [](const Tensor& x) { return x * x; }},
       {"a packed product", {96, 200}, mixed},
