@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "jit/exec/ieee_mode.hpp"
 #include "jit/exec/lru_cache.hpp"
-#include "jit/exec/parallel.hpp"
 #include "jit/exec/program.hpp"
 
 namespace jacana::exec {

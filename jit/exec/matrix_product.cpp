@@ -4,6 +4,7 @@
 #include <array>
 #include <memory>
 
+#include "jit/exec/ieee_mode.hpp"
 #include "jit/exec/parallel.hpp"
 #include "jit/exec/per_thread.hpp"
 #include "jit/exec/product_kernels.hpp"

@@ -2,16 +2,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cfenv>
 #include <cmath>
 #include <exception>
 #include <thread>
 
-#ifdef __x86_64__
-#include <xmmintrin.h>
-#endif
-
 #include "jacana/interrupt.hpp"
+#include "jit/exec/ieee_mode.hpp"
 #include "jit/exec/interrupt.hpp"
 #include "jit/exec/reserve.hpp"
 #include "jit/exec/settings.hpp"
@@ -25,25 +21,6 @@ int usable_threads() {
 }
 
 }  // namespace
-
-#ifdef __x86_64__
-namespace {
-constexpr unsigned ieee_control = 0x1f80;
-constexpr unsigned control_bits = 0xffc0;
-}  // namespace
-
-// Writing the register is slow, and it is almost always right already.
-IeeeMode::IeeeMode() : saved_(_mm_getcsr()) {
-  if ((saved_ & control_bits) != ieee_control) _mm_setcsr(ieee_control);
-}
-
-IeeeMode::~IeeeMode() {
-  if ((saved_ & control_bits) != ieee_control) _mm_setcsr(saved_);
-}
-#else
-IeeeMode::IeeeMode() : saved_(std::fegetround()) { std::fesetround(FE_TONEAREST); }
-IeeeMode::~IeeeMode() { std::fesetround(static_cast<int>(saved_)); }
-#endif
 
 bool worth_threads(double cycles) { return cycles >= least_parallel_cycles && usable_threads() > 1; }
 

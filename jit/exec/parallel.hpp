@@ -5,18 +5,6 @@
 
 namespace jacana::exec {
 
-/// While it lives, this thread rounds to nearest, keeps subnormals and does not trap.
-class IeeeMode {
- public:
-  IeeeMode();
-  IeeeMode(const IeeeMode&) = delete;
-  IeeeMode& operator=(const IeeeMode&) = delete;
-  ~IeeeMode();
-
- private:
-  unsigned saved_;
-};
-
 /// Waking a worker costs about as much as this.
 inline constexpr double least_parallel_cycles = 120e3;
 

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "jacana/elementwise.hpp"
-#include "jit/exec/parallel.hpp"
 #include "runtime/ops/control/host_call.hpp"
+#include "jit/exec/ieee_mode.hpp"
 
 namespace jacana::jd {
 namespace {

@@ -6,9 +6,9 @@
 
 #include "jacana/compiled.hpp"
 #include "jit/exec/memory.hpp"
-#include "jit/exec/parallel.hpp"
 #include "jit/exec/reserve.hpp"
 #include "runtime/trace/jit.hpp"
+#include "jit/exec/ieee_mode.hpp"
 
 namespace jacana {
 namespace {

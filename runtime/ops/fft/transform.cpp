@@ -12,6 +12,7 @@
 #include "runtime/ops/memberwise_routine.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/trace/primitive.hpp"
+#include "jit/exec/ieee_mode.hpp"
 
 namespace jacana::ops {
 namespace {

@@ -7,6 +7,7 @@
 #include "runtime/ops/memberwise_routine.hpp"
 #include "runtime/ops/transfer.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "jit/exec/ieee_mode.hpp"
 
 namespace jacana::ops {
 namespace {
