@@ -102,7 +102,8 @@ Gpu& Gpu::get(ir::Device device) {
 Gpu::Gpu(ir::Device device)
     : device_(device),
       architecture_(architecture_for(capability_of(device))),
-      multiprocessors_(attribute_of(device, multiprocessor_count_attribute)) {
+      multiprocessors_(attribute_of(device, multiprocessor_count_attribute)),
+      reads_pageable_memory_(attribute_of(device, host_page_tables_attribute) != 0) {
   driver().retain_primary_context(&context_, handle_of(device));
   const Current current(*this);
   driver().create_stream(&stream_, non_blocking_stream);
@@ -119,7 +120,7 @@ Handle Gpu::stream() const { return recording == this ? recording_stream_ : stre
 void Gpu::upload(void* to, const void* from, std::int64_t bytes, bool may_be_pinned) const {
   const Current current(*this);
   driver().upload(address_of(to), from, bytes, stream_);
-  if (may_be_pinned) driver().synchronize_stream(stream_);
+  if (may_be_pinned || reads_pageable_memory_) driver().synchronize_stream(stream_);
 }
 
 void Gpu::download(void* to, const void* from, std::int64_t bytes) const {

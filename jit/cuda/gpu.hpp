@@ -40,8 +40,9 @@ class Gpu {
   /// Where this thread's work goes: inside `record`, to the recording.
   Handle stream() const;
 
-  /// The host's memory is free for other use when these two return. The driver reads pageable memory at once,
-  /// but someone else's may be pinned, and then we have to wait.
+  /// The host's memory is free for other use when these two return. A driver that has to stage pageable
+  /// memory reads it at once. We wait if it need not: someone else's memory may be pinned, and some devices,
+  /// such as Grace Hopper, read through the host's page tables.
   void upload(void* to, const void* from, std::int64_t bytes, bool may_be_pinned = false) const;
   void download(void* to, const void* from, std::int64_t bytes) const;
   void copy(void* to, const void* from, std::int64_t bytes) const;
@@ -65,6 +66,7 @@ class Gpu {
   ir::Device device_;
   Architecture architecture_;
   int multiprocessors_ = 0;
+  bool reads_pageable_memory_ = false;
   Handle context_ = nullptr;
   Handle stream_ = nullptr;
   Handle recording_stream_ = nullptr;

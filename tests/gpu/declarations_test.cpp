@@ -32,6 +32,8 @@ TEST_CASE("our declarations of the Driver API are NVIDIA's", "[gpu]") {
   static_assert(multiprocessor_count_attribute == CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   static_assert(major_capability_attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   static_assert(minor_capability_attribute == CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+  static_assert(host_page_tables_attribute ==
+                CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES);
   static_assert(non_blocking_stream == CU_STREAM_NON_BLOCKING);
   static_assert(untimed_event == CU_EVENT_DISABLE_TIMING);
   static_assert(thread_local_capture == CU_STREAM_CAPTURE_MODE_THREAD_LOCAL);

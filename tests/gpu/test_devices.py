@@ -195,6 +195,17 @@ def test_a_missing_part_is_named_and_the_cpu_still_works(environment, reason):
 
 
 @stand_in_only
+def test_an_upload_is_waited_for_where_the_gpu_reads_the_hosts_pages():
+    # Each source is freed at once, and the next takes its place.
+    code = """
+        copies = [jc.asarray([float(i)] * 100).to_device("cuda") for i in range(5)]
+        print([jc.sum(copy * rate).item() for copy in copies for rate in [1.0, 3.0]])
+    """
+    expected = [100.0 * i * rate for i in range(5) for rate in [1, 3]]
+    assert run(code, JACANA_TEST_GPU_HOST_PAGES="1") == f"{expected}\n"
+
+
+@stand_in_only
 def test_exhausted_memory_empties_the_cache_and_then_raises():
     code = """
         def filled(megabytes):

@@ -94,6 +94,8 @@ int attribute_value(CUdevice_attribute attribute) {
     case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X: return most_threads;
     case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X: return INT32_MAX;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK: return most_shared_bytes;
+    case CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES:
+      return reads_pageable_memory() ? 1 : 0;
     case CU_DEVICE_ATTRIBUTE_WARP_SIZE: return warp_size;
     default: fail(CUDA_ERROR_INVALID_VALUE, "the stand-in lacks attribute {}", static_cast<int>(attribute));
   }
@@ -107,6 +109,8 @@ CUresult api_call(const char* name, const std::function<void()>& body) {
     body();
   });
 }
+
+bool reads_pageable_memory() { return setting("JACANA_TEST_GPU_HOST_PAGES", 0) != 0; }
 
 uintptr_t new_handle() { return driver().last_handle += 8; }
 

@@ -23,6 +23,9 @@ T& required(T* pointer) {
   return *pointer;
 }
 
+/// Whether uploads read their source late, as JACANA_TEST_GPU_HOST_PAGES=1 asks.
+bool reads_pageable_memory();
+
 /// A number that no other handle has had, nor any special one.
 uintptr_t new_handle();
 

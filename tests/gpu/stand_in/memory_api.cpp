@@ -67,6 +67,9 @@ CUresult cuMemcpyHtoDAsync(CUdeviceptr target, const void* source, size_t size, 
     stream.refuse_in_capture("copying from pageable memory");
     check_host_pointer(source);
     const auto* bytes = static_cast<const std::byte*>(source);
+    if (reads_pageable_memory()) {
+      return stream.submit([to = Range(target, size), bytes, size] { std::memcpy(to.bytes(), bytes, size); });
+    }
     stream.submit([to = Range(target, size), staged = std::vector(bytes, bytes + size)] {
       std::memcpy(to.bytes(), staged.data(), staged.size());
     });
