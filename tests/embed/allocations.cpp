@@ -6,6 +6,8 @@
 
 #include <cstdlib>
 
+#include "tests/support/sanitizer.hpp"
+
 namespace {
 
 thread_local std::int64_t calls = 0;
@@ -23,7 +25,7 @@ auto counted(const char* name, Arguments... arguments) {
 }  // namespace
 
 // The address sanitizer has its own, and calls them before the program is ready. Nothing is counted there.
-#ifndef __SANITIZE_ADDRESS__
+#ifndef JACANA_SANITIZED
 extern "C" {
 void* malloc(std::size_t bytes) noexcept { return counted<malloc>("malloc", bytes); }
 void* calloc(std::size_t count, std::size_t bytes) noexcept {

@@ -5,6 +5,7 @@
 
 #include "tests/embed/allocations.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/sanitizer.hpp"
 
 namespace {
 
@@ -113,7 +114,7 @@ TEST_CASE("no run of a compiled function allocates or locks, not even the first"
   config::set_isa(widest);
 }
 
-#ifndef __SANITIZE_ADDRESS__
+#ifndef JACANA_SANITIZED
 TEST_CASE("the count sees the library's allocations", "[compiled]") {
   const Tensor x = ones({3});
   CHECK(allocations_and_locks_in([&] { eval(sin(x)); }) > 0);

@@ -1,24 +1,19 @@
 #include "tests/faults/injection.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <cstdarg>
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define JACANA_SANITIZED
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define JACANA_SANITIZED
-#endif
-#endif
+#include "tests/support/sanitizer.hpp"
 
 namespace jacana::testing {
 namespace {
@@ -50,42 +45,37 @@ bool refuses(Resource resource) {
   return true;
 }
 
-/// The definition that this program's hides.
-template <auto* function>
-auto* original(const char* name) {
-  // Not a guarded static: malloc is called before the C++ runtime is ready.
-  static constinit decltype(function) next = nullptr;
-  if (next == nullptr) next = reinterpret_cast<decltype(function)>(dlsym(RTLD_NEXT, name));
-  return next;
-}
-
 }  // namespace
 
-// NOLINTBEGIN(*-inconsistent-declaration-parameter-name)
+// NOLINTBEGIN(*-inconsistent-declaration-parameter-name, *-reserved-identifier, *-identifier-naming)
 extern "C" {
-void* malloc(std::size_t bytes) noexcept {
-  return refuses(Resource::heap) ? nullptr : original<malloc>("malloc")(bytes);
-}
+// The C library's own. They are not looked up with dlsym, which corrupts the heap if dlopen has called us.
+void* __libc_malloc(std::size_t bytes);
+void* __libc_calloc(std::size_t count, std::size_t bytes);
+void* __libc_realloc(void* block, std::size_t bytes);
+void* __libc_memalign(std::size_t alignment, std::size_t bytes);
+
+void* malloc(std::size_t bytes) noexcept { return refuses(Resource::heap) ? nullptr : __libc_malloc(bytes); }
 
 void* calloc(std::size_t count, std::size_t bytes) noexcept {
-  return refuses(Resource::heap) ? nullptr : original<calloc>("calloc")(count, bytes);
+  return refuses(Resource::heap) ? nullptr : __libc_calloc(count, bytes);
 }
 
 void* realloc(void* block, std::size_t bytes) noexcept {
-  return refuses(Resource::heap) ? nullptr : original<realloc>("realloc")(block, bytes);
+  return refuses(Resource::heap) ? nullptr : __libc_realloc(block, bytes);
 }
 
 void* aligned_alloc(std::size_t alignment, std::size_t bytes) noexcept {
-  return refuses(Resource::heap) ? nullptr : original<aligned_alloc>("aligned_alloc")(alignment, bytes);
+  return refuses(Resource::heap) ? nullptr : __libc_memalign(alignment, bytes);
 }
 
 void* mmap(void* at, std::size_t bytes, int protection, int flags, int file, off_t offset) noexcept {
   if (refuses(Resource::pages)) return MAP_FAILED;
-  return original<mmap>("mmap")(at, bytes, protection, flags, file, offset);
+  return std::bit_cast<void*>(syscall(SYS_mmap, at, bytes, protection, flags, file, offset));
 }
 
 int mprotect(void* at, std::size_t bytes, int protection) noexcept {
-  return refuses(Resource::pages) ? -1 : original<mprotect>("mprotect")(at, bytes, protection);
+  return refuses(Resource::pages) ? -1 : static_cast<int>(syscall(SYS_mprotect, at, bytes, protection));
 }
 
 int open(const char* path, int flags, ...) {
@@ -100,21 +90,23 @@ int open(const char* path, int flags, ...) {
 ssize_t write(int file, const void* data, std::size_t bytes) {
   // Short writes, so that faults also fall in the middle of a tensor.
   if (active != nullptr) bytes = std::min<std::size_t>(bytes, 500);
-  return refuses(Resource::files) ? -1 : original<write>("write")(file, data, bytes);
+  return refuses(Resource::files) ? -1 : syscall(SYS_write, file, data, bytes);
 }
 
 // No test waits for the disk.
 int fsync(int /*file*/) { return refuses(Resource::files) ? -1 : 0; }
 
 int linkat(int from_folder, const char* from, int to_folder, const char* to, int flags) noexcept {
-  return refuses(Resource::files) ? -1 : original<linkat>("linkat")(from_folder, from, to_folder, to, flags);
+  return refuses(Resource::files)
+             ? -1
+             : static_cast<int>(syscall(SYS_linkat, from_folder, from, to_folder, to, flags));
 }
 
 int rename(const char* from, const char* to) noexcept {
   return refuses(Resource::files) ? -1 : renameat(AT_FDCWD, from, AT_FDCWD, to);
 }
 }
-// NOLINTEND(*-inconsistent-declaration-parameter-name)
+// NOLINTEND(*-inconsistent-declaration-parameter-name, *-reserved-identifier, *-identifier-naming)
 #endif
 
 }  // namespace jacana::testing
