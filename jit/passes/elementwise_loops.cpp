@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "jit/passes/layout.hpp"
+#include "jit/passes/traits.hpp"
 
 namespace jacana::passes {
 namespace {

@@ -9,6 +9,8 @@
 #include "jit/passes/contraction.hpp"
 #include "jit/passes/layout.hpp"
 #include "jit/passes/sampler.hpp"
+#include "jit/passes/tiling.hpp"
+#include "jit/passes/traits.hpp"
 
 namespace jacana::passes {
 namespace {
@@ -28,29 +30,6 @@ constexpr double idle_lane_penalty = 8;
 /// Up to this size an elementwise tensor is unrolled like any other, so that it fuses with its siblings.
 constexpr std::int64_t largest_unrolled_flat = 4;
 
-/// A tensor's elements as a nest of loops sees them: one index for each position on the unrolled axes.
-struct Tiling {
-  Shape extents;
-  std::vector<IndexMap> indices;
-  bool flat = false;
-};
-
-Tiling tile(const Shape& shape, const std::vector<int>& loops) {
-  const auto rank = static_cast<int>(shape.size());
-  Tiling tiling;
-  IndexMap index(rank, static_cast<int>(loops.size()));
-  for (const int axis : loops) {
-    index.coefficient(axis, static_cast<int>(tiling.extents.size())) = 1;
-    tiling.extents.push_back(shape[axis]);
-  }
-  std::vector<int> unrolled;
-  for (int axis = 0; axis < rank; ++axis) {
-    if (index.is_constant(axis)) unrolled.push_back(axis);
-  }
-  tiling.indices = unroll(index, unrolled, shape);
-  return tiling;
-}
-
 std::vector<int> all_axes(const Shape& shape) {
   std::vector<int> axes;
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
@@ -58,8 +37,6 @@ std::vector<int> all_axes(const Shape& shape) {
   }
   return axes;
 }
-
-Tiling flat_tiling(std::int64_t size) { return {{size}, {IndexMap::identity(1)}, true}; }
 
 class Fuser {
  public:
@@ -241,7 +218,8 @@ class Fuser {
     }
     const int host = earliest[0].group;
     const Group& group = fusion_.groups[host];
-    const std::optional<Tiling> tiling = tiling_of(earliest[0]);
+    const std::optional<Tiling> tiling =
+        tiling_over(graph_[id].type.shape, earliest[0].index, earliest[0].flat, group.nest.extents);
     if (!tiling || group.cost > most_cost_) return std::nullopt;
     for (const Sample& sample : earliest) {
       const bool in_tiling =
@@ -253,24 +231,6 @@ class Fuser {
       fusion_.groups[host].writes.push_back({Write::Kind::assign, id, index, tiling->flat, {sample}});
     }
     return host;
-  }
-
-  /// The tiling of a sample's node whose loops are the group's, if each of those runs along one axis.
-  std::optional<Tiling> tiling_of(const Sample& sample) const {
-    const TensorType& type = graph_[sample.node].type;
-    const Shape& extents = fusion_.groups[sample.group].nest.extents;
-    if (sample.flat)
-      return extents == Shape{type.size()} ? std::optional(flat_tiling(type.size())) : std::nullopt;
-    std::vector<int> loops;
-    for (int loop = 0; loop < sample.index.variables(); ++loop) {
-      int axis = 0;
-      while (axis < type.rank() && sample.index.coefficient(axis, loop) == 0) ++axis;
-      if (axis == type.rank() || type.shape[axis] != extents[loop]) return std::nullopt;
-      if (std::ranges::count(loops, axis) > 0) return std::nullopt;
-      loops.push_back(axis);
-    }
-    if (type.size() / element_count(extents) > most_unrolled) return std::nullopt;
-    return tile(type.shape, loops);
   }
 
   /// Siblings, which have the same loops and level, share a kernel.

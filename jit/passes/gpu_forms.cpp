@@ -34,7 +34,7 @@ constexpr ScalarFunction imag_part{"imag", 0, [](Arguments x, DType to) { return
 constexpr ScalarFunction from_parts{"complex", 0,
                                     [](Arguments x, DType to) { return Element{to, x[0].real, x[1].real}; }};
 
-class Rewriter : GraphBuilder {
+class GpuRewriter : GraphBuilder {
  public:
   Graph run(const Graph& source) {
     return rewritten(source, [this](Node node) { return rewrite(std::move(node)); });
@@ -148,6 +148,6 @@ class Rewriter : GraphBuilder {
 
 }  // namespace
 
-Graph in_gpu_forms(const Graph& graph) { return Rewriter().run(graph); }
+Graph in_gpu_forms(const Graph& graph) { return GpuRewriter().run(graph); }
 
 }  // namespace jacana::passes

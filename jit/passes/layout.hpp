@@ -11,48 +11,20 @@ inline constexpr std::int64_t longest_short_axis = 16;
 /// The most elements that a kernel unrolls for one tensor.
 inline constexpr std::int64_t most_unrolled = 256;
 
-/// A formula of up to this many instructions is computed wherever it is used, and never stored.
-inline constexpr int cheap_formula = 16;
-
 /// The axes that a kernel loops over to compute a tensor, outermost first. The last is the vector axis.
 /// An axis among `counted` is unrolled even if it is a little long, since a seed then folds.
 std::vector<int> loop_axes(const Shape& shape, std::uint64_t counted = 0);
+
+/// Whether the axis is among these bits.
+constexpr bool has_axis(std::uint64_t axes, int axis) { return axis < 64 && ((axes >> axis) & 1) != 0; }
+
+/// The terms of each element of a reduction of this input.
+std::int64_t reduced_count(const ir::Reduce& reduce, const Shape& input);
 
 /// Whether a reduction of this input is unrolled into its consumer. Otherwise it gets a loop of its own.
 bool is_unrolled(const ir::Reduce& reduce, const Shape& input);
 
 /// Whether updates that differ only along this axis may go to the same element.
 bool collides(const ir::Node& scatter, int axis);
-
-/// Which of a tensor's axes runs through memory in the data that it is computed from.
-struct Grain {
-  int axis = -1;
-  /// The size of the tensor in memory that decided it.
-  std::int64_t weight = 0;
-};
-
-/// What a forward walk learns about a node.
-struct Traits {
-  Grain grain;
-  /// It cannot be computed inside a consumer, so it is always in memory.
-  bool always_stored = false;
-  /// Any element can be computed from its row-major position alone, so all its axes can be one loop.
-  bool flat = false;
-  /// It depends on no data, like a seed.
-  bool formula = false;
-  /// A bit for each axis along which it depends on an `Iota`.
-  std::uint64_t counted = 0;
-  /// Instructions to compute one element from what is in memory.
-  int inline_cost = 0;
-};
-
-/// Instructions to compute one element from its operands.
-int own_cost(const ir::Graph& graph, const ir::Node& node);
-
-/// `known` has the traits of all earlier nodes.
-Traits traits_of(const ir::Graph& graph, const ir::Node& node, const std::vector<Traits>& known);
-
-/// Whether the lanes run along the only axis of a looped reduction, or else along an axis that it keeps.
-bool folds_lanes(const ir::Graph& graph, const ir::Node& reduce, const std::vector<Traits>& known);
 
 }  // namespace jacana::passes

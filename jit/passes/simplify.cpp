@@ -12,6 +12,7 @@
 #include "jit/passes/layout.hpp"
 #include "jit/passes/reducers.hpp"
 #include "jit/passes/sinking.hpp"
+#include "jit/passes/traits.hpp"
 
 namespace jacana::passes {
 namespace {

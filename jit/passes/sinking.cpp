@@ -1,6 +1,7 @@
 #include "jit/passes/sinking.hpp"
 
 #include <unordered_map>
+#include "jit/passes/layout.hpp"
 
 namespace jacana::passes {
 namespace {

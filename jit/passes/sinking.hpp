@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jit/passes/layout.hpp"
+#include "jit/passes/traits.hpp"
 
 namespace jacana::passes {
 

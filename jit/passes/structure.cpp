@@ -43,10 +43,11 @@ bool has_room_for(const Shape& shape, const Diagonal& x) {
                              [&](const Tie& tie) { return agrees(tie.row.axis) && agrees(tie.column.axis); });
 }
 
-class Rewriter {
+class DiagonalRewriter {
  public:
   /// The source's parameters may be `given` as diagonals. The new graph takes their compact forms.
-  Rewriter(const Graph& source, std::int64_t shortest, std::span<const Diagonal> given = {}, int depth = 0)
+  DiagonalRewriter(const Graph& source, std::int64_t shortest, std::span<const Diagonal> given = {},
+                   int depth = 0)
       : source_(source), shortest_(shortest), given_(given), depth_(depth) {
     for (const Node& node : source_.nodes) results_.push_back(rewrite(node));
   }
@@ -135,7 +136,7 @@ class Rewriter {
     if (loop == nullptr || loop->length == 0 || depth_ == deepest_loop) return false;
     std::vector<Diagonal> parameters = hoped_parameters(*loop, operands);
     for (int tries = 0; tries < most_tries; ++tries) {
-      Rewriter body(*loop->body, shortest_, parameters, depth_ + 1);
+      DiagonalRewriter body(*loop->body, shortest_, parameters, depth_ + 1);
       bool holds = true;
       for (int i = 0; i < loop->carries; ++i) {
         const Diagonal& next = body.output(i);
@@ -152,7 +153,7 @@ class Rewriter {
     return false;
   }
 
-  void add_compact_loop(Procedure procedure, Rewriter& body, const std::vector<Diagonal>& parameters,
+  void add_compact_loop(Procedure procedure, DiagonalRewriter& body, const std::vector<Diagonal>& parameters,
                         const std::vector<Diagonal>& operands) {
     Loop& loop = std::get<Loop>(procedure.kind);
     std::vector<NodeId> inputs;
@@ -230,7 +231,7 @@ std::optional<Graph> with_structure(const Graph& graph) {
            (std::ranges::any_of(node.type.shape, is_long) && may_be_seed(graph, node));
   };
   if (std::ranges::none_of(graph.nodes, has_structure)) return std::nullopt;
-  return Rewriter(graph, shortest).finish();
+  return DiagonalRewriter(graph, shortest).finish();
 }
 
 }  // namespace jacana::passes
