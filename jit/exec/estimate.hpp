@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jit/ir/value.hpp"
+#include "jit/ir/capture.hpp"
 
 namespace jacana::exec {
 

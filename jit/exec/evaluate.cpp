@@ -6,6 +6,7 @@
 #include "jit/exec/lru_cache.hpp"
 #include "jit/exec/memory.hpp"
 #include "jit/exec/program.hpp"
+#include "jit/ir/capture.hpp"
 
 namespace jacana::exec {
 namespace {

@@ -8,6 +8,7 @@
 #include "jit/exec/evaluate.hpp"
 #include "jit/exec/notes.hpp"
 #include "jit/exec/program.hpp"
+#include "jit/ir/capture.hpp"
 #include "jit/x86/backend.hpp"
 
 namespace jacana::exec {

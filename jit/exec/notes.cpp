@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "jit/exec/mutex.hpp"
+#include "jit/ir/capture.hpp"
 
 namespace jacana::exec {
 namespace {

@@ -5,6 +5,7 @@
 #include "runtime/ops/views.hpp"
 #include "runtime/trace/batching.hpp"
 #include "runtime/trace/effects.hpp"
+#include "jit/ir/capture.hpp"
 
 namespace jacana::autodiff {
 namespace {

@@ -13,6 +13,7 @@
 #include "runtime/autodiff/linear_map.hpp"
 #include "runtime/ops/transfer.hpp"
 #include "runtime/sparse/propagation.hpp"
+#include "jit/ir/capture.hpp"
 
 namespace jacana::sparse {
 namespace {

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "jit/ir/effects.hpp"
+#include "jit/ir/capture.hpp"
 
 namespace jacana::trace {
 namespace {
