@@ -37,6 +37,9 @@ struct ScalarFunction {
   Element (*record)(std::span<const Element> arguments, DType result) = nullptr;
 };
 
+/// The name of the function that converts to another dtype, which passes may look through.
+inline constexpr std::string_view cast_name = "astype";
+
 /// a * b, but zero if either factor is zero, whatever the other. Known zeros and ones fold away.
 Scalar derivative_product(Scalar a, Scalar b);
 /// a + b with the sign of a zero left open, so that known zeros fold away.

@@ -68,7 +68,7 @@ class GramianWriter {
 
   /// Under mixed precision, the Gramian is that of the rows before they are rounded.
   bool only_rounds(const Node& node) const {
-    return node.is<Elementwise>() && node.as<Elementwise>()->function->name == "astype" &&
+    return node.is<Elementwise>() && node.as<Elementwise>()->function->name == cast_name &&
            is_floating(node.type.dtype) && is_floating(graph_[node.inputs[0]].type.dtype);
   }
 

@@ -42,7 +42,7 @@ Tensor complex_transpose(const Point& /*at*/, int i, const Tensor& dy) {
   return i == 0 ? real(dy) : imag(dy);
 }
 
-constexpr ElementwiseRule cast_rule{{"astype", 1, record_cast}, cast_jvp, cast_transpose};
+constexpr ElementwiseRule cast_rule{{ir::cast_name, 1, record_cast}, cast_jvp, cast_transpose};
 constexpr ElementwiseRule stop_gradient_rule{{"stop_gradient", 0, record_identity}};
 constexpr ElementwiseRule real_rule{{"real", 0, record_real_part}, real_jvp, cast_transpose};
 constexpr ElementwiseRule imag_rule{{"imag", 0, record_imag_part}, imag_jvp, imag_transpose};
