@@ -225,3 +225,53 @@ def test_lookups_in_a_scan_are_scattered_once(reverse, also_whole):
     np.testing.assert_allclose(both, [wanted, wanted], rtol=1e-12)
     curvature = jc.grad(lambda x: jc.sum(gradient(x)))(jc.asarray(table))
     np.testing.assert_allclose(curvature, -counts * np.sin(table), rtol=1e-12, atol=1e-12)
+
+
+ROWS = np.array([[2.0, 3.0], [-1.0, 2.0], [0.0, 1.0], [1.5, 4.0]])
+MATRIX = np.array([[2.0, 1.0], [-1.0, 3.0]])
+
+
+def in_a_chain(x, w, depth=12):
+    if depth == 0:
+        return jc.log(x) @ w
+    return jc.cond(x[1] > 100 + depth, lambda: x, lambda: in_a_chain(x, w, depth - 1))
+
+
+# Each is log(x) @ w, which is not finite for two of the rows.
+PRODUCTS = {
+    "plain": lambda x, w: jc.log(x) @ w,
+    "both of the member": lambda x, w: jc.log(x) @ (w + 0 * jc.log(x[0])),
+    "in a scan": lambda x, w: jc.scan(lambda c, _: (c @ w, None), jc.log(x), jc.zeros(1))[0],
+    "in a chain of conds": in_a_chain,
+    "by a shared system": lambda x, w: jc.linalg.solve(jc.linalg.inv(w).mT, jc.log(x)),
+}
+
+
+@pytest.mark.parametrize("transform", [lambda f: f, jc.jit])
+@pytest.mark.parametrize("name", PRODUCTS)
+def test_a_product_in_a_branch_that_is_not_taken_spoils_no_gradient(name, transform):
+    def total(rows, w):
+        return jc.sum(jc.vmap(lambda x: jc.cond(x[0] > 0, lambda: PRODUCTS[name](x, w), lambda: x))(rows))
+
+    taken = ROWS[:, 0] > 0
+    logarithms = np.log(ROWS[taken])
+    wanted_by_rows = np.ones_like(ROWS)
+    wanted_by_rows[taken] = MATRIX.sum(axis=1) / ROWS[taken]
+    value, (by_rows, by_w) = transform(jc.value_and_grad(total, (0, 1)))(jc.asarray(ROWS), jc.asarray(MATRIX))
+    np.testing.assert_allclose(value, np.sum(logarithms @ MATRIX) + np.sum(ROWS[~taken]), rtol=1e-12)
+    np.testing.assert_allclose(by_rows, wanted_by_rows, rtol=1e-12)
+    np.testing.assert_allclose(by_w, np.outer(logarithms.sum(axis=0), np.ones(2)), rtol=1e-12)
+
+
+def test_a_singular_system_in_a_branch_that_is_not_taken_spoils_no_gradient():
+    def member(a, b):
+        return jc.cond(jc.linalg.det(a) != 0, lambda: jc.linalg.solve(a, b), lambda: a[0])
+
+    def total(matrices, b):
+        return jc.sum(jc.vmap(member, in_axes=(0, None))(matrices, b))
+
+    by_matrices, by_b = jc.grad(total, (0, 1))(jc.asarray([MATRIX, np.ones((2, 2))]), jc.asarray(ROWS[0]))
+    adjoint = np.linalg.solve(MATRIX.T, np.ones(2))
+    regular = -np.outer(adjoint, np.linalg.solve(MATRIX, ROWS[0]))
+    np.testing.assert_allclose(by_matrices, [regular, [[1, 1], [0, 0]]], rtol=1e-12)
+    np.testing.assert_allclose(by_b, adjoint, rtol=1e-12)

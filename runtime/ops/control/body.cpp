@@ -5,9 +5,6 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "jacana/creation.hpp"
-#include "jacana/elementwise.hpp"
-#include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/effects.hpp"
 #include "runtime/trace/nesting.hpp"
@@ -17,11 +14,6 @@ namespace jacana::ops {
 using namespace trace;
 
 namespace {
-
-bool may_fail(const Program& program) {
-  return find_equation(program, [](const Equation& equation) { return equation.primitive->may_fail(); }) !=
-         nullptr;
-}
 
 /// How deep the bodies within it go. Replaying a traced function nests them without nesting any call.
 std::size_t depth_of(const Program& program) {
@@ -95,30 +87,10 @@ Tensors batched_as(const Batch& batch, const Mask& batched, std::int64_t size) {
   return values;
 }
 
-Tensor chosen_by_member(const Tensor& condition, const Tensor& a, const Tensor& b) {
-  return where(reshaped(condition, joined(condition.shape(), Shape(a.ndim() - 1, 1))), a, b);
-}
-
-Tensors replay_guarded(const Program& body, const Tensors& inputs, const Tensor& wanted) {
-  Environment values;
-  values.set(body.inputs, inputs);
-  for (const Equation& equation : body.equations) {
-    const Primitive& primitive = *equation.primitive;
-    if (primitive.may_fail() ||
-        std::ranges::any_of(primitive.bodies(), [](const Program* inner) { return may_fail(*inner); })) {
-      values.set(equation.outputs, primitive.guarded(values(equation.inputs), wanted));
-    } else {
-      values.run(equation);
-    }
-  }
-  return values(body.outputs);
-}
-
-Tensors replay_for_members(const Program& body, const Batch& inputs, const Tensor& wanted) {
-  const std::int64_t size = wanted.shape()[0];
-  if (!may_fail(body)) return with_batch_axis(replay_batched(body, inputs, size), size);
-  const auto member = [&](const Tensors& x) { return replay_guarded(body, tail(x, 1), x[0]); };
-  return map_batch(member, joined(Batch{{wanted}}, inputs), size);
+Tensors inputs_like(Trace& trace, const Tensors& tensors) {
+  Tensors inputs;
+  for (const Tensor& x : tensors) inputs.push_back(trace.add_input(type_of(x), x.is_weak()));
+  return inputs;
 }
 
 Tensor checked_predicate(std::string_view operation, const Tensors& results) {
@@ -136,8 +108,7 @@ Program trace_step(std::string_view operation, const std::function<Tensors(const
   // Each further round has fewer weak carries.
   while (true) {
     Trace trace(operation);
-    Tensors inputs;
-    for (const Tensor& carry : carries) inputs.push_back(trace.add_input(type_of(carry), carry.is_weak()));
+    const Tensors inputs = inputs_like(trace, carries);
     Tensors outputs = step(joined(inputs, trace.add_inputs(slices)));
     if (adopt_types(operation, carries, outputs)) continue;
     for (std::size_t i = 0; i < carries.size(); ++i) {

@@ -20,13 +20,9 @@ trace::Mask only_inexact(trace::Mask mask, const Tensors& tensors);
 
 /// The values, with a batch axis just where `batched` says; none may have one elsewhere.
 Tensors batched_as(const trace::Batch& batch, const trace::Mask& batched, std::int64_t size);
-/// For each member of a batch, its `a` where its `condition` holds and else its `b`.
-Tensor chosen_by_member(const Tensor& condition, const Tensor& a, const Tensor& b);
 
-/// The results of `body` if the bool scalar `wanted` holds. Otherwise any results, and no failure.
-Tensors replay_guarded(const trace::Program& body, const Tensors& inputs, const Tensor& wanted);
-/// The results for a batch, of which only the `wanted` members may raise or keep a loop running.
-Tensors replay_for_members(const trace::Program& body, const trace::Batch& inputs, const Tensor& wanted);
+/// An input of the trace for each of the tensors, weak where that is.
+Tensors inputs_like(trace::Trace& trace, const Tensors& tensors);
 
 /// A bool scalar, or an error.
 Tensor checked_predicate(std::string_view operation, const Tensors& results);

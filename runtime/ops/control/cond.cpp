@@ -6,6 +6,7 @@
 #include "jacana/transforms.hpp"
 #include "runtime/autodiff/linear_map.hpp"
 #include "runtime/ops/control/body.hpp"
+#include "runtime/ops/control/guards.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/effects.hpp"
@@ -69,8 +70,8 @@ class Cond : public Primitive {
     const Batch operands = tail(x, 1);
     if (x[0].batched) {
       const Within within(name());
-      Tensors results = replay_for_members(if_true_, operands, x[0].value);
-      const Tensors others = replay_for_members(if_false_, operands, ~x[0].value);
+      Tensors results = replay_branch_for_members(if_true_, operands, x[0].value);
+      const Tensors others = replay_branch_for_members(if_false_, operands, ~x[0].value);
       for (std::size_t i = 0; i < results.size(); ++i)
         results[i] = chosen_by_member(x[0].value, results[i], others[i]);
       return all_batched(results);
@@ -129,10 +130,7 @@ class BranchTrace : public Trace {
 
 Program trace_branch(const Function& branch, const Tensors& operands) {
   BranchTrace trace;
-  Tensors inputs;
-  for (const Tensor& operand : operands)
-    inputs.push_back(trace.add_input(type_of(operand), operand.is_weak()));
-  return trace.finish_branch(branch(inputs));
+  return trace.finish_branch(branch(inputs_like(trace, operands)));
 }
 
 /// The branch with these result types, which its weak scalars take on.

@@ -7,6 +7,7 @@
 #include "jacana/transforms.hpp"
 #include "runtime/autodiff/linear_map.hpp"
 #include "runtime/ops/control/body.hpp"
+#include "runtime/ops/control/guards.hpp"
 #include "runtime/ops/control/lookups.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/views.hpp"

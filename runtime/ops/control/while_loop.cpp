@@ -6,6 +6,7 @@
 #include "jacana/transforms.hpp"
 #include "runtime/autodiff/linear_map.hpp"
 #include "runtime/ops/control/body.hpp"
+#include "runtime/ops/control/guards.hpp"
 
 namespace jacana {
 namespace {
@@ -85,7 +86,7 @@ class While : public Primitive {
     const auto body = [&](const Tensors& state) {
       if (!ragged) return batched_as(run(body_, state), batched, size);
       const Tensor running = with_batch_axis(run(condition_, state)[0], size);
-      Tensors next = replay_for_members(body_, with_constants(state), running);
+      Tensors next = replay_step_for_members(body_, with_constants(state), running);
       for (std::size_t i = 0; i < next.size(); ++i) next[i] = chosen_by_member(running, next[i], state[i]);
       return next;
     };
@@ -114,8 +115,7 @@ Results while_loop(const Function& condition, const Function& body, const Tensor
   Tensors state = init;
   Program step_program = trace_step("while_loop", step, state, {});
   Trace trace("while_loop");
-  Tensors inputs;
-  for (const Tensor& x : state) inputs.push_back(trace.add_input(type_of(x), x.is_weak()));
+  const Tensors inputs = inputs_like(trace, state);
   Program test_program = trace.finish({checked_predicate("while_loop", condition(inputs))});
   const Tensors operands = joined(state, close_over("while_loop", {&test_program, &step_program}));
   return emit(std::make_shared<While>(std::move(test_program), std::move(step_program)), operands,
