@@ -96,6 +96,12 @@ class Propagation {
           "jit, vmap or scan they must be constants: close over them, or call it outside.",
           operation_));
     }
+    if (node.is<ir::Gather>() && !is_reached(inputs[0])) {
+      throw TypeError(
+          fmt::format("{}: a derivative rule computes indices from a tangent. A custom rule must be linear "
+                      "in its tangents.",
+                      operation_));
+    }
     return {reach_through(graph, node, inputs, sets_)};
   }
 

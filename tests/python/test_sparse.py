@@ -213,3 +213,9 @@ def test_many_colours_are_gathered_in_chunks(dense_row):
         assert jc.stats()["peak_bytes"] < 8 * n * block / 3
     finally:
         jc.config.memory_limit = limit
+
+
+def test_a_rule_that_takes_indices_from_a_tangent_is_refused():
+    f = jc.custom_jvp(jc.sin, lambda primals, tangents: (jc.sin(*primals), jc.take(X, jc.argsort(*tangents))))
+    with pytest.raises(jc.TypeError, match="must be linear"):
+        jc.sparse_jacobian(f)(X)
