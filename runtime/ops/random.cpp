@@ -99,6 +99,12 @@ Tensor checked_bound(const Tensor& bound, const Shape& shape) {
   return promote("random.integers", Domain::integer, {bound})[0];
 }
 
+/// `low < high` for integers of any two dtypes, which may have no common one.
+Tensor precedes(const Tensor& low, const Tensor& high) {
+  return where(is_negative(low) == is_negative(high), cast(low, uint64) < cast(high, uint64),
+               is_negative(low));
+}
+
 /// Bounds that are plain numbers can be checked at the call.
 void check_range(const Tensor& low, const Tensor& high, DType dtype) {
   if (!known_scalar(low) || !known_scalar(high)) return;
@@ -168,11 +174,10 @@ Tensor integers(const Tensor& key, const Shape& shape, const Tensor& low, const 
   const Tensor first = cast(checked_bound(low, shape), uint64);
   const Tensor end = cast(checked_bound(high, shape), uint64);
   check_range(low, high, dtype);
-  const Tensor ascends = dtype == uint64 ? first < end : cast(first, int64) < cast(end, int64);
   const bool checked = known_scalar(low) && known_scalar(high);
   Tensors operands =
       operands_for("random.integers", key, positions_in("random.integers", shape), Stream::draws);
-  operands.push_back(checked ? end - first : where(ascends, end - first, literal(0, uint64)));
+  operands.push_back(checked ? end - first : where(precedes(low, high), end - first, literal(0, uint64)));
   return cast(first + apply(below_rule, uint64, std::move(operands)), dtype);
 }
 

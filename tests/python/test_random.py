@@ -76,6 +76,18 @@ def test_integers_are_uniform_over_any_range():
     assert scipy.stats.chisquare(np.bincount((wide % np.uint64(3)).astype(int))).pvalue > LEVEL
 
 
+@pytest.mark.parametrize(("low", "high"), [(0, 2**63), (-(2**62), 2**63), (-5, -1), (-3, 4)])
+def test_a_bound_that_is_a_tensor_gives_the_draws_of_the_number(low, high):
+    draws = jc.random.integers(KEY, 64, jc.full(64, low), high).tolist()
+    assert draws == jc.random.integers(KEY, 64, low, high).tolist()
+    assert low <= min(draws) < (low + high) // 2 <= max(draws) < high
+
+
+@pytest.mark.parametrize(("low", "high"), [(3, 3), (4, 3), (3, -4), (-3, -4)])
+def test_an_empty_range_of_tensors_gives_its_low_end(low, high):
+    assert jc.random.integers(KEY, 8, jc.full(8, low), high).tolist() == [low] * 8
+
+
 def test_all_permutations_are_equally_likely():
     orders = np.asarray(jc.vmap(lambda key: jc.random.permutation(key, 4))(jc.random.split(KEY, 24_000)))
     distinct, counts = np.unique(orders, axis=0, return_counts=True)
