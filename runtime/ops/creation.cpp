@@ -49,6 +49,22 @@ std::int64_t whole_steps(const Tensor& start, const Tensor& stop, const Tensor& 
   return static_cast<std::int64_t>(std::clamp<WideInteger>(count, 0, too_many));
 }
 
+Tensor whole_range(const Tensor& start, const Tensor& stop, const Tensor& step, std::optional<DType> dtype) {
+  Tensor values = iota(whole_steps(start, stop, step));
+  if (step.item() != 1) values = values * cast(step, int64);
+  if (start.item() != 0) values = values + cast(start, int64);
+  const WideInteger first = wide_item(start);
+  const WideInteger last = first + ((values.size() - 1) * wide_item(step));
+  const bool fits = values.size() == 0 || std::max(first, last) <= std::numeric_limits<std::int64_t>::max();
+  if (fits) return cast(values, dtype.value_or(int64));
+  // The arithmetic has wrapped, so the bits are those of the unsigned numbers.
+  if (dtype && std::min(first, last) >= 0) return cast(cast(values, uint64), *dtype);
+  throw ValueError(
+      fmt::format("arange: the range from {} to {} leaves int64. Give the bounds as floats, or the dtype "
+                  "uint64 if neither is negative.",
+                  to_string(start), to_string(stop)));
+}
+
 std::int64_t fractional_steps(double start, double stop, double step) {
   const double width = stop - start;
   const double count = std::ceil(std::isfinite(width) ? width / step : 2 * ((stop / 2 - start / 2) / step));
@@ -159,12 +175,8 @@ Tensor arange(const Tensor& start, const Tensor& stop, const Tensor& step, const
     whole = whole && !is_inexact(bound.dtype());
   }
   if (step.item() == 0) throw ValueError("arange: the step is 0. Use a positive or a negative one.");
-  if (!whole)
-    return placed(cast(fractional_range(start, stop, step), options.dtype.value_or(float64)), device);
-  Tensor values = iota(whole_steps(start, stop, step));
-  if (step.item() != 1) values = values * cast(step, int64);
-  if (start.item() != 0) values = values + cast(start, int64);
-  return placed(cast(values, options.dtype.value_or(int64)), device);
+  if (whole) return placed(whole_range(start, stop, step, options.dtype), device);
+  return placed(cast(fractional_range(start, stop, step), options.dtype.value_or(float64)), device);
 }
 
 Tensor linspace(const Tensor& start, const Tensor& stop, std::int64_t num, const LinspaceOptions& options) {

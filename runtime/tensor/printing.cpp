@@ -1,3 +1,4 @@
+#include <fast_float/fast_float.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -27,7 +28,9 @@ std::string float_text(double value, DType dtype, int most_digits) {
   if (std::isnan(value)) return "nan";
   double shortest = value;
   for (int digits = 1; digits <= most_digits; ++digits) {
-    shortest = std::strtod(fmt::format("{:.{}e}", value, digits - 1).c_str(), nullptr);
+    const std::string rounded = fmt::format("{:.{}e}", value, digits - 1);
+    // strtod would expect the decimal mark of the host program's locale.
+    fast_float::from_chars(rounded.data(), rounded.data() + rounded.size(), shortest);
     if (rounded_to(dtype, shortest) == value) break;
   }
   const std::string text = fmt::format("{}", shortest);

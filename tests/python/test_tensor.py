@@ -3,6 +3,7 @@ import inspect
 import operator
 import os
 import pickle
+import shutil
 import subprocess
 import sys
 import weakref
@@ -175,3 +176,24 @@ def test_only_a_matrix_has_a_t():
     assert jc.ones((2, 3)).T.shape == (3, 2)
     with pytest.raises(ValueError, match="Use mT"):
         _ = jc.ones((2, 3, 4)).T
+
+
+@pytest.mark.parametrize("bounds", [(2**64 - 3, 2**64 - 1, 1), (0, 2**63 + 5, 2**62), (2**63, 2**63 - 3, -1)])
+def test_a_range_past_int64_does_not_wrap(bounds):
+    assert jc.arange(*bounds, dtype=jc.uint64).tolist() == list(range(*bounds))
+    assert jc.arange(*bounds, dtype=jc.float64).tolist() == [float(i) for i in range(*bounds)]
+    with pytest.raises(ValueError, match="leaves int64"):
+        jc.arange(*bounds)
+
+
+def test_a_range_may_stop_just_past_int64():
+    assert jc.arange(-1, 2**63, 2**62).tolist() == [-1, 2**62 - 1, 2**63 - 1]
+
+
+def test_numbers_print_the_same_where_the_decimal_mark_is_a_comma(tmp_path):
+    define = ["localedef", "-i", "de_DE", "-f", "ISO-8859-1", tmp_path / "de_DE"]
+    if not shutil.which("localedef") or subprocess.run(define, check=False).returncode != 0:
+        pytest.skip("needs the sources of the C library's locales")
+    script = "import jacana, locale\nlocale.setlocale(locale.LC_NUMERIC, 'de_DE')\nprint(jacana.ones(1) / 8)"
+    environment = dict(os.environ, LOCPATH=str(tmp_path), PYTHONPATH=os.pathsep.join(sys.path))
+    assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True) == "[0.125]\n"
