@@ -7,6 +7,9 @@
 
 namespace jacana::ops {
 
+/// Ascending and in range.
+using AxisList = std::vector<int>;
+
 /// The `axis` and `keepdims` of a public reduction.
 class ReducedAxes {
  public:
@@ -20,14 +23,14 @@ class ReducedAxes {
     }
   }
 
-  const std::vector<int>& list() const { return list_; }
+  const AxisList& list() const { return list_; }
   /// How many elements go into each result.
   std::int64_t count() const { return count_; }
   /// A result that has kept the axes, in the shape that the caller asked for.
   Tensor finish(const Tensor& kept) const { return reshaped(kept, result_shape_); }
 
  private:
-  std::vector<int> list_;
+  AxisList list_;
   std::int64_t count_ = 1;
   Shape result_shape_;
 };

@@ -4,6 +4,7 @@
 
 #include <cstring>
 
+#include "jacana/dtype_info.hpp"
 #include "jit/ir/half.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/trace/recorder.hpp"
@@ -43,8 +44,7 @@ HostScalar to_inexact(DType from, const HostScalar& scalar, DType to) {
 void check_fits(std::string_view operation, DType from, const HostScalar& scalar, DType to) {
   const auto bits = read<std::uint64_t>(scalar);
   const bool negative = from == int64 && read<std::int64_t>(scalar) < 0;
-  const std::uint64_t greatest =
-      ~std::uint64_t{0} >> (64 - (8 * itemsize(to)) + (is_signed_integer(to) ? 1 : 0));
+  const std::uint64_t greatest = iinfo(to).max;
   if (negative ? is_signed_integer(to) && ~bits <= greatest : bits <= greatest) return;
   throw ValueError(
       fmt::format("{}: the number {}{} does not fit in {}. Cast the tensor to a wider dtype first.",

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "jacana/creation.hpp"
+#include "jacana/dtype_info.hpp"
 #include "jacana/linalg.hpp"
 #include "runtime/ops/linalg/matrices.hpp"
 #include "runtime/ops/reduce.hpp"
@@ -14,7 +15,6 @@ namespace {
 
 using namespace ops;
 using ir::Reducer;
-using AxisList = std::vector<int>;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
@@ -75,7 +75,7 @@ Tensor direction(const Tensor& x, const Tensor& y) {
   }
   // The compiler merges this with the computation of y.
   const Scaled length = euclidean_length(stop_gradient(x), axes);
-  const Tensor inexact = isinf(y) | (y < literal_like(y.dtype() == float32 ? 0x1p-126 : 0x1p-1022, y));
+  const Tensor inexact = isinf(y) | (y < literal_like(finfo(y.dtype()).smallest_normal, y));
   const Tensor scaled = x * where(inexact, length.scale, literal_like(1, y));
   return scaled /
          with_rule("vector_norm", scaled, where(inexact, length.root, stop_gradient(y)), length_tangent, 2);

@@ -1,4 +1,5 @@
 // Eigenvalues, singular values, and what is made from them.
+#include "jacana/dtype_info.hpp"
 #include "jacana/linalg.hpp"
 #include "jacana/reduction.hpp"
 #include "kernels/linalg/orthogonal.hpp"
@@ -93,11 +94,6 @@ Tensor singular_values(const Tensor& a) { return emit(Svd(), {a}, real_row_like(
 
 Tensor as_vectors(const Tensor& rows) { return squeeze(rows, {-2}); }
 
-double epsilon_of(DType dtype) {
-  if (is_half(dtype)) return dtype == float16 ? 0x1p-10 : 0x1p-7;
-  return real_dtype(dtype) == float32 ? 0x1p-23 : 0x1p-52;
-}
-
 /// For each matrix, a factor that keeps its largest singular value from overflowing.
 Tensor safe_scale(const Tensor& a) {
   const Tensor huge = any(abs(a) > literal(0x1p960, float64), {.axis = {-2, -1}, .keepdims = true});
@@ -108,7 +104,7 @@ Tensor safe_scale(const Tensor& a) {
 Tensor cutoff(std::string_view operation, const Widened& a, const Tensor& s,
               const linalg::RankOptions& options) {
   const auto longer_side = static_cast<double>(std::max(rows_of(a.value), columns_of(a.value)));
-  const Tensor rtol = options.rtol.value_or(literal(longer_side * epsilon_of(a.dtype), float64));
+  const Tensor rtol = options.rtol.value_or(literal(longer_side * finfo(a.dtype).eps, float64));
   common_shape(operation, batch_of_matrices(s), rtol.shape());
   const Tensor shares = cast(stop_gradient(promote(operation, Domain::floating, {rtol})[0]), float64);
   return first_columns(s, std::min<std::int64_t>(columns_of(s), 1)) *

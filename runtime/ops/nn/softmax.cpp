@@ -18,7 +18,6 @@ namespace {
 
 using namespace ops;
 using ir::Reducer;
-using AxisList = std::vector<int>;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
