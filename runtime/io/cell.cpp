@@ -33,7 +33,8 @@ std::optional<double> parse_plain(std::string_view text, char decimal) {
   const char* end = text.data() + text.size();
   const auto [stop, error] = fast_float::from_chars_advanced(
       text.data(), end, value, fast_float::parse_options(fast_float::chars_format::general, decimal));
-  return error == std::errc() && stop == end ? std::optional(value) : std::nullopt;
+  // From version 4 on, it calls a number that rounds to zero or to infinity out of range, and still gives it.
+  return error != std::errc::invalid_argument && stop == end ? std::optional(value) : std::nullopt;
 }
 
 /// Rewrites the other ways to spell a number: signs, groups of digits and Fortran's exponent.

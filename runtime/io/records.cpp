@@ -61,6 +61,27 @@ std::size_t usual_width(const std::vector<Record>& records) {
   return most == counts.rend() ? 0 : most->first;
 }
 
+/// Whether each column has a number anywhere.
+std::vector<bool> numeric_columns(const std::vector<Record>& records) {
+  std::vector<bool> numeric;
+  for (const Record& record : records) {
+    if (record.comment) continue;
+    numeric.resize(std::max(numeric.size(), record.cells.size()));
+    for (std::size_t i = 0; i < record.cells.size(); ++i)
+      numeric[i] = numeric[i] || is_number(record.cells[i]);
+  }
+  return numeric;
+}
+
+/// A row such as "2024-01-01,NA" has no number either, but its text is in the other columns.
+bool names_numbers(const Record& record, const std::vector<bool>& numeric) {
+  for (std::size_t i = 0; i < std::min(record.cells.size(), numeric.size()); ++i) {
+    // Spelled so, it is sodium.
+    if (numeric[i] && (!is_missing(record.cells[i]) || record.cells[i] == "Na")) return true;
+  }
+  return false;
+}
+
 /// Settings such as "Rate,5" look like a table of their own if the real one has two columns too. The real one
 /// is known by its first column, which holds numbers throughout.
 const Record* header_after_settings(const std::vector<Record>& records, std::size_t width) {
@@ -84,12 +105,14 @@ const Record* header_after_settings(const std::vector<Record>& records, std::siz
 /// line that starts with a name and goes on with numbers, such as years.
 const Record* find_header(const std::vector<Record>& records) {
   const std::size_t width = usual_width(records);
+  const std::vector<bool> numeric = numeric_columns(records);
   const Record* header = nullptr;
   const Record* labelled = nullptr;
   for (const Record& record : records) {
     if (header && is_bare_units(record, *header)) continue;
     if (could_be_header(record, width)) {
-      if (!header || header->comment || !record.comment) header = &record;
+      if (!header || ((header->comment || !record.comment) && names_numbers(record, numeric)))
+        header = &record;
     } else if (!record.comment && record.has_number() && record.width() >= width) {
       if (header && !header->comment) {
         const Record* later = width == 2 ? header_after_settings(records, width) : nullptr;

@@ -126,6 +126,23 @@ TEST_CASE("a missing cell is NaN, and rows know their lines", "[csv]") {
   CHECK(table.lines() == std::vector<std::size_t>{2, 4, 5});
 }
 
+TEST_CASE("a first row whose numbers are all missing is no header", "[csv]") {
+  const std::string text = GENERATE("day,y\n2024-01-01,NA\n2024-01-02,4\n", "# id,y\na,NaN\nb,4\n",
+                                    "id,y,group\na,,u\nb,4,v\n", "Run;7;May\nid;y;z\n\na;-;-\nb;4;0,5\n");
+  CAPTURE(text);
+  const Numbers y = table_of(text).column("y").to_vector<double>();
+  REQUIRE(y.size() == 2);
+  CHECK((std::isnan(y[0]) && y[1] == 4));
+}
+
+TEST_CASE("a column may be named after sodium", "[csv]") {
+  CHECK(table_of("Lab,North\nsample,Na\na,4\n").column("Na").item() == 4);
+}
+
+TEST_CASE("numbers beyond float64 round to zero or infinity", "[csv]") {
+  CHECK(table_of("x,y\n1,1e-400\n2,-1e999\n").column("y").to_vector<double>() == Numbers{0, -HUGE_VAL});
+}
+
 TEST_CASE("a mark that can be read in two ways needs the option", "[csv]") {
   const std::string text = "x;y\n1;1.250\n";
   CHECK(refusal_of(text).find("line 2: the mark in '1.250'") != std::string::npos);
