@@ -15,13 +15,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void fail(std::string_view verb, const std::string& path, int code = errno) {
-  throw ValueError(fmt::format("cannot {} '{}': {}.", verb, path, std::generic_category().message(code)));
-}
+constexpr std::string_view not_plain = "it is a pipe, a socket or a device. Use a plain file";
 
-const char* checked_name(std::string_view verb, const std::string& path) {
-  if (path.find('\0') != std::string::npos) fail(verb, path.substr(0, path.find('\0')), EINVAL);
-  return path.c_str();
+[[noreturn]] void refuse(std::string_view verb, const std::string& path, std::string_view reason) {
+  throw ValueError(fmt::format("cannot {} '{}': {}.", verb, path, reason));
 }
 
 fs::path link_target(const std::string& path) {
@@ -29,11 +26,11 @@ fs::path link_target(const std::string& path) {
   fs::path target = checked_name("write", path);
   std::error_code error;
   for (int links = 0; fs::is_symlink(target, error); ++links) {
-    if (links == most_links) fail("write", path, ELOOP);
+    if (links == most_links) fail_to("write", path, ELOOP);
     target = target.parent_path() / fs::read_symlink(target, error);
   }
   // Renaming would put a plain file in the place of a device or a pipe.
-  if (fs::is_other(target, error)) fail("write", path, ESPIPE);
+  if (fs::is_other(target, error)) refuse("write", path, not_plain);
   return target;
 }
 
@@ -55,7 +52,7 @@ class Draft {
   void append(std::string_view bytes) const {
     while (!bytes.empty()) {
       const ssize_t written = write(descriptor_.get(), bytes.data(), bytes.size());
-      if (written < 0 && errno != EINTR) fail("write", path_);
+      if (written < 0 && errno != EINTR) fail_to("write", path_);
       if (written > 0) bytes.remove_prefix(written);
     }
   }
@@ -63,12 +60,12 @@ class Draft {
   void become(const fs::path& target) {
     struct stat old{};
     if (stat(target.c_str(), &old) == 0) fchmod(descriptor_.get(), old.st_mode & ALLPERMS);
-    if (fsync(descriptor_.get()) != 0) fail("write", path_);
+    if (fsync(descriptor_.get()) != 0) fail_to("write", path_);
     const std::string handle = fmt::format("/proc/self/fd/{}", descriptor_.get());
     if (!named_ && linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, name_.c_str(), AT_SYMLINK_FOLLOW) != 0)
-      fail("write", path_);
+      fail_to("write", path_);
     named_ = true;
-    if (rename(name_.c_str(), target.c_str()) != 0) fail("write", path_);
+    if (rename(name_.c_str(), target.c_str()) != 0) fail_to("write", path_);
     named_ = false;
   }
 
@@ -79,7 +76,7 @@ class Draft {
                      : -1;
     if (number >= 0) return number;
     number = open(name_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, DEFFILEMODE);
-    if (number < 0) fail("write", path_);
+    if (number < 0) fail_to("write", path_);
     named_ = true;
     return number;
   }
@@ -92,6 +89,16 @@ class Draft {
 
 }  // namespace
 
+void fail_to(std::string_view verb, const std::string& path, int code) {
+  refuse(verb, path, std::generic_category().message(code));
+}
+
+const char* checked_name(std::string_view verb, const std::string& path) {
+  if (const std::size_t end = path.find('\0'); end != std::string::npos)
+    refuse(verb, path.substr(0, end) + "...", "the path has a null character. Remove it");
+  return path.c_str();
+}
+
 Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
@@ -99,8 +106,9 @@ Descriptor::~Descriptor() {
 InputFile::InputFile(const std::string& path)
     : path_(path), descriptor_(open(checked_name("read", path), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   struct stat status{};
-  if (descriptor_.get() < 0 || fstat(descriptor_.get(), &status) != 0) fail("read", path);
-  if (!S_ISREG(status.st_mode)) fail("read", path, S_ISDIR(status.st_mode) ? EISDIR : ESPIPE);
+  if (descriptor_.get() < 0 || fstat(descriptor_.get(), &status) != 0) fail_to("read", path);
+  if (S_ISDIR(status.st_mode)) fail_to("read", path, EISDIR);
+  if (!S_ISREG(status.st_mode)) refuse("read", path, not_plain);
   size_ = status.st_size;
 }
 
@@ -108,8 +116,8 @@ void InputFile::read(std::int64_t offset, std::int64_t count, void* destination)
   for (std::int64_t done = 0; done < count;) {
     const ssize_t got =
         pread(descriptor_.get(), static_cast<char*>(destination) + done, count - done, offset + done);
-    if (got == 0) fail("read", path_, ENODATA);
-    if (got < 0 && errno != EINTR) fail("read", path_);
+    if (got == 0) fail_to("read", path_, ENODATA);
+    if (got < 0 && errno != EINTR) fail_to("read", path_);
     if (got > 0) done += got;
   }
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cerrno>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -7,6 +8,11 @@
 
 /// Binary files. Every failure throws `ValueError`, with the path and the system's reason.
 namespace jacana::io {
+
+[[noreturn]] void fail_to(std::string_view verb, const std::string& path, int code = errno);
+
+/// The path for a system call, which would take a null character in it for its end and so find another file.
+const char* checked_name(std::string_view verb, const std::string& path);
 
 class Descriptor {
  public:

@@ -155,7 +155,13 @@ void swap_bytes(std::span<char> bytes, DType dtype) {
 
 Tensor read_npy(const ByteReader& read, std::int64_t size, const std::string& label) {
   Header header = read_header(read, size, label);
-  if (header.type.bytes() != size)
+  if (header.type.bytes() < size) {
+    throw ValueError(
+        fmt::format("{} has {} bytes after its array: it is damaged, or several arrays were saved to it. Use "
+                    "another copy, or save them as a .npz.",
+                    label, size - header.type.bytes()));
+  }
+  if (header.type.bytes() > size)
     refuse(label, fmt::format("its array takes {} bytes, but it holds {}", header.type.bytes(), size));
   if (header.fortran_order) std::ranges::reverse(header.type.shape);
   Tensor stored = tensor_from_bytes(header.type, [&](std::span<char> bytes) {

@@ -6,7 +6,6 @@
 #include <cstdio>
 #include <memory>
 #include <optional>
-#include <system_error>
 
 #include "jacana/error.hpp"
 #include "runtime/io/encoding.hpp"
@@ -40,7 +39,8 @@ class LineGauge {
 };
 
 std::string read_bytes(const std::string& path) {
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file(
+      std::fopen(io::checked_name("read", path), "rbe"), std::fclose);
   std::string bytes;
   std::array<char, 1 << 16> block{};
   LineGauge gauge;
@@ -54,7 +54,7 @@ std::string read_bytes(const std::string& path) {
     gauge.measure(read, path);
   }
   if (file && !std::ferror(file.get())) return bytes;
-  throw ValueError(fmt::format("cannot read '{}': {}.", path, std::generic_category().message(errno)));
+  io::fail_to("read", path);
 }
 
 }  // namespace

@@ -106,6 +106,22 @@ def test_a_checkpoint_that_does_not_fit_changes_nothing(tmp_path):
     assert state["model"]["w"].value().tolist() == [7, 7]
 
 
+def test_a_path_with_a_null_character_stands_for_no_other_file(tmp_path):
+    (tmp_path / "a").write_text("x\n1\n")
+    for call in [jc.load_csv, jc.load, lambda path: jc.save(path, jc.ones(1))]:
+        with pytest.raises(jc.ValueError, match="null character"):
+            call(f"{tmp_path}/a\0.npy")
+    assert (tmp_path / "a").read_text() == "x\n1\n"
+
+
+def test_a_pipe_is_neither_read_nor_replaced(tmp_path):
+    os.mkfifo(tmp_path / "a.npy")
+    for call in [jc.load, lambda path: jc.save(path, jc.ones(1))]:
+        with pytest.raises(jc.ValueError, match="is a pipe"):
+            call(tmp_path / "a.npy")
+    assert (tmp_path / "a.npy").is_fifo()
+
+
 def test_a_save_keeps_links_and_permissions_and_a_failed_one_keeps_the_file(tmp_path):
     real, link = tmp_path / "real.safetensors", tmp_path / "link.safetensors"
     link.symlink_to(real.name)

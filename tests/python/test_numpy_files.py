@@ -94,13 +94,14 @@ def described(shape):
         (with_header("{'descr': '<f8'}"), "does not describe"),
         (with_header("{" * 60_000), "does not describe"),
         (described((2**40,)), "but it holds 0"),
+        (npy_bytes(np.ones(2)) * 2, "144 bytes after its array"),
         (described((2**62, 4)), "impossible"),
         (described((-1,)), "impossible"),
         (npy_bytes(np.array([None])), r"dtype '\|O'"),
         (npy_bytes(np.array(["text"])), "dtype '<U4'"),
         (npy_bytes(np.zeros(1, [("a", "f8")])), "dtype 'records'"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_bad_npy_is_refused_alone_and_in_an_archive(tmp_path, content, cause):
     (tmp_path / "a.npy").write_bytes(content)
