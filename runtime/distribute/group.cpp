@@ -57,8 +57,7 @@ class Group {
       return "distribute: the ranks run different builds of Jacana. Install one on all.";
     return fmt::format(
         "distribute: the ranks disagree. Rank 0 is at {}, but rank {} is at {}. All must make the same calls "
-        "in "
-        "the same order, with the same shapes and dtypes.",
+        "in the same order, with the same shapes and dtypes.",
         all[0], other - all.begin(), *other);
   }
 

@@ -34,8 +34,7 @@ auto load_library(const std::string& need) {
   throw Error(fmt::format(
       "distribute: {}, but Jacana's MPI library cannot be loaded ({}). Install MPI's development package, "
       "such as libopenmpi-dev, and build or install Jacana again from source; or set JACANA_MPI_LIBRARY to "
-      "the "
-      "path of a libjacana_mpi.so of this version.",
+      "the path of a libjacana_mpi.so of this version.",
       need, dlerror()));
 }
 
@@ -51,8 +50,7 @@ std::unique_ptr<const Transport> connect(const Connection& connection) {
   if (launch->ranks == 0 || launch->ranks == transport->size()) return transport;
   throw Error(
       fmt::format("distribute: {} says that there are {} ranks, but MPI finds {}. Use the mpirun of the MPI "
-                  "that Jacana was "
-                  "built with, or srun --mpi=pmix.",
+                  "that Jacana was built with, or srun --mpi=pmix.",
                   launch->variable, launch->ranks, transport->size()));
 }
 

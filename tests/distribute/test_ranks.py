@@ -112,6 +112,26 @@ def test_on_a_communicator_of_mpi4py_one_of_whose_ranks_ends_early():
     assert succeeded(mpirun(3, sys.executable, "-c", WITH_MPI4PY)) == ["passed"] * 3
 
 
+def test_a_communicator_that_cannot_be_duplicated_is_an_error():
+    # An attribute that refuses to be copied makes MPI_Comm_dup fail, and mpi4py has errors returned.
+    code = """
+import pytest
+from mpi4py import MPI
+from jacana import distribute as dist
+
+def refuse(*_):
+    raise MPI.Exception(MPI.ERR_OTHER)
+
+key = MPI.Comm.Create_keyval(copy_fn=refuse)
+MPI.COMM_WORLD.Set_attr(key, 1)
+with pytest.raises(ValueError, match="cannot duplicate the communicator"):
+    dist.size()
+MPI.COMM_WORLD.Delete_attr(key)
+assert dist.all_reduce(1).item() == 2
+"""
+    succeeded(mpirun(2, sys.executable, "-c", code))
+
+
 def test_without_a_launcher_mpi_is_never_loaded():
     code = """
 from jacana import distribute as dist

@@ -25,12 +25,25 @@ void for_each_chunk(Byte* data, std::int64_t count, const Action& action) {
     action(data + done, static_cast<int>(std::min(chunk_bytes, count - done)));
 }
 
+/// A communicator of its own keeps Jacana's messages apart from the application's. Until its handler is set,
+/// the parent's applies, and mpi4py's only returns the error.
+MPI_Comm duplicate_of(MPI_Comm parent) {
+  MPI_Comm duplicate = MPI_COMM_NULL;
+  if (const int code = MPI_Comm_dup(parent, &duplicate); code != MPI_SUCCESS) {
+    std::array<char, MPI_MAX_ERROR_STRING> reason{};
+    int length = 0;
+    MPI_Error_string(code, reason.data(), &length);
+    throw ValueError("distribute: MPI cannot duplicate the communicator (" +
+                     std::string(reason.data(), length) +
+                     "). Free those that are no longer needed, or give another to use_communicator.");
+  }
+  MPI_Comm_set_errhandler(duplicate, MPI_ERRORS_ARE_FATAL);
+  return duplicate;
+}
+
 class MpiTransport : public Transport {
  public:
-  /// A communicator of its own keeps its messages apart from the application's.
-  MpiTransport(MPI_Comm parent, void (*at_end)()) : at_end_(at_end) {
-    MPI_Comm_dup(parent, &communicator_);
-    MPI_Comm_set_errhandler(communicator_, MPI_ERRORS_ARE_FATAL);
+  MpiTransport(MPI_Comm parent, void (*at_end)()) : at_end_(at_end), communicator_(duplicate_of(parent)) {
     MPI_Comm_rank(communicator_, &rank_);
     MPI_Comm_size(communicator_, &size_);
     // The first thing that MPI_Finalize does, whoever calls it, is to delete these attributes.
@@ -95,7 +108,7 @@ class MpiTransport : public Transport {
   }
 
   void (*at_end_)();
-  MPI_Comm communicator_ = MPI_COMM_NULL;
+  MPI_Comm communicator_;
   int key_ = MPI_KEYVAL_INVALID;
   int rank_ = 0;
   int size_ = 1;
