@@ -2,19 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <cmath>
-
 #include "jacana/creation.hpp"
 #include "jacana/manipulation.hpp"
 
 namespace jacana::jd {
 namespace {
-
-void check_range(std::string_view owner, std::string_view name, double value, bool holds,
-                 std::string_view range) {
-  if (holds && std::isfinite(value)) return;
-  throw ValueError(fmt::format("{}: {} is {}, but must be {}.", owner, name, value, range));
-}
 
 void check_real(std::string_view owner, std::string_view name, const Tensor& x) {
   if (!is_complex(x.dtype())) return;
@@ -22,18 +14,6 @@ void check_real(std::string_view owner, std::string_view name, const Tensor& x) 
 }
 
 }  // namespace
-
-void check_positive(std::string_view owner, std::string_view name, double value) {
-  check_range(owner, name, value, value > 0, "finite and positive");
-}
-
-void check_not_negative(std::string_view owner, std::string_view name, double value) {
-  check_range(owner, name, value, value >= 0, "finite and not negative");
-}
-
-void check_fraction(std::string_view owner, std::string_view name, double value) {
-  check_range(owner, name, value, value >= 0 && value <= 1, "between 0 and 1");
-}
 
 void check_matrix(std::string_view owner, const Tensor& matrix) {
   if (matrix.ndim() == 2 && rows_of(matrix) > 0) return;

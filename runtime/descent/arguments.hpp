@@ -1,15 +1,14 @@
 #pragma once
 
 #include "jacana/jd.hpp"
+#include "runtime/optim/hyperparameters.hpp"
 
 /// Checks of what constructors and calls are given. An error opens with `owner`.
 namespace jacana::jd {
 
-/// These refuse NaN and infinity too.
-void check_positive(std::string_view owner, std::string_view name, double value);
-void check_not_negative(std::string_view owner, std::string_view name, double value);
-/// In [0, 1].
-void check_fraction(std::string_view owner, std::string_view name, double value);
+using optim::check_fraction;
+using optim::check_not_negative;
+using optim::check_positive;
 
 /// It must have two axes and a row.
 void check_matrix(std::string_view owner, const Tensor& matrix);

@@ -4,6 +4,7 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/reduction.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/optim/hyperparameters.hpp"
 #include "runtime/optim/method.hpp"
 
 namespace jacana::optim {
@@ -24,10 +25,7 @@ LossScale::LossScale(const LossScaleOptions& options)
     throw ValueError(
         fmt::format("LossScale: initial is {}, but must lie between 2^-64 and 2^127.", options.initial));
   }
-  if (growth_interval_ < 1) {
-    throw ValueError(
-        fmt::format("LossScale: growth_interval is {}, but must be at least 1.", growth_interval_));
-  }
+  check_positive("LossScale", "growth_interval", static_cast<double>(growth_interval_));
 }
 
 Tensor LossScale::value() const { return scale_.value(); }

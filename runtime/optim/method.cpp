@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <limits>
-
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/reduction.hpp"
@@ -11,11 +9,10 @@
 #include "runtime/distribute/gradients.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/reduce.hpp"
+#include "runtime/optim/hyperparameters.hpp"
 
 namespace jacana::optim {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 Variable state_variable(const Tensor& initial) { return Variable(initial, {.trainable = false}); }
 
@@ -30,15 +27,10 @@ std::vector<Variable> distinct_variables(std::string_view operation, const std::
   return state::distinct(variables);
 }
 
-void check_within(std::string_view operation, std::string_view name, double value, double low, double high) {
-  if (value >= low && value < high) return;
-  throw ValueError(fmt::format("{}: {} is {}, but must lie in [{}, {}).", operation, name, value, low, high));
-}
-
 Optimizer::Method::Method(std::string_view name, const std::vector<Variable>& params, double lr,
                           std::vector<Buffer> buffers)
     : params_(distinct_variables(name, params)), lr_(state_variable(lr)), buffers_(std::move(buffers)) {
-  check_within(name, "lr", lr, 0, infinity);
+  check_not_negative(name, "lr", lr);
   for (const Variable& param : params_) {
     std::vector<Variable>& own = state_.emplace_back();
     for (const Buffer& buffer : buffers_) {
@@ -105,7 +97,7 @@ void Optimizer::set_lr(const Tensor& rate) const {
     throw TypeError(
         fmt::format("lr: the rate is {}, but must be one real number.", to_string(type_of(rate))));
   }
-  if (!rate.is_traced()) check_within("lr", "the rate", rate.item(), 0, infinity);
+  if (!rate.is_traced()) check_not_negative("lr", "the rate", rate.item());
   method_->lr().assign(rate);
 }
 

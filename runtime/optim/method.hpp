@@ -40,9 +40,6 @@ class Optimizer::Method {
 /// In the order of their first positions. Throws if there is none, or one has no derivative.
 std::vector<Variable> distinct_variables(std::string_view operation, const std::vector<Variable>& variables);
 
-/// Throws unless `low <= value < high`.
-void check_within(std::string_view operation, std::string_view name, double value, double low, double high);
-
 using state::entry_of;
 using state::slot_of;
 

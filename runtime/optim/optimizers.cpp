@@ -1,14 +1,12 @@
 #include <cmath>
-#include <limits>
 
 #include "jacana/elementwise.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/optim/hyperparameters.hpp"
 #include "runtime/optim/method.hpp"
 
 namespace jacana::optim {
 namespace {
-
-constexpr double infinity = std::numeric_limits<double>::infinity();
 
 /// A float64 scalar, ready to scale `x`.
 Tensor factor_for(const Tensor& scalar, const Tensor& x) { return ops::cast(scalar, real_dtype(x.dtype())); }
@@ -18,8 +16,8 @@ class Descent : public Optimizer::Method {
   Descent(const std::vector<Variable>& params, double lr, const SGDOptions& options)
       : Method("SGD", params, lr, std::vector<Buffer>(options.momentum == 0 ? 0 : 1, {"momentum"})),
         options_(options) {
-    check_within("SGD", "momentum", options.momentum, 0, infinity);
-    check_within("SGD", "weight_decay", options.weight_decay, 0, infinity);
+    check_not_negative("SGD", "momentum", options.momentum);
+    check_not_negative("SGD", "weight_decay", options.weight_decay);
     if (options.nesterov && options.momentum == 0)
       throw ValueError("SGD: nesterov needs a momentum. Give one above 0.");
   }
@@ -48,9 +46,9 @@ class Moments : public Optimizer::Method {
         eps_(options.eps),
         weight_decay_(options.weight_decay.value_or(decay == Decay::decoupled ? 0.01 : 0)),
         decay_(decay) {
-    for (const double beta : betas_) check_within(name, "a beta", beta, 0, 1);
-    check_within(name, "eps", eps_, 0, infinity);
-    check_within(name, "weight_decay", weight_decay_, 0, infinity);
+    for (const double beta : betas_) check_proper_fraction(name, "a beta", beta);
+    check_not_negative(name, "eps", eps_);
+    check_not_negative(name, "weight_decay", weight_decay_);
   }
 
  private:
