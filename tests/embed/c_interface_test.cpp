@@ -74,6 +74,17 @@ TEST_CASE("C reads strides and offsets", "[c]") {
   CHECK(x.deletions == 1);
 }
 
+TEST_CASE("C gets the strides of a tensor spelt out", "[c]") {
+  Array x(Elements(24), {2, 3, 4});
+  jacana_open_scope();
+  DLManagedTensor* given = jacana_to_dlpack(jacana_from_dlpack(&x.managed));
+  const std::int64_t* strides = given->dl_tensor.strides;
+  REQUIRE(strides != nullptr);
+  CHECK(std::vector(strides, strides + 3) == std::vector<std::int64_t>{12, 4, 1});
+  given->deleter(given);
+  jacana_close_scope(nullptr);
+}
+
 TEST_CASE("C differentiates a callback, densely, sparsely and into its own arrays", "[c]") {
   Array x({1, 2}, {2});
   Array y({0, 0}, {2});

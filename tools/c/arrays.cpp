@@ -46,38 +46,45 @@ std::span<const std::int64_t> shape_in(const DLTensor& array) {
   return {array.shape, static_cast<std::size_t>(array.ndim)};
 }
 
+/// In elements.
+Shape row_major_strides(const Shape& shape) {
+  Shape strides(shape.size(), 1);
+  for (std::size_t axis = shape.size(); axis-- > 1;) strides[axis - 1] = strides[axis] * shape[axis];
+  return strides;
+}
+
 Tensor imported(const std::shared_ptr<DLManagedTensor>& owner) {
   const DLTensor& array = owner->dl_tensor;
   const std::span shape = shape_in(array);
-  tools::ForeignArray foreign{
-      elements_in(array), dtype_in(array), {shape.begin(), shape.end()}, Shape(shape.size())};
+  tools::ForeignArray foreign{elements_in(array), dtype_in(array), {shape.begin(), shape.end()}};
   // This also refuses a shape that no tensor can have.
   Tensor blank = zeros(foreign.shape, {.dtype = foreign.dtype});
   if (blank.size() == 0) return blank;
   required(foreign.data, "jacana_from_dlpack: data");
-  std::int64_t dense = 1;
-  for (std::size_t axis = shape.size(); axis-- > 0; dense *= shape[axis])
-    foreign.strides[axis] =
-        (array.strides != nullptr ? array.strides[axis] : dense) * itemsize(foreign.dtype);
+  foreign.strides = array.strides != nullptr ? Shape(array.strides, array.strides + array.ndim)
+                                             : row_major_strides(foreign.shape);
+  for (std::int64_t& stride : foreign.strides) stride *= itemsize(foreign.dtype);
   return foreign.can_be_shared() ? share_memory(foreign.data, foreign.shape, foreign.dtype, owner)
                                  : foreign.copied();
 }
 
-/// Owns all that the array points to.
+/// Owns all that the array points to. Since DLPack 1.2, that must include the strides.
 struct Export {
-  explicit Export(Tensor x) : tensor(std::move(x)), shape(tensor.shape()) {
+  explicit Export(Tensor x) : tensor(std::move(x)), shape(tensor.shape()), strides(row_major_strides(shape)) {
     const auto bits = static_cast<std::uint8_t>(8 * itemsize(tensor.dtype()));
     array.dl_tensor = {.data = const_cast<void*>(tensor.data()),
                        .device = {kDLCPU, 0},
                        .ndim = tensor.ndim(),
                        .dtype = {tools::dlpack_code(tensor.dtype()), bits, 1},
-                       .shape = shape.data()};
+                       .shape = shape.data(),
+                       .strides = strides.data()};
     array.manager_ctx = this;
     array.deleter = [](DLManagedTensor* self) { delete static_cast<Export*>(self->manager_ctx); };
   }
 
   Tensor tensor;
   Shape shape;
+  Shape strides;
   DLManagedTensor array{};
 };
 
