@@ -121,3 +121,10 @@ def test_the_host_gets_a_copy_if_it_asks():
         x.__dlpack__(dl_device=(1, 0), copy=False)
     with pytest.raises(ValueError, match="stream is 0"):
         x.__dlpack__(stream=0)
+
+
+@pytest.mark.parametrize("convert", [jc.asarray, jc.from_dlpack])
+def test_a_move_between_devices_is_a_copy(convert):
+    with pytest.raises(ValueError, match="copy"):
+        convert(np.ones(3), device="cuda", copy=False)
+    assert convert(np.ones(3), device="cuda").device == "cuda"

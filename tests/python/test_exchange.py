@@ -1,4 +1,6 @@
 import array
+import ctypes
+import dataclasses
 import gc
 import weakref
 
@@ -88,8 +90,98 @@ def test_shared_memory_may_be_overwritten_once_its_dependants_are_evaluated():
         np.testing.assert_array_equal(kept, 1)
 
 
-def test_a_copy_of_a_tensor_no_longer_shares_memory():
+@pytest.mark.parametrize("convert", [jc.asarray, jc.from_dlpack])
+def test_a_copy_of_a_tensor_no_longer_shares_memory(convert):
     source = np.ones(3)
-    copied = jc.asarray(jc.from_dlpack(source), copy=True)
+    copied = convert(jc.from_dlpack(source), copy=True)
     source[:] = 0
     assert copied.tolist() == [1, 1, 1]
+
+
+def head_of(capsule):
+    """A `DLManagedTensorVersioned` in words: its version, context, deleter and flags."""
+    pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    address = pointer_in(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor_versioned")
+    return (ctypes.c_uint64 * 4).from_address(address)
+
+
+def test_an_exported_copy_is_the_consumers_own():
+    read_only, is_copied = 1, 2
+    x = jc.arange(3.0)
+    for copy, flags in [(None, read_only), (False, read_only), (True, is_copied)]:
+        capsule = x.__dlpack__(max_version=(1, 0), copy=copy)
+        assert head_of(capsule)[3] == flags
+    np.from_dlpack(x, copy=True)[:] = 7
+    assert x.tolist() == [0, 1, 2]
+
+
+class Producer:
+    def __init__(self, export):
+        self.export = export
+
+    def __dlpack__(self, **options):
+        return self.export(**options)
+
+
+@pytest.mark.parametrize("convert", [jc.asarray, jc.from_dlpack])
+@pytest.mark.parametrize("error", [BufferError, RuntimeError, KeyboardInterrupt])
+def test_a_producers_refusal_is_passed_on(convert, error):
+    def refuse(**_):
+        raise error("its own reason")
+
+    with pytest.raises(error, match="its own reason"):
+        convert(Producer(refuse))
+
+
+def test_dlpack_of_other_versions():
+    source = np.arange(3.0)
+    for old in [Producer(lambda stream=None: source.__dlpack__()), source.__dlpack__()]:
+        assert jc.from_dlpack(old).tolist() == [0, 1, 2]
+    future = source.__dlpack__(max_version=(1, 0))
+    head_of(future)[0] = 2
+    with pytest.raises(jc.TypeError, match=r"DLPack 2\.0"):
+        jc.from_dlpack(Producer(lambda **_: future))
+
+
+def test_what_dlpack_cannot_describe_comes_as_a_buffer():
+    assert jc.from_dlpack(np.array([1.5, 2], ">f8")).tolist() == [1.5, 2]
+
+
+@dataclasses.dataclass
+class Flagged:
+    """Treats its flags as a tensor of PyTorch's does."""
+
+    stored: np.ndarray
+    requires_grad: bool = False
+    conjugated: bool = False
+    negated: bool = False
+
+    def is_conj(self):
+        return self.conjugated
+
+    def is_neg(self):
+        return self.negated
+
+    def detach(self):
+        return dataclasses.replace(self, requires_grad=False)
+
+    def resolve_conj(self):
+        changes = {"stored": self.stored.conj(), "conjugated": False} if self.conjugated else {}
+        return dataclasses.replace(self, **changes)
+
+    def resolve_neg(self):
+        return dataclasses.replace(self, stored=-self.stored, negated=False) if self.negated else self
+
+    def __dlpack__(self, **options):
+        if self.requires_grad or self.conjugated:
+            raise BufferError
+        return self.stored.__dlpack__(**options)
+
+
+def test_flags_that_dlpack_cannot_carry_are_applied():
+    z = np.array([1 + 2j])
+    assert np.shares_memory(np.asarray(jc.from_dlpack(Flagged(z, requires_grad=True), copy=False)), z)
+    for flagged, value in [(Flagged(z, conjugated=True), 1 - 2j), (Flagged(z, negated=True), -1 - 2j)]:
+        assert jc.asarray(flagged).item() == jc.from_dlpack(flagged).item() == value
+        with pytest.raises(jc.ValueError, match="copy=False"):
+            jc.from_dlpack(flagged, copy=False)

@@ -36,3 +36,8 @@ def test_memory_is_shared_with_pytorch():
     torch = pytest.importorskip("torch")
     theirs = torch.arange(6.0)
     assert torch.from_dlpack(jc.from_dlpack(theirs)).data_ptr() == theirs.data_ptr()
+
+
+def test_pytorchs_lazy_flags_are_applied():
+    z = pytest.importorskip("torch").tensor([1 + 2j], requires_grad=True)
+    assert [jc.asarray(view).item() for view in (z, z.conj(), z.conj().imag)] == [1 + 2j, 1 - 2j, -2]

@@ -126,16 +126,57 @@ std::optional<std::string> gpu_of(nb::handle object) {
   return fmt::format("cuda:{}", nb::cast<int>(device[1]));
 }
 
-/// The producer makes our stream wait for its work.
-nb::object capsule_for_gpu(nb::handle object, const std::string& device) {
-  const auto stream = nb::arg("stream") = std::bit_cast<std::int64_t>(gpu::stream_of(device));
+/// The start of DLPack's `DLManagedTensorVersioned`, which later versions keep. nanobind neither checks the
+/// version nor knows of copies.
+struct VersionedHead {
+  static constexpr std::uint64_t is_copied = 2;
+
+  std::uint32_t major;
+  std::uint32_t minor;
+  void* context;
+  void (*deleter)(void*);
+  std::uint64_t flags;
+};
+
+/// Null unless the object is a capsule of version 1 or later.
+VersionedHead* head_in(nb::handle object) {
+  constexpr const char* name = "dltensor_versioned";
+  if (PyCapsule_IsValid(object.ptr(), name) == 0) return nullptr;
+  return static_cast<VersionedHead*>(PyCapsule_GetPointer(object.ptr(), name));
+}
+
+/// PyTorch exports nothing that requires a gradient, and keeps a conjugation or a negation as a flag that
+/// DLPack cannot carry.
+nb::object without_pytorch_flags(nb::handle object, Sharing sharing) {
+  if (!nb::hasattr(object, "resolve_conj")) return nb::borrow(object);
+  if (sharing == Sharing::required &&
+      (nb::bool_(object.attr("is_conj")()) || nb::bool_(object.attr("is_neg")()))) {
+    throw ValueError(
+        "copy=False cannot share a tensor that PyTorch has yet to conjugate or negate. Leave copy out to "
+        "have "
+        "it copied.");
+  }
+  return object.attr("detach")().attr("resolve_conj")().attr("resolve_neg")();
+}
+
+/// On a GPU, the producer makes our stream wait for its work.
+nb::object capsule_of(nb::handle producer, const std::optional<std::string>& device) {
+  const nb::dict options;
+  if (device) options["stream"] = std::bit_cast<std::int64_t>(gpu::stream_of(*device));
   try {
-    return object.attr("__dlpack__")(nb::arg_v(stream), nb::arg("max_version") = nb::make_tuple(1, 0));
+    return producer.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0), **options);
   } catch (const nb::python_error& error) {
     // One from before version 1 does not know the argument.
     if (!error.matches(PyExc_TypeError)) throw;
-    return object.attr("__dlpack__")(nb::arg_v(stream));
+    return producer.attr("__dlpack__")(**options);
   }
+}
+
+/// Its elements are no other tensor's.
+Tensor private_copy(const Tensor& tensor, std::string_view device) {
+  const std::array both = {tensor, tensor.to_device("cpu")};
+  tools::eval_unlocked(both);
+  return copy_from(both[1].data(), tensor.shape(), tensor.dtype()).to_device(device);
 }
 
 }  // namespace
@@ -150,10 +191,25 @@ std::optional<Tensor> import_array(nb::handle object, Sharing sharing) {
 
 Tensor import_dlpack(nb::handle object, Sharing sharing) {
   const std::optional<std::string> device = gpu_of(object);
+  nb::object offered = nb::borrow(object);
+  try {
+    // Left to itself, nanobind would hide a refusal and go round it.
+    if (nb::hasattr(object, "__dlpack__"))
+      offered = capsule_of(without_pytorch_flags(object, sharing), device);
+  } catch (const nb::python_error& error) {
+    // A buffer can describe more, such as another byte order.
+    if (device || !error.matches(PyExc_BufferError) || !PyObject_CheckBuffer(object.ptr())) throw;
+    return import_buffer(object, sharing);
+  }
+  if (const VersionedHead* head = head_in(offered); head && head->major != 1) {
+    throw TypeError(
+        fmt::format("from_dlpack: this {} offers DLPack {}.{}, and only version 1 can be read. "
+                    "Pass it through NumPy.",
+                    Py_TYPE(object.ptr())->tp_name, head->major, head->minor));
+  }
   nb::ndarray<nb::ro> array;
-  if (!nb::try_cast(device ? capsule_for_gpu(object, *device) : nb::borrow(object), array, false) ||
-      (!device && array.device_type() != nb::device::cpu::value &&
-       array.device_type() != nb::device::cuda_host::value)) {
+  if (!nb::try_cast(offered, array, false) || (!device && array.device_type() != nb::device::cpu::value &&
+                                               array.device_type() != nb::device::cuda_host::value)) {
     throw TypeError(
         fmt::format("from_dlpack: this {} offers no DLPack array on the CPU or a CUDA device. Move it there, "
                     "or convert it with asarray.",
@@ -196,23 +252,22 @@ std::pair<int, int> dlpack_device(const Tensor& tensor) {
 nb::object export_dlpack(const Tensor& tensor, const nb::kwargs& options) {
   const auto taken = [&](const char* name) { return options.attr("pop")(name, nb::none()); };
   const nb::object copy = taken("copy");
-  const bool copies = copy.is(nb::bool_(true));
-  const auto on_host = [&] {
-    tools::eval_unlocked({&tensor, 1});
-    return export_as<nb::array_api>(
-        copies ? copy_from(tensor.data(), tensor.shape(), tensor.dtype()) : tensor, tensor.dtype());
-  };
-  if (tensor.device() == "cpu") return on_host().attr("__dlpack__")(**options);
-
   const nb::object stream = taken("stream");
-  if (!options.get("dl_device", nb::none()).equal(nb::make_tuple(nb::device::cpu::value, 0))) {
-    const Tensor own = copies ? tensor.to_device("cpu").to_device(tensor.device()) : tensor;
-    return export_from_gpu(own, stream).attr("__dlpack__")(**options);
-  }
-  if (copy.is(nb::bool_(false)))
+  const bool on_gpu = tensor.device() != "cpu";
+  const bool to_host =
+      !on_gpu || options.get("dl_device", nb::none()).equal(nb::make_tuple(nb::device::cpu::value, 0));
+  if (on_gpu && to_host && copy.is(nb::bool_(false)))
     throw nb::buffer_error(
         "__dlpack__: a tensor on a GPU reaches the CPU only as a copy. Leave copy=False out.");
-  return on_host().attr("__dlpack__")(**options);
+
+  const bool copies = copy.is(nb::bool_(true)) || (on_gpu && to_host);
+  const Tensor given = copies ? private_copy(tensor, to_host ? "cpu" : tensor.device()) : tensor;
+  const nb::object array =
+      to_host ? export_as<nb::array_api>(given, given.dtype()) : export_from_gpu(given, stream);
+  nb::object capsule = array.attr("__dlpack__")(**options);
+  // A copy is the consumer's alone, so it is not read-only.
+  if (VersionedHead* head = head_in(capsule); head && copies) head->flags = VersionedHead::is_copied;
+  return capsule;
 }
 
 }  // namespace jacana::python

@@ -1,8 +1,10 @@
+#include "jacana/creation.hpp"
 #include "jacana/distribute.hpp"
 #include "jacana/inspect.hpp"
 #include "tools/python/exchange.hpp"
 #include "tools/python/pickling.hpp"
 #include "tools/table/builtin.hpp"
+#include "tools/table/foreign_array.hpp"
 #include "tools/table/host_lock.hpp"
 #include "tools/table/table.hpp"
 
@@ -32,8 +34,9 @@ class SharingAsarray : public tools::Builtin {
 Tensor from_dlpack(const Value& x, const std::string& device, std::optional<bool> copy) {
   Sharing sharing = Sharing::if_possible;
   if (copy) sharing = *copy ? Sharing::never : Sharing::required;
-  const Tensor tensor = x.get<Tensor>() ? *x.get<Tensor>() : import_dlpack(to_python(x), sharing);
-  return device.empty() ? tensor : tensor.to_device(device);
+  const Tensor* ours = x.get<Tensor>();
+  const Tensor tensor = ours ? *ours : import_dlpack(to_python(x), sharing);
+  return tools::on_device(ours && copy == true ? unshared(tensor) : tensor, device, copy, "from_dlpack");
 }
 
 void use_communicator(const Value& communicator) {

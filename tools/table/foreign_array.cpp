@@ -1,5 +1,7 @@
 #include "tools/table/foreign_array.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <bit>
 #include <cstring>
@@ -50,6 +52,14 @@ Tensor ForeignArray::copied() const {
   const std::int64_t part = itemsize(real_dtype(dtype));
   for (auto at = elements.begin(); swapped && at != elements.end(); at += part) std::reverse(at, at + part);
   return copy_from(elements.data(), shape, dtype);
+}
+
+Tensor on_device(const Tensor& x, const std::string& device, std::optional<bool> copy,
+                 std::string_view operation) {
+  Tensor placed = device.empty() ? x : x.to_device(device);
+  if (copy != false || placed.device() == x.device()) return placed;
+  throw ValueError(fmt::format("{}: an array on '{}' reaches '{}' only as a copy. Leave copy=False out.",
+                               operation, x.device(), placed.device()));
 }
 
 std::uint8_t dlpack_code(DType dtype) {

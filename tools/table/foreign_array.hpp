@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "jacana/tensor.hpp"
 
 namespace jacana::tools {
@@ -16,6 +18,10 @@ struct ForeignArray {
   bool can_be_shared() const;
   Tensor copied() const;
 };
+
+/// `x` on a device, or where it is if that is empty. Throws if it would have to move and `copy` is false.
+Tensor on_device(const Tensor& x, const std::string& device, std::optional<bool> copy,
+                 std::string_view operation);
 
 /// The `DLDataTypeCode`.
 std::uint8_t dlpack_code(DType dtype);

@@ -3,6 +3,7 @@
 #include <limits>
 
 #include "tools/table/entry.hpp"
+#include "tools/table/foreign_array.hpp"
 
 namespace jacana::tools {
 namespace {
@@ -14,6 +15,7 @@ Tensor convert(const Value& object, const CreationOptions& options, std::optiona
     throw ValueError(
         "asarray: copy=False needs a tensor or a dense array that already has the dtype asked for.");
   }
+  if (copy == false) return asarray(on_device(*tensor, options.device, copy, "asarray"), options);
   if (copy == true && tensor) return asarray(unshared(*tensor), options);
   return asarray(array_of({&object, "asarray", "obj"}, options.dtype), options);
 }
