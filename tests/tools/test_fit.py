@@ -276,3 +276,12 @@ def test_an_unknown_name_says_where_the_table_starts(fit):
     assert result.returncode == 1
     assert "['low', 'high']" in result.stderr
     assert "start at line 3" in result.stderr
+
+
+def test_a_constant_that_looks_like_a_column_is_pointed_out(fit):
+    table = LINE.replace("x,y", "E (V),y")
+    result = fit(table, "y ~ a*e", "a=1", "--json")
+    assert fitted(result)["parameters"]["a"] == pytest.approx(3 / np.e)
+    assert "'e' is the constant. For the column, write `E (V)`" in result.stderr
+    assert "constant" not in fit(table, "y ~ a*e^E", "a=1").stderr
+    assert fit("E (V),E (mV),y\n1,2,3\n4,5,6\n", "y ~ a*e", "a=1").returncode == 0

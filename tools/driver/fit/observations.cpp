@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
@@ -23,7 +24,11 @@ class Gatherer {
   void add_columns(const Program& program, const std::vector<std::string>& parameters) {
     for (const Node* use : value_names(program.root)) {
       const std::string& name = use->text;
-      if (std::ranges::count(parameters, name) > 0 || titles_.contains(name) || is_constant(name)) continue;
+      if (std::ranges::count(parameters, name) > 0 || titles_.contains(name)) continue;
+      if (is_constant(name)) {
+        constants_.insert(name);
+        continue;
+      }
       const std::optional<std::string> title = table_.find(name);
       if (!title) refuse_name(program, *use, !parameters.empty());
       if (*title != name)
@@ -34,6 +39,17 @@ class Gatherer {
         throw ValueError(fmt::format("fit: the column '{}' of '{}' is empty.", *title, path_));
     }
     if (columns_.empty()) throw ValueError("fit: the model uses no column of the file.");
+  }
+
+  /// Any other name would have found its column, as `e` finds "E (V)".
+  void point_out_constants() const {
+    for (const std::string& name : constants_) {
+      const std::optional<std::string> title = only_match(name);
+      if (!title || std::ranges::any_of(titles_, [&](const auto& used) { return used.second == *title; }))
+        continue;
+      print_problem(
+          fmt::format("jacana: '{}' is the constant. For the column, write `{}`.", name, printable(*title)));
+    }
   }
 
   void drop_incomplete_rows() {
@@ -69,6 +85,14 @@ class Gatherer {
     const auto builtin = builtin_names().find(name);
     return builtin != builtin_names().end() && !builtin->second.object() && !builtin->second.open() &&
            std::ranges::count(table_.names(), name) == 0;
+  }
+
+  std::optional<std::string> only_match(const std::string& name) const {
+    try {
+      return table_.find(name);
+    } catch (const ValueError&) {
+      return std::nullopt;
+    }
   }
 
   [[noreturn]] void refuse_name(const Program& program, const Node& use, bool may_be_parameter) const {
@@ -109,6 +133,7 @@ class Gatherer {
   std::string path_;
   std::vector<std::size_t> lines_;
   std::map<std::string, std::string> titles_;
+  std::set<std::string> constants_;
   std::map<std::string, std::vector<double>> columns_;
   std::vector<double> scales_;
 };
@@ -126,6 +151,7 @@ Observations read_observations(const FitRequest& request, const Program& model, 
   Gatherer gatherer(table, request.path);
   gatherer.add_columns(model, parameters.names);
   if (weighting) gatherer.add_columns(*weighting, {});
+  gatherer.point_out_constants();
   gatherer.drop_incomplete_rows();
   if (weighting) gatherer.weigh(weighting, request.sigma.has_value());
   Observations observations = gatherer.result();
