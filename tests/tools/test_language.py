@@ -10,6 +10,9 @@ import pytest
 SCRIPTS = [
     "print(1 + 2 * 3 - 4 / 8, -2 ** 2, 2 ** -1, 2 ** .5, 2 ** 3 ** 2, 7 // -2, 7 % -2, -.5 // 2)",
     "print(1 << 4 | 3 & 6, ~5, not 1 < 2 or 3, 0 and missing, 'a' if 0.0 else 'b', 1e22, 1e-7, 1_0, 5.)",
+    "print((1 < 2) + (2 < 3), -True, +False, True * 2.5, True // True, True & False, -1 << 63, 0 << 99)",
+    "d = {'a': 1, 'b': [2]}\n"
+    "print(d == {'b': [2.0], 'a': 1}, d != {'a': 1, 'c': [2]}, d == {'a': 1}, {} == [])",
     "print((1 + 2j) * 2j, 1 == 1.0, [1, 2] == [1, 2], 'a' != 'b', None == 0, 'it' + '\\'s')",
     "print((), (1,), [1, 'a', None], {'k': (1, 2)}, [1] + [2], sep='|')",
     "a, (b, c) = 1, [2, 3]; a, b = b, a; c **= 2; print(a, b, c)",
@@ -74,6 +77,9 @@ def test_random_arithmetic_groups_as_in_python(driver):
         ("float(grad(lambda x: x^3)(2.0))", "12.0"),
         ("float(jit(vmap(grad(square)))(asarray([1.0, 4.0]))[1])", "8.0"),
         ("v = Variable(3.0)\nwith Tape() as t:\n  y = v * v\nfloat(t.gradient(y, {'v': v})['v'])", "6.0"),
+        ("x = zeros(3, float32); x[:2] = [1.5, 2]; print(float(sum(x)), x.dtype)", "3.5 float32"),
+        ("d = {0: 5}\nfor i in asarray([1, 0, 1]): d[i] = int(i)\nd, d[arange(2)[1]]", "({0: 0, 1: 1}, 1)"),
+        ("jd.UPGrad()", "<jd.UPGrad>"),
         ("config.threads = 1; config.threads", "1"),
         ("float(least_squares(lambda x: x^2 - 9, 1.0).x)", "3.0"),
         ("len(load_csv('examples/cooling.csv').minutes)", "31"),
@@ -102,6 +108,15 @@ def test_an_expression_shows_its_value(driver, script, printed):
         ("for i in [1]:\n  def f(): break", "2:12", "outside any loop"),
         ("99999999999999999999", "1:1", "64 bits"),
         ("2 ** 63", "1:3", "64 bits"),
+        ("1 << 63", "1:3", "64 bits"),
+        ("3 << 64", "1:3", "64 bits"),
+        ("1 << -1", "1:3", "negative"),
+        ("iinfo(uint64).max + 1", "1:19", "64 bits"),
+        ("{ones(2): 1}", "1:1", "cannot be a key"),
+        ("{'a': 1, 2: 3}['zzz']", "1:15", "It has 'a', 2."),
+        ("jd.Upgrad()", "1:4", "Did you mean 'UPGrad'"),
+        ("jd.UPGrad().rest()", "1:13", "Did you mean 'reset'"),
+        ("x = zeros(2, int8); x[:] = [1, 300]", "1:26", "does not fit in int8"),
         ("1 % 0", "1:3", "zero"),
         ("jacobain", "1:1", "Did you mean 'jacobian'"),
         ("def f(x):\n  return x + ones(3)\njacobian(f)(ones(2))", "2:12", "(3,)"),
@@ -160,3 +175,16 @@ def test_a_sparse_matrix_multiplies_from_both_sides(driver):
         "J = sparse_jacobian(lambda x: 3 * x[1:])(ones(2)); print((J @ [5, 7]).item(), ([2] @ J)[1].item())"
     )
     assert driver("-e", script).stdout == "21.0 6.0\n"
+
+
+def test_jacobian_descent_from_a_script(driver):
+    # The rows are (2, 4) and (1, -3), and the shortest of their mixtures has the weights 0.4 and 0.6.
+    script = """w = Variable([1.0, 2.0])
+with Tape() as tape:
+    losses = stack([sum(w * w), sum(w * [1, -3])])
+print(*[float(g) for g in reshape(jd.gramian(tape, losses), -1)])
+jd.backward(tape, losses)
+print(*[float(weight) for weight in jd.jac_to_grad([w], jd.MGDA())], *[float(g) for g in w.grad])"""
+    result = driver("-e", script)
+    assert result.stderr == ""
+    assert list(map(float, result.stdout.split())) == pytest.approx([20, -10, -10, 10, 0.4, 0.6, 1.4, -0.2])

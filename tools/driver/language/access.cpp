@@ -7,6 +7,7 @@
 #include <map>
 
 #include "tools/driver/language/display.hpp"
+#include "tools/driver/language/names.hpp"
 #include "tools/table/closure.hpp"
 #include "tools/table/subscript.hpp"
 #include "tools/table/table.hpp"
@@ -128,7 +129,29 @@ std::optional<Value> tensor_attribute(const Tensor& tensor, const std::string& n
   return bound(*method->second.object(), tensor);
 }
 
+/// Ends an error about a key that is not there.
+std::string advice_on_keys(const Value& object, const Value& key) {
+  const auto* name = key.get<std::string>();
+  const std::string guess = name ? suggestion(*name, attribute_names(object)) : "";
+  const auto* container = object.get<ContainerPtr>();
+  if (!guess.empty() || !container || (*container)->keys.empty()) return guess;
+  constexpr std::size_t most_listed = 50;
+  const tools::Values& keys = (*container)->keys;
+  std::string listed;
+  for (const Value& own : std::span(keys).first(std::min(keys.size(), most_listed)))
+    listed += (listed.empty() ? " It has " : ", ") + represent(own);
+  return listed + (keys.size() > most_listed ? fmt::format(" and {} more.", keys.size() - most_listed) : ".");
+}
+
 }  // namespace
+
+Value as_key(const Value& value) {
+  const auto* tensor = value.get<Tensor>();
+  if (!tensor) return value;
+  if (tensor->ndim() == 0) return tools::item_of(*tensor);
+  throw TypeError(fmt::format("a tensor of shape {} cannot be a key. Use a number, a string or a tuple.",
+                              to_string(tensor->shape())));
+}
 
 Value get_item(const Value& object, const Keys& keys) {
   if (const std::optional<Tensor> tensor = object.to_tensor()) return index(*tensor, subscripts_of(keys));
@@ -138,23 +161,25 @@ Value get_item(const Value& object, const Keys& keys) {
       return sliced(*container, std::get<Slice>(keys[0]));
     return container->items[position_in(*container, only_key(object, keys))];
   }
-  const Value& key = only_key(object, keys);
+  const Value key = as_key(only_key(object, keys));
   if (const Value* found = container->find(key)) return *found;
-  throw IndexError(fmt::format("there is no key {}. The keys are {}.", represent(key),
-                               represent(list_of(container->keys))));
+  throw IndexError(fmt::format("there is no key {}.{}", represent(key), advice_on_keys(object, key)));
 }
 
 Value with_item(const Value& object, const Keys& keys, const Value& item) {
   if (const auto* tensor = object.get<Tensor>()) {
-    return updated(*tensor, subscripts_of(keys), tools::read_as<Tensor>(item, "x[i] = value", "value"));
+    return updated(*tensor, subscripts_of(keys),
+                   tools::value_for({&item, "x[i] = value", "value"}, tensor->dtype()));
   }
   if (object.instance())
     throw TypeError(fmt::format("a {} is not changed by []. Use its methods.", object.type_name()));
   Container changed = *opened(object);
-  const Value& key = only_key(object, keys);
   if (!changed.is_dict()) {
-    changed.items[position_in(changed, key)] = item;
-  } else if (const Value* found = changed.find(key)) {
+    changed.items[position_in(changed, only_key(object, keys))] = item;
+    return changed;
+  }
+  const Value key = as_key(only_key(object, keys));
+  if (const Value* found = changed.find(key)) {
     changed.items[found - changed.items.data()] = item;
   } else {
     changed.keys.push_back(key);
@@ -173,9 +198,8 @@ Value get_attribute(const Value& object, const std::string& name) {
   }
   const auto* container = object.get<ContainerPtr>();
   if (const Value* found = container ? (*container)->find(name) : nullptr) return *found;
-  const bool has_names = container && !(*container)->keys.empty();
   throw TypeError(fmt::format("this {} has no attribute '{}'.{}", object.type_name(), name,
-                              has_names ? " It has " + represent(list_of((*container)->keys)) + "." : ""));
+                              advice_on_keys(object, name)));
 }
 
 std::vector<std::string> attribute_names(const Value& object) {

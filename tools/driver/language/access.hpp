@@ -12,6 +12,9 @@ using tools::Value;
 using Key = std::variant<Value, Slice, Ellipsis>;
 using Keys = std::vector<Key>;
 
+/// For a dict. A tensor with no axes stands for its number, and any other tensor is refused.
+Value as_key(const Value& value);
+
 Value get_item(const Value& object, const Keys& keys);
 /// Values are immutable, so this gives a changed copy.
 Value with_item(const Value& object, const Keys& keys, const Value& item);

@@ -80,7 +80,7 @@ std::string represent_object(const Value& value) {
   }
   if (const std::optional<Tensor> tensor = value.to_tensor())
     return after(value.type_name() + "(", to_string(*tensor)) + ")";
-  if (!value.instance() || value.instance()->type().attributes().empty())
+  if (!value.instance() || value.object()->is_callable() || value.instance()->type().attributes().empty())
     return "<" + value.type_name() + ">";
   std::vector<tools::Named> attributes;
   for (const auto& attribute : value.instance()->type().attributes()) {

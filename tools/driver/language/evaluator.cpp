@@ -113,7 +113,7 @@ Value Evaluator::chain(const Node& node) {
 Value Evaluator::dict(const Node& node) {
   tools::Container dict{.kind = tools::Container::Kind::dict};
   for (std::size_t i = 0; i < node.children.size(); i += 2) {
-    dict.keys.push_back(evaluate(node.children[i]));
+    dict.keys.push_back(as_key(evaluate(node.children[i])));
     dict.items.push_back(evaluate(node.children[i + 1]));
   }
   // Only a finished dict is quick to search.

@@ -48,6 +48,12 @@ Integer quotient_of(Integer a, Integer b) {
   return a / b - (rest != 0 && (a < 0) != (b < 0) ? 1 : 0);
 }
 
+Integer shifted_left(Integer a, Integer count) {
+  if (count < 0) throw ValueError(fmt::format("a shift by {} is negative. Shift the other way.", count));
+  if (a != 0 && (count > 63 || (a << count) >> count != a)) overflow();
+  return a == 0 ? 0 : a << count;
+}
+
 Value real_power_of(double base, double exponent) { return std::pow(base, exponent); }
 
 Value power_of(Integer base, Integer exponent) {
@@ -90,7 +96,7 @@ constexpr std::array operators = {
     Operator{"@", matmul},
     Operator{"&", bitwise_and},
     Operator{"|", bitwise_or},
-    Operator{"<<", bitwise_left_shift},
+    Operator{"<<", bitwise_left_shift, plain<Integer, shifted_left>},
     Operator{">>", bitwise_right_shift},
     comparison<std::less{}>("<", less),
     comparison<std::less_equal{}>("<=", less_equal),
@@ -100,15 +106,21 @@ constexpr std::array operators = {
     comparison<std::not_equal_to{}>("!=", not_equal),
 };
 
+/// True counts as 1.
+std::optional<Integer> integer_of(const Value& value) {
+  if (const auto* truth = value.get<bool>()) return *truth ? 1 : 0;
+  return value.get<Integer>() ? std::optional(*value.get<Integer>()) : std::nullopt;
+}
+
 std::optional<double> real_of(const Value& value) {
-  if (const auto* integer = value.get<Integer>()) return static_cast<double>(*integer);
+  if (const std::optional<Integer> integer = integer_of(value)) return static_cast<double>(*integer);
   return value.get<double>() ? std::optional(*value.get<double>()) : std::nullopt;
 }
 
 Value on_numbers(const Operator& operation, const Value& left, const Value& right) {
-  if (operation.on_integers && left.get<Integer>() && right.get<Integer>()) {
-    return operation.on_integers(*left.get<Integer>(), *right.get<Integer>());
-  }
+  const std::optional<Integer> m = integer_of(left);
+  const std::optional<Integer> n = integer_of(right);
+  if (operation.on_integers && m && n) return operation.on_integers(*m, *n);
   const std::optional<double> a = real_of(left);
   const std::optional<double> b = real_of(right);
   if (operation.on_reals && a && b) return operation.on_reals(*a, *b);
@@ -117,18 +129,28 @@ Value on_numbers(const Operator& operation, const Value& left, const Value& righ
 
 bool is_array(const Value& value) { return value.get<Tensor>() || (value.instance() && value.to_tensor()); }
 
-bool is_sequence(const Value& value) {
+bool is_dict(const Value& value) {
   const auto* container = value.get<tools::ContainerPtr>();
-  return container && !(*container)->is_dict();
+  return container && (*container)->is_dict();
 }
+
+bool is_sequence(const Value& value) { return value.get<tools::ContainerPtr>() && !is_dict(value); }
 
 bool are_equal(const Value& left, const Value& right) {
   if (is_array(left) || is_array(right) || (left.is_number() && right.is_number())) {
     return is_true(apply_binary("==", left, right));
   }
-  if (!is_sequence(left) || !is_sequence(right)) return left.same_as(right);
+  const bool dicts = is_dict(left) && is_dict(right);
+  if (!dicts && (!is_sequence(left) || !is_sequence(right))) return left.same_as(right);
   if (withdraw_interrupt()) throw Interrupted();
-  return std::ranges::equal(left.open()->items, right.open()->items, are_equal);
+  const tools::ContainerPtr a = left.open();
+  const tools::ContainerPtr b = right.open();
+  if (a->items.size() != b->items.size()) return false;
+  for (std::size_t i = 0; i < a->items.size(); ++i) {
+    const Value* other = dicts ? b->find(a->keys[i]) : &b->items[i];
+    if (!other || !are_equal(a->items[i], *other)) return false;
+  }
+  return true;
 }
 
 /// Two lists, or two tuples.
@@ -163,13 +185,15 @@ Value apply_binary(std::string_view symbol, const Value& left, const Value& righ
       return *left.get<std::string>() + *right.get<std::string>();
     if (std::optional<Value> both = joined(left, right)) return *both;
   }
+  if (left.get<std::uint64_t>() || right.get<std::uint64_t>()) overflow();
   throw TypeError(fmt::format("{} does not take {} and {}.{}", symbol, left.type_name(), right.type_name(),
                               is_sequence(left) || is_sequence(right) ? " Make a tensor with asarray." : ""));
 }
 
 Value apply_unary(std::string_view symbol, const Value& operand) {
   if (symbol == "not") return !is_true(operand);
-  if (symbol == "-" && operand.get<Integer>()) return difference_of(0, *operand.get<Integer>());
+  if (const std::optional<Integer> integer = integer_of(operand); integer && symbol != "~")
+    return symbol == "-" ? difference_of(0, *integer) : *integer;
   if (symbol == "-" && operand.get<double>()) return -*operand.get<double>();
   const auto tensor = tools::read_as<Tensor>(operand, symbol, "the operand");
   const Tensor result =
@@ -178,7 +202,6 @@ Value apply_unary(std::string_view symbol, const Value& operand) {
 }
 
 bool is_true(const Value& value) {
-  if (const auto* truth = value.get<bool>()) return *truth;
   if (const std::optional<double> real = real_of(value)) return *real != 0;
   if (const auto* text = value.get<std::string>()) return !text->empty();
   if (const tools::ContainerPtr container = value.open()) return !container->items.empty();
