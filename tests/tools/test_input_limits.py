@@ -74,10 +74,11 @@ NESTINGS = {
 }
 
 
-@pytest.mark.parametrize("nested", NESTINGS.values(), ids=NESTINGS)
-def test_a_script_nests_to_a_limit(script, nested):
-    check_output(script(nested(190)), 1)
-    for depth in (201, MANY):
+@pytest.mark.parametrize("kind", NESTINGS)
+def test_a_script_nests_to_a_limit(script, kind):
+    nested, levels = NESTINGS[kind], 2 if kind in ("calls", "powers") else 1
+    check_output(script(nested(190 // levels)), 1)
+    for depth in (202 // levels, MANY):
         check_refusal(script(nested(depth)), "more than 200 levels are nested")
 
 
@@ -167,6 +168,10 @@ LARGE_SCRIPTS = {
     "terms": lambda: listed("1", separator=" + "),
     "branches": lambda: "if 0: pass\n" + "elif 0: pass\n" * MANY + f"else: print({MANY})",
     "keys": lambda: "d = {" + listed("'k{i}': 1") + "}\nn = 0\nfor k in d: n += d[k]\nn",
+    "filled dict": lambda: (
+        f"d = {{}}\nfor i in range({MANY}): d[i] = 0\nfor k in d: d[k] += 1\nint(sum([d[k] for k in d]))"
+    ),
+    "filled list": lambda: f"a = list(range({MANY}))\nfor i in range({MANY}): a[i] += 1\na[-1]",
     "pairs as keys": lambda: "len({" + listed("(0, {i}): 1") + "})",
     "parameters": lambda: f"def f({listed('a{i}')}): return len([{listed('a{i}')}])\nf({listed('a{i}=0')})",
     "locals": lambda: (

@@ -130,6 +130,7 @@ def test_an_expression_shows_its_value(driver, script, printed):
         ("f = lambda: f()\nf()", "1:13", "too deeply"),
         ("f = lambda x: grad(f)(x)\nf(1.0)", "1:", "nested more than 200 deep"),
         ("x = []\nwhile True: x = [x]", "2:17", "levels deep"),
+        ("x = 0\nwhile True: y = [0]; y[0] = x; x = y", "2:27", "levels deep"),
         ("list(range(10 ** 12))", "1:1", "too many"),
         ("(" * 5000 + "1" + ")" * 5000, "1:", "levels are nested"),
         ("x = " + "-" * 5000 + "1", "1:", "levels are nested"),
@@ -188,3 +189,18 @@ print(*[float(weight) for weight in jd.jac_to_grad([w], jd.MGDA())], *[float(g) 
     result = driver("-e", script)
     assert result.stderr == ""
     assert list(map(float, result.stdout.split())) == pytest.approx([20, -10, -10, 10, 0.4, 0.6, 1.4, -0.2])
+
+
+@pytest.mark.parametrize("size", [2, 100])
+def test_setting_an_item_changes_no_other_name(driver, size):
+    script = f"""d = {{}}
+for i in range({size}): d[i] = i
+a = list(d); old_a, old_d = a, [d]
+def spoil(x): x[0] = 9
+for i in range(2): spoil(a); a[1] = a; d[1] = d; d[-1 - i] = 7
+print(a[0], old_a[1], a[1][1][1], d[0], old_d[0][1], d[1][1][1], d[-2], len(d) - len(old_d[0]))
+for i in range(200): a = [a]; a[0] = 0
+r = range(2); r[0] = 5
+a, r"""
+    result = driver("-e", script)
+    assert (result.stderr, result.stdout) == ("", "0 1 1 0 1 1 7 2\n([0], [5, 1])\n")

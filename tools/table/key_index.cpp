@@ -24,19 +24,23 @@ std::size_t scan_for(const Values& keys, const Value& key) {
 }
 
 std::size_t KeyIndex::position_of(const Values& keys, const Value& key) const {
-  // Most dicts are searched too seldom to repay the sorting.
+  // Most dicts are searched too seldom to repay the hashing.
   constexpr std::size_t scans = 16;
   if (searches_++ < scans) return scan_for(keys, key);
   std::call_once(filled_, [&] {
-    entries_.reserve(keys.size());
-    for (const Value& own : keys) entries_.emplace_back(hash_of(own), entries_.size());
-    std::ranges::sort(entries_);
+    decltype(positions_) all(keys.size());
+    for (const Value& own : keys) all.emplace(hash_of(own), all.size());
+    positions_ = std::move(all);
   });
-  const auto hash_in = [](const auto& entry) { return entry.first; };
-  for (const auto& [hash, position] : std::ranges::equal_range(entries_, hash_of(key), {}, hash_in)) {
-    if (keys[position].same_as(key)) return position;
+  std::size_t first = keys.size();
+  for (auto [at, end] = positions_.equal_range(hash_of(key)); at != end; ++at) {
+    if (at->second < first && keys[at->second].same_as(key)) first = at->second;
   }
-  return keys.size();
+  return first;
+}
+
+void KeyIndex::add(const Value& key, std::size_t position) {
+  if (!positions_.empty()) positions_.emplace(hash_of(key), position);
 }
 
 }  // namespace jacana::tools

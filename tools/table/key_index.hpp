@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <unordered_map>
 
 #include "tools/table/value.hpp"
 
@@ -16,14 +17,16 @@ class KeyIndex {
   /// Fewer keys are quicker to scan.
   static constexpr std::size_t fewest_keys = 32;
 
-  /// As `scan_for`. Every call must pass the same keys.
+  /// As `scan_for`. Every call must pass the same keys, but for those that were added.
   std::size_t position_of(const Values& keys, const Value& key) const;
+  /// While no other thread uses it.
+  void add(const Value& key, std::size_t position);
 
  private:
   mutable std::atomic<std::size_t> searches_ = 0;
   mutable std::once_flag filled_;
-  /// Each key's hash and position, in order.
-  mutable std::vector<std::pair<std::size_t, std::size_t>> entries_;
+  /// By hash. Empty until it is filled.
+  mutable std::unordered_multimap<std::size_t, std::size_t> positions_;
 };
 
 }  // namespace jacana::tools

@@ -71,8 +71,8 @@ Value::Value(Container value) {
   for (const Value& item : value.items) deepest = std::max(deepest, item.depth());
   for (const Value& key : value.keys) deepest = std::max(deepest, key.depth());
   value.depth = checked_nesting(deepest + 1);
-  value.index = value.keys.size() < KeyIndex::fewest_keys ? nullptr : std::make_shared<const KeyIndex>();
-  held_ = std::make_shared<const Container>(std::move(value));
+  value.index = value.keys.size() < KeyIndex::fewest_keys ? nullptr : std::make_shared<KeyIndex>();
+  held_ = ContainerPtr(std::make_shared<Container>(std::move(value)));
 }
 
 Value::Value(const Value& other) = default;
@@ -144,6 +144,45 @@ bool Value::same_as(const Value& other) const {
            all_same(a.items, b.items);
   }
   return object() ? object()->same_as(*other.object()) : is_none();
+}
+
+Container* Value::own_container() {
+  const ContainerPtr& container = std::get<ContainerPtr>(held_);
+  // The constructor made it without const.
+  return container.use_count() == 1 ? const_cast<Container*>(container.get()) : nullptr;
+}
+
+void Value::replace_item(std::size_t position, const Value& item) {
+  Container* own = own_container();
+  // A shallower item might lower the depth, which only a look at all the items can tell.
+  if (own && item.depth() >= own->items[position].depth()) {
+    own->depth = std::max(own->depth, checked_nesting(item.depth() + 1));
+    own->items[position] = item;
+    return;
+  }
+  Container changed = *open();
+  changed.items[position] = item;
+  *this = std::move(changed);
+}
+
+void Value::add_item(const Value& key, const Value& item) {
+  Container* own = own_container();
+  if (!own || !own->index) {
+    Container changed = *open();
+    changed.keys.push_back(key);
+    changed.items.push_back(item);
+    *this = std::move(changed);
+    return;
+  }
+  const int deeper = checked_nesting(std::max(key.depth(), item.depth()) + 1);
+  // All that can fail comes before the first change.
+  Value new_key = key;
+  Value new_item = item;
+  for (Values* values : {&own->keys, &own->items}) values->reserve(std::bit_ceil(values->size() + 1));
+  own->index->add(key, own->keys.size());
+  own->keys.push_back(std::move(new_key));
+  own->items.push_back(std::move(new_item));
+  own->depth = std::max(own->depth, deeper);
 }
 
 const Value* Container::find(const Value& key) const {

@@ -64,7 +64,15 @@ class Value {
   /// Equal in type and content. Floats are compared by their bits; tensors are never the same.
   bool same_as(const Value& other) const;
 
+  /// These two are for a container of ours, which is copied if anything else refers to it.
+  void replace_item(std::size_t position, const Value& item);
+  /// For a dict that lacks the key.
+  void add_item(const Value& key, const Value& item);
+
  private:
+  /// Null unless this is the only reference to it.
+  Container* own_container();
+
   std::variant<std::monostate, bool, std::int64_t, std::uint64_t, double, std::complex<double>, std::string,
                DType, Tensor, ContainerPtr, ObjectPtr>
       held_;
@@ -82,7 +90,7 @@ struct Container {
   Value type;     ///< A record's name, or the host's class if it is not the plain one.
   int depth = 0;  ///< Set when it becomes a `Value`.
   /// Set then too, if the keys are many.
-  std::shared_ptr<const KeyIndex> index;
+  std::shared_ptr<KeyIndex> index;
 
   bool is_dict() const { return kind == Kind::dict; }
   /// Null if there is no such key or field.

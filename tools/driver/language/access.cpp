@@ -166,26 +166,26 @@ Value get_item(const Value& object, const Keys& keys) {
   throw IndexError(fmt::format("there is no key {}.{}", represent(key), advice_on_keys(object, key)));
 }
 
-Value with_item(const Value& object, const Keys& keys, const Value& item) {
+void set_item(Value& object, const Keys& keys, const Value& item) {
   if (const auto* tensor = object.get<Tensor>()) {
-    return updated(*tensor, subscripts_of(keys),
-                   tools::value_for({&item, "x[i] = value", "value"}, tensor->dtype()));
+    const Tensor value = tools::value_for({&item, "x[i] = value", "value"}, tensor->dtype());
+    object = updated(*tensor, subscripts_of(keys), value);
+    return;
   }
   if (object.instance())
     throw TypeError(fmt::format("a {} is not changed by []. Use its methods.", object.type_name()));
-  Container changed = *opened(object);
-  if (!changed.is_dict()) {
-    changed.items[position_in(changed, only_key(object, keys))] = item;
-    return changed;
+  if (!object.get<ContainerPtr>()) {
+    Value list = *opened(object);
+    set_item(list, keys, item);
+    object = std::move(list);
+    return;
   }
+  const Container& container = **object.get<ContainerPtr>();
+  if (!container.is_dict()) return object.replace_item(position_in(container, only_key(object, keys)), item);
   const Value key = as_key(only_key(object, keys));
-  if (const Value* found = changed.find(key)) {
-    changed.items[found - changed.items.data()] = item;
-  } else {
-    changed.keys.push_back(key);
-    changed.items.push_back(item);
-  }
-  return changed;
+  if (const Value* found = container.find(key))
+    return object.replace_item(found - container.items.data(), item);
+  object.add_item(key, item);
 }
 
 Value get_attribute(const Value& object, const std::string& name) {

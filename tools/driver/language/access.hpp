@@ -16,8 +16,8 @@ using Keys = std::vector<Key>;
 Value as_key(const Value& value);
 
 Value get_item(const Value& object, const Keys& keys);
-/// Values are immutable, so this gives a changed copy.
-Value with_item(const Value& object, const Keys& keys, const Value& item);
+/// No other value changes, and if it throws, neither does this one.
+void set_item(Value& object, const Keys& keys, const Value& item);
 
 Value get_attribute(const Value& object, const std::string& name);
 /// Those that are worth offering to someone who is typing.

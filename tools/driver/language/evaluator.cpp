@@ -279,13 +279,18 @@ void Evaluator::assignment(const Node& statement) {
 
 void Evaluator::assign(const Node& target, const Value& value) {
   const std::vector<Node>& parts = target.children;
+  Names& scope = locals_ ? *locals_ : globals_;
   if (target.kind == Kind::name) {
-    (locals_ ? *locals_ : globals_)[target.text] = value;
+    scope[target.text] = value;
   } else if (target.kind == Kind::attribute) {
     set_attribute(evaluate(parts[0]), target.text, value);
   } else if (target.kind == Kind::subscript) {
-    const Value object = evaluate(parts[0]);
-    assign(parts[0], with_item(object, keys(target), value));
+    // Changed where it is, so that filling a list or a dict does not copy it for each item.
+    const auto named = parts[0].kind == Kind::name ? scope.find(parts[0].text) : scope.end();
+    if (named != scope.end()) return set_item(named->second, keys(target), value);
+    Value object = evaluate(parts[0]);
+    set_item(object, keys(target), value);
+    assign(parts[0], object);
   } else {
     const Sequence items(value);
     if (items.size() != std::ssize(parts)) {
