@@ -51,7 +51,8 @@ class TaskWriter {
   template <class... Arguments>
   void line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
     text_.append(2 * depth_, ' ');
-    fmt::format_to(std::back_inserter(text_), format, std::forward<Arguments>(arguments)...);
+    // Not fmt::format_to: clang 19 and GCC give it different symbols, so it would not link with a system fmt.
+    text_ += fmt::format(format, std::forward<Arguments>(arguments)...);
     text_ += '\n';
   }
   template <class... Arguments>
