@@ -22,6 +22,12 @@ struct TensorType {
   /// It plays no part in comparisons: a graph runs on one device, and its operands are moved there.
   Device device = Device::any;
 
+  // Not an aggregate. In `Node{op, {dtype, shape}, f()}`, GCC 12 would destroy the shape twice if `f` threw,
+  // as it does with any nested aggregate that has a constant member.
+  TensorType() = default;
+  TensorType(DType element, Shape extents, Device place = Device::any)
+      : dtype(element), shape(std::move(extents)), device(place) {}
+
   int rank() const { return static_cast<int>(shape.size()); }
   std::int64_t size() const { return element_count(shape); }
   std::int64_t bytes() const { return size() * itemsize(dtype); }

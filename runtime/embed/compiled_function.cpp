@@ -5,10 +5,10 @@
 #include <optional>
 
 #include "jacana/compiled.hpp"
+#include "jit/exec/ieee_mode.hpp"
 #include "jit/exec/memory.hpp"
 #include "jit/exec/reserve.hpp"
 #include "runtime/trace/jit.hpp"
-#include "jit/exec/ieee_mode.hpp"
 
 namespace jacana {
 namespace {
@@ -37,7 +37,7 @@ Layouts layouts_on_cpu(const Types& types) {
 Recipe recipe_for(const Function& f, const Tensors& examples, const CompileOptions& options) {
   Layouts inputs = layouts_on_cpu(types_of(examples));
   auto [compiled, results] = trace::compile_alone("CompiledFunction", f, examples);
-  layouts_on_cpu({{.device = compiled.program->target().device}});
+  layouts_on_cpu({{float64, {}, compiled.program->target().device}});
   return {std::move(compiled), std::move(inputs), layouts_on_cpu(results), options};
 }
 
