@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "runtime/io/elements.hpp"
+#include "runtime/io/encoding.hpp"
 #include "runtime/io/file.hpp"
 #include "runtime/io/libzip.hpp"
 #include "runtime/io/npy.hpp"
@@ -41,7 +42,8 @@ class Reader {
   NamedTensors run(std::optional<std::int64_t> max_bytes) const {
     NamedTensors tensors;
     for (const zip_stat_t& member : members(max_bytes.value_or(file_.size() + default_growth))) {
-      std::string_view name = member.name;
+      const std::string decoded = name_of(member);
+      std::string_view name = decoded;
       if (name.ends_with('/')) continue;
       if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
       if (!tensors.emplace(name, read(member, label_of(name, path_))).second)
@@ -54,6 +56,14 @@ class Reader {
   [[noreturn]] void refuse(const std::string& reason) const {
     throw ValueError(
         fmt::format("'{}' is cut off, damaged or not a .npz file: {}. Use another copy.", path_, reason));
+  }
+
+  /// libzip reads a name that is not UTF-8 in the format's code page, but takes some such bytes for UTF-8.
+  std::string name_of(const zip_stat_t& member) const {
+    for (const char* encoding : {"UTF-8", "CP437"}) {
+      if (std::optional<std::string> name = converted(member.name, encoding, "UTF-8")) return *name;
+    }
+    refuse("a member's name is not UTF-8");
   }
 
   /// No more is unpacked of a member than its stated size, so the limit can be checked before any work.
@@ -127,6 +137,7 @@ class Writer {
     constexpr std::size_t longest_name = 65'535 - suffix.size();
     if (name.size() > longest_name || name.find('\0') != std::string::npos)
       refuse(fmt::format("a name has a null character, or more than {} bytes", longest_name));
+    if (!converted(name, "UTF-8", "UTF-8")) refuse("a name is not valid UTF-8. Rename it");
     const auto fragment = [](std::string_view bytes) {
       return zip_buffer_fragment_t{reinterpret_cast<zip_uint8_t*>(const_cast<char*>(bytes.data())),
                                    bytes.size()};
