@@ -1,5 +1,7 @@
 #include "runtime/ops/reduce.hpp"
 
+#include <algorithm>
+
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
@@ -109,6 +111,8 @@ struct Cumulative : Primitive {
 Tensor reduced(const Tensor& x, Reducer reducer, std::vector<int> axes) {
   if (reducer != Reducer::product) return apply_reduce(x, {reducer, std::move(axes)});
   Tensor product = cast(x, working_dtype(x.dtype()));
+  // An empty axis is taken last, or the others would multiply all the ones that it leaves.
+  std::ranges::stable_partition(axes, [&](int axis) { return x.shape()[axis] == 0; });
   for (auto axis = axes.rbegin(); axis != axes.rend(); ++axis)
     product = apply_reduce(product, {reducer, {*axis}});
   return cast(product, x.dtype());
