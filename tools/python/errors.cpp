@@ -33,7 +33,9 @@ PyObject* class_of(const std::exception& error) {
 void set_error(const std::exception& error) {
   if (dynamic_cast<const Interrupted*>(&error)) return PyErr_SetNone(PyExc_KeyboardInterrupt);
   // A message may quote bytes of a file that are not UTF-8.
-  const std::string_view text = error.what();
+  const bool unexplained = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
+  const std::string_view text =
+      unexplained ? "out of memory. Use smaller tensors, or free some." : error.what();
   const nb::object message = nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "replace"));
   if (message.is_valid()) PyErr_SetObject(class_of(error), message.ptr());
 }
@@ -66,6 +68,8 @@ void add_errors(nb::module_& module) {
     try {
       std::rethrow_exception(thrown);
     } catch (const Error& error) {
+      set_error(error);
+    } catch (const std::bad_alloc& error) {
       set_error(error);
     }
   });
