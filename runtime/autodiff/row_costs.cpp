@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "jit/ir/capture.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/trace/batching.hpp"
 #include "runtime/trace/effects.hpp"
-#include "jit/ir/capture.hpp"
 
 namespace jacana::autodiff {
 namespace {

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "jacana/elementwise.hpp"
-#include "runtime/ops/control/host_call.hpp"
 #include "jit/exec/ieee_mode.hpp"
+#include "runtime/ops/control/host_call.hpp"
 
 namespace jacana::jd {
 namespace {

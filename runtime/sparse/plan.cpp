@@ -9,11 +9,11 @@
 #include "jacana/creation.hpp"
 #include "jit/exec/lru_cache.hpp"
 #include "jit/exec/settings.hpp"
+#include "jit/ir/capture.hpp"
 #include "jit/passes/layout.hpp"
 #include "runtime/autodiff/linear_map.hpp"
 #include "runtime/ops/transfer.hpp"
 #include "runtime/sparse/propagation.hpp"
-#include "jit/ir/capture.hpp"
 
 namespace jacana::sparse {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "jit/ir/effects.hpp"
 #include "jit/ir/capture.hpp"
+#include "jit/ir/effects.hpp"
 
 namespace jacana::trace {
 namespace {

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "jacana/elementwise.hpp"
+#include "jit/exec/ieee_mode.hpp"
 #include "jit/exec/mutex.hpp"
 #include "jit/exec/parallel.hpp"
 #include "kernels/fft/fourier.hpp"
@@ -12,7 +13,6 @@
 #include "runtime/ops/memberwise_routine.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/trace/primitive.hpp"
-#include "jit/exec/ieee_mode.hpp"
 
 namespace jacana::ops {
 namespace {

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 
 #include "jacana/creation.hpp"
+#include "jit/exec/ieee_mode.hpp"
 #include "jit/exec/parallel.hpp"
 #include "runtime/ops/memberwise_routine.hpp"
 #include "runtime/ops/transfer.hpp"
 #include "runtime/tensor/checks.hpp"
-#include "jit/exec/ieee_mode.hpp"
 
 namespace jacana::ops {
 namespace {
