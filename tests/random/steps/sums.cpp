@@ -8,7 +8,9 @@ using Reduction = Tensor (*)(const Tensor&, const ReduceOptions&);
 Tensor total(Draw& draw, const Tensor& x) {
   const Axes axes = draw.axes(x);
   const bool keepdims = draw.coin();
-  if (draw.number(0, 3) == 3) return settled(mean(tame(draw, x), {axes, keepdims}));
+  // The mean of nothing is NaN, which has no finite differences.
+  if (draw.number(0, 3) == 3 && (x.size() > 0 || !draw.smooth()))
+    return settled(mean(tame(draw, x), {axes, keepdims}));
   return settled(sum(tame(draw, x), {.axis = axes, .keepdims = keepdims}));
 }
 
