@@ -29,6 +29,8 @@ constexpr std::int64_t most_unrolled_on_gpu = 512;
 constexpr double idle_lane_penalty = 8;
 /// Up to this size an elementwise tensor is unrolled like any other, so that it fuses with its siblings.
 constexpr std::int64_t largest_unrolled_flat = 4;
+/// Choosing among pieces takes time even if they are constants, or all the same.
+constexpr std::size_t most_chosen_pieces = 16;
 
 std::vector<int> all_axes(const Shape& shape) {
   std::vector<int> axes;
@@ -153,7 +155,8 @@ class Fuser {
       if (sample.flat) return traits_[id].flat;
       // At a position that is not known, every piece is computed and one is chosen.
       const auto* concat = node.as<Concat>();
-      return concat == nullptr || sample.index.is_constant(concat->axis) || traits_[id].inline_cost <= 8;
+      if (concat == nullptr || sample.index.is_constant(concat->axis)) return true;
+      return traits_[id].inline_cost <= 8 && node.inputs.size() <= most_chosen_pieces;
     });
   }
 

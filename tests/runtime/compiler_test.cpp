@@ -33,6 +33,15 @@ TEST_CASE("a few dozen columns are still unrolled", "[compiler]") {
   CHECK(difference(jacobian(model)(b), expand_dims(t, {1}) * cos(expand_dims(t, {1}) * b), 1e-15) == "");
 }
 
+TEST_CASE("no element of a concatenation chooses among hundreds of pieces", "[compiler]") {
+  const Tensor x = random_tensor({32}, 1);
+  eval(x);
+  const Tensors pieces(500, x);
+  // Stored once, the pieces take linear time.
+  CHECK(measured([&] { return sum(concat(pieces)); }).peak_bytes >= 500 * 32 * 8);
+  CHECK(difference(sum(concat(pieces)), 500 * sum(x), 1e-12) == "");
+}
+
 TEST_CASE("work that keeps to its rows runs in tiles, and stores no whole intermediate", "[compiler]") {
   const SavedSettings saved;
   config::set_threads(2);
