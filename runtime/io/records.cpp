@@ -82,6 +82,13 @@ bool names_numbers(const Record& record, const std::vector<bool>& numeric) {
   return false;
 }
 
+/// Whether a later line of names is the better header.
+bool replaces(const Record& later, const Record& header, const std::vector<bool>& numeric) {
+  if (later.comment) return header.comment && names_numbers(later, numeric);
+  // pandas gives its index no name.
+  return names_numbers(later, numeric) || (header.comment && later.cells[0].empty());
+}
+
 /// Settings such as "Rate,5" look like a table of their own if the real one has two columns too. The real one
 /// is known by its first column, which holds numbers throughout.
 const Record* header_after_settings(const std::vector<Record>& records, std::size_t width) {
@@ -111,8 +118,7 @@ const Record* find_header(const std::vector<Record>& records) {
   for (const Record& record : records) {
     if (header && is_bare_units(record, *header)) continue;
     if (could_be_header(record, width)) {
-      if (!header || ((header->comment || !record.comment) && names_numbers(record, numeric)))
-        header = &record;
+      if (!header || replaces(record, *header, numeric)) header = &record;
     } else if (!record.comment && record.has_number() && record.width() >= width) {
       if (header && !header->comment) {
         const Record* later = width == 2 ? header_after_settings(records, width) : nullptr;

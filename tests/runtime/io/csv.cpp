@@ -135,6 +135,10 @@ TEST_CASE("a first row whose numbers are all missing is no header", "[csv]") {
   CHECK((std::isnan(y[0]) && y[1] == 4));
 }
 
+TEST_CASE("a comment does not displace a header whose first column has no name", "[csv]") {
+  CHECK(table_of("# exported, v2\n,label\n0,a\n1,b\n").lines() == std::vector<std::size_t>{3, 4});
+}
+
 TEST_CASE("a column may be named after sodium", "[csv]") {
   CHECK(table_of("Lab,North\nsample,Na\na,4\n").column("Na").item() == 4);
 }
