@@ -172,6 +172,12 @@ LARGE_SCRIPTS = {
         f"d = {{}}\nfor i in range({MANY}): d[i] = 0\nfor k in d: d[k] += 1\nint(sum([d[k] for k in d]))"
     ),
     "filled list": lambda: f"a = list(range({MANY}))\nfor i in range({MANY}): a[i] += 1\na[-1]",
+    "inner list": lambda: (
+        f"d = {{'a': [list(range({MANY}))]}}\nfor i in range({MANY}): d['a'][0][i] += 1\nd.a[0][-1]"
+    ),
+    "flattened list": lambda: (
+        f"a = [[i] for i in range({MANY})]\nfor i in range({MANY}): a[i] = i + 1\na[-1]"
+    ),
     "pairs as keys": lambda: "len({" + listed("(0, {i}): 1") + "})",
     "parameters": lambda: f"def f({listed('a{i}')}): return len([{listed('a{i}')}])\nf({listed('a{i}=0')})",
     "locals": lambda: (
@@ -184,6 +190,10 @@ LARGE_SCRIPTS = {
 @pytest.mark.parametrize("text", LARGE_SCRIPTS.values(), ids=LARGE_SCRIPTS)
 def test_a_large_script_takes_linear_time(script, text):
     check_output(script(text()), MANY)
+
+
+def test_a_key_has_a_limit(script):
+    check_refusal(script("x = 1\nfor i in range(60): x = (x, x)\n{x: 1}"), "more than 1000000 items")
 
 
 def test_a_long_key_does_not_indent_every_line(script):

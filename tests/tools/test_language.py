@@ -204,3 +204,15 @@ r = range(2); r[0] = 5
 a, r"""
     result = driver("-e", script)
     assert (result.stderr, result.stdout) == ("", "0 1 1 0 1 1 7 2\n([0], [5, 1])\n")
+
+
+def test_setting_an_inner_item_changes_no_other_value(driver):
+    script = """inner = [1, [2]]; d = {'a': inner, 't': zeros(2)}; old = d
+d['a'][1][0] = d['a']; d['t'][1] = 5
+print(d.a, int(d.t[1]), inner, old.a, int(old.t[1]))"""
+    assert driver("-e", script).stdout == "[1, [[1, [2]]]] 5 [1, [2]] [1, [2]] 0\n"
+
+
+def test_a_number_in_a_tensor_is_that_number_inside_a_key(driver):
+    script = "i = argmax(asarray([1, 5])); d = {}; d[(i, 0)] = 1; d[(i, 0)] = 2; print(len(d), d[(1, 0)])"
+    assert driver("-e", script).stdout == "1 2\n"

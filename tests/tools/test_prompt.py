@@ -75,6 +75,13 @@ def test_blocks_errors_and_the_exit_status(terminal):
     assert prompt.process.wait(60) == 7
 
 
+def test_a_failed_assignment_to_an_inner_item_loses_nothing(terminal):
+    prompt = terminal()
+    prompt.type("d = {'a': [[1], 2]}\n")
+    prompt.type("d['a'][0][5] = 0\n")
+    assert prompt.answer("d.a") == "[[1], 2]"
+
+
 def test_lines_are_edited_and_recalled_in_a_later_run(terminal, tmp_path):
     (tmp_path / ".jacana_history").write_text("".join(f"{n}\n" for n in range(3000)))
     first = terminal()

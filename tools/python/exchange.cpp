@@ -152,9 +152,8 @@ nb::object without_pytorch_flags(nb::handle object, Sharing sharing) {
   if (sharing == Sharing::required &&
       (nb::bool_(object.attr("is_conj")()) || nb::bool_(object.attr("is_neg")()))) {
     throw ValueError(
-        "copy=False cannot share a tensor that PyTorch has yet to conjugate or negate. Leave copy out to "
-        "have "
-        "it copied.");
+        "copy=False cannot share a tensor that PyTorch has yet to conjugate or negate. "
+        "Leave copy out to have it copied.");
   }
   return object.attr("detach")().attr("resolve_conj")().attr("resolve_neg")();
 }

@@ -154,8 +154,10 @@ Container* Value::own_container() {
 
 void Value::replace_item(std::size_t position, const Value& item) {
   Container* own = own_container();
-  // A shallower item might lower the depth, which only a look at all the items can tell.
-  if (own && item.depth() >= own->items[position].depth()) {
+  // A shallower item might lower the depth, which only a look at all the items can tell. A small depth may
+  // as well stay too high.
+  constexpr int small_depth = 8;
+  if (own && (own->depth <= small_depth || item.depth() >= own->items[position].depth())) {
     own->depth = std::max(own->depth, checked_nesting(item.depth() + 1));
     own->items[position] = item;
     return;

@@ -143,14 +143,30 @@ std::string advice_on_keys(const Value& object, const Value& key) {
   return listed + (keys.size() > most_listed ? fmt::format(" and {} more.", keys.size() - most_listed) : ".");
 }
 
-}  // namespace
+/// A tuple that holds another twice, again and again, is small to store but too large to compare.
+constexpr std::int64_t most_key_items = 1'000'000;
 
-Value as_key(const Value& value) {
+Value plain_key(const Value& value, std::int64_t& items_seen) {
+  if (++items_seen > most_key_items)
+    throw ValueError(fmt::format("a key has more than {} items. Use a shorter one.", most_key_items));
+  if (const auto* container = value.get<ContainerPtr>()) {
+    Container plain = **container;
+    for (Value& item : plain.items) item = plain_key(item, items_seen);
+    for (Value& key : plain.keys) key = plain_key(key, items_seen);
+    return plain;
+  }
   const auto* tensor = value.get<Tensor>();
   if (!tensor) return value;
   if (tensor->ndim() == 0) return tools::item_of(*tensor);
   throw TypeError(fmt::format("a tensor of shape {} cannot be a key. Use a number, a string or a tuple.",
                               to_string(tensor->shape())));
+}
+
+}  // namespace
+
+Value as_key(const Value& value) {
+  std::int64_t items_seen = 0;
+  return plain_key(value, items_seen);
 }
 
 Value get_item(const Value& object, const Keys& keys) {
@@ -186,6 +202,29 @@ void set_item(Value& object, const Keys& keys, const Value& item) {
   if (const Value* found = container.find(key))
     return object.replace_item(found - container.items.data(), item);
   object.add_item(key, item);
+}
+
+void set_inner_item(Value& object, std::span<const Keys> path, const Value& item) {
+  if (path.size() == 1) return set_item(object, path[0], item);
+  Value inner = get_item(object, path[0]);
+  if (!inner.get<ContainerPtr>()) {
+    set_inner_item(inner, path.subspan(1), item);
+    return set_item(object, path[0], inner);
+  }
+  // It is taken out, so that it can change without a copy. Putting it back must not fail.
+  int deepest = item.depth();
+  for (const Key& key : path.back()) {
+    if (const auto* value = std::get_if<Value>(&key)) deepest = std::max(deepest, value->depth());
+  }
+  tools::checked_nesting(deepest + static_cast<int>(path.size()));
+  set_item(object, path[0], {});
+  try {
+    set_inner_item(inner, path.subspan(1), item);
+  } catch (...) {
+    set_item(object, path[0], inner);
+    throw;
+  }
+  set_item(object, path[0], inner);
 }
 
 Value get_attribute(const Value& object, const std::string& name) {

@@ -12,12 +12,14 @@ using tools::Value;
 using Key = std::variant<Value, Slice, Ellipsis>;
 using Keys = std::vector<Key>;
 
-/// For a dict. A tensor with no axes stands for its number, and any other tensor is refused.
+/// For a dict. A tensor with no axes stands for its number, also in a tuple. Any other tensor is refused.
 Value as_key(const Value& value);
 
 Value get_item(const Value& object, const Keys& keys);
 /// No other value changes, and if it throws, neither does this one.
 void set_item(Value& object, const Keys& keys, const Value& item);
+/// The same for `object[a][b] = item`.
+void set_inner_item(Value& object, std::span<const Keys> path, const Value& item);
 
 Value get_attribute(const Value& object, const std::string& name);
 /// Those that are worth offering to someone who is typing.

@@ -286,11 +286,16 @@ void Evaluator::assign(const Node& target, const Value& value) {
     set_attribute(evaluate(parts[0]), target.text, value);
   } else if (target.kind == Kind::subscript) {
     // Changed where it is, so that filling a list or a dict does not copy it for each item.
-    const auto named = parts[0].kind == Kind::name ? scope.find(parts[0].text) : scope.end();
-    if (named != scope.end()) return set_item(named->second, keys(target), value);
-    Value object = evaluate(parts[0]);
-    set_item(object, keys(target), value);
-    assign(parts[0], object);
+    std::vector<const Node*> subscripts;
+    const Node* base = &target;
+    for (; base->kind == Kind::subscript; base = base->children.data()) subscripts.push_back(base);
+    std::vector<Keys> path;
+    for (; !subscripts.empty(); subscripts.pop_back()) path.push_back(keys(*subscripts.back()));
+    const auto named = base->kind == Kind::name ? scope.find(base->text) : scope.end();
+    if (named != scope.end()) return set_inner_item(named->second, path, value);
+    Value object = evaluate(*base);
+    set_inner_item(object, path, value);
+    assign(*base, object);
   } else {
     const Sequence items(value);
     if (items.size() != std::ssize(parts)) {
