@@ -3,13 +3,14 @@
 import contextlib
 import inspect
 import re
-import subprocess
 from pathlib import Path
 from types import ModuleType
 
+from native_names import ROOT, native_names, output_of
+
 import jacana as jc
 
-ROOT = Path(__file__).resolve().parents[2]
+DRIVER = ROOT / "build/jacana"
 RELEASED = Path(__file__).with_name("released_names.txt")
 
 
@@ -27,6 +28,8 @@ def python_names(prefix, space):
     """The driver's language has the same table."""
     for name, value in vars(space).items():
         if name.startswith("_"):
+            if name.endswith("__") and callable(value) and name != "__new__":
+                yield f"{prefix}.{name}", set()
             continue
         if isinstance(value, ModuleType):
             if value.__name__.startswith("jacana."):
@@ -37,23 +40,25 @@ def python_names(prefix, space):
             yield from python_names(f"{prefix}.{name}", value)
 
 
-def output_of(*command):
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
-
-
-def exported(library):
-    """Without parameters, since one with a default may be added."""
-    listed = output_of("nm", "-DC", "--defined-only", ROOT / "build/lib" / library)
-    return set(re.findall(r" T (jacana(?:::|_)[\w:~]+[^\s(\[]*)", listed))
+def driver_names():
+    """The commands, and the functions that Python lacks."""
+    overview = output_of(DRIVER, "-e", "help()")
+    names = {"jacana:commands": set(re.findall(r"^    (:\w+)", overview, re.MULTILINE))}
+    for name in overview.partition("The names are:")[2].split():
+        if not hasattr(jc, name):
+            signature = output_of(DRIVER, "-e", f"help({name})").splitlines()[0]
+            listed = signature[signature.index("(") + 1 : -1].split(", ")
+            names[f"driver:{name}"] = {
+                f"{position}:{text}".replace(" ", "") for position, text in enumerate(listed)
+            }
+    return names
 
 
 def current_names():
-    names = dict(python_names("jc", jc))
+    names = dict(python_names("jc", jc)) | native_names() | driver_names()
     names["jc.config"] = {name for name in dir(jc.config) if not name.startswith("_")}
-    names |= {f"c++:{name}": set() for name in exported("libjacana.so") if "::detail::" not in name}
-    names |= {f"c:{name}": set() for name in exported("libjacana_c.so")}
     for command in [[], ["fit"]]:
-        text = output_of(ROOT / "build/jacana", *command, "--help")
+        text = output_of(DRIVER, *command, "--help")
         names[":".join(["jacana", *command])] = set(re.findall(r"(?<![\w-])(?:--[a-z][\w-]*|-[a-z]\b)", text))
     return names
 
@@ -62,11 +67,19 @@ def released_names():
     return {name: set(parts) for name, *parts in map(str.split, RELEASED.read_text().splitlines())}
 
 
-def test_no_released_name_or_parameter_has_gone():
+def lacking(names, wanted):
+    return {
+        name: parts - names.get(name, set())
+        for name, parts in wanted.items()
+        if name not in names or parts - names[name]
+    }
+
+
+def test_the_names_and_parameters_are_the_released_ones():
     current, released = current_names(), released_names()
-    assert len(released) > 500
-    assert set(released) - set(current) == set()
-    assert {name: parts - current[name] for name, parts in released.items() if parts - current[name]} == {}
+    assert lacking(current, released) == {}, "these have gone"
+    # A later Python may add special methods.
+    assert [name for name in lacking(released, current) if not name.endswith("__")] == [], "run this file"
 
 
 if __name__ == "__main__":
