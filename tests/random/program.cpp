@@ -118,6 +118,12 @@ std::string RandomProgram::source() const {
   return text + fmt::format("  }}, {{{}}}}}", fmt::join(outputs, ", "));
 }
 
+std::vector<std::string_view> step_names() {
+  std::vector<std::string_view> names;
+  for (const RandomStep& step : all_steps()) names.push_back(step.name);
+  return names;
+}
+
 RandomProgram random_program(unsigned seed, Kind kind, unsigned excluded) {
   const Tensors none;
   Draw draw(kind, 0, none, {}, ~seed);

@@ -36,6 +36,8 @@ struct RandomProgram {
   std::string source() const;
 };
 
+std::vector<std::string_view> step_names();
+
 /// It has no step with one of the `excluded` traits.
 RandomProgram random_program(unsigned seed, Kind kind, unsigned excluded = 0);
 void add_random_steps(RandomProgram& program, int count, unsigned excluded);

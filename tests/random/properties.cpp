@@ -226,6 +226,33 @@ std::string hessians(const RandomProgram& program) {
   return verdict.text();
 }
 
+/// The source is a Variable of a narrower dtype, or two tensors. The program itself stays in float64.
+std::string sources(const RandomProgram& program) {
+  vary_settings(program.seed);
+  const DType dtype = std::array{float32, float16, bfloat16}[program.seed / 3 % 3];
+  const Tensor narrow = astype(program.inputs()[0], dtype);
+  const Tensor x = astype(narrow, float64);
+  const Mode mode = a_mode_of(program);
+  const Tensor wanted = one_at_a_time(program, x, mode);
+  const Function of_two = [&](const Tensor& u, const Tensor& v) { return program({astype(u, float64) - v}); };
+  const Tensors got = jacobian(of_two, {.argnums = {0, 1}, .mode = mode})(narrow, zeros_like(x));
+  Verdict verdict;
+  verdict.close("the wide source", got[1], -wanted);
+  const auto check_narrow = [&](std::string_view path, const Tensor& found) {
+    if (found.dtype() != dtype) verdict.note(path, "it has not its source's dtype");
+    // Two float64 results that nearly agree may round to neighbours.
+    verdict.close(path, astype(found, float64), astype(astype(wanted, dtype), float64), finfo(dtype).eps);
+  };
+  check_narrow("the narrow source", got[0]);
+  if (mode == Mode::reverse) {
+    const Variable variable(narrow);
+    Tape tape;
+    const Tensor y = program({astype(variable, float64)})[0];
+    check_narrow("a Variable", *tape.jacobian(y, variable, {.unconnected = Unconnected::zero}));
+  }
+  return verdict.text();
+}
+
 constexpr std::array all_properties{
     Property{"same_bits", Kind::exact, 0, same_bits},
     Property{"batches", Kind::exact, untraceable, batches},
@@ -233,6 +260,7 @@ constexpr std::array all_properties{
     Property{"sparse_jacobians", Kind::smooth, 0, sparse_jacobians},
     Property{"blocks", Kind::smooth, 0, blocks},
     Property{"hessians", Kind::smooth, forward_only | reverse_only, hessians},
+    Property{"sources", Kind::smooth, 0, sources},
 };
 
 }  // namespace

@@ -34,6 +34,21 @@ TEST_CASE("dense Jacobians of many copies of random programs are block diagonal"
 
 TEST_CASE("random programs have second derivatives", "[differential]") { check_slice("hessians", 160); }
 
+TEST_CASE("the Jacobians of random programs have their sources' dtypes", "[differential]") {
+  check_slice("sources", 100);
+}
+
+// A step that throws is drawn again, so one that always did would go unnoticed.
+TEST_CASE("every step occurs in some random program", "[differential]") {
+  std::vector<std::string_view> unused = step_names();
+  for (unsigned seed = 0; seed < 500 && !unused.empty(); ++seed) {
+    for (const auto& step : random_program(seed, seed % 2 == 0 ? Kind::exact : Kind::smooth).steps)
+      std::erase(unused, step.name);
+  }
+  CAPTURE(unused);
+  CHECK(unused.empty());
+}
+
 TEST_CASE("the shrinker leaves only what a failure needs", "[differential]") {
   // A planted fault: a sum whose operand has more than four elements, wherever it stands.
   const auto fails = [](const RandomProgram& program) {

@@ -12,7 +12,7 @@ struct RandomStep {
   int weight = 2;  ///< How often it is drawn.
 };
 
-// Every operation is in one of these.
+// Every operation from tensors to tensors is in one of these, or is a view of one that is.
 std::vector<RandomStep> elementwise_steps();
 std::vector<RandomStep> layout_steps();
 std::vector<RandomStep> sum_steps();

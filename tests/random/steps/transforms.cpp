@@ -43,10 +43,11 @@ Tensor loop(Draw& draw, const Tensor& x) {
   return draw.coin() ? result.ys[0] : result.carry[0];
 }
 
-/// In an exact program it depends on the values, and so differs between the members of a batch.
+/// It may depend on the values, and so differ between the members of a batch. No operation tends to give the
+/// threshold, where a finite difference would cross a jump.
 Tensor some_predicate(Draw& draw, const Tensor& x) {
-  if (draw.smooth() || x.size() == 0 || !draw.coin()) return draw.data({}, bool_);
-  return astype(real(reshape(x, {-1})[0]), float64) > 0.25;
+  if (x.size() == 0 || !draw.coin()) return draw.data({}, bool_);
+  return astype(real(reshape(x, {-1})[0]), float64) > 0.2617;
 }
 
 Tensor branch(Draw& draw, const Tensor& x) {
