@@ -4,7 +4,6 @@ Each measurement is a first call in a fresh process, so it includes tracing and 
 jobs whose names contain them. The exit status is 1 if a job grows too fast.
 """
 
-import multiprocessing
 import os
 import sys
 import tempfile
@@ -15,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isolation import in_own_process, picked
 from resident import kibibytes
 
 import jacana as jc
@@ -66,6 +66,8 @@ GRAPHS: dict[str, Graph] = {
     "wide sum": lambda x, n: sum(branches(x, n)),
     "concat": lambda x, n: jc.sum(jc.reshape(jc.concat(branches(x, n)), (n, -1)), axis=0),
     "stack": lambda x, n: jc.sum(jc.stack(branches(x, n)), axis=0),
+    "repeats": lambda x, n: jc.sum(jc.stack([x] * n), axis=0),
+    "constants": lambda x, n: x * jc.sum(jc.concat([jc.full(32, float(i)) for i in range(n)])),
     "elements": element_by_element,
 }
 TRANSFORMS: dict[str, Callable[[Any], Any]] = {
@@ -255,18 +257,16 @@ def measure(name: str, size: int) -> tuple[float, float]:
 def main(picks: list[str]) -> int:
     print(f"{'job':34}{'size':>9}{'CPU seconds':>18}{'growth':>8}{'peak MiB':>18}{'growth':>8}")
     too_fast = []
-    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
-        for name, (size, _) in JOBS.items():
-            if picks and not any(pick in name for pick in picks):
-                continue
-            seconds, peak = pool.apply(measure, (name, size))
-            more_seconds, higher_peak = pool.apply(measure, (name, GROWTH * size))
-            slower = more_seconds / max(seconds, LEAST_SECONDS)
-            larger = higher_peak / max(peak, LEAST_MEGABYTES)
-            times = f"{seconds:9.3f}{more_seconds:9.3f}{slower:8.1f}"
-            print(f"{name:34}{size:9}{times}{peak:9.1f}{higher_peak:9.1f}{larger:8.1f}", flush=True)
-            if max(slower, larger) > MOST_GROWTH:
-                too_fast.append(name)
+    for name in picked(JOBS, picks):
+        size = JOBS[name][0]
+        seconds, peak = in_own_process(measure, name, size)
+        more_seconds, higher_peak = in_own_process(measure, name, GROWTH * size)
+        slower = more_seconds / max(seconds, LEAST_SECONDS)
+        larger = higher_peak / max(peak, LEAST_MEGABYTES)
+        times = f"{seconds:9.3f}{more_seconds:9.3f}{slower:8.1f}"
+        print(f"{name:34}{size:9}{times}{peak:9.1f}{higher_peak:9.1f}{larger:8.1f}", flush=True)
+        if max(slower, larger) > MOST_GROWTH:
+            too_fast.append(name)
     if too_fast:
         print("These grow faster than the job:", "; ".join(too_fast))
     return 1 if too_fast else 0

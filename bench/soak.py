@@ -5,7 +5,6 @@ by more than the slack. Arguments pick the runs whose names contain them.
 """
 
 import itertools
-import multiprocessing
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from isolation import in_own_process, picked
 from resident import kibibytes, mappings
 
 import jacana as jc
@@ -131,9 +131,8 @@ def is_flat(name: str) -> bool:
 
 
 def main(picks: list[str]) -> int:
-    names = [name for name in RUNS if not picks or any(pick in name for pick in picks)]
-    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
-        return 0 if all(pool.map(is_flat, names, chunksize=1)) else 1
+    flat = [in_own_process(is_flat, name) for name in picked(RUNS, picks)]
+    return 0 if all(flat) else 1
 
 
 if __name__ == "__main__":
