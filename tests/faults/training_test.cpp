@@ -118,13 +118,13 @@ void check_each_scenario(Sweep sweep_of) {
     return;
   }
   for (const Scenario& scenario : scenarios) {
-    CAPTURE(scenario.name);
-    CHECK(in_child([&] {
-            // The workers of oneTBB would make the numbers of the requests vary.
-            config::set_threads(1);
-            Training training(scenario.method, scenario.under_jit);
-            return sweep_of(scenario.name, training);
-          }) == "");
+    const auto complaints = [&] {
+      // The workers of oneTBB would make the numbers of the requests vary.
+      config::set_threads(1);
+      Training training(scenario.method, scenario.under_jit);
+      return sweep_of(scenario.name, training);
+    };
+    SECTION(std::string(scenario.name)) { CHECK(in_child(complaints) == ""); }
   }
 }
 
