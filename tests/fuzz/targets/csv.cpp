@@ -55,8 +55,7 @@ bool reads_table(const std::string& input) {
 Strings csv_seeds() {
   return {
       "x,y\n1,2.5\n3,-4e-3\n",
-      "\xEF\xBB\xBFTitle\r\n# note\r\nt (s);Flow Rate "
-      "[l/min]\r\n[s];[l/min]\r\n1,5;1.234,5\r\n2,5;NA\r\n\r\nEnd\r\n",
+      "\xEF\xBB\xBFTitle\r\n# note\r\nt (s);Flow Rate [l]\r\n[s];[l]\r\n1,5;1.234,5\r\n2,5;NA\r\n\r\nEnd\r\n",
       "\"a \"\"b\"\"\",\"c,\nd\",label\n\"1,234.5\",1.5D+03,one\n\u22121,#N/A,\"two\"\n",
       "# t (s) height (m)\n 0  1.0\n 1\t2.0\n",
       "Rate,5\nGain,2\nms,V\n1,2\n3,4\n",

@@ -32,7 +32,7 @@ std::string fields(std::initializer_list<std::pair<std::uint64_t, std::size_t>> 
 }
 
 std::string end_records(std::uint64_t count, std::uint64_t size, std::uint64_t start, bool zip64) {
-  const std::string end = "PK\5\6" + fields({{0, 4}, {count, 2}, {count, 2}, {size, 4}, {start, 4}, {0, 2}});
+  std::string end = "PK\5\6" + fields({{0, 4}, {count, 2}, {count, 2}, {size, 4}, {start, 4}, {0, 2}});
   if (!zip64) return end;
   return "PK\6\6" +
          fields({{44, 8}, {45, 2}, {45, 2}, {0, 8}, {count, 8}, {count, 8}, {size, 8}, {start, 8}}) +

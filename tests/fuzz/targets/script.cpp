@@ -26,6 +26,7 @@ bool runs_script(const std::string& input) {
   return runs_cleanly(run_parts) && all_ran;
 }
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): a long script is written in pieces.
 Strings script_seeds() {
   return {
       "a = 1_0 + 2.5e-1 * -3 // 2 % 5 ** 2 ^ 1; b = ~1 if a < 2 else not 2j == a and 1 or None",
@@ -49,6 +50,7 @@ Strings script_seeds() {
       "`a b` = 2 \u00D7 \\\n 3; \u03b1 = lambda x=`a b`: lambda: x; help(sum); help('zeta'); str(\u03b1()())",
   };
 }
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 void mutate_script(std::string& input, Mutator& mutator) {
   if (mutator.one_in(2)) return mutator.change_text(input);

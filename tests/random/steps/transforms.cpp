@@ -5,7 +5,7 @@ namespace {
 
 /// The elements of `y`, cut or repeated to stand in for `like`.
 Tensor fitted(const Tensor& y, const Tensor& like) {
-  const Tensor flat = astype(is_complex(like.dtype()) ? y : real(y), like.dtype());
+  Tensor flat = astype(is_complex(like.dtype()) ? y : real(y), like.dtype());
   if (y.shape() == like.shape()) return flat;
   if (y.size() == 0) return like;
   const Tensor repeated = tile(reshape(flat, {-1}), {1 + (like.size() / y.size())});

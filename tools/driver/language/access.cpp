@@ -132,7 +132,7 @@ std::optional<Value> tensor_attribute(const Tensor& tensor, const std::string& n
 /// Ends an error about a key that is not there.
 std::string advice_on_keys(const Value& object, const Value& key) {
   const auto* name = key.get<std::string>();
-  const std::string guess = name ? suggestion(*name, attribute_names(object)) : "";
+  std::string guess = name ? suggestion(*name, attribute_names(object)) : "";
   const auto* container = object.get<ContainerPtr>();
   if (!guess.empty() || !container || (*container)->keys.empty()) return guess;
   constexpr std::size_t most_listed = 50;
