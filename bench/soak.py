@@ -100,8 +100,8 @@ RUNS: dict[str, tuple[int, Callable[[], Run]]] = {
         12_000,
         partial(shapes, lambda x: jc.fft.fft(jc.reshape(x, -1)[: x.size // 8])),
     ),
-    "shapes: cost estimates": (8000, partial(shapes, jc.jacobian(lambda x: jc.sum(x * x, axis=1)[:20]))),
-    "shapes: sparsity plans": (8000, partial(shapes, lambda x: jc.sparse_jacobian(neighbours)(x).data)),
+    "shapes: cost estimates": (32_000, partial(shapes, jc.jacobian(lambda x: jc.sum(x * x, axis=1)[:20]))),
+    "shapes: sparsity plans": (32_000, partial(shapes, lambda x: jc.sparse_jacobian(neighbours)(x).data)),
 }
 
 
