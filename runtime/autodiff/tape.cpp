@@ -42,6 +42,8 @@ Derivatives tape_jacobians(detail::TapeState& tape, const Tensor& target, const 
   for (const Origin& origin : origins) {
     if (batched) check_same_batch(target.shape(), origin.type.shape);
   }
+  if (batched && target.ndim() == 0)
+    throw ShapeError("batch_jacobian: the target is a scalar. Give it a batch axis, or call jacobian().");
   return tape.use([&] {
     const Tensors found = jacobians(tape.equations(), origins, {target}, plan)[0];
     Derivatives results;

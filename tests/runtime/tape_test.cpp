@@ -85,6 +85,7 @@ TEST_CASE("a refused request leaves a tape whole, and a granted one uses it up",
   CHECK_THROWS_AS(tape.gradient(y, x, {.output_gradients = ones({2}, {.dtype = float32})}), TypeError);
   CHECK_THROWS_AS(tape.jacobian(y, x, {.chunk_size = 0}), ValueError);
   CHECK_THROWS_AS(tape.batch_jacobian(sum(y), x), ShapeError);
+  CHECK_THROWS_AS(tape.batch_jacobian(sum(y), Sources{}), ShapeError);
   CHECK(doubles(tape.gradient(y, x).value_or(0)) == Doubles{2, 4});
   CHECK_THROWS_AS(tape.gradient(y, x), ValueError);
 }
