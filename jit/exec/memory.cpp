@@ -155,7 +155,8 @@ std::shared_ptr<void> allocate_guarded(std::int64_t bytes) {
   const std::size_t size = inner + (2 * page);
   std::byte* start = map_pages(size, PROT_NONE);
   if (start == nullptr) out_of_memory(bytes);
-  if (mprotect(start + page, inner, PROT_READ | PROT_WRITE) != 0) {
+  // qemu refuses an empty range.
+  if (inner > 0 && mprotect(start + page, inner, PROT_READ | PROT_WRITE) != 0) {
     munmap(start, size);
     out_of_memory(bytes);
   }
