@@ -25,7 +25,7 @@ bool fits(const std::string& input) {
   write_file("a.csv",
              "x,y,w,Flow Rate (l/min),max,label,blank\n"
              "1,2.1,1,5,1,a,\n2,3.9,0,,2,b,\n3,6.2,2,4,3,c,\n4,7.8,1,2,5,d,\n5,9.9,3,1,8,e,\n");
-  return runs_cleanly([&] {
+  return runs_cleanly(input, [&] {
     const driver::Fit fit = fit_model(request_of(input));
     require(!(fit.rss < 0), "a sum of squares is not negative");
     require(std::ssize(fit.estimates) <= fit.rows && fit.rows <= 5, "the rows determine the parameters");

@@ -129,13 +129,18 @@ std::string random_call(Mutator& mutator, const Strings& operands) {
   return gives_function ? call + "(" + random_argument(mutator, "x", operands) + ")" : call;
 }
 
-bool runs_cleanly(const std::function<void()>& program) {
+bool runs_cleanly(const std::string& text, const std::function<void()>& program) {
   const int threads = config::threads();
   const std::int64_t memory_limit = config::memory_limit();
   const std::string isa(config::isa());
+  // A program that opens or closes a scope by hand is right to leave it so. This puts the outer one back.
+  std::optional<Autocast> outer;
+  if (text.find("__enter__") != std::string::npos || text.find("__exit__") != std::string::npos)
+    outer.emplace(std::nullopt);
   bool ran = false;
   // The driver reports these two as well.
   succeeds<driver::Exit>([&] { succeeds<std::bad_alloc>([&] { ran = succeeds<Error>(program); }); });
+  outer.reset();
   config::set_threads(threads);
   config::set_memory_limit(memory_limit);
   config::set_isa(isa);

@@ -16,6 +16,6 @@ std::string random_call(Mutator& mutator, const Strings& operands);
 
 /// Whether `program` ends with none of the errors that the driver reports. Either way, it must leave nothing
 /// behind that changes later results.
-bool runs_cleanly(const std::function<void()>& program);
+bool runs_cleanly(const std::string& text, const std::function<void()>& program);
 
 }  // namespace jacana::fuzz

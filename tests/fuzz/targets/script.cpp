@@ -1,4 +1,3 @@
-#include "jacana/variable.hpp"
 #include "tests/fuzz/targets/programs.hpp"
 #include "tools/driver/language/display.hpp"
 #include "tools/driver/language/evaluator.hpp"
@@ -11,9 +10,6 @@ bool runs_script(const std::string& input) {
   write_file("a.csv", "x,y\n1,2\n3,4\n");
   bool all_ran = true;
   const auto run_parts = [&] {
-    // A script that opens a scope by hand is right to leave it open. This puts the outer one back.
-    std::optional<Autocast> outer;
-    if (input.find("__enter__") != std::string::npos) outer.emplace(std::nullopt);
     driver::Names globals;
     const auto runs = [&](const std::string& part) {
       return succeeds<Error>(
@@ -23,7 +19,7 @@ bool runs_script(const std::string& input) {
     // This does the work that was deferred.
     for (const auto& named : globals) driver::summary(named.second);
   };
-  return runs_cleanly(run_parts) && all_ran;
+  return runs_cleanly(input, run_parts) && all_ran;
 }
 
 // NOLINTBEGIN(bugprone-suspicious-missing-comma): a long script is written in pieces.
