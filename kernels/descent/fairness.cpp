@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "jit/exec/interrupt.hpp"
+
 // The equations say that the convex w^T G w / 2 - sum of the integrals of w_i^(-1 / alpha) is least.
 namespace jacana::kernels::descent {
 namespace {
@@ -89,6 +91,7 @@ Vector fair_weights(Square gramian, double alpha, Index most_steps) {
   }
   Newton newton({part.data(), std::ssize(rows)}, alpha);
   for (Index count = 0; count < most_steps; ++count) {
+    exec::poll_interrupt();
     if (!newton.step()) break;
   }
   Vector weights(gramian.size, 1);

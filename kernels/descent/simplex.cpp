@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "jit/exec/interrupt.hpp"
+
 namespace jacana::kernels::descent {
 namespace {
 
@@ -29,6 +31,7 @@ Vector onto_simplex(Vector y) {
 Vector mgda(Square gramian, double least_step, Index most_steps) {
   Vector weights = uniform_weights(gramian.size);
   for (Index count = 0; count < most_steps; ++count) {
+    exec::poll_interrupt();
     const Vector slopes = product(gramian, weights);
     const Index vertex = std::ranges::min_element(slopes) - slopes.begin();
     const double between = slopes[vertex];
@@ -80,6 +83,7 @@ Vector sdmgrad(Square cross, Values weights, Values offset, HeavyBall steps) {
   Vector point(weights.begin(), weights.end());
   Vector velocity(cross.size);
   for (Index count = 0; count < steps.count; ++count) {
+    exec::poll_interrupt();
     Vector shifted = point;
     add_scaled(shifted, 1, offset);
     for (double& element : velocity) element *= steps.momentum;

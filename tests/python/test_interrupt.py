@@ -47,6 +47,8 @@ def run(script):
         "v.assign(endless(v.value()))",
         "v.grad = jc.asarray(1.0); v.grad = endless(v.grad); optimizer.step()",
         "jc.least_squares(lambda x: long_scan(x) - 2, 1.0)",
+        "jc.eval(jc.jd.SDMGradWeighting(n_iter=2**40)(jc.eye(2)))",
+        "jc.eval(jc.jd.MGDAWeighting(epsilon=1e-300, max_iters=2**40)([[2.0, 0, 2], [0, 2, 2], [2, 2, 4]]))",
     ],
 )
 def test_ctrl_c_stops_the_work_and_changes_nothing(work):
