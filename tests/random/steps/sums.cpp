@@ -9,8 +9,11 @@ Tensor total(Draw& draw, const Tensor& x) {
   const Axes axes = draw.axes(x);
   const bool keepdims = draw.coin();
   // The mean of nothing is NaN, which has no finite differences.
-  if (draw.number(0, 3) == 3 && (x.size() > 0 || !draw.smooth()))
-    return settled(mean(tame(draw, x), {axes, keepdims}));
+  if (draw.number(0, 3) == 3 && (x.size() > 0 || !draw.smooth())) {
+    // It adds integers as floats, which hold only 53 bits.
+    const bool too_wide = x.dtype() == int64 || x.dtype() == uint64;
+    return settled(mean(too_wide ? x % 1000 : tame(draw, x), {axes, keepdims}));
+  }
   return settled(sum(tame(draw, x), {.axis = axes, .keepdims = keepdims}));
 }
 
