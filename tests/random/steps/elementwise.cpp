@@ -3,6 +3,14 @@
 namespace jacana::testing {
 namespace {
 
+// The sign of a NaN is not defined, so these two do not show it.
+Tensor number_signbit(const Tensor& x) { return logical_and(signbit(x), logical_not(isnan(x))); }
+
+Tensor number_copysign(const Tensor& magnitude, const Tensor& sign) {
+  const Tensor result = copysign(magnitude, sign);
+  return where(isnan(sign), abs(result), result);
+}
+
 Tensor smooth_unary(Draw& draw, const Tensor& x) {
   switch (draw.number(0, 5)) {
     case 0: return draw.one_of<Unary>({exp, expm1, square, sinh, cosh, tan})(tanh(x));
@@ -14,10 +22,10 @@ Tensor smooth_unary(Draw& draw, const Tensor& x) {
 
 Tensor any_unary(Draw& draw, const Tensor& x) {
   return draw.one_of<Unary>(
-      {abs,    sign,  signbit, floor,    ceil,       round,       trunc,          sqrt,
-       square, exp,   expm1,   log,      log1p,      log2,        log10,          tan,
-       asin,   acos,  sinh,    cosh,     acosh,      atanh,       real,           imag,
-       conj,   isnan, isinf,   isfinite, reciprocal, logical_not, bitwise_invert, stop_gradient})(x);
+      {abs,    sign,  number_signbit, floor,    ceil,       round,       trunc,          sqrt,
+       square, exp,   expm1,          log,      log1p,      log2,        log10,          tan,
+       asin,   acos,  sinh,           cosh,     acosh,      atanh,       real,           imag,
+       conj,   isnan, isinf,          isfinite, reciprocal, logical_not, bitwise_invert, stop_gradient})(x);
 }
 
 Tensor smooth_binary(Draw& draw, const Tensor& x) {
@@ -34,7 +42,7 @@ Tensor any_binary(Draw& draw, const Tensor& x) {
                                       pow,
                                       maximum,
                                       minimum,
-                                      copysign,
+                                      number_copysign,
                                       nextafter,
                                       logaddexp,
                                       atan2,
@@ -68,7 +76,7 @@ Tensor kinked(Draw& draw, const Tensor& x) {
     case 1: return clip(u, -1, draw.partner(x));
     default: break;
   }
-  const auto f = draw.one_of<Binary>({maximum, minimum, copysign, remainder});
+  const auto f = draw.one_of<Binary>({maximum, minimum, number_copysign, remainder});
   return f(u, square(draw.partner(x)) + 0.5);
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cmath>
-
 #include "tests/random/draw.hpp"
 
 namespace jacana::testing {
@@ -28,10 +26,7 @@ using Binary = Tensor (*)(const Tensor&, const Tensor&);
 inline Tensor tame(Draw& draw, const Tensor& x, double bound = 3) {
   if (draw.smooth()) return tanh(x);
   if (!is_inexact(x.dtype())) return x;
-  // Of NaNs that differ in sign, the order would choose one.
-  const auto whole = [&](const Tensor& part) {
-    return where(isnan(part), std::nan(""), round(clip(part, -bound, bound)));
-  };
+  const auto whole = [&](const Tensor& part) { return round(clip(part, -bound, bound)); };
   return is_complex(x.dtype()) ? make_complex(whole(real(x)), whole(imag(x))) : whole(x);
 }
 

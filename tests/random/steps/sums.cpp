@@ -119,6 +119,8 @@ Tensor convolve(Draw& draw, const Tensor& x) {
 }
 
 Tensor pool(Draw& draw, const Tensor& x) {
+  // A window of padding alone has no finite value, and so no finite differences.
+  if (draw.smooth() && x.size() == 0) throw ValueError("nothing to pool");
   const Shape window{draw.number(2, 3), draw.number(2, 3)};
   const nn::PoolOptions options{Shape{draw.number(1, 3)}, {draw.number(0, 1)}};
   if (draw.coin()) return settled(nn::max_pool2d(as_images(untied(draw, x)), window, options));
