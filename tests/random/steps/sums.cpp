@@ -5,6 +5,11 @@ namespace {
 
 using Reduction = Tensor (*)(const Tensor&, const ReduceOptions&);
 
+/// For what is not finite over no elements, and so has no finite differences there.
+void need_elements(const Draw& draw, const Tensor& x) {
+  if (draw.smooth() && x.size() == 0) throw ValueError("no elements");
+}
+
 Tensor total(Draw& draw, const Tensor& x) {
   const Axes axes = draw.axes(x);
   const bool keepdims = draw.coin();
@@ -81,6 +86,7 @@ Tensor scatter(Draw& draw, const Tensor& x) {
 }
 
 Tensor normalise(Draw& draw, const Tensor& x) {
+  need_elements(draw, x);
   const int axis = draw.axis(x);
   need_short(draw, x.shape()[axis]);
   switch (draw.number(0, 7)) {
@@ -119,8 +125,7 @@ Tensor convolve(Draw& draw, const Tensor& x) {
 }
 
 Tensor pool(Draw& draw, const Tensor& x) {
-  // A window of padding alone has no finite value, and so no finite differences.
-  if (draw.smooth() && x.size() == 0) throw ValueError("nothing to pool");
+  need_elements(draw, x);
   const Shape window{draw.number(2, 3), draw.number(2, 3)};
   const nn::PoolOptions options{Shape{draw.number(1, 3)}, {draw.number(0, 1)}};
   if (draw.coin()) return settled(nn::max_pool2d(as_images(untied(draw, x)), window, options));
