@@ -108,10 +108,26 @@ class Fuser {
     if (traits_[id].always_stored) return "it has loops of its own";
     if (!options_.inlining) return "fusion is off";
     if (!computable_in_place(id)) return "it is read through a reshape that merges axes, or in uneven pieces";
-    const auto is_full = [&](SampleId sample) { return group_of(sample).cost > most_cost_; };
-    return std::ranges::any_of(sampler_.samples_of(id), is_full)
-               ? "the kernel that reads it is full"
-               : "its readers would compute it again and again";
+    return fits_its_readers(id) ? "its readers would compute it again and again"
+                                : "the kernel that reads it is full";
+  }
+
+  /// Whether a kernel can take this many copies of a node. Each copy of an unrolled reduction asks for many
+  /// of its operand, so a few nodes could otherwise multiply a kernel's length by thousands.
+  bool has_room(const Group& group, NodeId id, std::int64_t copies) const {
+    return group.cost + (copies * own_cost(graph_, graph_[id])) <= most_cost_;
+  }
+
+  bool fits_its_readers(NodeId id) {
+    const std::vector<SampleId>& samples = sampler_.samples_of(id);
+    const auto has_room_for_all = [&](SampleId one) {
+      return has_room(group_of(one), id, std::ssize(samples));
+    };
+    if (std::ranges::all_of(samples, has_room_for_all)) return true;
+    std::map<int, std::int64_t> copies;
+    return std::ranges::all_of(samples, [&](SampleId one) {
+      return has_room(group_of(one), id, ++copies[fusion_.samples[one].group]);
+    });
   }
 
   /// Marks each sample of a node as computed or loaded, by its group.
@@ -175,11 +191,9 @@ class Fuser {
     if (graph_[id].is<Constant, Argument, Iota>()) return true;
     if (!options_.inlining) return false;
     if (traits.formula && traits.inline_cost <= cheap_formula) return true;
+    if (!fits_its_readers(id)) return false;
     double work = 0;
-    for (const SampleId sample : sampler_.samples_of(id)) {
-      if (group_of(sample).cost > most_cost_) return false;
-      work += evaluations(fusion_.samples[sample]);
-    }
+    for (const SampleId sample : sampler_.samples_of(id)) work += evaluations(fusion_.samples[sample]);
     const double repeats = work / static_cast<double>(graph_[id].type.size());
     // Padding is nearly a view: what it pads will be stored instead, if that pays.
     if (graph_[id].is<Pad>() && repeats <= 8) return true;
@@ -223,7 +237,7 @@ class Fuser {
     const Group& group = fusion_.groups[host];
     const std::optional<Tiling> tiling =
         tiling_over(graph_[id].type.shape, earliest[0].index, earliest[0].flat, group.nest.extents);
-    if (!tiling || group.cost > most_cost_) return std::nullopt;
+    if (!tiling || !has_room(group, id, std::ssize(tiling->indices))) return std::nullopt;
     for (const Sample& sample : earliest) {
       const bool in_tiling =
           sample.flat == tiling->flat && std::ranges::count(tiling->indices, sample.index) > 0;
@@ -270,7 +284,8 @@ class Fuser {
     Tiling tiling =
         flat ? flat_tiling(type.size()) : tile(type.shape, loop_axes(type.shape, traits_[source].counted));
     const bool idles_gpu = options_.gpu && tiling.extents.empty() && type.size() > longest_short_axis;
-    if (idles_gpu || too_heavy_to_unroll(source, tiling.indices.size()))
+    const bool overfills = source == destination && !has_room({}, source, std::ssize(tiling.indices));
+    if (idles_gpu || overfills || too_heavy_to_unroll(source, tiling.indices.size()))
       tiling = tile(type.shape, all_axes(type.shape));
     const int group = join(level, {.extents = tiling.extents}, false);
     for (const IndexMap& index : tiling.indices) {

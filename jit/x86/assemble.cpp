@@ -3,6 +3,7 @@
 #include <bit>
 #include <cstring>
 
+#include "jit/exec/reserve.hpp"
 #include "jit/x86/allocator.hpp"
 #include "jit/x86/code_buffer.hpp"
 
@@ -12,6 +13,9 @@ namespace {
 namespace isa = asmjit::x86;
 
 constexpr int page_bytes = 4096;
+constexpr int frame_alignment = 64;
+/// A larger frame lies on the heap, so that a kernel of any size runs on a thread with a small stack.
+constexpr int largest_stack_frame = 4 * page_bytes;
 
 /// How far the 213 form of a fused multiply-add is numbered after the 132 form, and 231 after 213.
 constexpr int form_distance = kIdVfmadd213ps - kIdVfmadd132ps;
@@ -49,11 +53,17 @@ class Writer {
     return entry;
   }
 
+  /// The frame, with room to align it, is either on the stack or passed by the caller.
+  int stack_bytes() const { return frame_bytes() <= largest_stack_frame ? frame_bytes() : 0; }
+  int heap_bytes() const { return frame_bytes() - stack_bytes(); }
+
  private:
   struct Labels {
     asmjit::Label start;
     asmjit::Label end;
   };
+
+  int frame_bytes() const { return registers_.frame_bytes() + frame_alignment; }
 
   asmjit::Label bound_label() {
     const asmjit::Label label = out_.newLabel();
@@ -64,15 +74,15 @@ class Writer {
   void write_entry(const std::vector<isa::Gp>& saved) {
     for (const isa::Gp& reg : saved) out_.push(reg);
     out_.push(isa::rbp);
-    out_.mov(isa::rbp, isa::rsp);
-    out_.and_(isa::rsp, -64);
     // Touching each page in turn makes a full stack fault, where one long step could pass its guard page.
-    int rest = registers_.frame_bytes();
+    int rest = stack_bytes();
     for (; rest > page_bytes / 2; rest -= page_bytes / 2) {
       out_.sub(isa::rsp, page_bytes / 2);
       out_.mov(isa::dword_ptr(isa::rsp), isa::eax);
     }
     out_.sub(isa::rsp, rest);
+    out_.lea(isa::rbp, isa::ptr(heap_bytes() > 0 ? isa::r8 : isa::rsp, frame_alignment - 1));
+    out_.and_(isa::rbp, -frame_alignment);
     out_.jmp(body_);
   }
 
@@ -80,7 +90,8 @@ class Writer {
     out_.mov(isa::eax, 1);
     out_.bind(exit_);
     if (program_.layout.lanes > 1) out_.vzeroupper();
-    out_.leave();
+    out_.add(isa::rsp, stack_bytes());
+    out_.pop(isa::rbp);
     for (auto reg = saved.rbegin(); reg != saved.rend(); ++reg) out_.pop(*reg);
     out_.ret();
     out_.bind(given_up_);
@@ -247,7 +258,9 @@ class Writer {
 
 MachineCode::MachineCode(const Program& program) {
   CodeBuffer buffer;
-  const std::size_t entry = Writer(program, buffer).write();
+  Writer writer(program, buffer);
+  const std::size_t entry = writer.write();
+  heap_bytes_ = writer.heap_bytes();
   const std::size_t code_bytes = (buffer.finish() + 63) / 64 * 64;
   const std::size_t pool_bytes = 4 * program.pool.size();
   pages_ = std::make_unique<CodePages>(code_bytes + pool_bytes, [&](std::byte* pages) {
@@ -256,6 +269,10 @@ MachineCode::MachineCode(const Program& program) {
   });
   entry_ = std::bit_cast<Entry>(pages_->data() + entry);
   pool_ = pages_->data() + code_bytes + pool_bias;
+}
+
+std::shared_ptr<void> MachineCode::heap_frame() const {
+  return heap_bytes_ > 0 ? exec::temporary_bytes(heap_bytes_) : nullptr;
 }
 
 std::string assembly_text(const Program& program) {

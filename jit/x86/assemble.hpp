@@ -15,15 +15,20 @@ class MachineCode {
 
   /// False if a `give_up` step stopped it.
   bool run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const {
-    return entry_(arguments, begin, end, pool_);
+    if (heap_bytes_ == 0) return entry_(arguments, begin, end, pool_, nullptr);
+    return entry_(arguments, begin, end, pool_, heap_frame().get());
   }
 
+  /// Memory for one run's spilled values. Null if they are few enough to go on the stack.
+  std::shared_ptr<void> heap_frame() const;
+
  private:
-  using Entry = bool (*)(const std::int64_t*, std::int64_t, std::int64_t, const std::byte*);
+  using Entry = bool (*)(const std::int64_t*, std::int64_t, std::int64_t, const std::byte*, void*);
 
   std::unique_ptr<CodePages> pages_;
   Entry entry_ = nullptr;
   const std::byte* pool_ = nullptr;
+  int heap_bytes_ = 0;
 };
 
 std::string assembly_text(const Program& program);

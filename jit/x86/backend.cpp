@@ -21,6 +21,8 @@ class ExactKernel final : public ir::CompiledKernel {
     code_.run(arguments, begin, end);
   }
 
+  void rehearse() const override { code_.heap_frame(); }
+
  private:
   MachineCode code_;
 };
@@ -52,6 +54,7 @@ class SpeculativeKernel final : public ir::CompiledKernel {
   }
 
   void rehearse() const override {
+    code_.heap_frame();
     compile_exact();
     exact_->rehearse();
   }

@@ -18,7 +18,7 @@ constexpr int staging = 192;
 
 Address MemoryAccess::guarded(const Address& address, Reg bits, int lanes, bool writes) {
   static constexpr std::array<std::uint32_t, 16> zeros{};
-  const Reg harmless = writes ? stack_pointer : pointer_to(program_.table(zeros));
+  const Reg harmless = writes ? frame_pointer : pointer_to(program_.table(zeros));
   static_assert(discarded == 0);
   const Reg pointer = pointer_to(address);
   program_.effect({.id = kIdTest, .a = bits, .immediate = lanes});

@@ -33,7 +33,7 @@ struct Reg {
 };
 
 /// Registers that hold their value on entry. The first two never move.
-inline constexpr Reg stack_pointer{1, 8};
+inline constexpr Reg frame_pointer{1, 8};
 inline constexpr Reg pool_pointer{2, 8};
 inline constexpr Reg range_begin{3, 8};
 inline constexpr Reg range_end{4, 8};
@@ -56,7 +56,7 @@ struct Address {
   Address operator+(int offset) const { return {base, index, displacement + offset, shift, bytes}; }
 };
 
-inline Address scratch(int offset) { return {.base = stack_pointer, .displacement = offset}; }
+inline Address scratch(int offset) { return {.base = frame_pointer, .displacement = offset}; }
 
 enum class Kind : std::uint8_t {
   instruction,
