@@ -56,12 +56,14 @@ DType result_type(DType a, DType b) {
 
 DType result_type(std::span<const Tensor> tensors) {
   if (tensors.empty()) throw ValueError("result_type: there is no tensor. Give at least one.");
+  // Beside a float the integers have no say, so it must not matter whether they have a dtype in common.
+  const bool inexact = std::ranges::any_of(tensors, [](const Tensor& x) { return is_inexact(x.dtype()); });
   DType strong = bool_;
   DType weak = bool_;
   for (const Tensor& tensor : tensors) {
     if (tensor.is_weak()) {
       weak = std::max(weak, tensor.dtype());
-    } else {
+    } else if (is_inexact(tensor.dtype()) == inexact) {
       strong = result_type(strong, tensor.dtype());
     }
   }

@@ -168,3 +168,17 @@ def test_hypothesis_draws_arrays(name, data):
     key = data.draw(strategies.indices(shape, allow_newaxis=True))
     assert (x.shape, x.dtype.name) == (shape, name)
     same(x[key], np.asarray(x)[key])
+
+
+def test_promotion_does_not_depend_on_the_order():
+    def outcome(operands):
+        try:
+            return jc.result_type(*operands)
+        except TypeError:
+            return None
+
+    names = "bool int8 uint8 int64 uint64 float16 bfloat16 float32 float64 complex64"
+    for operands in itertools.combinations([*(getattr(jc, name) for name in names.split()), 1, 1.0, 1j], 3):
+        assert len({outcome(order) for order in itertools.permutations(operands)}) == 1, operands
+    pieces = [jc.ones(1, dtype) for dtype in (jc.int8, jc.uint64, jc.float32)]
+    assert {jc.concat(order).dtype for order in itertools.permutations(pieces)} == {jc.float32}
