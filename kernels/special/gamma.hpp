@@ -23,7 +23,11 @@ Scalar stirling_remainder(Scalar x);
 
 /// log |beta(a, b)|, with no cancellation when an argument is large.
 Scalar betaln(Scalar a, Scalar b);
-/// digamma(a) - digamma(a + b), its slope in `a`, with no cancellation if both are positive.
+/// digamma(a) - digamma(a + b), its slope in `a`, with no cancellation when `b` is small.
 Scalar betaln_slope(Scalar a, Scalar b);
+/// polygamma(n, a + b) for n >= 1, without rounding that sum among the poles.
+Scalar polygamma_of_sum(Scalar n, Scalar a, Scalar b);
+/// polygamma(n, a) - polygamma(n, a + b) for n >= 1, with no cancellation when `b` is small.
+Scalar polygamma_drop(Scalar n, Scalar a, Scalar b);
 
 }  // namespace jacana::kernels

@@ -53,13 +53,16 @@ Scalar fraction_tail(const Sides& sides, Scalar wanted, double tolerance) {
   const Scalar total = sides.total();
   const Scalar lead = select(wanted, 1 - sides.first.excess, not_a_number);
   const Scalar stretch = 1 + sides.second.share;
-  const Scalar fraction = continued_fraction(lead * (a / (a + 1)), tolerance, [&](Scalar k) {
+  // The whole fraction has the factor `a`. A small one is left out, since it may be subnormal.
+  const Scalar factor = max(a, 1);
+  const Scalar fraction = continued_fraction(lead * (factor / (a + 1)), tolerance, [&](Scalar k) {
     const Scalar inverse = 1 / (a + fma(k, 2, -1));
     const Scalar bend = k * ((b - k) * x);
-    return Convergent{((a + (k - 1)) * inverse) * ((total + (k - 1)) * x * inverse) * bend,
-                      fma(bend, inverse, k) + (a + k) / (a + fma(k, 2, 1)) * fma(k, stretch, lead)};
+    return Convergent{
+        (select(k == 1, factor, a + (k - 1)) * inverse) * ((total + (k - 1)) * x * inverse) * bend,
+        fma(bend, inverse, k) + (a + k) / (a + fma(k, 2, 1)) * fma(k, stretch, lead)};
   });
-  return mul_or_zero(exp(log_binomial(sides)), b / total * (a / fraction));
+  return mul_or_zero(exp(log_binomial(sides)), b / total * (factor / fraction));
 }
 
 /// The same by the saddle-point formula of Lugannani and Rice, whose error falls as the shapes^-1.5.
@@ -101,6 +104,10 @@ Scalar has_limit(Scalar a, Scalar b, Scalar x) {
 }
 
 Scalar wide_betainc(Scalar a, Scalar b, Scalar x, double tolerance) {
+  // Shapes whose sum overflows give a step at their mean, which halving both does not move.
+  const Scalar shrink = select(a + b == infinity, constant_like(a, 0.5), 1);
+  a = a * shrink;
+  b = b * shrink;
   const Scalar interior = is_interior(a, b, x);
   const Sides given = sides_of(a, b, x);
   // The fraction is quick for x < (a + 1) / (a + b + 2).
@@ -122,7 +129,7 @@ Scalar wide_betainc(Scalar a, Scalar b, Scalar x, double tolerance) {
 
 Scalar wide_density(Scalar a, Scalar b, Scalar x) {
   const Sides sides = sides_of(a, b, x);
-  const Scalar log_scale = log(min(a, b) * (max(a, b) / sides.total()));
+  const Scalar log_scale = log(min(a, b)) + log(max(a, b) / sides.total());
   const Scalar usual =
       exp(log_binomial(sides) + (log_scale - sides.first.log_share - sides.second.log_share));
   const Scalar near = select(x == 0, a, b);

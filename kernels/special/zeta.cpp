@@ -16,9 +16,15 @@ struct Series {
   Scalar s;
   Scalar excess;  ///< s - 1, which may be known better than `s`.
   Extended log_factor;
+  /// If present, each term is less the one that is this much further on.
+  Scalar gap;
 
   Scalar power(Scalar w, Scalar exponent) const {
     return scaled_exp(extended_sum(log_factor, extended_product(-exponent, extended_log(w))));
+  }
+  /// `x`, which is proportional to w^-exponent, less what it is at w + gap.
+  Scalar net(Scalar x, Scalar w, Scalar exponent) const {
+    return gap ? x * -expm1(-exponent * log1p(gap / w)) : x;
   }
 };
 
@@ -27,11 +33,16 @@ Scalar remainder_from(const Series& series, Scalar w) {
   const auto bernoulli = coefficients::euler_maclaurin.of(w.type);
   const Scalar inverse = 1 / w;
   const auto rising = [&](int k) { return (series.s + k) * inverse; };
-  Scalar sum = constant_like(w, bernoulli.back());
-  for (int k = static_cast<int>(bernoulli.size()) - 1; k > 0; --k) {
-    sum = fma(sum, rising(2 * k - 1) * rising(2 * k), bernoulli[k - 1]);
+  const auto net = [&](double coefficient, int k) {
+    return series.net(constant_like(w, coefficient), w, series.s + k);
+  };
+  const auto count = static_cast<int>(bernoulli.size());
+  Scalar sum = net(bernoulli.back(), (2 * count) - 1);
+  for (int k = count - 1; k > 0; --k) {
+    sum = fma(sum, rising(2 * k - 1) * rising(2 * k), net(bernoulli[k - 1], (2 * k) - 1));
   }
-  return series.power(w, series.excess) * fma(fma(sum, rising(0), 0.5), inverse, 1 / series.excess);
+  const Scalar integral = series.net(1 / series.excess, w, series.excess);
+  return series.power(w, series.excess) * fma(fma(sum, rising(0), net(0.5, 0)), inverse, integral);
 }
 
 /// For q > 0. Adds terms until the rest is negligible or `remainder_from` is accurate: 40 at most.
@@ -45,7 +56,7 @@ Scalar sum_from(const Series& series, Scalar q) {
     return (w < limit) & (state[2] * w > state[1] * tolerance);
   };
   const auto step = [&](const Scalars& state) {
-    const Scalar term = series.power(state[0], series.s);
+    const Scalar term = series.net(series.power(state[0], series.s), state[0], series.s);
     return Scalars{state[0] + 1, state[1] + term, term};
   };
   const Scalars last = q.builder->iterate(
@@ -101,6 +112,10 @@ Scalar polygamma(Scalar n, Scalar x) {
   const Scalar order = select((n >= 0) & (n - floor(n) == 0), n, not_a_number);
   const Scalar size = reflected_sum_from({order + 1, order, extended_gammaln(order + 1)}, x);
   return where_rare(n == 0, select(is_odd(order), size, -size), [&] { return digamma(x); });
+}
+
+Scalar polygamma_fall(Scalar n, Scalar x, Scalar gap) {
+  return sum_from({n + 1, n, extended_gammaln(n + 1), gap}, x);
 }
 
 }  // namespace jacana::kernels

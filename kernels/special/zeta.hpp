@@ -10,5 +10,7 @@ Scalar riemann_zeta(Scalar s);
 Scalar hurwitz_zeta(Scalar s, Scalar q);
 /// Derivative number `n` of digamma. NaN unless `n` is whole and not negative.
 Scalar polygamma(Scalar n, Scalar x);
+/// |polygamma(n, x)| - |polygamma(n, x + gap)| with no cancellation, for n >= 1, x > 0 and gap >= 0.
+Scalar polygamma_fall(Scalar n, Scalar x, Scalar gap);
 
 }  // namespace jacana::kernels

@@ -303,3 +303,32 @@ def test_dtypes():
         sp.erf(jc.asarray(1j))
     with pytest.raises(TypeError, match="order must be an integer"):
         sp.polygamma(1.5, tensor([1]))
+
+
+def exact_polygamma(n, x):
+    """By reflection, since mpmath walks the whole way from a negative argument."""
+    if x > 0:
+        return mp.psi(n, x)
+    c = mp.cot(mp.pi * x)
+    return (-1) ** n * mp.psi(n, 1 - x) - mp.pi ** (n + 1) * [c, -1 - c * c, 2 * c * (1 + c * c)][n]
+
+
+@pytest.mark.parametrize("dtype", RTOL)
+def test_betaln_and_three_derivatives_far_from_zero_on_either_side(dtype):
+    points = [-1e6 - 0.375, -1000.3, -7.9, -0.35, 1e-9, 0.4, 2, 1000.15, 1e14]
+    a, b = (tensor(grid.ravel(), dtype) for grid in np.meshgrid(points, points))
+    check(sp.betaln(a, b), betaln, (a, b), dtype)
+    for n in range(3):
+        got = slope(lambda a: sp.betaln(a, b), n + 1)(a)
+        check(got, lambda a, b, n=n: exact_polygamma(n, a) - exact_polygamma(n, a + b), (a, b), dtype)
+    mixed = slope(lambda b: slope(lambda a: sp.betaln(a, b))(a))(b)
+    check(mixed, lambda a, b: -exact_polygamma(1, a + b), (a, b), dtype)
+
+
+def test_betainc_at_the_ends_of_the_range_of_its_shapes():
+    shapes = [5e-324, 3e-322, 1e-310, 0.7, 50]
+    a, b, x = (tensor(grid.ravel()) for grid in np.meshgrid(shapes, shapes, [1e-100, 0.9]))
+    check(sp.betainc(a, b, x), betainc, (a, b, x), "float64")
+    density = slope(lambda x: sp.betainc(a, b, x))(x)
+    check(density, lambda a, b, x: x ** (a - 1) * (1 - x) ** (b - 1) / mp.beta(a, b), (a, b, x), "float64")
+    assert sp.betainc(1e308, 1.5e308, tensor([0.3, 0.5])).tolist() == [0, 1]

@@ -36,9 +36,26 @@ Tensor zeta_partial(const Point& at, int i) {
   return derivative_product(-at.x[0], zeta(shifted(at.x[0], 1), at.x[1]));
 }
 
+Tensor of_sum_partial(const Point& at, int i);
+Tensor drop_partial(const Point& at, int i);
+
+constexpr ElementwiseRule of_sum_rule{{"polygamma_of_sum", 600, record_ternary<kernels::polygamma_of_sum>},
+                                      chain_partial<of_sum_partial>};
+constexpr ElementwiseRule drop_rule{{"polygamma_drop", 1000, record_ternary<kernels::polygamma_drop>},
+                                    chain_partial<drop_partial>};
+
+Tensor of_sum_partial(const Point& at, int /*i*/) {
+  return apply_floating(of_sum_rule, {shifted(at.x[0], 1), at.x[1], at.x[2]});
+}
+
+Tensor drop_partial(const Point& at, int i) {
+  if (i == 2) return -of_sum_partial(at, i);
+  return apply_floating(drop_rule, {shifted(at.x[0], 1), at.x[1], at.x[2]});
+}
+
 Tensor betaln_curvature(const Point& at, int i) {
-  const Tensor of_sum = trigamma(at.x[0] + at.x[1]);
-  return i == 0 ? trigamma(at.x[0]) - of_sum : -of_sum;
+  const Tensors operands = {literal_like(1, at.x[0]), at.x[0], at.x[1]};
+  return i == 0 ? apply_floating(drop_rule, operands) : -apply_floating(of_sum_rule, operands);
 }
 
 constexpr ElementwiseRule betaln_slope_rule{{"betaln_slope", 150, record_binary<kernels::betaln_slope>},
