@@ -24,10 +24,9 @@ class TrainedRule : public Rule {
  public:
   using Term = Tensor (*)(const Tensor& loss, const Tensor& trained);
 
-  TrainedRule(std::string_view name, std::string variable_name, const Shape& shape, Term term)
+  TrainedRule(std::string_view name, std::string variable_name, const Variable& trained, Term term)
       : Rule(name), term_(term) {
-    check_type(name, {float64, shape});
-    state.push_back(state::entry_of(std::move(variable_name), parameters.emplace_back(zeros(shape))));
+    state.push_back(state::entry_of(std::move(variable_name), parameters.emplace_back(trained)));
   }
 
   Tensor reduce(const Tensor& losses, const Shape& shape, Transaction& /*changes*/) const override {
@@ -38,6 +37,11 @@ class TrainedRule : public Rule {
  private:
   Term term_;
 };
+
+Variable zeros_to_train(std::string_view owner, const Shape& shape) {
+  check_type(owner, {float64, shape});
+  return Variable(zeros(shape));
+}
 
 Tensor uncertainty_term(const Tensor& loss, const Tensor& log_var) {
   return ((exp(-log_var) * loss) + log_var) / 2;
@@ -163,11 +167,19 @@ class FamoRule : public Rule {
 
 }  // namespace
 
-UW::UW(const Shape& shape)
-    : Scalarizer(std::make_shared<const TrainedRule>("UW", "log_var", shape, uncertainty_term)) {}
+UW::UW(const Shape& shape) : UW(std::in_place, zeros_to_train("UW", shape)) {}
 
-IMTLL::IMTLL(const Shape& shape)
-    : Scalarizer(std::make_shared<const TrainedRule>("IMTLL", "log_scale", shape, impartial_term)) {}
+UW::UW(std::in_place_t /*tag*/, const Variable& log_var)
+    : Scalarizer(std::make_shared<const TrainedRule>("UW", "log_var", log_var, uncertainty_term)) {}
+
+UW UW::sharing(const Variable& log_var) { return {std::in_place, log_var}; }
+
+IMTLL::IMTLL(const Shape& shape) : IMTLL(std::in_place, zeros_to_train("IMTLL", shape)) {}
+
+IMTLL::IMTLL(std::in_place_t /*tag*/, const Variable& log_scale)
+    : Scalarizer(std::make_shared<const TrainedRule>("IMTLL", "log_scale", log_scale, impartial_term)) {}
+
+IMTLL IMTLL::sharing(const Variable& log_scale) { return {std::in_place, log_scale}; }
 
 DWA::DWA(const DWAOptions& options) : Scalarizer(std::make_shared<const DwaRule>(options.temperature)) {}
 

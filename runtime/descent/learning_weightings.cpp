@@ -119,7 +119,7 @@ class ExcessRisk {
     const Tensor step = where(measuring, first_step, risk / (baseline + guard));
     const Tensor next_log_weights = nn::log_softmax(log_weights + (options_.robust_step_size * step));
 
-    const Tensor valid = all_finite(risk);
+    const Tensor valid = all_finite(next_squares);
     squares_.write(changes, where(valid, next_squares, squares));
     log_weights_.write(changes, where(valid, next_log_weights, log_weights));
     baseline_.write(changes, where(valid & measuring, baseline + (risk / measuring_calls), baseline));

@@ -13,6 +13,8 @@ namespace {
 
 constexpr const char* version_key = "jacana.checkpoint";
 constexpr std::string_view format_version = "1";
+/// A part may have no tensor yet, so the metadata has a key of this form for each.
+constexpr std::string_view part_prefix = "jacana.part:";
 
 void check_suffix(std::string_view operation, const std::string& path) {
   if (path.ends_with(".safetensors")) return;
@@ -50,6 +52,24 @@ Checkpoint numbered(const std::vector<Variable>& variables) {
   return parts;
 }
 
+std::string part_key(const std::string& name) { return std::string(part_prefix) + name; }
+
+/// Whether a part for which the file has no tensor was saved so. `rest` has the tensors that no part takes.
+bool was_saved_empty(const std::string& name, const TrainingState& part, const io::Archive& rest) {
+  const auto lists_parts = [](const auto& item) { return item.first.starts_with(part_prefix); };
+  if (std::ranges::any_of(rest.metadata, lists_parts)) {
+    // The name may be a path into a part.
+    return std::ranges::any_of(rest.metadata, [path = part_key(name) + "."](const auto& item) {
+      return path.starts_with(item.first + ".");
+    });
+  }
+  // A file need not list its parts. Then a wrong name shows in that the part's state lies under another.
+  return std::ranges::none_of(part.internal(), [&](const state::Entry& entry) {
+    return std::ranges::any_of(rest.tensors,
+                               [&](const auto& item) { return item.first.ends_with("." + entry.name); });
+  });
+}
+
 NamedTensors tensors_for(const Checkpoint& parts, const std::string& path) {
   io::Archive archive = io::read_safetensors(path);
   check_version(path, archive.metadata);
@@ -61,6 +81,16 @@ NamedTensors tensors_for(const Checkpoint& parts, const std::string& path) {
          next != archive.tensors.end() && next->first.starts_with(name + ".");) {
       wanted.insert(archive.tensors.extract(next++));
     }
+  }
+  for (const auto& [name, part] : parts) {
+    const auto first = wanted.lower_bound(name + ".");
+    const bool found =
+        wanted.contains(name) || (first != wanted.end() && first->first.starts_with(name + "."));
+    if (found || part.internal().empty() || was_saved_empty(name, part, archive)) continue;
+    throw ValueError(
+        fmt::format("load_checkpoint: there is no \"{}\" to load in '{}'. Name each part as it was named "
+                    "when this was saved.",
+                    name, path));
   }
   return wanted;
 }
@@ -98,8 +128,9 @@ void save_checkpoint(const std::string& path, const Checkpoint& parts) {
   check_suffix("save_checkpoint", path);
   const TrainingState whole(parts);
   if (is_common_to_ranks(whole) && distribute::rank() != 0) return;
-  io::write_safetensors(path,
-                        {state::snapshot(whole.internal()), {{version_key, std::string(format_version)}}});
+  io::Metadata metadata = {{version_key, std::string(format_version)}};
+  for (const auto& part : parts) metadata[part_key(part.first)] = "";
+  io::write_safetensors(path, {state::snapshot(whole.internal()), std::move(metadata)});
 }
 
 void load_checkpoint(const std::string& path, const Checkpoint& parts) {

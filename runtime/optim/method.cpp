@@ -7,6 +7,7 @@
 #include "jacana/reduction.hpp"
 #include "runtime/autodiff/recording.hpp"
 #include "runtime/distribute/gradients.hpp"
+#include "runtime/ops/control/host_call.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/reduce.hpp"
 #include "runtime/optim/hyperparameters.hpp"
@@ -15,6 +16,17 @@ namespace jacana::optim {
 namespace {
 
 Variable state_variable(const Tensor& initial) { return Variable(initial, {.trainable = false}); }
+
+/// Passes a rate on if it is valid, so that a compiled function raises where the plain one would.
+class RateCheck : public ir::Routine {
+ public:
+  std::string name() const override { return "lr"; }
+  void run(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
+    const double rate = *static_cast<const double*>(inputs[0]);
+    check_not_negative("lr", "the rate", rate);
+    *static_cast<double*>(outputs[0]) = rate;
+  }
+};
 
 }  // namespace
 
@@ -55,6 +67,12 @@ Tensor Optimizer::Method::propose_step(state::Transaction& transaction, const Te
   const trace::Within within({.operation = "step", .mixes_devices = true});
   auto [gradients, wanted, taken, lr] =
       distribute::agreed_step(params_, {own, Tensors(own.size()), allowed, lr_.value()});
+  // Loaded state may hold any rate.
+  if (lr.is_traced()) {
+    taken = taken & (lr >= 0) & isfinite(lr);
+  } else {
+    check_not_negative("step", "the optimizer's lr", lr.item());
+  }
   for (const Tensor& gradient : gradients) {
     if (gradient.defined()) taken = taken & all(isfinite(gradient));
   }
@@ -97,7 +115,12 @@ void Optimizer::set_lr(const Tensor& rate) const {
     throw TypeError(
         fmt::format("lr: the rate is {}, but must be one real number.", to_string(type_of(rate))));
   }
-  if (!rate.is_traced()) check_not_negative("lr", "the rate", rate.item());
+  if (rate.is_traced()) {
+    method_->lr().assign(ops::call_routine("lr", std::make_shared<const RateCheck>(),
+                                           {astype(stop_gradient(rate), float64)}, {{float64, {}}})[0]);
+    return;
+  }
+  check_not_negative("lr", "the rate", rate.item());
   method_->lr().assign(rate);
 }
 

@@ -1,9 +1,11 @@
 #include <cmath>
 
+#include "jacana/dtype_info.hpp"
 #include "jacana/elementwise.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/optim/hyperparameters.hpp"
 #include "runtime/optim/method.hpp"
+#include "runtime/optim/moments.hpp"
 
 namespace jacana::optim {
 namespace {
@@ -71,12 +73,13 @@ class Moments : public Optimizer::Method {
     if (weight_decay_ != 0 && decay_ == Decay::in_gradient) gradient = gradient + (weight_decay_ * value);
     if (weight_decay_ != 0 && decay_ == Decay::decoupled)
       value = value * factor_for(1 - (lr * weight_decay_), value);
-    const Tensor first = mean + ((1 - betas_[0]) * (gradient - mean));
-    const Tensor second = (betas_[1] * mean_square) + ((1 - betas_[1]) * gradient * gradient);
+    const Tensor first = next_mean(mean, gradient, betas_[0]);
+    const Tensor second = next_mean_square(mean_square, gradient, betas_[1], eps_);
     const auto correction = [&](double beta) { return -expm1(ops::cast(count, float64) * std::log(beta)); };
-    const Tensor spread = (sqrt(second) * factor_for(1 / sqrt(correction(betas_[1])), value)) + eps_;
+    const Tensor spread = (root_of(second) * factor_for(1 / sqrt(correction(betas_[1])), value)) + eps_;
     // With no eps, a gradient that was always zero must move nothing.
-    const Tensor direction = eps_ == 0 ? where(first == 0, first, first / spread) : first / spread;
+    const bool has_eps = eps_ >= finfo(value.dtype()).smallest_normal;
+    const Tensor direction = has_eps ? first / spread : where(spread == 0, spread, first / spread);
     return {value - (factor_for(lr / correction(betas_[0]), value) * direction), first, second};
   }
 

@@ -130,3 +130,55 @@ def test_bad_settings_are_refused():
         with pytest.raises(jc.Error):
             call()
     assert optimizer.lr.item() == 0.5
+
+
+@pytest.mark.parametrize("kind", [jc.optim.Adam, jc.optim.AdamW])
+@pytest.mark.parametrize(
+    ("dtype", "scales", "eps"),
+    [
+        ("float32", [1, 1e21, 1e30, 3e38], 1e-8),
+        ("float32", [1, 1e-20, 1e-25, 1e-32], 0.0),
+        ("float64", [1, 1e160, 1e300, 1.7e308], 1e-8),
+        ("float64", [1, 1e-160, 1e-200, 1e-290], 1e-320),
+    ],
+)
+def test_adam_follows_its_formula_where_the_square_of_a_gradient_is_out_of_range(dtype, scales, eps, kind):
+    gradients = np.array([scales, np.negative(scales), *np.ones((80, 4)), scales], dtype)
+    v = jc.Variable(np.zeros(4, dtype))
+    options = {"lr": 0.1, "betas": (0.25, 0.5), "eps": eps, "weight_decay": 0}
+    optimizer = kind([v], **options)
+    x, mean, square = np.zeros((3, 4), np.longdouble)
+    for t, g in enumerate(gradients.astype(np.longdouble), start=1):
+        if t == 2:
+            state, optimizer = optimizer.state_dict(), kind([v], **options)
+            optimizer.load_state_dict(state)
+        v.grad = g.astype(dtype)
+        assert optimizer.step()
+        mean, square = 0.25 * mean + 0.75 * g, (square + g * g) / 2
+        x -= 0.1 * mean / (1 - 0.25**t) / (np.sqrt(square / (1 - 0.5**t)) + eps)
+        np.testing.assert_allclose(v.value(), x.astype(dtype), rtol=200 * np.finfo(dtype).eps)
+    np.testing.assert_allclose(optimizer.state_dict()["0.exp_avg_sq"][0], float(square[0]), rtol=1e-6)
+
+
+@pytest.mark.parametrize("rate", [np.nan, -0.1, np.inf])
+def test_a_bad_rate_never_steps(rate):
+    v = jc.Variable(START)
+    v.grad = START
+    optimizer = jc.optim.SGD([v], lr=0.5)
+
+    @jc.jit
+    def step(lr):
+        optimizer.lr = lr
+        optimizer.step()
+
+    for given in (rate, jc.asarray(rate, jc.float32)):
+        with pytest.raises(jc.ValueError, match="rate"):
+            step(given)
+    assert optimizer.lr.item() == 0.5
+    optimizer.load_state_dict({"lr": rate})
+    with pytest.raises(jc.ValueError, match="lr"):
+        optimizer.step()
+    assert not jc.jit(optimizer.step)()
+    assert v.tolist() == START.tolist()
+    step(0.25)
+    assert v.tolist() == (START - 0.25 * START).tolist()

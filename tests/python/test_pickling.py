@@ -79,3 +79,31 @@ def test_an_aggregator_keeps_its_parts():
     weighting = jc.jd.UPGradWeighting(jc.asarray([1.0, 3.0]), projector=jc.jd.QuadprogProjector())
     aggregator = jc.jd.GramianWeightedAggregator(weighting)
     np.testing.assert_allclose(restored(aggregator)(np.eye(2)), [1, 3])
+
+
+@pytest.mark.parametrize("duplicate", [restored, copy.deepcopy])
+@pytest.mark.parametrize("kind", [jc.jd.scalarize.UW, jc.jd.scalarize.IMTLL])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_scalarizer_stays_with_the_optimizer_that_trains_it(order, kind, duplicate):
+    original = kind((2,))
+    original.parameters()[0].assign(X)
+    scalarizer, optimizer = duplicate((original, jc.optim.SGD(original.parameters(), lr=0.5))[::order])[
+        ::order
+    ]
+    scalarizer.parameters()[0].grad = X
+    optimizer.step()
+    assert scalarizer.parameters()[0].tolist() == (X / 2).tolist()
+    assert scalarizer(X).item() != original(X).item()
+    copy.copy(original).reset()
+    assert original.parameters()[0].tolist() == X.tolist()
+
+
+@pytest.mark.parametrize("duplicate", [restored, copy.deepcopy])
+def test_two_handles_to_one_variable_stay_one_variable(duplicate):
+    scalarizer = jc.jd.scalarize.UW((2,))
+    handles = scalarizer.log_var, scalarizer.log_var
+    first, second = duplicate(handles)
+    first.assign(X)
+    assert second.tolist() == X.tolist()
+    copy.copy(handles[1]).assign(X)
+    assert duplicate(handles[1]).tolist() == handles[0].tolist() == [0, 0]

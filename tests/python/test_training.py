@@ -166,3 +166,22 @@ def test_the_example_plots_the_columns_of_a_file_whatever_their_names(language, 
     picture = ElementTree.parse(tmp_path / "multitask.svg")
     assert name in [element.text for element in picture.iterfind(".//{*}text")]
     assert len(picture.findall(".//{*}polyline")) == 4
+
+
+@pytest.mark.parametrize("lists_parts", [True, False])
+@pytest.mark.parametrize("make", [lambda: jc.jd.NashMTL(2), jc.jd.ExcessMTL, jc.jd.MoDoWeighting])
+def test_a_mistyped_part_resets_nothing(make, lists_parts, tmp_path):
+    path, used = tmp_path / "run.safetensors", make()
+    used(jc.eye(2))
+    jc.save_checkpoint(path, {"model": jc.Variable(1.0), "aggregator": used})
+    jc.save_checkpoint(tmp_path / "fresh.safetensors", {"model": jc.Variable(1.0), "aggregator": make()})
+    for file in [] if lists_parts else tmp_path.iterdir():
+        file.write_bytes(file.read_bytes().replace(b"jacana.part:", b"other.thing:"))
+    with pytest.raises(jc.ValueError, match='no "agregator"'):
+        jc.load_checkpoint(path, {"agregator": used})
+    if lists_parts:
+        with pytest.raises(jc.ValueError, match='no "agregator"'):
+            jc.load_checkpoint(tmp_path / "fresh.safetensors", {"agregator": used})
+    assert used.state_dict()
+    jc.load_checkpoint(tmp_path / "fresh.safetensors", {"aggregator": used})
+    assert not used.state_dict()

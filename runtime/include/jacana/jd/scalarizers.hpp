@@ -78,11 +78,21 @@ struct PBI : Scalarizer {
 /// Uncertainty weighting: sum(exp(-s) L + s) / 2, where s is a trainable Variable that starts at 0.
 struct UW : Scalarizer {
   explicit UW(const Shape& shape);
+  /// One whose s is this Variable.
+  static UW sharing(const Variable& log_var);
+
+ private:
+  UW(std::in_place_t /*tag*/, const Variable& log_var);
 };
 
 /// sum(exp(s) L - s), where s is a trainable Variable that starts at 0.
 struct IMTLL : Scalarizer {
   explicit IMTLL(const Shape& shape);
+  /// One whose s is this Variable.
+  static IMTLL sharing(const Variable& log_scale);
+
+ private:
+  IMTLL(std::in_place_t /*tag*/, const Variable& log_scale);
 };
 
 struct DWAOptions {
