@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "kernels/linalg/orthogonal.hpp"
+#include "kernels/linalg/tolerance.hpp"
 
 namespace jacana::kernels::descent {
 namespace {
@@ -19,7 +20,7 @@ class Spectrum {
     const std::array out = {linalg::Output{values_.data(), 1, size_},
                             linalg::Output{vectors_.data(), size_, size_}};
     linalg::eigh({.in = in, .out = out});
-    const double cutoff = std::max(static_cast<double>(size_) * epsilon * values_.back(), 0.0);
+    const double cutoff = std::max(linalg::rank_tolerance(epsilon, size_) * values_.back(), 0.0);
     while (first_ < size_ && values_[first_] <= cutoff) ++first_;
   }
 

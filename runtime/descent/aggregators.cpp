@@ -12,6 +12,7 @@
 #include "jacana/reduction.hpp"
 #include "jacana/sorting.hpp"
 #include "kernels/descent/fairness.hpp"
+#include "kernels/linalg/tolerance.hpp"
 #include "runtime/descent/rules.hpp"
 #include "runtime/descent/solver.hpp"
 #include "runtime/ops/views.hpp"
@@ -61,8 +62,8 @@ AggregatorRule nash_rule(std::int64_t n_tasks, const NashMTLOptions& options) {
 /// A^+ b for a float64 matrix, without the singular values up to `cutoff` times the largest.
 Tensor shortest_solution(const Tensor& a, const Tensor& b, double cutoff) {
   // Going through A A^T is much faster for a wide matrix, but squares the condition number. From this cutoff
-  // on, what is left of that still gives the digits of float32.
-  constexpr double least_cutoff_to_square = 1e-4;
+  // on, that loses far less than the rounding of float32 elements has lost already.
+  constexpr double least_cutoff_to_square = 5e-6;
   if (cutoff < least_cutoff_to_square || rows_of(a) > a.shape()[1])
     return matmul(linalg::pinv(a, {.rtol = cutoff}), b);
   return matmul(matmul(linalg::pinv(matmul(a, transpose(a)), {.rtol = cutoff * cutoff}), b), a);
@@ -75,7 +76,7 @@ AggregatorRule config_rule(const ConFIGOptions& options) {
     const Tensor wanted = preference.for_rows(rows_of(rows), 1);
     const double epsilon = jacobian.dtype == float64 ? std::numeric_limits<double>::epsilon()
                                                      : std::numeric_limits<float>::epsilon();
-    const double cutoff = epsilon * static_cast<double>(std::ranges::max(jacobian.shape));
+    const double cutoff = kernels::linalg::rank_tolerance(epsilon, std::ranges::max(jacobian.shape));
     const Tensor lengths = linalg::vector_norm(rows, {.axis = 1, .keepdims = true});
     const Tensor units = rows / where(lengths == 0, 1, lengths);
     const Tensor best = shortest_solution(units, wanted, cutoff);

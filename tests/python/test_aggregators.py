@@ -399,3 +399,18 @@ def test_bad_arguments(error, message, call):
     with pytest.raises(error, match=message) as caught:
         call()
     assert isinstance(caught.value, jc.Error)
+
+
+@pytest.mark.parametrize("columns", [2**20, 2**23 + 2])
+def test_config_in_float32_keeps_the_rows_of_a_wide_jacobian(columns):
+    rows = np.float32([[1, 0], [1, 0.125]])
+    wanted = run(jd.ConFIG(), rows.astype(np.float64))
+    got = jd.ConFIG()(jc.tile(jc.asarray(rows), (1, columns // 2)))
+    assert_allclose(got[:2], wanted, rtol=1e-6)
+
+
+def test_excess_mtl_learns_nothing_from_squares_that_overflow():
+    aggregator, huge = jd.ExcessMTL(), np.eye(2) * 1e154
+    aggregator(huge)
+    assert np.isnan(aggregator(huge)).all()
+    assert all(jc.all(jc.isfinite(t)) for t in aggregator.state_dict().values())

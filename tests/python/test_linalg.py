@@ -300,3 +300,16 @@ def test_any_number_of_threads_gives_the_same_bits():
 def test_refusals(name, shapes, options):
     with pytest.raises(ValueError, match=f"^{name}: "):
         getattr(jc.linalg, name)(*map(jc.ones, shapes), **options)
+
+
+@pytest.mark.parametrize("dtype", [jc.bfloat16, jc.float16, jc.float32])
+def test_the_default_tolerance_does_not_grow_to_swallow_a_narrow_matrix(dtype):
+    identity = jc.eye(128, dtype=dtype)
+    assert jc.linalg.matrix_rank(identity).item() == 128
+    assert jc.all(jc.linalg.pinv(identity) == identity)
+    rng = np.random.default_rng(0)
+    tall = jc.astype(jc.asarray(rng.normal(size=(200_000, 2)) * [1, 0.02]), dtype)
+    assert jc.linalg.matrix_rank(tall).item() == 2
+    for n, rank in [(3, 1), (8, 5), (100, 1), (100, 50)]:
+        product = rng.normal(size=(5, n, rank)) @ rng.normal(size=(5, rank, n))
+        assert jc.linalg.matrix_rank(jc.astype(jc.asarray(product), dtype)).tolist() == [rank] * 5

@@ -67,10 +67,10 @@ Tensor svdvals(const Tensor& x);
 
 struct RankOptions {
   /// Singular values up to this share of the largest count as zero. It broadcasts against the batch. By
-  /// default, the dtype's epsilon times the longer side.
+  /// default, the dtype's epsilon times the longer side, up to 2^-17; in half precision, the epsilon itself.
   std::optional<Tensor> rtol;
 };
-/// Its derivatives are those along which the rank stays as it is.
+/// Its derivatives are those of the truncated inverse: the values that count as zero go on doing so.
 Tensor pinv(const Tensor& x, const RankOptions& options = {});
 Tensor matrix_rank(const Tensor& x, const RankOptions& options = {});
 

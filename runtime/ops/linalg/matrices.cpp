@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "jacana/creation.hpp"
+#include "jacana/dtype_info.hpp"
 #include "jit/exec/ieee_mode.hpp"
 #include "jit/exec/parallel.hpp"
 #include "runtime/ops/memberwise_routine.hpp"
@@ -86,6 +87,11 @@ class BatchRoutine : public MemberwiseRoutine {
   std::int64_t count_ = 0;  ///< Zero if there is nothing to write.
 };
 
+struct RoundingTest : MatrixPrimitive {
+  using MatrixPrimitive::MatrixPrimitive;
+  bool differentiates(std::size_t /*input*/) const override { return false; }
+};
+
 struct Ruled : Primitive {
   Ruled(std::string_view operation, TangentRule rule, double parameter)
       : operation(operation), rule(rule), parameter(parameter) {}
@@ -114,9 +120,22 @@ ir::Values MatrixPrimitive::lower(const ir::Values& x, const Types& results) con
 }
 
 Batch MatrixPrimitive::batch(const Equation& at, const Batch& x, std::int64_t size) const {
+  return emitted_for_batch(at, x, size);
+}
+
+Batch emitted_for_batch(const Equation& at, const Batch& x, std::int64_t size) {
   Types results = types_of(at.outputs);
   for (TensorType& type : results) type.shape = prepended(size, type.shape);
   return all_batched(emit(at.primitive, with_batch_axis(x, size), results));
+}
+
+Tensor rounding_test(std::string_view name, kernels::linalg::Kernel kernel, Tensors factors, DType dtype,
+                     TensorType result) {
+  const FloatInfo info = finfo(dtype);
+  const Tensor precision =
+      where(iota(2) == 0, literal(info.eps, float64), literal(info.smallest_normal, float64));
+  factors.push_back(broadcast(precision, matrices_like(factors[0], 1, 2).shape));
+  return emit(RoundingTest(name, kernel), std::move(factors), std::move(result));
 }
 
 Widened widened_matrices(std::string_view operation, const Tensor& x) {

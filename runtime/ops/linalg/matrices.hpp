@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/products.hpp"
@@ -26,6 +28,19 @@ class MatrixPrimitive : public trace::Primitive {
   std::string_view name_;
   kernels::linalg::Kernel kernel_;
 };
+
+/// The batching rule of a primitive that takes any number of batch axes, if all its inputs have the same.
+trace::Batch emitted_for_batch(const trace::Equation& at, const trace::Batch& x, std::int64_t size);
+
+/// Runs a kernel of kernels/linalg/ties.hpp on factors that are rounded to `dtype`. It has no derivative.
+Tensor rounding_test(std::string_view name, kernels::linalg::Kernel kernel, Tensors factors, DType dtype,
+                     TensorType result);
+/// The slope that stands where there is none.
+inline Tensor no_derivative() { return literal(std::numeric_limits<double>::quiet_NaN(), float64); }
+/// A tangent times real weights. Where it is zero it stays zero.
+inline Tensor weighted(const Tensor& dx, const Tensor& weights) {
+  return derivative_product(dx, cast(weights, dx.dtype()));
+}
 
 /// An argument in the double precision that kernels take, and the dtype that its results go back to.
 struct Widened {

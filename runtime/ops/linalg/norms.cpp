@@ -5,7 +5,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/dtype_info.hpp"
 #include "jacana/linalg.hpp"
-#include "runtime/ops/linalg/matrices.hpp"
+#include "runtime/ops/linalg/spectral.hpp"
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/reduced_axes.hpp"
 #include "runtime/trace/context.hpp"
@@ -103,11 +103,12 @@ Tensor length(const Tensor& x, double order, const AxisList& axes) {
 }
 
 /// Keeps the axes.
-Tensor matrix_length(const Tensor& x, const std::variant<std::string, double>& ord) {
+Tensor matrix_length(const Tensor& x, DType given, const std::variant<std::string, double>& ord) {
   const int rows = x.ndim() - 2;
   const int columns = rows + 1;
-  // The slope of `abs` leaves out the singular values that are zero.
-  const auto spectrum = [&] { return abs(expand_dims(linalg::svdvals(x), {-2})); };
+  const auto spectrum = [&] {
+    return cast(singular_values({widened_matrices("matrix_norm", x).value, given}), real_dtype(x.dtype()));
+  };
   const auto* name = std::get_if<std::string>(&ord);
   if (name && *name == "fro") return length(x, 2, {rows, columns});
   if (name && *name == "nuc") return reduced(spectrum(), Reducer::sum, {columns});
@@ -137,7 +138,8 @@ Tensor linalg::matrix_norm(const Tensor& x, const MatrixNormOptions& options) {
   check_rank_at_least("matrix_norm", x, 2);
   const ReducedAxes axes("matrix_norm", x, {-2, -1}, options.keepdims);
   const DType dtype = inexact_dtype(x);
-  return cast(axes.finish(matrix_length(cast(x, working_dtype(dtype)), options.ord)), real_dtype(dtype));
+  return cast(axes.finish(matrix_length(cast(x, working_dtype(dtype)), dtype, options.ord)),
+              real_dtype(dtype));
 }
 
 }  // namespace jacana

@@ -3,7 +3,9 @@
 #include "jacana/creation.hpp"
 #include "jacana/linalg.hpp"
 #include "kernels/linalg/orthogonal.hpp"
+#include "kernels/linalg/ties.hpp"
 #include "runtime/ops/linalg/solve.hpp"
+#include "runtime/ops/reduce.hpp"
 
 namespace jacana {
 namespace {
@@ -12,16 +14,21 @@ using namespace ops;
 using namespace trace;
 
 struct Qr : MatrixPrimitive {
-  Qr() : MatrixPrimitive("qr", kernels::linalg::qr) {}
+  explicit Qr(DType dtype) : MatrixPrimitive("qr", kernels::linalg::qr), dtype(dtype) {}
 
   /// On the leading columns, Q^H dA R^-1 is the sum of Q^H dQ, which is skew-Hermitian, and dR R^-1, which is
-  /// an upper triangle with a real diagonal.
+  /// an upper triangle with a real diagonal. A column that depends on those before it leaves its column of Q
+  /// to chance, so a change that frees it makes that column jump.
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
     const std::int64_t k = shorter_side(dx[0]);
     const Tensor q = first_columns(at.outputs[0], k);
     const Tensor r = first_rows(at.outputs[1], k);
-    const Tensor scaled =
-        adjoint(solved_lower(adjoint(first_columns(r, k)), adjoint(first_columns(dx[0], k))));
+    const Tensor square = first_columns(r, k);
+    const Tensor dependent = rounding_test("dependent_columns", kernels::linalg::dependent_columns, {square},
+                                           dtype, real_row_like(r, k)) != 0;
+    const Tensor regular = where(dependent & on_diagonal(square), literal_like(1, r), square);
+    const Tensor solved = adjoint(solved_lower(adjoint(regular), adjoint(first_columns(dx[0], k))));
+    const Tensor scaled = weighted(solved, where(dependent, no_derivative(), literal(1, float64)));
     const Tensor sum = derivative_matmul(adjoint(q), scaled);
     const Tensor below = tril(sum, -1);
     Tensor turn = below - adjoint(below);
@@ -29,9 +36,17 @@ struct Qr : MatrixPrimitive {
       turn = where(on_diagonal(q), make_complex(literal(0, float64), imag(sum)), turn);
     const Tensor dq =
         rows_of(q) == k ? derivative_matmul(q, turn) : scaled + derivative_matmul(q, turn - sum);
-    const Tensor dr = triu(derivative_matmul(adjoint(q), dx[0]) - derivative_matmul(turn, r));
+    Tensor dr = derivative_matmul(adjoint(q), dx[0]) - derivative_matmul(turn, r);
+    if (rows_of(q) > k) {
+      // Even the last column may leave the span of Q, and take its row of R along.
+      const Tensor jumps = weighted(solved, where(dependent, no_derivative(), literal(0, float64)));
+      dr = dr + matrix_transpose(derivative_total(jumps, {q.ndim() - 2}));
+    }
+    dr = triu(dr);
     return {completed_tangent(at.outputs[0], dq), embedded(dr, dr.ndim() - 2, 0, rows_of(at.outputs[1]))};
   }
+
+  DType dtype;
 };
 
 }  // namespace
@@ -43,7 +58,7 @@ linalg::QrResult linalg::qr(const Tensor& x, const QrOptions& options) {
   const Widened a = widened_matrices("qr", x);
   const std::int64_t inner = options.mode == "complete" ? rows_of(x) : shorter_side(x);
   const Tensors y =
-      emit(std::make_shared<const Qr>(), {a.value},
+      emit(std::make_shared<const Qr>(a.dtype), {a.value},
            {matrices_like(a.value, rows_of(x), inner), matrices_like(a.value, inner, columns_of(x))});
   return {a.narrowed(y[0]), a.narrowed(y[1])};
 }
