@@ -34,6 +34,23 @@ Scalar digamma_rise(Scalar a, Scalar b) {
   return shifted[1] + fma(ratio * far, fma(series, near + far, 0.5), log1p(ratio));
 }
 
+/// trigamma(a) - trigamma(a + b), in the same way.
+Scalar trigamma_fall(Scalar a, Scalar b) {
+  const auto unfinished = [](const Scalars& state) { return state[0] < stirling_start; };
+  const auto step = [&](const Scalars& state) {
+    const Scalar near = 1 / state[0];
+    const Scalar far = 1 / (state[0] + b);
+    return Scalars{state[0] + 1, fma(b * far * near, near + far, state[1])};
+  };
+  const Scalars shifted = a.builder->iterate({a, constant_like(a, 0)}, unfinished, step);
+  const Scalar near = 1 / shifted[0];
+  const Scalar far = 1 / (shifted[0] + b);
+  const Scalar square = near * near;
+  const Scalar series = divided_difference(square, far * far, coefficients::trigamma_far.of(a.type));
+  const Scalar leading = fma(polynomial(square, coefficients::trigamma_far), square, 1);
+  return fma(b * far * near, fma(fma(series, far, 0.5), near + far, leading), shifted[1]);
+}
+
 /// For arguments that are not negative.
 Scalar positive_betaln(Scalar a, Scalar b) {
   const Scalar small = select(a < b, a, b);
@@ -137,8 +154,8 @@ Scalar polygamma_of_sum(Scalar n, Scalar a, Scalar b) {
 
 Scalar polygamma_drop(Scalar n, Scalar a, Scalar b) {
   const Scalar sum = a + b;
-  const Scalar plain = (n == 1) & (a > 0) & (b > a * 0.25);
-  return where_rare(~plain, trigamma(a) - trigamma(sum), [&] {
+  const Scalar ordinary = (n == 1) & (a > 0) & (b > 0) & (b < infinity);
+  return where_rare(~ordinary, trigamma_fall(select(ordinary, a, stirling_start), b), [&] {
     const auto drop = [&](Scalar from, Scalar to, Scalar gap) {
       return polygamma_fall(n, min(from, to), abs(gap)) ^ sign_of(gap);
     };
