@@ -2,15 +2,14 @@
 
 #include <fmt/core.h>
 
-#include <unordered_map>
-#include <utility>
-
+#include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
-#include "jacana/reduction.hpp"
+#include "jacana/manipulation.hpp"
+#include "jacana/sorting.hpp"
 #include "jacana/transforms.hpp"
-#include "runtime/ops/control/host_call.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/gather.hpp"
+#include "runtime/ops/reduce.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/lists.hpp"
@@ -20,42 +19,26 @@ namespace {
 
 using namespace ops;
 
-/// For each update, the one before it with the same index, or -1.
-class Predecessors : public ir::Routine {
- public:
-  Predecessors(std::int64_t count, std::int64_t extent) : count_(count), extent_(extent) {}
-
-  std::string name() const override { return fmt::format("predecessors among {}", extent_); }
-
-  void run(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
-    const auto* positions = static_cast<const std::int64_t*>(inputs[0]);
-    auto* previous = static_cast<std::int64_t*>(outputs[0]);
-    std::unordered_map<std::int64_t, std::int64_t> latest;
-    for (std::int64_t i = 0; i < count_; ++i) {
-      const std::int64_t position = positions[i] < 0 ? positions[i] + extent_ : positions[i];
-      previous[i] = std::exchange(latest.try_emplace(position, -1).first->second, i);
-    }
-  }
-
- private:
-  std::int64_t count_;
-  std::int64_t extent_;
-};
-
-/// Each update combined with all the earlier ones that have its index. Following the links by doubling takes
-/// a logarithmic number of passes, and needs nothing but the elementwise operation, in any dtype.
-Tensor with_predecessors(Tensor totals, const Tensor& positions, std::int64_t extent,
+/// `base` after each row has been combined, one at a time, into the slice at its position. Combining the
+/// duplicates with each other first would round differently, and could overflow where the slice does not.
+Tensor combined_in_order(const Tensor& base, const Tensor& positions, const Tensor& rows,
                          Tensor (*combine)(const Tensor&, const Tensor&)) {
   const std::int64_t count = positions.size();
-  const Tensor links = call_routine("scatter", std::make_shared<Predecessors>(count, extent), {positions},
-                                    {type_of(positions)})[0];
-  const auto unfinished = [](const Tensors& state) { return any(state[1] >= 0); };
-  const auto step = [&](const Tensors& state) {
-    const Tensor linked = state[1] >= 0;
-    return Tensors{where(linked, combine(gathered(state[0], state[1], 0), state[0]), state[0]),
-                   where(linked, gathered(state[1], state[1], 0), state[1])};
+  const Tensor from_start = where(positions < 0, positions + base.shape()[0], positions);
+  // The sort is stable, so each slice's updates form a run, in their order.
+  const Tensor order = argsort(from_start, {.axis = 0});
+  const Tensor sorted = gathered(from_start, order, 0);
+  const Tensor previous = concat({full_like(slice(sorted, 0, 0, 1), -1), slice(sorted, 0, 0, count - 1)});
+  const DType working = working_dtype(base.dtype());
+  const Tensor old_rows = cast(gathered(base, sorted, 0), working);
+  const auto step = [&](const Tensors& carry, const Tensors& x) {
+    const Tensor next = combine(where(x[0], x[1], carry[0]), x[2]);
+    return ScanResult{{next}, {next}};
   };
-  return while_loop(unfinished, step, {std::move(totals), links})[0];
+  const Tensor running =
+      scan(step, {old_rows[0]}, {sorted != previous, old_rows, cast(gathered(rows, order, 0), working)})
+          .ys[0];
+  return scattered(base, sorted, cast(running, base.dtype()), 0, Update::replace);
 }
 
 }  // namespace
@@ -85,16 +68,9 @@ Tensor scatter_rows(std::string_view operation, const Tensor& base, const Tensor
                                 to_string(base.dtype())));
   }
   if (indices.size() == 0) return base;
-  const bool scales = combine == Combine::multiply || combine == Combine::divide;
-  const auto operation_on_rows = scales ? multiply : combine == Combine::min ? minimum : maximum;
-  // A product of updates may leave a range that the running result would stay in.
-  const DType working =
-      scales && is_inexact(base.dtype()) ? result_type(base.dtype(), float64) : base.dtype();
-  const Tensor totals = with_predecessors(cast(rows, working), positions, base.shape()[0], operation_on_rows);
-  const Tensor old_rows = cast(gathered(base, positions, 0), working);
-  const Tensor new_rows =
-      combine == Combine::divide ? old_rows / totals : operation_on_rows(old_rows, totals);
-  return scattered(base, positions, cast(new_rows, base.dtype()), 0, Update::replace);
+  if (combine == Combine::multiply) return combined_in_order(base, positions, rows, multiply);
+  if (combine == Combine::divide) return combined_in_order(base, positions, rows, divide);
+  return combined_in_order(base, positions, rows, combine == Combine::min ? minimum : maximum);
 }
 
 }  // namespace jacana
