@@ -12,6 +12,7 @@
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/transfer.hpp"
 #include "runtime/tensor/checks.hpp"
+#include "runtime/tensor/ids.hpp"
 #include "runtime/trace/nan_finder.hpp"
 
 namespace jacana {
@@ -31,10 +32,7 @@ ir::Buffer buffer_of_scalar(const detail::TensorData& data) {
 
 }  // namespace
 
-TensorId next_tensor_id() {
-  static std::atomic<TensorId> last = 0;
-  return last.fetch_add(1, std::memory_order_relaxed) + 1;
-}
+TensorId next_tensor_id() { return last_tensor_id.fetch_add(1, std::memory_order_relaxed) + 1; }
 
 Tensor tensor_of(ir::Value value, bool weak) {
   const Device device = value->device();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "jacana/frontend.hpp"
 #include "jacana/transforms.hpp"
 #include "jacana/variable.hpp"
 #include "jit/exec/counters.hpp"
@@ -46,7 +47,9 @@ class trace::TracedCall {
       }
       if (use.written) (use.latest.defined() ? filled_ : emptied_).push_back(use.slot);
       if (use.latest.defined()) outputs.push_back(use.latest);
+      held_.push_back(use.slot);
     }
+    if (filled_.empty() && emptied_.empty()) held_.clear();
     program_ = trace.finish(std::move(outputs));
     captures_ = captures_of(program_);
     program_.inputs = joined(std::move(program_.inputs), captures_);
@@ -59,7 +62,11 @@ class trace::TracedCall {
   }
 
   Tensors call(const Tensors& arguments) {
-    return is_observed(arguments) ? replay_for_recorders(arguments) : run(arguments);
+    const bool observed = is_observed(arguments);
+    if (held_.empty() || is_tracing()) return observed ? replay_for_recorders(arguments) : run(arguments);
+    const state::Hold hold;
+    state::Hold::take(held_);
+    return observed ? replay_for_recorders(arguments) : run(arguments);
   }
 
   CompiledAlone compile_alone(std::string_view operation) const {
@@ -86,9 +93,12 @@ class trace::TracedCall {
 
   static void check_unchanged(bool unchanged) {
     if (unchanged) return;
-    throw ValueError(
-        "jit: a .grad or .jac that the function uses was replaced during the call. Let one thread "
-        "at a time train these Variables.");
+    constexpr const char* problem =
+        "jit: another thread replaced a .grad or .jac that the function uses while it was traced. Call "
+        "again.";
+    // An enclosing trace has already seen the old one, so no other trace of this function would help.
+    if (state::innermost_jit() != nullptr) throw ValueError(problem);
+    throw frontend::StaleTrace(problem);
   }
 
   /// Whether a tape, a trace or the NaN finder has to see the operations.
@@ -162,6 +172,12 @@ class trace::TracedCall {
   }
 
   Compiled compile() const {
+    if (!reusable()) {
+      throw ValueError(
+          "jit: the function closes over a tensor that an earlier trace left behind. Return such a value "
+          "from "
+          "the function, or keep it in a Variable.");
+    }
     // What was deferred before the trace is computed once. What the trace made, such as a seed, stays a
     // formula.
     Tensors older = captures_;
@@ -195,6 +211,8 @@ class trace::TracedCall {
   std::vector<Read> read_;
   std::vector<SlotPointer> filled_;
   std::vector<SlotPointer> emptied_;
+  /// All the slots, if it changes any.
+  std::vector<SlotPointer> held_;
   Tensors captures_;
 
   exec::Mutex mutex_;
@@ -235,7 +253,7 @@ Function jit(Function f) {
   // Room for some hundreds of signatures.
   constexpr std::size_t most_cached_words = 1 << 17;
   const auto cache = std::make_shared<exec::LruCache<TracedFunction>>(most_cached_words);
-  return [f = std::move(f), cache](const Tensors& arguments) {
+  const auto attempt = [f = std::move(f), cache](const Tensors& arguments) {
     ir::Key signature;
     signature.reserve(6 + (4 * arguments.size()));
     TracedFunction::append_signature(arguments, signature);
@@ -248,6 +266,8 @@ Function jit(Function f) {
     if (traced->reusable()) cache->insert(std::move(signature), traced);
     return (*traced)(arguments);
   };
+  return
+      [attempt](const Tensors& arguments) { return frontend::retrying([&] { return attempt(arguments); }); };
 }
 
 }  // namespace jacana

@@ -20,10 +20,12 @@ class Savepoint {
     const SlotPointer& slot;
     std::optional<Slot::Content> content;
   };
-  /// Makes all the changes or none, with this thread's savepoints told first.
+  /// Makes all the changes or none, with this thread's savepoints told first. It must hold the slots.
   static void store(std::vector<Change> changes);
 
  private:
+  /// So that taking a change back undoes no other thread's.
+  Hold hold_;
   Savepoint* outer_;
   std::unordered_map<SlotPointer, std::optional<Slot::Content>> earlier_;
 };

@@ -142,8 +142,11 @@ Tensor read(const SlotPointer& slot) {
   Tensor snapshot;
   if (jit != nullptr) {
     snapshot = jit->read(slot);
-  } else if (std::optional<Slot::Content> content = slot->load()) {
-    snapshot = tensor_of(std::make_shared<ir::Deferred>(std::move(content->type), std::move(content->data)));
+  } else {
+    Hold::take({&slot, 1});
+    if (std::optional<Slot::Content> content = slot->load())
+      snapshot =
+          tensor_of(std::make_shared<ir::Deferred>(std::move(content->type), std::move(content->data)));
   }
   const auto variable = std::dynamic_pointer_cast<detail::VariableState>(slot);
   for (Recorder* recorder : std::views::reverse(trace::recorders())) {
@@ -175,6 +178,7 @@ void Transaction::commit(const Tensors& results) {
     changes.push_back({slots_[i]});
     if (values_[i].defined()) changes.back().content = {type_of(values_[i]), lasting_buffer_of(values_[i])};
   }
+  Hold::take(slots_);
   Savepoint::store(std::move(changes));
 }
 

@@ -2,6 +2,7 @@
 
 #include "jit/exec/mutex.hpp"
 #include "runtime/trace/program.hpp"
+#include "runtime/variables/hold.hpp"
 
 /// All that can change lives in slots, so that `jit` keeps it live and a call that fails leaves it whole.
 namespace jacana::state {
@@ -22,6 +23,9 @@ class Slot {
   ir::Buffer data_if(const std::optional<TensorType>& type, bool& matches) const;
   void store(std::optional<Content> content);
 
+  /// The number of the thread whose `Hold` has taken it, or zero.
+  std::uint64_t holder = 0;
+
  private:
   mutable exec::Mutex mutex_;
   std::optional<Content> content_;
@@ -32,7 +36,7 @@ using SlotPointer = std::shared_ptr<Slot>;
 /// A snapshot, undefined if the slot is empty. The tapes hear of it if the slot is a Variable's value.
 Tensor read(const SlotPointer& slot);
 
-/// Changes that happen together or not at all.
+/// Changes that happen together or not at all. No other thread changes what is read while it lives.
 class Transaction {
  public:
   explicit Transaction(std::string_view operation) : operation_(operation) {}
@@ -43,6 +47,7 @@ class Transaction {
   void commit(const Tensors& results = {});
 
  private:
+  Hold hold_;
   std::string_view operation_;
   std::vector<SlotPointer> slots_;
   Tensors values_;

@@ -44,10 +44,18 @@ void replace(std::string_view operation, const Variable& variable, const Tensor&
   write(operation, variable.internal().shared_from_this(), value);
 }
 
+void update(std::string_view operation, const Variable& variable,
+            Tensor (*combine)(const Tensor&, const Tensor&), const Tensor& value) {
+  const Tensor term = assigned(operation, variable, value);
+  const state::Hold hold;
+  replace(operation, variable, combine(variable.true_value(), term));
+}
+
 void scatter(std::string_view operation, const Variable& variable, Combine combine, const Tensor& given,
              const Tensor& updates) {
   const Tensor indices = ops::moved(given, variable.internal().type.device);
   const Tensor values = in_true_dtype(operation, variable, updates);
+  const state::Hold hold;
   const Tensor base = variable.true_value();
   const auto rule = [operation, combine](const Tensor& into, const Tensor& at, const Tensor& rows) {
     return scatter_rows(operation, into, at, rows, combine);
@@ -113,12 +121,12 @@ const Variable& Variable::assign(const Tensor& value) const {
 }
 
 const Variable& Variable::assign_add(const Tensor& value) const {
-  replace("assign_add", *this, true_value() + assigned("assign_add", *this, value));
+  update("assign_add", *this, add, value);
   return *this;
 }
 
 const Variable& Variable::assign_sub(const Tensor& value) const {
-  replace("assign_sub", *this, true_value() - assigned("assign_sub", *this, value));
+  update("assign_sub", *this, subtract, value);
   return *this;
 }
 

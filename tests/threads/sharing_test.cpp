@@ -109,6 +109,22 @@ TEST_CASE("threads train on their own, and read a Variable that one of them chan
         }) == 0);
 }
 
+TEST_CASE("threads that change one Variable lose no change", "[threads]") {
+  constexpr int rounds = 25;
+  const Variable total(zeros({3}));
+  total.set_grad(-ones({3}));
+  const optim::SGD optimizer({total}, 1.0);
+  const Function add = jit([&](const Tensor& x) { return total.assign(total.value() + x).value(); });
+  failures_of(rounds, [&](int thread, int /*round*/) {
+    if (thread % 4 == 0) total.assign_add(1.0);
+    if (thread % 4 == 1) total.scatter_sub(arange(3), -1.0);
+    if (thread % 4 == 2) add(ones({3}));
+    if (thread % 4 == 3) optimizer.step();
+    return true;
+  });
+  CHECK(all_equal(total, rounds * thread_count));
+}
+
 TEST_CASE("threads share the workers, the tiles and the pool", "[threads]") {
   constexpr std::int64_t n = 160;
   const Function layer = jit([](const Tensor& a) { return nn::softmax(matmul(a, transpose(a))) * a; });

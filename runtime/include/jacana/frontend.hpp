@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+
+#include "jacana/tensor.hpp"
+
+/// What the front end for another language must know to keep its users' derivatives and assignments from
+/// being lost. The questions are about the calling thread.
+namespace jacana::frontend {
+
+/// Whether any tape or transform is listening.
+bool is_recording();
+/// Whether a transform such as `grad`, which is no tape, is recording a derivative.
+bool is_differentiating();
+
+enum class Watcher : std::uint8_t { none, tape, transform };
+/// What is recording a derivative that passes through `x`. If both are, the transform.
+Watcher watcher_of(const Tensor& x);
+/// Throws `TypeError` if there is one, since `conversion` would cut `x` off from it.
+void check_not_watched(std::string_view conversion, const Tensor& x);
+
+/// A clock that advances when a trace begins.
+using Moment = std::uint64_t;
+Moment now();
+/// Throws `ValueError` if a function that began after `made` is being traced. An assignment to what was made
+/// then would happen once, however often that function runs.
+void check_assignable(Moment made);
+
+/// Thrown by a `TracedFunction` that another thread has just made inapplicable. Nothing has changed, so look
+/// for another trace.
+class StaleTrace : public ValueError {
+ public:
+  using ValueError::ValueError;
+};
+
+/// The result of `call()`, which finds a trace and calls it, repeated until that trace is not stale.
+template <class Call>
+auto retrying(const Call& call) {
+  while (true) {
+    try {
+      return call();
+    } catch (const StaleTrace&) {
+      continue;
+    }
+  }
+}
+
+/// A thread that must wait for another's change of a Variable calls `around(wait)`. A host with a global lock
+/// releases it there.
+void set_around_waits(void (*around)(const std::function<void()>& wait));
+
+}  // namespace jacana::frontend
