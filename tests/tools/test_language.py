@@ -216,3 +216,45 @@ print(d.a, int(d.t[1]), inner, old.a, int(old.t[1]))"""
 def test_a_number_in_a_tensor_is_that_number_inside_a_key(driver):
     script = "i = argmax(asarray([1, 5])); d = {}; d[(i, 0)] = 1; d[(i, 0)] = 2; print(len(d), d[(1, 0)])"
     assert driver("-e", script).stdout == "1 2\n"
+
+
+def test_a_compiled_function_follows_the_globals_that_it_reads(driver):
+    script = """def helper(x): return gain * table[0] * items[0] * abs(x)
+inner = jit(helper)
+f = jit(lambda x: (print('traced'), inner(x))[1])
+gain = 2.0; table = ones(1); items = [1]; unrelated = 0
+inner(1.0) * 0
+def show(): print(float(f(1.0)))
+show(); unrelated = 1; show()
+gain = 3.0; show(); gain = 2.0; show()
+table[0] = 5; show()
+items[0] = 2; show()
+abs = lambda x: 2 * x; show()
+with Tape() as tape:
+    gain = asarray(1.0); tape.watch(gain); y = f(1.0)
+float(tape.gradient(y, gain))"""
+    printed = "0.0 traced 2.0 2.0 traced 3.0 2.0 traced 10.0 traced 20.0 traced 40.0 traced 20.0"
+    assert driver("-e", script).stdout.split() == printed.split()
+
+
+def test_an_assignment_through_several_steps_takes_effect(driver):
+    script = """x = zeros((2, 2)); x[0][1] = 5; x[1] += 1; v = Variable(x); v.grad = x; v.grad[0][0] = 2
+def changed():
+    x = x; x[0] = 9
+    return x
+print(float(sum(changed())), float(sum(x)), float(sum(v.grad)))"""
+    assert driver("-e", script).stdout == "20.0 7.0 9.0\n"
+
+
+@pytest.mark.parametrize(
+    ("script", "cause"),
+    [
+        ("x = zeros((2, 2)); x.T[0] = 1", "can be set"),
+        ("v = Variable(zeros((2, 2))); v[0][1] = 1", "not changed by []"),
+        ("x = zeros(2)\ndef f(): x[0] = 1\nf()", "outside this function"),
+        ("def f(x):\n  def g(): x[0][0] = 1\n  g()\nf([[0]])", "outside this function"),
+        ("grad(lambda x: x * float(x))(2.0)", "stop_gradient"),
+    ],
+)
+def test_what_would_be_lost_is_refused(driver, script, cause):
+    assert cause in driver("-e", script).stderr

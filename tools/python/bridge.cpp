@@ -2,6 +2,7 @@
 
 #include "jacana/creation.hpp"
 #include "tools/python/exchange.hpp"
+#include "tools/python/handles.hpp"
 #include "tools/python/pickling.hpp"
 #include "tools/table/class.hpp"
 
@@ -39,6 +40,7 @@ class PythonObject : public tools::Object {
 
   Value call(const tools::Arguments& arguments) const override {
     const Gil gil;
+    const DifferentiatedCall call;
     const nb::dict keywords;
     for (const auto& [name, value] : arguments.keywords)
       keywords[nb::str(name.data(), name.size())] = to_python(value);
@@ -173,7 +175,10 @@ nb::object from_container(const Container& container) {
 
 Value from_python(nb::handle object) {
   PyObject* raw = object.ptr();
-  if (const Tensor* tensor = tensor_in(object)) return *tensor;
+  if (const Tensor* tensor = tensor_in(object)) {
+    DifferentiatedCall::check_thread(object);
+    return *tensor;
+  }
   if (object.is_none()) return {};
   if (PyBool_Check(raw)) return raw == Py_True;
   if (PyLong_CheckExact(raw)) {

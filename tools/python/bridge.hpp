@@ -27,6 +27,14 @@ inline std::string keyword_of(nb::handle name) {
   return read_as<std::string>(nb::str(name), "call", "a keyword");
 }
 
+/// By the class's `tp_name`, so that its module need not be imported.
+inline bool derives_from(nb::handle object, std::string_view name) {
+  for (const PyTypeObject* type = Py_TYPE(object.ptr()); type != nullptr; type = type->tp_base) {
+    if (type->tp_name == name) return true;
+  }
+  return false;
+}
+
 /// Takes over a new reference from Python's C API, or throws the error that null stands for.
 inline nb::object checked(PyObject* result) {
   if (!result) throw nb::python_error();
@@ -73,6 +81,10 @@ class Reference {
 
 /// Tells the table how to release the GIL.
 void install_host_lock();
+/// Makes `jit` follow what a function closes over.
+void install_guards();
+/// Shows the garbage collector what the guards of a compiled function refer to.
+int traverse_guards(const tools::Object& function, visitproc visit, void* arg);
 /// Makes Ctrl-C stop a long computation of the main thread.
 void install_interrupt_check();
 
@@ -97,7 +109,7 @@ PyType_Slot slot(int id, T* pointer) {
 
 // Each `_in` function gives null for an object of another type.
 nb::object wrap(Tensor tensor);
-Tensor* tensor_in(nb::handle object);
+const Tensor* tensor_in(nb::handle object);
 nb::object wrap(DType dtype);
 const DType* dtype_in(nb::handle object);
 nb::object wrap(tools::ObjectPtr object);
@@ -109,10 +121,13 @@ void add_dtypes(nb::module_& module);
 void add_function_type(nb::module_& module);
 void add_tensor(nb::module_& module);
 void add_classes();
+void add_numpy_support(nb::module_& module);
 void add_sparse_methods(nb::handle type);
 /// Makes `scipy.sparse.issparse` true of the type, if SciPy has been imported.
 void introduce_to_scipy(nb::handle type);
 /// Null unless the object is a `jacana.Function`.
 const tools::Object* function_in(nb::handle object);
+/// The call of a transform that made this `jacana.Function`, as (transform, arguments, keywords), or null.
+nb::handle function_recipe(nb::handle function);
 
 }  // namespace jacana::python

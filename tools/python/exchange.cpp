@@ -50,7 +50,17 @@ std::optional<DType> buffer_dtype(std::string_view format, std::int64_t size) {
   throw TypeError(fmt::format("asarray: no dtype holds elements of type {}. Cast the array first.", kind));
 }
 
+/// Buffers and DLPack both leave the mask out.
+void check_unmasked(nb::handle object) {
+  if (!derives_from(object, "MaskedArray")) return;
+  if (!nb::bool_(nb::module_::import_("numpy.ma").attr("is_masked")(object))) return;
+  throw ValueError(
+      "asarray: a tensor has no mask, so the masked elements of this array would count as data. Pass "
+      "a.filled(numpy.nan), a.filled(0) or a.compressed().");
+}
+
 Tensor import_buffer(nb::handle object, Sharing sharing) {
+  check_unmasked(object);
   const nb::object dtype = nb::getattr(object, "dtype", nb::none());
   // bfloat16 has no code in the buffer protocol. Dates have none either, but a scalar offers its bytes.
   const Value kind = from_python(nb::getattr(dtype, "kind", nb::none()));
@@ -189,6 +199,7 @@ std::optional<Tensor> import_array(nb::handle object, Sharing sharing) {
 }
 
 Tensor import_dlpack(nb::handle object, Sharing sharing) {
+  check_unmasked(object);
   const std::optional<std::string> device = gpu_of(object);
   nb::object offered = nb::borrow(object);
   try {

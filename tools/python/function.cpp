@@ -76,7 +76,7 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
   const auto* wrapped = closure ? closure->wrapped().get<tools::ObjectPtr>() : nullptr;
   if (wrapped && function.use_count() == 1 && wrapped->use_count() == 1)
     Py_VISIT(wrapped_object(closure->wrapped()).ptr());
-  return 0;
+  return closure && function.use_count() == 1 ? traverse_guards(*closure, visit, arg) : 0;
 }
 
 void destroy(PyObject* self) {
@@ -118,7 +118,17 @@ PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
 }
 
 /// A function is its own copy, as Python's are.
-PyObject* copy(PyObject* self, PyObject* /*memo*/) { return Py_NewRef(self); }
+PyObject* copy(PyObject* self, PyObject* /*unused*/) { return Py_NewRef(self); }
+
+/// One that was made from a method must come to use the copy of its object.
+PyObject* deep_copy(PyObject* self, PyObject* memo) {
+  return guarded([&]() -> nb::object {
+    const nb::handle recipe = self_of(self).recipe;
+    if (!recipe.is_valid()) return nb::borrow(self);
+    return nb::module_::import_("jacana._copying")
+        .attr("copy_transformed")(nb::handle(self), recipe, nb::handle(memo));
+  });
+}
 
 void describe(nb::handle self, const tools::Object& function) {
   const auto set = [&](const char* name, std::string_view text) {
@@ -156,6 +166,8 @@ const tools::Object* function_in(nb::handle object) {
   return Py_TYPE(object.ptr()) == function_type ? self_of(object.ptr()).function.get() : nullptr;
 }
 
+nb::handle function_recipe(nb::handle function) { return self_of(function.ptr()).recipe; }
+
 void add_function_type(nb::module_& module) {
   static std::array members = {
       PyMemberDef{"__vectorcalloffset__", T_PYSSIZET, offsetof(FunctionObject, vectorcall), READONLY},
@@ -165,7 +177,7 @@ void add_function_type(nb::module_& module) {
                                   PyGetSetDef{}};
   static std::array methods = {PyMethodDef{"__reduce__", reduce, METH_NOARGS},
                                PyMethodDef{"__copy__", copy, METH_NOARGS},
-                               PyMethodDef{"__deepcopy__", copy, METH_O}, PyMethodDef{}};
+                               PyMethodDef{"__deepcopy__", deep_copy, METH_O}, PyMethodDef{}};
   std::array slots = {slot(Py_tp_call, PyVectorcall_Call),
                       slot(Py_tp_traverse, traverse),
                       slot(Py_tp_dealloc, destroy),

@@ -70,6 +70,14 @@ PyObject* refuse_in_place(PyObject* /*self*/, PyObject* /*other*/) {
   return guarded([]() -> nb::object { tools::refuse_in_place_operator(); });
 }
 
+int refuse_item_assignment(PyObject* /*self*/, PyObject* /*key*/, PyObject* /*value*/) {
+  guarded([]() -> nb::object {
+    throw TypeError(
+        "v[i] = value: a Variable is not changed by []. Use v.scatter_update(i, value), or assign.");
+  });
+  return -1;
+}
+
 std::vector<PyType_Slot> slots_for(const tools::Class& native) {
   if (!native.is_operand()) return {};
   std::vector<PyType_Slot> slots = operand_slots();
@@ -77,6 +85,7 @@ std::vector<PyType_Slot> slots_for(const tools::Class& native) {
        {Py_nb_inplace_add, Py_nb_inplace_subtract, Py_nb_inplace_multiply, Py_nb_inplace_true_divide}) {
     slots.push_back(slot(id, refuse_in_place));
   }
+  slots.push_back(slot(Py_mp_ass_subscript, refuse_item_assignment));
   slots.push_back(slot(Py_tp_hash, PyBaseObject_Type.tp_hash));
   return slots;
 }

@@ -3,7 +3,9 @@
 #include <algorithm>
 
 #include "jacana/creation.hpp"
+#include "jacana/manipulation.hpp"
 #include "tools/python/exchange.hpp"
+#include "tools/python/handles.hpp"
 #include "tools/python/operand.hpp"
 #include "tools/table/host_lock.hpp"
 #include "tools/table/table.hpp"
@@ -52,13 +54,20 @@ nb::object python_numbers(const Tensor& tensor, const Shape& shape) {
                            : read_elements<double>(tensor, shape);
 }
 
-nb::object single(nb::handle self, std::string_view conversion) {
-  const Tensor tensor = value_of(self);
+nb::object only_element(const Tensor& tensor, std::string_view conversion) {
   if (tensor.size() == 1) return python_numbers(tensor, {});
   throw ShapeError(
       fmt::format("{}: the tensor must have one element, but its shape is {}. Index it, or reduce it "
                   "with sum, any or all.",
                   conversion, to_string(tensor.shape())));
+}
+
+nb::object single(nb::handle self, std::string_view request) { return only_element(value_of(self), request); }
+
+/// Python also asks for this where the user did not, as in `math.sin(x)`.
+nb::object converted(nb::handle self, PyTypeObject& type) {
+  const Tensor tensor = value_leaving(self, Conversion::number, type.tp_name);
+  return nb::handle(&type)(only_element(tensor, type.tp_name));
 }
 
 nb::object to_list(nb::handle self) {
@@ -80,6 +89,7 @@ Tensor with_an_axis(nb::handle self, std::string_view operation) {
 }
 
 nb::object iterate(nb::handle self) {
+  DifferentiatedCall::check_thread(self);
   const Tensor tensor = with_an_axis(self, "iter");
   const nb::object row = nb::cpp_function([tensor](std::int64_t position) { return wrap(tensor[position]); });
   return nb::builtins()["map"](row, nb::builtins()["range"](tensor.shape()[0]));
@@ -110,7 +120,7 @@ nb::object format(nb::handle self, const nb::str& specification) {
 }
 
 nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
-  nb::object array = export_numpy(value_of(self));
+  nb::object array = export_numpy(value_leaving(self, Conversion::array, "numpy.asarray"));
   if (dtype.is_none() && copy.is_none()) return array;
   const nb::module_ numpy = nb::module_::import_("numpy");
   return copy.is_none() ? numpy.attr("asarray")(array, dtype)
@@ -118,7 +128,7 @@ nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
 }
 
 nb::object to_dlpack(nb::handle self, const nb::kwargs& options) {
-  return export_dlpack(value_of(self), options);
+  return export_dlpack(value_leaving(self, Conversion::dlpack, "__dlpack__"), options);
 }
 
 nb::object array_namespace(nb::handle /*self*/, nb::handle api_version) {
@@ -133,7 +143,7 @@ nb::object array_namespace(nb::handle /*self*/, nb::handle api_version) {
 
 nb::object to_device(nb::handle self, nb::handle device, nb::handle stream) {
   if (!stream.is_none()) throw ValueError("to_device: Jacana takes no stream of the caller's. Leave it out.");
-  return wrap(value_of(self).to_device(read_as<std::string>(device, "to_device", "device")));
+  return wrap(operand_of(self).to_device(read_as<std::string>(device, "to_device", "device")));
 }
 
 }  // namespace
@@ -146,8 +156,8 @@ void add_operand_methods(nb::handle type) {
   const std::initializer_list<std::pair<const char*, Plain>> plain = {
       {"__bool__", [](nb::handle self) { return nb::handle(&PyBool_Type)(single(self, "bool")); }},
       {"__int__", [](nb::handle self) { return nb::handle(&PyLong_Type)(single(self, "int")); }},
-      {"__float__", [](nb::handle self) { return nb::handle(&PyFloat_Type)(single(self, "float")); }},
-      {"__complex__", [](nb::handle self) { return nb::handle(&PyComplex_Type)(single(self, "complex")); }},
+      {"__float__", [](nb::handle self) { return converted(self, PyFloat_Type); }},
+      {"__complex__", [](nb::handle self) { return converted(self, PyComplex_Type); }},
       {"__index__", as_index},
       {"__len__", [](nb::handle self) { return to_python(with_an_axis(self, "len").shape()[0]); }},
       {"__iter__", iterate},
@@ -170,11 +180,17 @@ void add_operand_methods(nb::handle type) {
   method("to_device", to_device, "device"_a, "stream"_a = nb::none(),
          "The same values on a device of devices().");
 
-  // Makes NumPy's operators leave `array + tensor` to ours.
-  type.attr("__array_priority__") = 100;
+  add_numpy_protocols(type);
   for (const tools::Property& property : tools::tensor_properties()) {
     if (nb::hasattr(type, property.name)) continue;
-    const auto get = [&property](nb::handle self) { return to_python(property.get(value_of(self))); };
+    const auto get = [&property](nb::handle self) {
+      const Tensor tensor = value_of(self);
+      // NumPy's T takes any rank.
+      const bool as_numpy = property.name == std::string_view("T") && frontend::is_recording();
+      const Value found = as_numpy ? transpose(tensor) : property.get(tensor);
+      if (found.get<Tensor>()) DifferentiatedCall::check_thread(self);
+      return to_python(found);
+    };
     type.attr(property.name) =
         nb::handle(&PyProperty_Type)(nb::cpp_function(get), nb::arg("doc") = property.doc);
   }

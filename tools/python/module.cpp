@@ -34,7 +34,7 @@ class SharingAsarray : public tools::Builtin {
 Tensor from_dlpack(const Value& x, const std::string& device, std::optional<bool> copy) {
   Sharing sharing = Sharing::if_possible;
   if (copy) sharing = *copy ? Sharing::never : Sharing::required;
-  const Tensor* ours = x.get<Tensor>();
+  const std::optional<Tensor> ours = x.get<Tensor>() || x.instance() ? x.to_tensor() : std::nullopt;
   const Tensor tensor = ours ? *ours : import_dlpack(to_python(x), sharing);
   return tools::on_device(ours && copy == true ? unshared(tensor) : tensor, device, copy, "from_dlpack");
 }
@@ -99,9 +99,12 @@ void add_table(nb::module_& module) {
 
 NB_MODULE(_core, module) {
   using namespace jacana::python;
+  if (PyInterpreterState_Get() != PyInterpreterState_Main())
+    throw nb::import_error("jacana cannot run in a sub-interpreter. Import it in the main one.");
   // The types and the dtypes are meant to live as long as the process.
   nb::set_leak_warnings(false);
   install_host_lock();
+  install_guards();
   install_interrupt_check();
   add_errors(module);
   add_dtypes(module);
@@ -109,6 +112,7 @@ NB_MODULE(_core, module) {
   add_tensor(module);
   add_classes();
   add_table(module);
+  add_numpy_support(module);
   add_unpicklers(module);
   module.def("_entry_of", entry_of, "For the writer of the type stubs.");
 

@@ -13,8 +13,19 @@ std::vector<PyType_Slot> in_place_slots();
 /// Attributes, conversions and printing.
 void add_operand_methods(nb::handle type);
 
+void add_numpy_protocols(nb::handle type);
+/// Also finds the methods of NumPy's arrays, while something is recording.
+PyObject* get_operand_attribute(PyObject* self, PyObject* name);
+
 /// `self` is a Tensor or a Variable.
 Tensor value_of(nb::handle self);
+/// The same, for a use that computes with it.
+Tensor operand_of(nb::handle self);
+
+/// The ways that a value leaves the library without being asked for by name.
+enum class Conversion : std::uint8_t { number, array, dlpack, pickle };
+/// The value of `self`, unless the conversion would drop a derivative. `name` starts the error.
+Tensor value_leaving(nb::handle self, Conversion conversion, std::string_view name);
 /// What stands between the brackets of `x[key]`.
 std::vector<Subscript> subscripts_of(nb::handle key);
 

@@ -2,6 +2,7 @@
 
 #include "jacana/elementwise.hpp"
 #include "jacana/products.hpp"
+#include "tools/python/handles.hpp"
 #include "tools/python/operand.hpp"
 #include "tools/table/subscript.hpp"
 
@@ -12,6 +13,7 @@ using Binary = Tensor (*)(const Tensor&, const Tensor&);
 
 /// Null for an object that is no operand. Anything but a Tensor is converted into `storage`.
 const Tensor* operand(PyObject* object, std::optional<Tensor>& storage) {
+  DifferentiatedCall::check_thread(object);
   if (const Tensor* tensor = tensor_in(object)) return tensor;
   const bool is_list = PyList_Check(object) || PyTuple_Check(object);
   storage = is_list ? read_as<Tensor>(object, "operator", "a list") : from_python(object).to_tensor();
@@ -35,7 +37,7 @@ PyObject* binary(PyObject* left, PyObject* right) {
 
 template <Tensor (*operation)(const Tensor&)>
 PyObject* unary(PyObject* self) {
-  return guarded([&] { return wrap(operation(value_of(self))); });
+  return guarded([&] { return wrap(operation(operand_of(self))); });
 }
 
 PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
@@ -78,7 +80,7 @@ PyObject* compare(PyObject* left, PyObject* right, int comparison) {
 }
 
 PyObject* get_item(PyObject* self, PyObject* key) {
-  return guarded([&] { return wrap(index(value_of(self), subscripts_of(key))); });
+  return guarded([&] { return wrap(index(operand_of(self), subscripts_of(key))); });
 }
 
 Subscript subscript_of(nb::handle item) {
@@ -98,6 +100,31 @@ Subscript subscript_of(nb::handle item) {
 Tensor value_of(nb::handle self) {
   if (const Tensor* tensor = tensor_in(self)) return *tensor;
   return read_as<Tensor>(self, "Tensor", "self");
+}
+
+Tensor operand_of(nb::handle self) {
+  DifferentiatedCall::check_thread(self);
+  return value_of(self);
+}
+
+Tensor value_leaving(nb::handle self, Conversion conversion, std::string_view name) {
+  const auto caller_says = [](const char* question) {
+    return PyEval_GetFrame() != nullptr &&
+           nb::bool_(nb::module_::import_("jacana._callers")
+                         .attr(question)(nb::handle(reinterpret_cast<PyObject*>(PyEval_GetFrame()))));
+  };
+  Tensor tensor = operand_of(self);
+  HandleLog::note_conversion();
+  const frontend::Watcher watcher = frontend::watcher_of(tensor);
+  if (watcher == frontend::Watcher::none) return tensor;
+  // Inside the block of a tape, these are how one looks at a value or stores it.
+  const bool allowed = conversion == Conversion::number
+                           ? caller_says("is_formatting")
+                           : watcher == frontend::Watcher::tape &&
+                                 (conversion == Conversion::pickle ||
+                                  (conversion == Conversion::array && caller_says("is_looking")));
+  if (!allowed) frontend::check_not_watched(name, tensor);
+  return tensor;
 }
 
 std::vector<Subscript> subscripts_of(nb::handle key) {
@@ -126,6 +153,7 @@ std::vector<PyType_Slot> operand_slots() {
           slot(Py_nb_absolute, unary<abs>),
           slot(Py_nb_invert, unary<bitwise_invert>),
           slot(Py_tp_richcompare, compare),
+          slot(Py_tp_getattro, get_operand_attribute),
           slot(Py_mp_subscript, get_item)};
 }
 

@@ -1,5 +1,6 @@
 #include <atomic>
 
+#include "jacana/frontend.hpp"
 #include "tools/python/bridge.hpp"
 #include "tools/table/host_lock.hpp"
 
@@ -14,6 +15,16 @@ struct Orphan {
 
 /// A list without a lock, which a child of fork could find taken.
 std::atomic<Orphan*> orphans = nullptr;
+
+/// `PyGILState_Check` would say yes for ever once the process has made a sub-interpreter.
+bool holds_gil() {
+#if PY_MINOR_VERSION >= 13
+  const PyThreadState* running = PyThreadState_GetUnchecked();
+#else
+  const PyThreadState* running = _PyThreadState_UncheckedGet();
+#endif
+  return running != nullptr && running == PyGILState_GetThisThreadState();
+}
 
 int release_orphans(void* /*unused*/ = nullptr) {
   for (Orphan* next = orphans.load() != nullptr ? orphans.exchange(nullptr) : nullptr; next != nullptr;) {
@@ -35,7 +46,7 @@ void add_orphan(PyObject* object) {
 
 Reference::~Reference() {
   if (!Py_IsInitialized()) return;
-  if (PyGILState_Check()) {
+  if (holds_gil()) {
     Py_DECREF(object_);
   } else {
     add_orphan(object_);
@@ -43,11 +54,15 @@ Reference::~Reference() {
 }
 
 void install_host_lock() {
-  tools::host_lock.release = []() -> void* { return PyGILState_Check() ? PyEval_SaveThread() : nullptr; };
+  tools::host_lock.release = []() -> void* { return holds_gil() ? PyEval_SaveThread() : nullptr; };
   tools::host_lock.reacquire = [](void* token) {
     parked_at_exit([&] { PyEval_RestoreThread(static_cast<PyThreadState*>(token)); });
     release_orphans();
   };
+  frontend::set_around_waits([](const std::function<void()>& wait) {
+    const tools::Unlocked unlocked;
+    wait();
+  });
 }
 
 }  // namespace jacana::python

@@ -1,21 +1,35 @@
+#include <utility>
+
 #include "tools/python/exchange.hpp"
+#include "tools/python/handles.hpp"
 #include "tools/python/operand.hpp"
 
 // Tensor is written on the C API, so that the result of an operator costs one small allocation.
 namespace jacana::python {
 namespace {
 
-struct TensorObject {
-  PyObject head;
-  Tensor tensor;
-};
-
 PyTypeObject* tensor_type;
 
+void unlink(Handle& handle) {
+  if (handle.link) std::exchange(handle.link, nullptr)->tensor = nullptr;
+}
+
 void destroy(PyObject* self) {
-  std::destroy_at(tensor_in(self));
+  Handle& handle = *handle_in(self);
+  unlink(handle);
+  std::destroy_at(&handle.link);
+  std::destroy_at(&handle.tensor);
   PyObject_Free(self);
   Py_DECREF(tensor_type);
+}
+
+/// Whether nothing but the running statement refers to it.
+bool is_temporary(PyObject* object) {
+#if PY_MINOR_VERSION >= 14
+  return PyUnstable_Object_IsUniqueReferencedTemporary(object) != 0;
+#else
+  return Py_REFCNT(object) == 1;
+#endif
 }
 
 /// The numbers of a list take the dtype of their place, as a single number does.
@@ -29,8 +43,19 @@ Tensor assigned(nb::handle object, DType dtype) {
 int set_item(PyObject* self, PyObject* key, PyObject* value) {
   const nb::object done = nb::steal(guarded([&] {
     if (!value) throw TypeError("del: a tensor's elements cannot be deleted. Index the ones to keep.");
-    const Tensor x = value_of(self);
-    *tensor_in(self) = updated(x, subscripts_of(key), assigned(value, x.dtype()));
+    Handle& handle = *handle_in(self);
+    frontend::check_assignable(handle.made);
+    const Tensor x = operand_of(self);
+    Tensor changed = updated(x, subscripts_of(key), assigned(value, x.dtype()));
+    if (is_temporary(self)) {
+      throw TypeError(
+          "x[i] = value: this x is a copy that has no name, so the assignment would be lost. Write x[i, j] "
+          "for "
+          "x[i][j], and x[j, i] for x.T[i, j]. For a gradient, write g = v.grad; g[i] = value; v.grad = g.");
+    }
+    handle.tensor = std::move(changed);
+    handle.call = DifferentiatedCall::number_for(handle.tensor);
+    unlink(handle);
     return nb::none();
   }));
   return done.is_valid() ? 0 : -1;
@@ -39,15 +64,25 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
 }  // namespace
 
 nb::object wrap(Tensor tensor) {
-  TensorObject* object = PyObject_New(TensorObject, tensor_type);
-  if (!object) throw nb::python_error();
-  std::construct_at(&object->tensor, std::move(tensor));
-  return nb::steal(&object->head);
+  const std::uint64_t call = DifferentiatedCall::number_for(tensor);
+  Handle* handle = PyObject_New(Handle, tensor_type);
+  if (!handle) throw nb::python_error();
+  std::construct_at(&handle->tensor, std::move(tensor));
+  std::construct_at(&handle->link);
+  handle->made = frontend::now();
+  handle->call = call;
+  return nb::steal(&handle->head);
 }
 
-Tensor* tensor_in(nb::handle object) {
-  return Py_TYPE(object.ptr()) == tensor_type ? &reinterpret_cast<TensorObject*>(object.ptr())->tensor
-                                              : nullptr;
+Handle* handle_in(nb::handle object) {
+  return Py_TYPE(object.ptr()) == tensor_type ? reinterpret_cast<Handle*>(object.ptr()) : nullptr;
+}
+
+const Tensor* tensor_in(nb::handle object) {
+  Handle* handle = handle_in(object);
+  if (!handle) return nullptr;
+  if (HandleLog::any_open()) HandleLog::note_use(*handle);
+  return &handle->tensor;
 }
 
 void add_tensor(nb::module_& module) {
@@ -57,7 +92,7 @@ void add_tensor(nb::module_& module) {
   slots.insert(
       slots.end(),
       {slot(Py_tp_dealloc, destroy), slot(Py_mp_ass_subscript, set_item), slot(Py_tp_doc, doc.data()), {}});
-  PyType_Spec spec{"jacana.Tensor", sizeof(TensorObject), 0, Py_TPFLAGS_DISALLOW_INSTANTIATION, slots.data()};
+  PyType_Spec spec{"jacana.Tensor", sizeof(Handle), 0, Py_TPFLAGS_DISALLOW_INSTANTIATION, slots.data()};
   const nb::handle type = checked(PyType_FromSpec(&spec)).release();
   tensor_type = reinterpret_cast<PyTypeObject*>(type.ptr());
   module.attr("Tensor") = type;
@@ -66,10 +101,10 @@ void add_tensor(nb::module_& module) {
   const auto method = [&](const char* name, auto function) {
     nb::cpp_function_def(function, nb::scope(type), nb::name(name), nb::is_method());
   };
-  method("__copy__", [](nb::handle self) { return wrap(value_of(self)); });
-  method("__deepcopy__", [](nb::handle self, nb::handle /*memo*/) { return wrap(value_of(self)); });
+  method("__copy__", [](nb::handle self) { return wrap(operand_of(self)); });
+  method("__deepcopy__", [](nb::handle self, nb::handle /*memo*/) { return wrap(operand_of(self)); });
   method("__reduce__", [](nb::handle self) {
-    const Tensor tensor = value_of(self);
+    const Tensor tensor = value_leaving(self, Conversion::pickle, "pickle");
     nb::object rebuild = nb::module_::import_("jacana").attr("asarray");
     if (tensor.device() != "cpu")
       rebuild = nb::module_::import_("functools")

@@ -4,10 +4,12 @@
 #include <atomic>
 #include <chrono>
 
+#include "jacana/frontend.hpp"
 #include "jacana/sparse.hpp"
 #include "jacana/transforms.hpp"
 #include "tools/table/class.hpp"
 #include "tools/table/closure.hpp"
+#include "tools/table/guard.hpp"
 #include "tools/table/host_lock.hpp"
 #include "tools/table/nest.hpp"
 
@@ -112,6 +114,8 @@ class Trace {
 
   bool reusable() const { return traced_.reusable(); }
   bool applies() const { return traced_.applies(); }
+  /// Null if the language has none.
+  const Guard* guard() const { return guard_.get(); }
 
   Value replay(const Tensors& tensors) {
     if (quick_) return results_.fill(traced_(tensors));
@@ -137,11 +141,14 @@ class Trace {
     }
     for (Named& keyword : arguments.keywords) keyword.value = map_leaves(keyword.value, substitute);
     Tensors outputs;
+    if (make_guard) guard_ = make_guard(f.value, signature.constants);
     results_ = Skeleton(f(arguments), outputs, launch_leaf);
+    if (guard_) guard_->finish();
     return outputs;
   }
 
   Skeleton results_;
+  std::unique_ptr<Guard> guard_;
   TracedFunction traced_;
   std::atomic<bool> quick_ = false;
 };
@@ -154,7 +161,11 @@ class TraceCache {
     for (std::size_t i = 0; i < traces_.size(); ++i) {
       if (traces_[i]->signature.code != signature.code) continue;
       std::shared_ptr<Trace> trace = traces_[i];
-      if (!trace->signature.matches(signature) || !trace->applies()) continue;
+      if (!trace->signature.matches(signature)) continue;
+      const Guard::Status status = trace->guard() ? trace->guard()->check() : Guard::Status::holds;
+      // Dropped at once, since it may be all that keeps a large tensor alive.
+      if (status == Guard::Status::expired) i -= std::erase(traces_, trace);
+      if (status != Guard::Status::holds || !trace->applies()) continue;
       const auto found = std::ranges::find(traces_, trace);
       if (found != traces_.end()) std::rotate(traces_.begin(), found, found + 1);
       return trace;
@@ -170,6 +181,8 @@ class TraceCache {
     traces_.pop_back();
   }
 
+  const std::vector<std::shared_ptr<Trace>>& traces() const { return traces_; }
+
  private:
   std::vector<std::shared_ptr<Trace>> traces_;
 };
@@ -183,20 +196,44 @@ std::vector<bool> static_mask(const std::vector<int>& argnums, std::size_t count
   return mask;
 }
 
+class CompiledClosure final : public Closure {
+ public:
+  CompiledClosure(const Callable& f, std::vector<int> static_argnums)
+      : Closure(f, [this](const Callable& wrapped, const Arguments& given) { return run(wrapped, given); }),
+        static_argnums_(std::move(static_argnums)) {}
+
+  const TraceCache& cache() const { return cache_; }
+
+ private:
+  Value run(const Callable& f, const Arguments& arguments) {
+    const std::vector<bool> is_static = static_mask(static_argnums_, arguments.positional.size());
+    const CallScanner call(arguments, is_static);
+    return frontend::retrying([&] {
+      std::shared_ptr<Trace> trace = cache_.find(call.signature);
+      if (!trace) {
+        trace = std::make_shared<Trace>(f, arguments, is_static, call);
+        if (trace->reusable()) cache_.insert(trace);
+      }
+      return trace->replay(call.tensors);
+    });
+  }
+
+  std::vector<int> static_argnums_;
+  TraceCache cache_;
+};
+
 }  // namespace
 
 Value cached_jit(const Callable& f, const std::vector<int>& static_argnums) {
-  return closure(
-      f, [static_argnums, cache = TraceCache()](const Callable& wrapped, const Arguments& arguments) mutable {
-        const std::vector<bool> is_static = static_mask(static_argnums, arguments.positional.size());
-        const CallScanner call(arguments, is_static);
-        std::shared_ptr<Trace> trace = cache.find(call.signature);
-        if (!trace) {
-          trace = std::make_shared<Trace>(wrapped, arguments, is_static, call);
-          if (trace->reusable()) cache.insert(trace);
-        }
-        return trace->replay(call.tensors);
-      });
+  return ObjectPtr(std::make_shared<CompiledClosure>(f, static_argnums));
+}
+
+void for_each_guard(const Object& function, const std::function<void(const Guard&)>& visit) {
+  const auto* compiled = dynamic_cast<const CompiledClosure*>(&function);
+  if (!compiled) return;
+  for (const std::shared_ptr<Trace>& trace : compiled->cache().traces()) {
+    if (trace && trace->guard()) visit(*trace->guard());
+  }
 }
 
 }  // namespace jacana::tools

@@ -5,6 +5,7 @@
 #include "jacana/interrupt.hpp"
 #include "tools/driver/language/commands.hpp"
 #include "tools/driver/language/display.hpp"
+#include "tools/driver/language/globals_guard.hpp"
 #include "tools/driver/language/operators.hpp"
 #include "tools/driver/language/script_function.hpp"
 #include "tools/table/class.hpp"
@@ -87,6 +88,7 @@ tools::Values Evaluator::evaluate_all(const std::vector<Node>& nodes) {
 Value Evaluator::look_up(const std::string& name) const {
   const std::array<const Names*, 3> scopes = {locals_ ? locals_ : &globals_, &globals_, &builtin_names()};
   for (const Names* scope : scopes) {
+    if (scope == &globals_) note_global_read(globals_, name);
     if (const auto found = scope->find(name); found != scope->end()) return found->second;
   }
   if (name == "jc" || name == "np")
@@ -190,7 +192,8 @@ void Evaluator::run() {
   }
 }
 
-Value Evaluator::result_of(const Node& body) {
+Value Evaluator::result_of(const Node& body, std::set<std::string_view> borrowed) {
+  borrowed_ = std::move(borrowed);
   execute(body);
   return std::move(returned_);
 }
@@ -282,6 +285,7 @@ void Evaluator::assign(const Node& target, const Value& value) {
   Names& scope = locals_ ? *locals_ : globals_;
   if (target.kind == Kind::name) {
     scope[target.text] = value;
+    borrowed_.erase(target.text);
   } else if (target.kind == Kind::attribute) {
     set_attribute(evaluate(parts[0]), target.text, value);
   } else if (target.kind == Kind::subscript) {
@@ -292,6 +296,13 @@ void Evaluator::assign(const Node& target, const Value& value) {
     std::vector<Keys> path;
     for (; !subscripts.empty(); subscripts.pop_back()) path.push_back(keys(*subscripts.back()));
     const auto named = base->kind == Kind::name ? scope.find(base->text) : scope.end();
+    if (base->kind == Kind::name && locals_ && (named == scope.end() || borrowed_.contains(base->text))) {
+      look_up(base->text);
+      throw ValueError(
+          fmt::format("'{0}' belongs outside this function, which cannot change it. Return the new value, or "
+                      "write {0} = {0} first to work on a copy.",
+                      base->text));
+    }
     if (named != scope.end()) return set_inner_item(named->second, path, value);
     Value object = evaluate(*base);
     set_inner_item(object, path, value);

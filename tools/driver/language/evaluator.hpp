@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "tools/driver/language/access.hpp"
 #include "tools/driver/language/names.hpp"
 #include "tools/driver/language/syntax.hpp"
@@ -17,8 +19,8 @@ class Evaluator {
   Value evaluate(const Node& expression);
   /// Runs the whole program, and prints the value of each outermost expression that has one.
   void run();
-  /// Runs the body of a function.
-  Value result_of(const Node& body);
+  /// Runs the body of a function. The `borrowed` locals are copies of an enclosing function's.
+  Value result_of(const Node& body, std::set<std::string_view> borrowed);
 
  private:
   enum class Flow : std::uint8_t { next, break_, continue_, return_ };
@@ -47,6 +49,7 @@ class Evaluator {
   ProgramPtr program_;
   Names& globals_;
   Names* locals_;
+  std::set<std::string_view> borrowed_;
   Value returned_;
 };
 

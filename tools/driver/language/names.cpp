@@ -7,9 +7,11 @@
 #include <numeric>
 #include <utility>
 
+#include "jacana/frontend.hpp"
 #include "tools/driver/language/access.hpp"
 #include "tools/driver/language/commands.hpp"
 #include "tools/driver/language/display.hpp"
+#include "tools/driver/language/globals_guard.hpp"
 #include "tools/driver/language/help.hpp"
 #include "tools/driver/plot/functions.hpp"
 #include "tools/table/table.hpp"
@@ -34,6 +36,11 @@ Value to_integer(const Tensor& x) {
   const double real = x.item();
   if (std::abs(real) < 0x1p63) return static_cast<std::int64_t>(real);
   throw ValueError(fmt::format("int: {} does not fit in 64 bits.", real));
+}
+
+double to_real(const Tensor& x) {
+  frontend::check_not_watched("float", x);
+  return x.item();
 }
 
 Value zip(const Values& sequences) {
@@ -72,7 +79,7 @@ tools::Entries language_functions() {
       {"zip(*sequences)", zip, "A list of tuples, from sequences of one length."},
       {"enumerate(x, /)", enumerate, "A list of each position with its item."},
       {"int(x, /)", to_integer, "The only element as a plain integer, rounded towards zero."},
-      {"float(x, /)", +[](const Tensor& x) { return x.item(); }, "The only element as a plain float."},
+      {"float(x, /)", to_real, "The only element as a plain float."},
       {"str(x, /)", display, "The text that print would write."},
   };
 }
@@ -103,6 +110,7 @@ Names collect_names() {
       names[name] = function;
     }
   }
+  install_guards();
   names["jit"] = transparent_jit(names["jit"]);
   // NumPy's users reach for this one first.
   names["array"] = names["asarray"];

@@ -29,7 +29,9 @@ class ScriptFunction final : public tools::Object, public std::enable_shared_fro
     Names locals = bind(arguments);
     if (is_local_) locals.emplace(definition_.text, tools::ObjectPtr(shared_from_this()));
     locals.insert(captured_.begin(), captured_.end());
-    return Evaluator(program_, globals_, &locals).result_of(definition_.children.back());
+    std::set<std::string_view> borrowed;
+    for (const auto& [name, value] : captured_) borrowed.insert(name);
+    return Evaluator(program_, globals_, &locals).result_of(definition_.children.back(), std::move(borrowed));
   }
 
   std::string signature() const { return fmt::format("{}({})", definition_.text, parameter_list()); }

@@ -103,9 +103,7 @@ Class tape_class() {
           {"jacobian(self, target, sources, vectorize='auto', chunk_size=None, unconnected='none')",
            jacobian_on<false>, "For each source, shape target.shape + source.shape and the source's dtype."},
           {"batch_jacobian(self, target, sources, vectorize='auto', chunk_size=None, unconnected='none')",
-           jacobian_on<true>,
-           "One Jacobian for each row. Assumes that row b of the target depends on row b of the source "
-           "alone."},
+           jacobian_on<true>, "For each b, the Jacobian of row b of the target by row b of the source."},
       }};
 }
 

@@ -1,0 +1,133 @@
+"""Runs NumPy's calls as Jacana's operations, where a derivative or a trace passes through their arguments.
+
+The module is loaded at the first such call, and imports NumPy only if NumPy has called it.
+"""
+
+import functools
+import inspect
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jacana as jc
+from jacana import _callers
+from jacana._core import _is_followed
+
+from . import calculus, linalg, reductions, shapes, ufuncs  # noqa: F401
+from .table import FUNCTIONS, Unsupported
+
+# Their results are no numbers that a derivative could pass through, so NumPy may be given the values.
+_INSPECTIONS = """argpartition argwhere array2string array_equiv array_repr array_str can_cast common_type
+digitize flatnonzero isin iscomplex isreal lexsort may_share_memory nanargmax nanargmin result_type save
+savetxt savez savez_compressed shares_memory"""
+# These keywords say how NumPy should work, and not what the result is.
+_HINTS = frozenset(("casting", "optimize", "overwrite_input", "subok"))
+_METHODS = """all any argmax argmin argsort astype clip copy cumprod cumsum diagonal dot max mean min
+nonzero prod ravel repeat round squeeze std sum swapaxes take trace var flatten reshape transpose"""
+_OPERANDS = (jc.Tensor, jc.Variable)
+
+
+def _tensors_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, _OPERANDS):
+        yield value
+    elif isinstance(value, list | tuple | deque):
+        for item in value:
+            yield from _tensors_in(item)
+
+
+def _as_arrays(value: Any) -> Any:
+    if isinstance(value, _OPERANDS):
+        return (jc.stop_gradient(value) if _is_followed(value) else value).__array__()
+    if not any(True for _ in _tensors_in(value)):
+        return value
+    items = [_as_arrays(item) for item in value]
+    return tuple(items) if isinstance(value, tuple) else items
+
+
+def _call_on_values(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    return function(*_as_arrays(arguments), **{name: _as_arrays(value) for name, value in keywords.items()})
+
+
+def _refusal(name: str, problem: str) -> jc.TypeError:
+    return jc.TypeError(
+        f"{name}: {problem}, and its argument is traced or being differentiated. Write this step with "
+        "Jacana's functions, give it a derivative with custom_vjp, or pass stop_gradient(x) if it needs none."
+    )
+
+
+def _call_ours(
+    name: str, ours: Callable[..., Any] | None, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    if ours is None:
+        raise _refusal(name, "Jacana has no such operation")
+    if keywords.get("out") is not None:
+        raise jc.TypeError(f"{name}: out= cannot receive a traced value or a derivative. Use the result.")
+    keywords = {key: value for key, value in keywords.items() if key != "out" and key not in _HINTS}
+    try:
+        return ours(*arguments, **keywords)
+    except Unsupported as option:
+        raise _refusal(name, f"Jacana lacks {option}") from None
+    except TypeError:
+        try:
+            inspect.signature(ours).bind(*arguments, **keywords)
+        except TypeError as mismatch:
+            raise _refusal(name, f"Jacana does not take these arguments ({mismatch})") from None
+        raise
+
+
+def array_function(
+    _tensor: Any, function: Any, _types: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
+    tensors = list(_tensors_in([*arguments, *keywords.values()]))
+    name = f"{function.__module__}.{function.__name__}"
+    if not tensors:
+        # They are in a container of another kind, or were given as like=.
+        return getattr(function, "_implementation", function)(*arguments, **keywords)
+    if function.__name__ in _INSPECTIONS.split() or not any(map(_is_followed, tensors)):
+        return _call_on_values(function, arguments, keywords)
+    return _call_ours(name, FUNCTIONS.get(name), arguments, keywords)
+
+
+def _full_name(ufunc: Any) -> str:
+    """A ufunc does not know its module, and another library's may share its name."""
+    name = str(ufunc.__name__)
+    for module, public in (("numpy", "numpy"), ("scipy.special._ufuncs", "scipy.special")):
+        if getattr(sys.modules.get(module), name, None) is ufunc:
+            return f"{public}.{name}"
+    return name
+
+
+def array_ufunc(_tensor: Any, ufunc: Any, method: str, *operands: Any, **keywords: Any) -> Any:
+    name = _full_name(ufunc)
+    targets = (*keywords.get("out", ()), *(operands[:1] if method == "at" else ()))
+    if any(isinstance(target, _OPERANDS) for target in targets):
+        raise jc.TypeError(
+            f"{name}: NumPy cannot write into a tensor. Use the result, or jacana.scatter_add."
+        )
+    if targets and targets[0] is operands[0] and _callers.is_in_place_operator(sys._getframe(1)):
+        # As everywhere else, `array += tensor` binds the name to a tensor.
+        del keywords["out"]
+    elif not any(map(_is_followed, _tensors_in([*operands, *keywords.values()]))):
+        return _call_on_values(getattr(ufunc, method), operands, keywords)
+    known = name in ufuncs.UFUNCS and method in ufuncs.METHODS
+    ours = functools.partial(ufuncs.METHODS[method], name) if known else None
+    return _call_ours(name if method == "__call__" else f"{name}.{method}", ours, operands, keywords)
+
+
+def array_attribute(tensor: Any, name: str) -> Any:
+    """An attribute of NumPy's arrays that tensors lack."""
+    if name in ("real", "imag"):
+        return getattr(jc, name)(tensor)
+    if name in ("conj", "conjugate"):
+        return functools.partial(jc.conj, tensor)
+    if name not in _METHODS.split():
+        raise AttributeError(f"'jacana.{type(tensor).__name__}' object has no attribute '{name}'")
+    ours = FUNCTIONS["numpy.ravel" if name == "flatten" else f"numpy.{name}"]
+
+    def method(*arguments: Any, **keywords: Any) -> Any:
+        if name in ("reshape", "transpose") and len(arguments) > 1:
+            arguments = (arguments,)
+        return _call_ours(name, ours, (tensor, *arguments), keywords)
+
+    return method
