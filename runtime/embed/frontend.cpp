@@ -13,6 +13,8 @@ namespace jacana::frontend {
 namespace {
 
 Watcher kind_of(const trace::Recorder* recorder) {
+  // Python asks for each operation under `grad`, and a cast that fails is slow.
+  if (typeid(*recorder) == typeid(autodiff::Recording)) return Watcher::transform;
   if (dynamic_cast<const detail::TapeState*>(recorder) != nullptr) return Watcher::tape;
   return dynamic_cast<const autodiff::Recording*>(recorder) != nullptr ? Watcher::transform : Watcher::none;
 }

@@ -77,7 +77,8 @@ la.norm(x, axis=1, keepdims=True); la.norm(x[0], np.inf); la.norm(x, "nuc"); la.
 la.eigh(x[:, 1:], "U").eigenvectors ** 2; la.cholesky(x[:, 1:] + 3 * np.eye(3)); abs(la.qr(x.T, "r"))
 la.svd(x, compute_uv=False); la.lstsq(x.T, T)[0]; la.lstsq(C.T, x.T)[1]; np.exp(x).sum(); x.mean(axis=0)
 x.reshape(2, 6); x.reshape(-1); x.transpose(1, 0); x.flatten(); x[0].dot(T); x[0].T @ T
-x.astype(float).copy(); x.clip(max=0.5); (1j * x).conj().imag; x.max(1)"""
+x.astype(float).copy(); x.clip(max=0.5); (1j * x).conj().imag; x.max(1)
+la.solve(a=C[:, 1:], b=x); np.moveaxis(x, source=0, destination=1); np.ones(4, x.dtype) * x"""
 EXPRESSIONS = [f"{name}(x)" for name in UNARY.split()] + [f"{name}(x, C)" for name in BINARY.split()]
 EXPRESSIONS += OTHERS.replace("\n", "; ").split("; ")
 
@@ -160,6 +161,9 @@ LEAKS = {
     "scalar type": lambda x: np.float64(x[0]),
     "list of numbers": lambda x: np.array([x[0], x[1]]),
     "list of vectors": lambda x: np.array([x, 2 * x], dtype=float),
+    "named list": lambda x: (lambda rows: np.array(rows))([x, x]),
+    "comprehension": lambda x: np.array([k * x for k in range(2)]),
+    "method": lambda x: np.eye(2).dot(x),
     "stored": store,
     "dlpack": np.from_dlpack,
     "scipy": lambda x: scipy.linalg.solve(np.eye(2), x),
@@ -181,7 +185,9 @@ def test_what_would_drop_the_derivative_raises(leak, way):
         way(lambda x: (LEAKS[leak](x), jc.sum(x))[1])(jc.asarray([0.3, 0.9]))
 
 
-@pytest.mark.parametrize("leave", [np.asarray, pickle.dumps])
+@pytest.mark.parametrize(
+    "leave", [np.asarray, lambda x: np.array(x[None] if x else x, dtype=float), pickle.dumps]
+)
 def test_only_a_tape_lets_an_array_be_taken(leave):
     def f(x):
         leave(x)

@@ -25,6 +25,10 @@ void add_dtypes(nb::module_& module) {
   nb::class_<PythonDType>(module, "DType", "The type of a tensor's elements.")
       .def_prop_ro("name", name)
       .def_prop_ro("itemsize", [](const PythonDType& self) { return itemsize(self.dtype); })
+      .def_prop_ro("__numpy_dtype__",
+                   [](const PythonDType& self) {
+                     return nb::module_::import_("numpy").attr("dtype")(to_python(self.name()));
+                   })
       .def("__str__", name)
       .def("__reduce__", name)
       .def("__repr__", [](const PythonDType& self) { return to_python("jacana." + self.name()); })

@@ -120,7 +120,8 @@ nb::object format(nb::handle self, const nb::str& specification) {
 }
 
 nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
-  nb::object array = export_numpy(value_leaving(self, Conversion::array, "numpy.asarray"));
+  nb::object array = export_numpy(
+      value_leaving(self, Conversion::array, "a conversion to an array, as in np.array([x, y]) or a.dot(x)"));
   if (dtype.is_none() && copy.is_none()) return array;
   const nb::module_ numpy = nb::module_::import_("numpy");
   return copy.is_none() ? numpy.attr("asarray")(array, dtype)

@@ -22,6 +22,7 @@ constexpr std::size_t most_places = 100'000;
 constexpr std::size_t most_tries = 20 * most_places;
 constexpr Py_ssize_t most_bytes_compared = Py_ssize_t{256} << 10;
 constexpr Py_ssize_t samples = 256;
+constexpr Py_ssize_t most_keys_scanned = 1000;
 
 /// Shows `visit` the memory of a small array, or evenly spaced elements of a large one, while it returns
 /// true.
@@ -55,6 +56,24 @@ bool is_same_value(PyObject* a, PyObject* b) {
   const auto bits = [](PyObject* x) { return std::bit_cast<std::uint64_t>(PyFloat_AS_DOUBLE(x)); };
   if (PyFloat_Check(a)) return bits(a) == bits(b);
   return (PyLong_CheckExact(a) || PyUnicode_CheckExact(a)) && PyObject_RichCompareBool(a, b, Py_EQ) == 1;
+}
+
+/// `position` is where iteration last found the key, which is quicker to try than a look-up, or -1.
+PyObject* entry_of(PyObject* dict, PyObject* key, Py_ssize_t position) {
+  PyObject* own_key = nullptr;
+  PyObject* value = nullptr;
+  if (position >= 0 && PyDict_Next(dict, &position, &own_key, &value) != 0 && own_key == key) return value;
+  value = PyDict_GetItemWithError(dict, key);
+  if (!value) PyErr_Clear();
+  return value;
+}
+
+/// Shows `visit` each key with its position, while it returns true.
+template <class Visit>
+void visit_keys(PyObject* dict, const Visit& visit) {
+  PyObject* key = nullptr;
+  for (Py_ssize_t at = 0, next = 0; PyDict_Next(dict, &next, &key, nullptr) != 0 && visit(key, at);)
+    at = next;
 }
 
 /// Subclasses may count otherwise, and would run code to do so.
@@ -99,7 +118,7 @@ class Search {
   explicit Search(const std::vector<nb::handle>& roots) {
     for (const char* special : {"__call__", "__getitem__", "__getattr__", "__iter__", "__array__", "__add__",
                                 "__radd__", "__sub__", "__mul__", "__rmul__", "__matmul__", "__rmatmul__"})
-      add_name(nb::str(special), true);
+      add_name(checked(PyUnicode_InternFromString(special)), true);
     for (const nb::handle root : roots) reach(root);
     // An object may be found before the function that names its attribute, or after it.
     std::size_t next = 0;
@@ -151,7 +170,12 @@ class Search {
   /// Many functions may name one global.
   void add_entry_once(nb::handle dict, nb::handle name) {
     if (!entries_[dict.ptr()].insert(name.ptr()).second) return;
-    add(Kind::entry, dict, name);
+    Py_ssize_t position = -1;
+    visit_keys(dict.ptr(), [&](PyObject* key, Py_ssize_t at) {
+      if (key == name.ptr()) position = at;
+      return position < 0 && at < most_keys_scanned;
+    });
+    add(Kind::entry, dict, name, position);
   }
 
   void add_name(nb::handle text, bool only_called) {
@@ -249,7 +273,10 @@ class Search {
     if (length > most_items) return;
     for (Py_ssize_t i = 0; PyList_Check(object) && i < length; ++i) add(Kind::item, object, {}, i);
     if (!PyDict_Check(object)) return;
-    for (const nb::handle key : checked(PyDict_Keys(object))) add(Kind::entry, object, key);
+    visit_keys(object, [&](PyObject* key, Py_ssize_t at) {
+      add(Kind::entry, object, key, at);
+      return true;
+    });
   }
 
   void open_wrapper(nb::handle object) {
@@ -321,7 +348,7 @@ PyObject* Place::current() const {
   PyObject* raw = owner.ptr();
   switch (kind) {
     case Kind::cell: return PyCell_GET(raw);
-    case Kind::entry: return PyDict_GetItem(raw, key.ptr());
+    case Kind::entry: return entry_of(raw, key.ptr(), number);
     case Kind::item: return number < PyList_GET_SIZE(raw) ? PyList_GET_ITEM(raw, number) : nullptr;
     case Kind::slot: return *reinterpret_cast<PyObject**>(reinterpret_cast<char*>(raw) + number);
     default: return nullptr;

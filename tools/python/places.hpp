@@ -19,7 +19,7 @@ struct Place {
   Kind kind;
   nb::object owner;
   nb::object key;
-  /// An item's position, a slot's offset, or the length.
+  /// An item's or an entry's position, a slot's offset, or the length.
   Py_ssize_t number = 0;
   /// Null if the place was empty, and for the last two kinds.
   nb::object found;

@@ -76,6 +76,23 @@ def _call_ours(
         raise
 
 
+def _by_position(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, Any]:
+    """The same call, without NumPy's names for the arguments that it requires."""
+    keywords = dict(keywords)
+    for name in _required(function)[len(arguments) :] if keywords else ():
+        arguments = (*arguments, keywords.pop(name))
+    return arguments, keywords
+
+
+@functools.cache
+def _required(function: Any) -> list[str]:
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:
+        return []
+    return [own.name for own in parameters if own.default is own.empty and own.kind < own.VAR_POSITIONAL]
+
+
 def array_function(
     _tensor: Any, function: Any, _types: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
 ) -> Any:
@@ -86,7 +103,7 @@ def array_function(
         return getattr(function, "_implementation", function)(*arguments, **keywords)
     if function.__name__ in _INSPECTIONS.split() or not any(map(_is_followed, tensors)):
         return _call_on_values(function, arguments, keywords)
-    return _call_ours(name, FUNCTIONS.get(name), arguments, keywords)
+    return _call_ours(name, FUNCTIONS.get(name), *_by_position(function, arguments, keywords))
 
 
 def _full_name(ufunc: Any) -> str:
