@@ -42,12 +42,19 @@ Vector project(const Factorization& qr, Vector v) {
 
 class DenseModel : public LinearModel {
  public:
-  DenseModel(const Slopes& slopes, const Vector& residuals, double precision)
+  DenseModel(const Slopes& slopes, const Vector& residuals, double precision, bool has_outliers)
       : LinearModel(slopes, residuals), norms_(slopes.norms()), precision_(precision) {
-    const Factorization qr(MatrixXd(
-        Eigen::Map<const RowMajorMatrix>(slopes.normalized().data(), slopes.rows(), slopes.columns())));
+    // A reflection spreads the rounding error of its pivot row's residual, so rows of zeros take that place.
+    const Index padding = has_outliers ? slopes.columns() : 0;
+    MatrixXd matrix(padding + slopes.rows(), slopes.columns());
+    matrix.topRows(padding).setZero();
+    matrix.bottomRows(slopes.rows()) =
+        Eigen::Map<const RowMajorMatrix>(slopes.normalized().data(), slopes.rows(), slopes.columns());
+    Vector right = Vector::Zero(matrix.rows());
+    right.tail(residuals.size()) = residuals;
+    const Factorization qr(matrix);
     pivots_ = qr.colsPermutation();
-    projected_ = project(qr, residuals);
+    projected_ = project(qr, std::move(right));
     triangle_ = qr.matrixQR().topRows(projected_.size()).triangularView<Eigen::Upper>();
     const double noise = 8 * precision * std::sqrt(static_cast<double>(slopes.columns()));
     while (rank_ < triangle_.rows() && std::abs(triangle_(rank_, rank_)) > noise) ++rank_;
@@ -123,8 +130,8 @@ class DenseModel : public LinearModel {
 }  // namespace
 
 std::unique_ptr<const LinearModel> dense_model(const Slopes& slopes, const Vector& residuals,
-                                               double precision) {
-  return std::make_unique<const DenseModel>(slopes, residuals, precision);
+                                               double precision, bool has_outliers) {
+  return std::make_unique<const DenseModel>(slopes, residuals, precision, has_outliers);
 }
 
 }  // namespace jacana::solve

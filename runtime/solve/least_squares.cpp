@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/solve/no_derivative.hpp"
 #include "runtime/solve/problem.hpp"
+#include "runtime/trace/recorder.hpp"
 
 namespace jacana {
 namespace {
@@ -21,13 +23,15 @@ class Solver {
         max_iterations_(max_iterations),
         scale_(slopes().norms()),
         peak_influences_(slopes().influences()),
-        radius_(length(point_.x) > 0 ? length(point_.x) : point_.norm) {}
+        stopped_short_(Flags::Zero(start_.size())),
+        radius_(length(point_.x) > 0 ? length(point_.x) : point_.typical_norm) {}
 
   LeastSquaresResult run(const LeastSquaresOptions& options) {
     bool stalled = false;
-    while (!stalled && !at_minimum(std::sqrt(problem_.precision())) && iterations_ < max_iterations_) {
-      stalled = !descend();
-      if (!stalled && options.progress) options.progress(iterations_, 0.5 * point_.norm * point_.norm);
+    while (!stalled && iterations_ < max_iterations_) {
+      const bool descended = !at_minimum(std::sqrt(problem_.precision())) && descend();
+      stalled = !descended && !settle_on_bounds() && !leave_plateau();
+      if (descended && options.progress) options.progress(iterations_, 0.5 * point_.norm * point_.norm);
     }
     const bool limited = !stalled && !at_minimum(std::sqrt(problem_.precision()));
     if (limited) {
@@ -57,8 +61,12 @@ class Solver {
   const Slopes& slopes() const { return *point_.slopes; }
   double length(const Vector& step) const { return scale_.cwiseProduct(step).stableNorm(); }
 
+  double predicted_gain(const Vector& step) const {
+    return model().predicted_gain(step, point_.typical_norm);
+  }
+
   /// The residuals are at a right angle to every direction in which they can move.
-  bool at_minimum(double tolerance) const { return model().removable() <= tolerance * point_.norm; }
+  bool at_minimum(double tolerance) const { return model().removable() <= tolerance * point_.typical_norm; }
 
   /// Judges a point from which no progress is possible. Rounding spoils the angle when the residuals are
   /// tiny, and a Jacobian that vanishes at the minimum spoils it too, so the step and the gradient count as
@@ -67,39 +75,87 @@ class Solver {
     const double tolerance = std::pow(problem_.precision(), 0.4);
     const double size = slopes().norms().cwiseProduct(point_.x).stableNorm();
     return at_minimum(tolerance) || model().removable() <= 1e3 * problem_.precision() * size ||
-           model().gradient().cwiseQuotient(scale_).cwiseAbs().maxCoeff() <= tolerance * point_.norm;
+           model().gradient().cwiseQuotient(scale_).cwiseAbs().maxCoeff() <= tolerance * point_.typical_norm;
+  }
+
+  bool has_faded(Index j) const {
+    // A slope that is infinite has no norm, and holds its unknown on the bound.
+    if (point_.held[j] && slopes().influences()[j] == 0) return false;
+    return point_.norm > 0 &&
+           slopes().influences()[j] <= std::sqrt(problem_.precision()) * peak_influences_[j];
   }
 
   /// A slope that has faded away makes any point look stationary, as when a rate runs off to infinity. At a
-  /// real minimum the cost still rises on both sides. An unknown that never mattered is only undetermined.
+  /// real minimum the cost still rises on both sides. An unknown that never mattered, where others did, is
+  /// only undetermined.
   bool is_on_plateau(Index j) {
     const double precision = problem_.precision();
-    if (point_.norm == 0 || point_.held[j] ||
-        slopes().influences()[j] > std::sqrt(precision) * peak_influences_[j])
-      return false;
+    if (!has_faded(j)) return false;
     const double size = std::max(std::abs(point_.x[j]), std::abs(start_[j]));
     const Vector step = Vector::Unit(point_.x.size(), j) * (size > 0 ? 0.1 * size : 0.1);
     const double noise = 100 * precision * point_.norm;
+    const bool mattered = peak_influences_[j] > 0 || peak_influences_.maxCoeff() == 0;
     const auto fails_to_rise = [&](const Vector& x) {
       const Point beside = problem_.at(x);
-      return beside.x != point_.x && beside.norm < point_.norm + (peak_influences_[j] > 0 ? noise : -noise);
+      return beside.x != point_.x && beside.norm < point_.norm + (mattered ? noise : -noise);
     };
     return fails_to_rise(point_.x + step) || fails_to_rise(point_.x - step);
   }
 
-  Flags leaves_bounds(const Vector& step) const {
-    const Vector x = point_.x + step;
-    return x.array().isFinite() && problem_.clamped(x).array() != x.array();
+  /// Many models are flat near a bound, so the way out is to look further in.
+  bool leave_plateau() {
+    for (Index j = 0; j < point_.x.size(); ++j) {
+      const Box& bounds = problem_.bounds();
+      if (!has_faded(j) || (std::isinf(bounds.lower[j]) && std::isinf(bounds.upper[j]))) continue;
+      const double inwards = (point_.x[j] == bounds.upper[j] ? -1 : 1) * std::max(1.0, std::abs(start_[j]));
+      const double away = std::abs(start_[j] - point_.x[j]) > 1e-3 * std::abs(point_.x[j])
+                              ? start_[j] - point_.x[j]
+                              : inwards;
+      for (const double share : {1.0, 0.3, 0.1, 0.03, 0.01, 1e-3}) {
+        Point trial = problem_.at(point_.x + Vector::Unit(point_.x.size(), j) * (share * away));
+        if (!(problem_.gain(point_, trial) > std::sqrt(problem_.precision())) || !problem_.linearize(trial))
+          continue;
+        restart_at(std::move(trial));
+        return true;
+      }
+    }
+    return false;
   }
 
-  /// Where a step ends. Unknowns that it takes past a bound stop there, and the others are solved for again,
-  /// since their parts of the step counted on the whole of it.
-  Vector destination(const Vector& step) {
+  /// Puts on its bound each unknown that steps have brought as near as the cost can tell. Where the model has
+  /// no slope or no value there, the bound comes to the unknown instead.
+  bool settle_on_bounds() {
+    Box& bounds = problem_.bounds();
+    const Vector& gradient = model().gradient();
+    const Vector target = (gradient.array() > 0).select(bounds.lower, bounds.upper);
+    const double tolerance = std::pow(problem_.precision(), 0.75) * point_.typical_norm;
+    const Flags near =
+        stopped_short_ && target.array() != point_.x.array() && gradient.array() != 0 &&
+        (gradient.cwiseProduct(target - point_.x) / point_.typical_norm).array().abs() <= tolerance;
+    stopped_short_.setZero();
+    if (!near.any()) return false;
+    Point trial = problem_.at(near.select(target, point_.x));
+    if (!(trial.norm <= point_.norm + tolerance) || !problem_.linearize(trial)) {
+      const Flags pressing =
+          near && model().gauss_newton_step().array().abs() > (target - point_.x).array().abs();
+      if (!pressing.any()) return false;
+      bounds.lower = (pressing && gradient.array() > 0).select(point_.x, bounds.lower);
+      bounds.upper = (pressing && gradient.array() < 0).select(point_.x, bounds.upper);
+      trial = problem_.at(point_.x);
+      if (!problem_.linearize(trial)) return false;
+    }
+    restart_at(std::move(trial));
+    return true;
+  }
+
+  /// Where a step ends. Unknowns that it takes out of the box stop at its sides, and the others are solved
+  /// for again, since their parts of the step counted on the whole of it.
+  Vector destination(const Vector& step, const Box& box) {
     constexpr int most_rounds = 8;
-    const auto gain_at = [&](const Vector& x) { return model().predicted_gain(x - point_.x, point_.norm); };
-    Flags stopped = leaves_bounds(step);
+    const auto gain_at = [&](const Vector& x) { return predicted_gain(x - point_.x); };
+    Flags stopped = box.excludes(point_.x + step);
     if (!stopped.any()) return point_.x + step;
-    Vector x = problem_.clamped(point_.x + step);
+    Vector x = box.nearest(point_.x + step);
     Vector best = x;
     Slopes others = slopes();
     for (int round = 0; round < most_rounds; ++round) {
@@ -107,13 +163,34 @@ class Solver {
       const Vector pinned = stopped.select(x - point_.x, 0.0);
       const Vector rest = problem_.model_of(others, point_.residuals + slopes().times(pinned))
                               ->bounded_step(scale_, radius_, damping_);
-      x = stopped.select(x, problem_.clamped(point_.x + rest));
+      x = stopped.select(x, box.nearest(point_.x + rest));
       if (gain_at(x) > gain_at(best)) best = x;
-      const Flags more = leaves_bounds(rest) && !stopped;
+      const Flags more = box.excludes(point_.x + rest) && !stopped;
       if (!more.any()) break;
       stopped = stopped || more;
     }
     return best;
+  }
+
+  /// On a bound of 0 a model often loses a term or has a pole, and no slope leads back. So a step may end
+  /// there only if the linear model has foreseen the cost, and every unknown keeps its influence.
+  bool may_land(Point& trial) {
+    const double predicted = predicted_gain(trial.x - point_.x);
+
+    return std::abs(problem_.gain(point_, trial) - predicted) <= 0.01 * predicted &&
+           problem_.linearize(trial) &&
+           (trial.slopes->influences().array() >= 0.1 * slopes().influences().array()).all();
+  }
+
+  /// The end of a step, or if that may not land on a bound, a point halfway there.
+  Point trial_of(const Vector& step) {
+    const Box& bounds = problem_.bounds();
+    const Vector& x = point_.x;
+    Point trial = problem_.at(destination(step, bounds));
+    const Flags lands = bounds.touches(trial.x) && trial.x.array() != x.array() && trial.x.array().isFinite();
+    if (!lands.any() || may_land(trial)) return trial;
+    stopped_short_ = stopped_short_ || lands;
+    return problem_.at(destination(step, {0.5 * (x + bounds.lower), 0.5 * (x + bounds.upper)}));
   }
 
   /// One Levenberg-Marquardt step, in a trust region that shrinks until the cost falls. False if it never
@@ -121,26 +198,36 @@ class Solver {
   bool descend() {
     while (radius_ > 0) {
       const Vector step = model().bounded_step(scale_, radius_, damping_);
-      if (model().predicted_gain(step, point_.norm) <= problem_.precision()) return false;
-      Point trial = problem_.at(destination(step));
-      const bool cut = leaves_bounds(step).any();
+      if (predicted_gain(step) <= problem_.precision()) return false;
+      Point trial = trial_of(step);
+      const bool cut = problem_.bounds().excludes(point_.x + step).any();
       if (trial.x == point_.x && !cut) return false;
-      const double predicted = model().predicted_gain(cut ? trial.x - point_.x : step, point_.norm);
-      const double gain = 1 - std::pow(trial.norm / point_.norm, 2);
-      const bool accepted = predicted > 0 && gain > 1e-4 * predicted && problem_.linearize(trial);
+      const double predicted = predicted_gain(cut ? trial.x - point_.x : step);
+      const double gain = problem_.gain(point_, trial);
+      const bool accepted =
+          predicted > 0 && gain > 1e-4 * predicted && (trial.model || problem_.linearize(trial));
       if (!accepted || gain < 0.25 * predicted) {
         radius_ = 0.25 * std::fmin(radius_, length(step));
       } else if (gain > 0.75 * predicted) {
         radius_ = std::max(radius_, 2 * length(step));
       }
       if (!accepted) continue;
-      point_ = std::move(trial);
-      scale_ = scale_.cwiseMax(slopes().norms());
-      peak_influences_ = peak_influences_.cwiseMax(slopes().influences());
-      ++iterations_;
+      move_to(std::move(trial));
       return true;
     }
     return false;
+  }
+
+  void move_to(Point point) {
+    point_ = std::move(point);
+    scale_ = scale_.cwiseMax(slopes().norms());
+    peak_influences_ = peak_influences_.cwiseMax(slopes().influences());
+    ++iterations_;
+  }
+
+  void restart_at(Point point) {
+    move_to(std::move(point));
+    radius_ = std::max(length(point_.x), point_.typical_norm);
   }
 
   /// One Gauss-Newton step. The cost is flat to rounding while x has only half its digits, but the removable
@@ -169,6 +256,7 @@ class Solver {
   std::int64_t iterations_ = 0;
   Vector scale_;  ///< The largest norm that each column has had, which makes the steps independent of units.
   Vector peak_influences_;
+  Flags stopped_short_;  ///< The unknowns that have been kept from landing on a bound.
   double radius_;
   double damping_ = 0;
 };
@@ -183,7 +271,13 @@ LeastSquaresResult least_squares(const Function& residuals, const Tensor& x0,
     throw ValueError(
         fmt::format("least_squares: max_iterations is {}, but cannot be negative.", max_iterations));
   }
-  return Solver(Problem(residuals, x0, options), max_iterations).run(options);
+  Problem problem(residuals, x0, options);
+  Tensors sources;
+  if (!trace::recorders().empty()) {
+    sources = {problem.recorded_residuals()};
+    if (options.bounds) sources.insert(sources.end(), {options.bounds->lower, options.bounds->upper});
+  }
+  return without_derivative(sources, [&] { return Solver(std::move(problem), max_iterations).run(options); });
 }
 
 }  // namespace jacana

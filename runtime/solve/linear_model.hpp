@@ -44,7 +44,7 @@ class LinearModel {
 /// By QR: J is never multiplied by itself, which would square its condition number, and trying a step costs
 /// nothing per residual. `precision` is the relative rounding error of the entries, which sets the rank.
 std::unique_ptr<const LinearModel> dense_model(const Slopes& slopes, const Vector& residuals,
-                                               double precision);
+                                               double precision, bool has_outliers);
 
 /// By a sparse Cholesky factorization of J^T J.
 std::unique_ptr<const LinearModel> sparse_model(const Slopes& slopes, const Vector& residuals,

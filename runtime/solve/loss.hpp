@@ -11,6 +11,7 @@ class Loss {
   Loss(std::string_view name, double scale);
 
   bool is_linear() const;
+  double scale() const { return scale_; }
   /// The residual whose plain square has the same cost, so that a plain fit of it is the robust fit.
   double softened(double residual) const;
   /// The derivative of `softened`.
@@ -21,6 +22,7 @@ class Loss {
   struct Rule;
 
  private:
+  bool is_far(double residual) const;
   double squared(double residual) const { return (residual / scale_) * (residual / scale_); }
 
   const Rule* rule_;

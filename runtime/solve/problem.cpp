@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -59,15 +60,16 @@ Problem::Problem(const Function& residuals, const Tensor& x0, const LeastSquares
       device_(x0.device()),
       precision_(precision_of(dtype_, "x0")),
       x0_(to_vector(options.distributed ? distribute::broadcast(x0) : x0)),
-      lower_(to_bound(options.bounds ? options.bounds->lower : -infinity, "lower")),
-      upper_(to_bound(options.bounds ? options.bounds->upper : infinity, "upper")),
+      bounds_{to_bound(options.bounds ? options.bounds->lower : -infinity, "lower"),
+              to_bound(options.bounds ? options.bounds->upper : infinity, "upper")},
       loss_(options.loss, options.f_scale),
       args_(options.args),
       distributed_(options.distributed && distribute::size() > 1),
+      absolute_sigma_(options.absolute_sigma),
       residuals_(jit(residuals)),
       jacobian_(jit(jacobian(residuals))),
       forward_jacobian_(jit(jacobian(residuals, {.mode = Mode::forward}))) {
-  check_within(x0_, lower_, upper_);
+  check_within(x0_, bounds_.lower, bounds_.upper);
   if (!options.sparse) return;
   // The arguments become constants, since the pattern may depend on indices among them.
   sparse_jacobian_ = jit(sparse_jacobian(
@@ -90,6 +92,8 @@ Tensors Problem::arguments_at(const Point& point) const {
   return trace::joined(Tensors{point.tensor}, args_);
 }
 
+Tensor Problem::recorded_residuals() const { return residuals_(arguments_at({.tensor = to_tensor(x0_)})); }
+
 Point Problem::start() {
   Point point = at(x0_);
   if (residual_count_ == 0) throw ValueError("least_squares: there are no residuals. Return at least one.");
@@ -98,8 +102,8 @@ Point Problem::start() {
   Vector inside = x0_;
   for (Index j = 0; j < inside.size(); ++j) {
     const double size = std::max(1.0, std::abs(inside[j]));
-    const double nudge = std::sqrt(precision_) * std::min(size, upper_[j] - lower_[j]);
-    inside[j] += x0_[j] == lower_[j] ? nudge : x0_[j] == upper_[j] ? -nudge : 0;
+    const double nudge = std::sqrt(precision_) * std::min(size, bounds_.upper[j] - bounds_.lower[j]);
+    inside[j] += x0_[j] == bounds_.lower[j] ? nudge : x0_[j] == bounds_.upper[j] ? -nudge : 0;
   }
   point = at(inside);
   if (std::isfinite(point.norm) && linearize(point)) return point;
@@ -111,7 +115,7 @@ Point Problem::start() {
 
 Point Problem::at(const Vector& x) {
   exec::poll_interrupt();
-  Point point{.tensor = to_tensor(x.allFinite() ? clamped(x) : x)};
+  Point point{.tensor = to_tensor(x.allFinite() ? bounds_.nearest(x) : x)};
   point.x = to_vector(point.tensor);
   const std::int64_t exchanges = distribute::traffic().exchanges;
   const Tensor residuals = residuals_(arguments_at(point));
@@ -123,9 +127,40 @@ Point Problem::at(const Vector& x) {
   const Totals own{point.raw.size(), point.norm, precision_};
   const Totals all = distributed_ ? pooled(own) : own;
   residual_count_ = all.count;
-  point.norm = all.norm;
+  point.typical_norm = point.norm = all.norm;
   precision_ = all.precision;
+  if (!loss_.is_linear() && std::isfinite(point.norm)) {
+    const double typical = typical_norm(point.residuals);
+    point.typical_norm = distributed_ ? pooled(Totals{own.count, typical, own.precision}).norm : typical;
+  }
   return point;
+}
+
+double Problem::typical_norm(const Vector& residuals) const {
+  if (residuals.size() == 0) return 0;
+  Vector sizes = residuals.cwiseAbs();
+  const Index middle = (sizes.size() - 1) / 2;
+  std::nth_element(sizes.begin(), sizes.begin() + middle, sizes.end());
+  const double most = 100 * std::max(sizes[middle], loss_.scale());
+  return sizes.maxCoeff() > most ? Vector(sizes.cwiseMin(most)).stableNorm() : residuals.stableNorm();
+}
+
+double Problem::gain(const Point& from, const Point& to) const {
+  const double unit = from.typical_norm;
+  if (distributed_ || unit == from.norm || std::isinf(to.norm))
+    return (1 - std::pow(to.norm / from.norm, 2)) * std::pow(from.norm / unit, 2);
+  // A gross outlier rounds its own change away, so that comes from the Jacobian.
+  const Vector predicted = from.slopes->times(to.x - from.x);
+  double gain = 0;
+  for (Index i = 0; i < predicted.size(); ++i) {
+    const double before = from.residuals[i];
+    const double change = to.residuals[i] - before;
+    const bool is_lost =
+        std::abs(before) > 0.1 * unit / std::sqrt(predicted.size()) &&
+        std::max(std::abs(change), std::abs(predicted[i])) < 1e3 * precision_ * std::abs(before);
+    gain -= (is_lost ? predicted[i] : change) / unit * ((before + to.residuals[i]) / unit);
+  }
+  return gain;
 }
 
 Vector Problem::softened(const Point& point) const {
@@ -156,15 +191,16 @@ bool Problem::linearize(Point& point) {
   point.residuals = std::move(rows.residuals);
   Slopes& slopes = point.slopes.emplace(std::move(rows.slopes));
   const Vector gradient = slopes.transposed_times(point.residuals);
-  point.held = (point.x.array() == lower_.array() && gradient.array() > 0) ||
-               (point.x.array() == upper_.array() && gradient.array() < 0);
+  point.held = (point.x.array() == bounds_.lower.array() && gradient.array() > 0) ||
+               (point.x.array() == bounds_.upper.array() && gradient.array() < 0);
   slopes.hold(point.held);
   if (slopes.is_finite()) point.model = model_of(slopes, point.residuals);
   return point.model != nullptr;
 }
 
 std::unique_ptr<const LinearModel> Problem::model_of(const Slopes& slopes, const Vector& residuals) const {
-  return (structure_ ? sparse_model : dense_model)(slopes, residuals, precision_);
+  return structure_ ? sparse_model(slopes, residuals, precision_)
+                    : dense_model(slopes, residuals, precision_, !loss_.is_linear());
 }
 
 Vector Problem::standard_errors(const Point& point) const {
@@ -176,6 +212,7 @@ Vector Problem::standard_errors(const Point& point) const {
     own = model_of(slopes, residuals);
   }
   const LinearModel& model = own ? *own : *point.model;
+  if (absolute_sigma_) return model.sensitivities();
   const auto freedom = static_cast<double>(residual_count_ - model.rank());
   const double deviation =
       freedom > 0 ? point.norm / std::sqrt(freedom) : std::numeric_limits<double>::quiet_NaN();

@@ -13,6 +13,9 @@ struct Point {
   Vector raw;        ///< The user's residuals.
   Vector residuals;  ///< Softened by the loss. Over ranks, `linearize` puts pooled ones in their place.
   double norm = 0;   ///< Infinite if they are not finite.
+  /// The same with gross outliers cut down, for tolerances. Under a robust loss they add much to the cost and
+  /// little to its slope.
+  double typical_norm = 0;
 
   // Set by `linearize`.
   Tensor jacobian;  ///< The matrix, or its entries if it is sparse, for the user's residuals.
@@ -21,14 +24,25 @@ struct Point {
   std::unique_ptr<const LinearModel> model;
 };
 
+struct Box {
+  Vector lower;
+  Vector upper;
+
+  Vector nearest(const Vector& x) const { return x.cwiseMax(lower).cwiseMin(upper); }
+  Flags excludes(const Vector& x) const { return x.array().isFinite() && nearest(x).array() != x.array(); }
+  Flags touches(const Vector& x) const { return x.array() == lower.array() || x.array() == upper.array(); }
+};
+
 /// The compiled residuals and Jacobian, the loss and the bounds.
 class Problem {
  public:
   Problem(const Function& residuals, const Tensor& x0, const LeastSquaresOptions& options);
 
   double precision() const { return precision_; }
-  /// The nearest point within the bounds.
-  Vector clamped(const Vector& x) const { return x.cwiseMax(lower_).cwiseMin(upper_); }
+  const Box& bounds() const { return bounds_; }
+  Box& bounds() { return bounds_; }
+  /// The residuals at the start, as a tensor that shows to tapes and traces what they depend on.
+  Tensor recorded_residuals() const;
 
   /// The first point, linearized. Throws if it cannot be.
   Point start();
@@ -37,6 +51,9 @@ class Problem {
   /// False if the Jacobian is not finite.
   bool linearize(Point& point);
   std::unique_ptr<const LinearModel> model_of(const Slopes& slopes, const Vector& residuals) const;
+
+  /// How much the cost falls from a linearized point to another, as a share of its typical size.
+  double gain(const Point& from, const Point& to) const;
 
   /// All but how the search went.
   LeastSquaresResult result_at(const Point& point) const;
@@ -47,6 +64,7 @@ class Problem {
   Tensors arguments_at(const Point& point) const;
   Tensor jacobian_at(const Point& point);
   Vector softened(const Point& point) const;
+  double typical_norm(const Vector& residuals) const;
   Linearized rows_at(const Point& point, double (Loss::*weight)(double) const) const;
   Vector standard_errors(const Point& point) const;
 
@@ -55,11 +73,11 @@ class Problem {
   std::string device_;
   double precision_;
   Vector x0_;
-  Vector lower_;
-  Vector upper_;
+  Box bounds_;
   Loss loss_;
   Tensors args_;
   bool distributed_;
+  bool absolute_sigma_;
   Index residual_count_ = 0;
   Function residuals_;
   Function jacobian_;

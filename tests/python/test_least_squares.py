@@ -1,4 +1,4 @@
-"""Bounds and robust losses, against SciPy."""
+"""Bounds, robust losses, and fits within derivatives."""
 
 from functools import partial
 
@@ -110,3 +110,144 @@ def test_a_sparse_fit_of_a_network_equals_the_dense_one(seed):
     np.testing.assert_allclose(sparse.x, dense.x, atol=1e-9)
     np.testing.assert_allclose(sparse.stderr, dense.stderr, rtol=1e-8)
     np.testing.assert_allclose(sparse.jacobian.todense(), dense.jacobian, atol=1e-8)
+
+
+TIMES = np.arange(1, 25) * 0.25
+FLAT_AT_ZERO = {
+    "rise": (lambda xp, t, p: p[0] * (1 - xp.exp(-t / p[1])), [5, 2]),
+    "decay": (lambda xp, t, p: p[0] * xp.exp(-t / p[1]) + p[2], [5, 2, 1]),
+    "dose response": (lambda xp, t, p: p[0] / (1 + (p[1] / t) ** p[2]), [5, 2, 2]),
+    "logistic": (lambda xp, t, p: p[0] / (1 + xp.exp((p[1] - t) / p[2])), [5, 3, 0.6]),
+    "low pass": (lambda xp, t, p: p[0] / xp.hypot(1.0, 10 ** (1 + t / 1.5) * p[0] * p[1]), [1000, 1e-6]),
+}
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize(("model", "true"), FLAT_AT_ZERO.values(), ids=FLAT_AT_ZERO)
+def test_a_bound_of_zero_traps_no_fit(fit, model, true, sign):
+    t, y = jc.asarray(TIMES), jc.asarray(model(np, TIMES, true))
+    for start in true * 10 ** np.random.default_rng(0).uniform(-0.8, 0.8, (12, len(true))):
+        found = fit(lambda p: model(jc, t, sign * p) - y, sign * start, bounds=sorted([0, sign * np.inf]))
+        assert found.converged, start
+        np.testing.assert_allclose(sign * found.x, true, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "model", [lambda t, p: 1 / (1 + t / p), lambda t, p: 1 - jc.exp(-t / p), lambda t, p: t * p**2]
+)
+def test_a_start_on_a_flat_bound_is_left(fit, model):
+    t = jc.asarray(TIMES)
+    found = fit(lambda p: model(t, p) - model(t, 3.0), [0.0], bounds=(0, np.inf))
+    assert (found.converged, found.x.item()) == (True, pytest.approx(3))
+
+
+@pytest.mark.parametrize(
+    "term", [jc.expm1, jc.sqrt, jc.square, lambda p: 1 / (1 + 1 / p), lambda p: -p * jc.log(p / 99)]
+)
+def test_a_minimum_on_the_bound_of_a_curved_model_is_found(fit, term):
+    found = fit(lambda p: jc.stack([term(p[0]) + 1, p[1] ** 3 - 8]), [2.0, 5.0], bounds=(0, np.inf))
+    assert found.converged
+    assert (found.cost, found.x[1].item()) == (pytest.approx(0.5), pytest.approx(2))
+
+
+def test_a_start_where_nothing_has_a_slope_is_no_minimum(fit):
+    assert not fit(lambda p: p[0] * jc.exp(-((jc.asarray(TIMES) - p[1]) ** 2)) - 1, [1.0, 99.0]).converged
+
+
+@pytest.mark.parametrize("loss", ["soft_l1", "huber", "cauchy", "arctan"])
+@pytest.mark.parametrize("size", [1e12, 1e37, 1e160, -1e300])
+@pytest.mark.parametrize("row", [0, 9])
+def test_a_robust_loss_takes_an_outlier_of_any_size(fit, loss, size, row):
+    # The outlier is amid the times, where the curve cannot reach it alone.
+    t = np.roll(TIMES, row - 9)
+    y = decay(np, t, [0.5, 2, 1]) + np.random.default_rng(0).normal(scale=0.05, size=t.size)
+    others = np.arange(t.size) != row
+    # So far out, the first two losses pull with a constant force and the others with none.
+    pull = 0.1 * np.sign(size) * (loss in ("soft_l1", "huber"))
+    rho = {
+        "soft_l1": lambda z: (1 + z) ** -0.5,
+        "huber": lambda z: np.minimum(1, z**-0.5),
+        "cauchy": lambda z: 1 / (1 + z),
+        "arctan": lambda z: 1 / (1 + z**2),
+    }[loss]
+    data = jc.asarray(np.where(others, y, size))
+    found = fit(lambda p: decay(jc, jc.asarray(t), p) - data, [0.4, 1.8, 0.8], loss=loss, f_scale=0.1)
+    assert found.converged
+    assert np.isfinite(found.cost)
+    r = decay(np, t, np.asarray(found.x)) - y
+    forces = np.where(others, r * rho((r / 0.1) ** 2), -pull)
+    np.testing.assert_allclose(
+        forces @ np.asarray(found.jacobian.todense() if fit.keywords["sparse"] else found.jacobian),
+        0,
+        atol=1e-6,
+    )
+
+
+@pytest.mark.parametrize(
+    ("loss", "cost"),
+    [("soft_l1", 1e197), ("huber", 1e197), ("cauchy", 1e-6 * np.log(1e203)), ("arctan", 1e-6 * np.pi / 4)],
+)
+def test_the_cost_of_a_huge_residual(loss, cost):
+    found = jc.least_squares(lambda x: x + 1e200, [0.0], loss=loss, f_scale=1e-3, max_iterations=0)
+    assert found.cost == pytest.approx(cost, rel=1e-12)
+
+
+def by_tape(f, x):
+    with jc.Tape() as tape:
+        tape.watch(x)
+        y = f(x)
+    return tape.gradient(y, x, unconnected="zero")
+
+
+WAYS = [
+    lambda f, x: jc.grad(f)(x),
+    lambda f, x: jc.jacobian(f, mode="forward")(x),
+    lambda f, x: jc.jacobian(f, mode="reverse")(x),
+    lambda f, x: jc.hessian(f)(x),
+    lambda f, x: jc.jit(jc.grad(f))(x),
+    by_tape,
+]
+STEPS, READINGS = np.array([1.0, 2.0, 3.0]), np.array([2.0, 5.0, 6.0])
+SLOPE = 30 / 14
+
+
+def line(y, **options):
+    return jc.least_squares(lambda p: p * STEPS - y, [1.0], **options)
+
+
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda y: line(y).x[0],
+        lambda y: line(2 * y, sparse=True).x[0],
+        lambda y: y[0] * line(y).cost,
+        lambda y: line(y).stderr[0],
+        lambda y: jc.least_squares(lambda p, data: p * STEPS - data["y"] ** 2, [1.0], args=({"y": y},)).x[0],
+        lambda y: line(READINGS, bounds=(0, y[0])).x[0],
+    ],
+)
+def test_a_derivative_through_a_fit_is_refused(f, way):
+    with pytest.raises(jc.TypeError, match=r"least_squares|traced"):
+        way(f, jc.asarray(READINGS))
+
+
+@pytest.mark.parametrize("way", [WAYS[0], WAYS[1], by_tape])
+def test_a_fit_that_is_not_differentiated_runs_within_a_derivative(way):
+    def f(y):
+        line(y)
+        return y[0] * (line(READINGS).x[0] + jc.stop_gradient(line(y).x[0]) + line(jc.stop_gradient(y)).x[0])
+
+    np.testing.assert_allclose(way(f, jc.asarray(READINGS)), [3 * SLOPE, 0, 0])
+
+
+def test_a_fit_under_a_tape_may_read_variables():
+    y, weight = jc.Variable(READINGS), jc.Variable(2.0)
+    with jc.Tape(persistent=True) as tape:
+        found = line(y)
+        apart, through = jc.sum(y * y), weight * found.x[0]
+    assert (found.x.item(), f"{found.cost:.3f}") == (pytest.approx(SLOPE), "0.357")
+    np.testing.assert_allclose(tape.gradient(apart, y), 2 * READINGS)
+    assert tape.gradient(through, weight).item() == pytest.approx(SLOPE)
+    with pytest.raises(jc.TypeError, match="stop_gradient"):
+        tape.gradient(through, y)

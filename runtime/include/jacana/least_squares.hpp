@@ -25,6 +25,9 @@ struct LeastSquaresOptions {
   bool distributed = false;
   /// Called after each step that lowers the cost.
   std::function<void(std::int64_t iterations, double cost)> progress;
+  /// The residuals are in units of their true standard deviations, so their scatter does not scale the
+  /// errors.
+  bool absolute_sigma = false;
 };
 
 struct LeastSquaresResult {
@@ -39,10 +42,13 @@ struct LeastSquaresResult {
   std::string message;  ///< Why it stopped.
   /// After a sparse fit, this stands in for `jacobian`, which is then undefined.
   std::optional<SparseMatrix> sparse_jacobian;
+  /// The cost as a tensor, if a derivative is being recorded through the fit. That of a double would be lost.
+  std::optional<Tensor> recorded_cost;
 };
 
 /// Minimises half the sum of squares of `residuals(x, args...)`, which is traced, so it cannot read values.
 /// `x` has the dtype of `x0`, or float64 for integers. Throws if the residuals at `x0` are not finite.
+/// Asking for the derivative of a result by anything that the residuals use throws `TypeError`.
 LeastSquaresResult least_squares(const Function& residuals, const Tensor& x0,
                                  const LeastSquaresOptions& options = {});
 
