@@ -6,7 +6,7 @@ build=$root/build
 venv=$build/venv
 
 library_packages=(libasmjit-dev libtbb-dev libfmt-dev libeigen3-dev libfast-float-dev libcli11-dev libdlpack-dev
-  libedit-dev libzip-dev nlohmann-json3-dev)
+  libedit-dev libzip-dev libexpat1-dev nlohmann-json3-dev)
 build_packages=(g++ cmake ninja-build "${library_packages[@]}")
 test_packages=(pkg-config catch2 libmpfr-dev libopenmpi-dev openmpi-bin)
 

@@ -11,7 +11,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::array spaces = {" "sv, "\t"sv, "\u00A0"sv, "\u202F"sv, "\u2009"sv, "\u200B"sv, "\uFEFF"sv};
+constexpr std::array spaces = {" "sv,      "\t"sv,     "\u00A0"sv, "\u202F"sv,
+                               "\u2009"sv, "\u200B"sv, "\uFEFF"sv, "\0"sv};
 constexpr std::string_view digits = "0123456789";
 
 bool skip(std::string_view& text, std::string_view prefix) {
@@ -84,9 +85,13 @@ bool equal_ignoring_case(std::string_view a, std::string_view b) {
   return std::ranges::equal(a, b, {}, lower, lower);
 }
 
+bool has_suffix(std::string_view text, std::string_view suffix) {
+  return equal_ignoring_case(text.substr(text.size() - std::min(text.size(), suffix.size())), suffix);
+}
+
 bool is_missing(std::string_view cell) {
-  constexpr std::array words = {""sv,     "na"sv,   "n/a"sv,  "#n/a"sv, "nan"sv,    "#nv"sv,
-                                "#n/d"sv, "null"sv, "none"sv, "-"sv,    "\u2013"sv, "\u2014"sv};
+  constexpr std::array words = {""sv,     "na"sv,   "n/a"sv, "#n/a"sv,   "nan"sv,    "#nv"sv, "#n/d"sv,
+                                "null"sv, "none"sv, "-"sv,   "\u2013"sv, "\u2014"sv, "--"sv};
   return std::ranges::any_of(words, [&](std::string_view word) { return equal_ignoring_case(cell, word); });
 }
 

@@ -15,9 +15,13 @@ bool is_missing(std::string_view cell);
 /// `decimal` is '.' or ','. Digits may be grouped in threes by the other one, a space or an apostrophe.
 std::optional<double> parse_number(std::string_view cell, char decimal);
 
+inline bool is_digit(char sign) { return sign >= '0' && sign <= '9'; }
+
 /// With either decimal mark.
 inline bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
 
 bool equal_ignoring_case(std::string_view a, std::string_view b);
+/// In either case.
+bool has_suffix(std::string_view text, std::string_view suffix);
 
 }  // namespace jacana::io

@@ -1,11 +1,11 @@
 #include "runtime/io/column_names.hpp"
 
+#include <algorithm>
 #include <clocale>
 #include <cwctype>
 
 #include "runtime/io/cell.hpp"
 #include "runtime/io/encoding.hpp"
-#include "runtime/io/records.hpp"
 
 namespace jacana::io {
 namespace {
@@ -50,13 +50,41 @@ std::wstring folded(std::string_view name) {
 
 std::string_view without_unit(std::string_view name) {
   if (name.ends_with(')') || name.ends_with(']')) return trim(name.substr(0, name.find_first_of("([")));
+  if (name.ends_with("\uFF09")) return trim(name.substr(0, name.find("\uFF08")));
   // "y/x" is a ratio, so without brackets only a known unit counts.
   const std::size_t mark = name.find_first_of("/,");
   return mark != std::string_view::npos && is_unit(trim(name.substr(mark + 1))) ? trim(name.substr(0, mark))
                                                                                 : name;
 }
 
+bool is_listed(std::string_view word, std::string_view list) {
+  return !word.empty() && list.find(" " + std::string(word) + " ") != std::string_view::npos;
+}
+
+bool is_unit_symbol(std::string_view symbol) {
+  constexpr std::string_view units =
+      " s sec min h m g A V W J N K C F T L l M S Hz Pa eV mol bar psi Torr Ohm ohm \u03a9 rad deg Deg degC "
+      "AU "
+      "\u00b0 \u00b0C \u00b0F % dB dBm rpm ppm a.u. RFU counts arb. Second second Volt seconds minutes hours "
+      "days meters metres "
+      "volts "
+      "amps grams degrees ";
+  for (const std::string_view power : {"^2", "^3", "^-1", "-1", "\u00b2", "\u00b3"}) {
+    if (symbol.ends_with(power)) symbol.remove_suffix(power.size());
+  }
+  const auto prefixes = {"", "p", "n", "u", "\u00b5", "\u03bc", "m", "c", "h", "k", "M", "G"};
+  return std::ranges::any_of(prefixes, [&](std::string_view prefix) {
+    return symbol.starts_with(prefix) && is_listed(symbol.substr(prefix.size()), units);
+  });
+}
+
 }  // namespace
+
+bool is_unit(std::string_view text) {
+  const std::size_t slash = text.find('/');
+  return (text.starts_with("1/") || is_unit_symbol(text.substr(0, slash))) &&
+         (slash == std::string_view::npos || is_unit_symbol(text.substr(slash + 1)));
+}
 
 ColumnNames::ColumnNames(std::vector<std::string> names) : names_(std::move(names)) {
   for (std::size_t i = 0; i < names_.size(); ++i) exact_[names_[i]].push_back(i);

@@ -8,6 +8,9 @@
 
 namespace jacana::io {
 
+/// A common symbol, or a quotient of them such as "m/s".
+bool is_unit(std::string_view text);
+
 /// Finds the columns of a table by their names. Threads may share it.
 class ColumnNames {
  public:

@@ -3,67 +3,41 @@
 #include "runtime/io/cell.hpp"
 
 namespace jacana::io {
-namespace {
 
-/// How many numbers are written in each way.
-struct Tally {
+DecimalMark find_decimal_mark(const Layout& layout, bool is_workbook) {
+  struct Evidence {
+    bool has_clear_cell = false;
+    const Row* either_with_point = nullptr;
+    const Row* either_with_comma = nullptr;
+  };
+  std::vector<Evidence> columns(layout.header.names.size());
   std::size_t points = 0;
   std::size_t commas = 0;
   std::size_t either = 0;
-  std::size_t whole = 0;
-
-  /// Gives the mark if it can be read in both ways.
-  std::optional<char> add(std::string_view cell) {
-    const std::size_t mark = cell.find_first_of(".,");
-    if (mark == std::string_view::npos) {
-      whole += is_missing(cell) ? 0 : 1;
-      return std::nullopt;
-    }
-    const bool with_point = parse_number(cell, '.').has_value();
-    const bool with_comma = parse_number(cell, ',').has_value();
-    if (with_point || with_comma) ++(with_point == with_comma ? either : with_point ? points : commas);
-    return with_point && with_comma ? std::optional(cell[mark]) : std::nullopt;
-  }
-};
-
-struct ColumnTally {
-  Tally tally;
-  std::optional<std::size_t> first_with_point;
-  std::optional<std::size_t> first_with_comma;
-};
-
-std::vector<ColumnTally> tally_columns(const CellGrid& grid) {
-  std::vector<ColumnTally> columns(grid.width);
-  for (std::size_t row = 0; row < grid.rows(); ++row) {
-    for (std::size_t i = 0; i < grid.width; ++i) {
-      const std::optional<char> mark = columns[i].tally.add(grid.at(row, i));
-      std::optional<std::size_t>& first =
-          mark == '.' ? columns[i].first_with_point : columns[i].first_with_comma;
-      if (mark && !first) first = row;
+  for (const Row* row : layout.rows) {
+    for (std::size_t i = 0; i < std::min(columns.size(), row->cells.size()); ++i) {
+      const std::string_view cell = row->cells[i];
+      const std::size_t mark = cell.find_first_of(".,");
+      const bool with_point = mark != std::string_view::npos && parse_number(cell, '.');
+      const bool with_comma = mark != std::string_view::npos && parse_number(cell, ',');
+      if (with_point || with_comma) ++(with_point == with_comma ? either : with_point ? points : commas);
+      if (with_point && with_comma) {
+        const Row*& first = cell[mark] == '.' ? columns[i].either_with_point : columns[i].either_with_comma;
+        if (!first) first = row;
+      } else {
+        columns[i].has_clear_cell = columns[i].has_clear_cell || !is_missing(cell);
+      }
     }
   }
-  return columns;
-}
-
-}  // namespace
-
-DecimalMark find_decimal_mark(const CellGrid& grid, char delimiter) {
-  const std::vector<ColumnTally> columns = tally_columns(grid);
-  Tally all;
-  for (const ColumnTally& column : columns) {
-    all.points += column.tally.points;
-    all.commas += column.tally.commas;
-    all.either += column.tally.either;
-  }
-  DecimalMark found{.mark = all.commas > all.points ? ',' : '.'};
-  const std::size_t witnesses = found.mark == ',' ? all.commas : all.points;
+  DecimalMark found{.mark = commas > points && !is_workbook ? ',' : '.'};
+  const std::size_t witnesses = is_workbook ? 0 : std::max(commas, points);
   // Semicolons come from places where a point groups digits, and commas from those where a comma does.
-  const bool is_customary = delimiter == (found.mark == ',' ? ';' : ',');
-  for (const auto& [own, with_point, with_comma] : columns) {
-    std::optional<std::size_t>& doubtful = found.doubtful_rows.emplace_back();
+  const bool is_customary = layout.delimiter == (found.mark == ',' ? ';' : ',');
+  for (const auto& [has_clear_cell, with_point, with_comma] : columns) {
+    const Row*& doubtful = found.doubtful_rows.emplace_back();
     if (witnesses == 0) {
-      doubtful = with_comma || delimiter != ';' ? with_comma : with_point;
-    } else if (!is_customary && witnesses < all.either && own.points + own.commas + own.whole == 0) {
+      doubtful = with_comma || layout.delimiter != ';' ? with_comma : with_point;
+    } else if (!is_customary && witnesses < either && !has_clear_cell) {
       // Three decimals throughout are common, and a few dates or lists elsewhere may only look like numbers.
       doubtful = found.mark == ',' ? with_point : with_comma;
     }

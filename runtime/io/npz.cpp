@@ -9,23 +9,14 @@
 #include "runtime/io/elements.hpp"
 #include "runtime/io/encoding.hpp"
 #include "runtime/io/file.hpp"
-#include "runtime/io/libzip.hpp"
+#include "runtime/io/libraries.hpp"
 #include "runtime/io/npy.hpp"
-#include "runtime/io/zip_names.hpp"
 
 namespace jacana::io {
 namespace {
 
 constexpr std::string_view suffix = ".npy";
 constexpr std::int64_t default_growth = std::int64_t{4} << 30;
-
-struct Release {
-  void operator()(zip_t* archive) const { LIBZIP(zip_discard)(archive); }
-  void operator()(zip_file_t* member) const { LIBZIP(zip_fclose)(member); }
-  void operator()(zip_source_t* source) const { LIBZIP(zip_source_free)(source); }
-};
-template <class T>
-using Owned = std::unique_ptr<T, Release>;
 
 std::string label_of(std::string_view name, const std::string& path) {
   return fmt::format("\"{}\" in '{}'", name, path);
@@ -36,14 +27,17 @@ class Reader {
   explicit Reader(const std::string& path)
       : path_(path), file_(path), archive_(LIBZIP(zip_open)(path.c_str(), ZIP_RDONLY, nullptr)) {
     if (!archive_) refuse("it has no readable list of contents");
-    if (!zip_names_agree(file_)) refuse("a member's name differs from that in the list of contents");
   }
 
   NamedTensors run(std::optional<std::int64_t> max_bytes) const {
+    const std::vector<zip_stat_t> listed = members(max_bytes.value_or(file_.size() + default_growth));
+    // No checksum covers a name, but an archive has two copies of each, which libzip can compare.
+    if (!Owned<zip_t>(LIBZIP(zip_open)(path_.c_str(), ZIP_RDONLY | ZIP_CHECKCONS, nullptr)))
+      refuse("a member differs from its entry in the list of contents");
     NamedTensors tensors;
-    for (const zip_stat_t& member : members(max_bytes.value_or(file_.size() + default_growth))) {
-      const std::string decoded = name_of(member);
-      std::string_view name = decoded;
+    for (const zip_stat_t& member : listed) {
+      std::string_view name = member.name;
+      if (!converted(name, "UTF-8", "UTF-8")) refuse("a member's name is not UTF-8");
       if (name.ends_with('/')) continue;
       if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
       if (!tensors.emplace(name, read(member, label_of(name, path_))).second)
@@ -56,14 +50,6 @@ class Reader {
   [[noreturn]] void refuse(const std::string& reason) const {
     throw ValueError(
         fmt::format("'{}' is cut off, damaged or not a .npz file: {}. Use another copy.", path_, reason));
-  }
-
-  /// libzip reads a name that is not UTF-8 in the format's code page, but takes some such bytes for UTF-8.
-  std::string name_of(const zip_stat_t& member) const {
-    for (const char* encoding : {"UTF-8", "CP437"}) {
-      if (std::optional<std::string> name = converted(member.name, encoding, "UTF-8")) return *name;
-    }
-    refuse("a member's name is not UTF-8");
   }
 
   /// No more is unpacked of a member than its stated size, so the limit can be checked before any work.

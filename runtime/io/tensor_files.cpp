@@ -13,14 +13,10 @@ namespace {
 
 enum class Format : std::uint8_t { npy, npz, safetensors };
 
-bool has_suffix(std::string_view path, std::string_view suffix) {
-  return io::equal_ignoring_case(path.substr(path.size() - std::min(path.size(), suffix.size())), suffix);
-}
-
 Format format_of(std::string_view operation, const std::string& path) {
   if (holds_one_tensor(path)) return Format::npy;
-  if (has_suffix(path, ".npz")) return Format::npz;
-  if (has_suffix(path, ".safetensors")) return Format::safetensors;
+  if (io::has_suffix(path, ".npz")) return Format::npz;
+  if (io::has_suffix(path, ".safetensors")) return Format::safetensors;
   throw ValueError(fmt::format(
       "{}: the suffix of '{}' names no format that it knows. End it in .npy, .npz or .safetensors{}.",
       operation, path, operation == "load" ? ", or read a table with load_csv" : ""));
@@ -28,7 +24,7 @@ Format format_of(std::string_view operation, const std::string& path) {
 
 }  // namespace
 
-bool holds_one_tensor(const std::string& path) { return has_suffix(path, ".npy"); }
+bool holds_one_tensor(const std::string& path) { return io::has_suffix(path, ".npy"); }
 
 void save(const std::string& path, const NamedTensors& tensors, const SaveOptions& options) {
   const Format format = format_of("save", path);

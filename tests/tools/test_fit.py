@@ -199,6 +199,7 @@ def test_the_plot_has_data_curve_and_residuals(fit, tmp_path, model):
     ("header", "x", "y"),
     [
         ("X,Y", "x", "y"),
+        ("x\uff08s\uff09,y\uff08m\uff09", "x", "y"),
         ("Flow Rate (l/min),Température [°C]", "flow_rate", "temperature"),
         ("t / s,T (K)", "t", "T"),
         ("Größe,Θ", "grosse", "θ"),
@@ -225,6 +226,15 @@ def test_a_name_finds_its_column(fit, header, x, y):
         (LINE, ["--bounds", "a=2:0"], "less than its upper"),
         (LINE, ["--bounds", "c=0:"], "not a parameter"),
         (LINE, ["--bounds", "a=0"], "expected ':'"),
+        (LINE, ["--fix", "a=1"], "holds every parameter"),
+        (LINE, ["--fix", "c=1"], "'c' is not in the model"),
+        (LINE, ["--absolute-sigma"], "with --sigma"),
+        (LINE, ["--where", "x > 9"], "no row meets"),
+        (LINE, ["--where", "x"], "true or false"),
+        (LINE, ["--where", "x = 1"], "one condition"),
+        (LINE, ["--where", "x < 'B'"], "by == or !="),
+        (LINE, ["--where", "x == B"], "'B' is not a column"),
+        (LINE, ["--by", "z"], "no column 'z'"),
         (LINE, ["--loss", "l2"], "Choose linear"),
         (LINE, ["--confidence", "95"], "between 0 and 0.999999"),
         (LINE, ["--confidence", "0.9999999999999999"], "between 0 and 0.999999"),
@@ -271,17 +281,145 @@ def test_however_a_table_was_saved_it_gives_the_same_fit(driver, tmp_path):
         assert fitted(result) == clean, content
 
 
-def test_an_unknown_name_says_where_the_table_starts(fit):
-    result = fit("x,y\nlow,high\n1,2\n2,3\n", "y ~ a*x", "a=1")
+def test_an_unknown_name_says_where_the_header_is(fit):
+    result = fit("Run 7\nlow,high\n1,2\n2,3\n", "y ~ a*x", "a=1")
     assert result.returncode == 1
-    assert "['low', 'high']" in result.stderr
-    assert "start at line 3" in result.stderr
+    assert "on line 2 are 'low', 'high'" in result.stderr
 
 
-def test_a_constant_that_looks_like_a_column_is_pointed_out(fit):
-    table = LINE.replace("x,y", "E (V),y")
-    result = fit(table, "y ~ a*e", "a=1", "--json")
-    assert fitted(result)["parameters"]["a"] == pytest.approx(3 / np.e)
-    assert "'e' is the constant. For the column, write `E (V)`" in result.stderr
-    assert "constant" not in fit(table, "y ~ a*e^E", "a=1").stderr
-    assert fit("E (V),E (mV),y\n1,2,3\n4,5,6\n", "y ~ a*e", "a=1").returncode == 0
+@pytest.mark.parametrize(
+    ("options", "table", "model"),
+    [
+        ([], "Lab,North\n" + LINE, "y ~ a + b*x"),
+        (["--skip", 1], "7,7\n" + LINE, "y ~ a + b*x"),
+        (["--header", "false"], LINE, "c2 ~ a + b*c1"),
+        (["--header"], LINE.replace("x,y", "7,8"), "`8` ~ a + b*`7`"),
+        (["--encoding", "latin1"], LINE.replace("y", "\u00e9"), "`\u00c3\u00a9` ~ a + b*x"),
+    ],
+)
+def test_options_and_names_settle_a_layout(fit, options, table, model):
+    got = fitted(fit(table, model, "a=0,b=0", *options, "--json"))
+    assert got["parameters"] == pytest.approx({"a": 1.4, "b": 0.8})
+
+
+WORDS = [
+    "True",
+    "False",
+    "None",
+    "max",
+    "pi",
+    "e",
+    "inf",
+    "nan",
+    "exp",
+    "float64",
+    "linalg",
+    "lambda",
+    "if",
+    "and",
+    "not",
+    "print",
+]
+
+
+@pytest.mark.parametrize("word", WORDS)
+def test_any_word_may_name_a_column_or_a_parameter(fit, word):
+    table = LINE.replace("x,y", f"{word},y")
+    model = f"y ~ a + b*log(exp({word}))"
+    got = fitted(
+        fit(table, model, "a=0,b=0", "--where", f"{word} > -1", "--sigma", f"1 + 0*{word}", "--json")
+    )
+    assert got["parameters"] == pytest.approx({"a": 1.4, "b": 0.8})
+    got = fitted(
+        fit(LINE, model + "*x", f"a=0,{word}=0", "--fix", "b=1", "--bounds", f"{word}=-5:", "--json")
+    )
+    assert got["parameters"] == pytest.approx({"a": 1.4, word: 0.8})
+
+
+@pytest.mark.parametrize(("title", "name"), [("E (V)", "e"), ("Pi", "pi"), ("true", "True")])
+def test_a_constant_that_could_be_a_column_is_refused(fit, title, name):
+    result = fit(LINE.replace("x,y", f"{title},y"), f"y ~ a*{name}^2", "a=1")
+    assert result.returncode == 1
+    assert f"could be the constant or the column '{title}'" in result.stderr
+
+
+@pytest.mark.parametrize(
+    "model", ["y ~ a*e^(-x)", "y ~ a*exp(-x)*e^0*(E > 0)", "y ~ a*exp(-x)*max(x**0, keepdims=False)"]
+)
+def test_a_constant_that_is_plainly_meant_is_used(fit, model):
+    x = np.arange(3.0)
+    got = fitted(fit(csv(x=x, E=x + 1, y=2 * np.exp(-x)), model, "a=1", "--json"))
+    assert got["parameters"]["a"] == pytest.approx(2)
+
+
+@pytest.mark.parametrize("start", ["b=0", "a=5,b=0"])
+def test_a_held_parameter_takes_no_degree_of_freedom(fit, start):
+    got = fitted(fit(LINE, "y ~ a + b*x", start, "--fix", "a=1", "--json"))
+    # The sums of x (y - 1), of x^2 and of (y - 1)^2 are 28, 30 and 30.
+    assert (got["parameters"], got["fixed"]) == ({"b": pytest.approx(28 / 30)}, {"a": 1})
+    assert got["stderr"]["b"] == pytest.approx(np.sqrt((30 - 28**2 / 30) / 4 / 30))
+    assert re.search(r"^a +1 +held$", fit(LINE, "y ~ a + b*x", start, "--fix", "a=1").stdout, re.M)
+
+
+@pytest.mark.parametrize("rows", [2, 20])
+def test_absolute_sigmas_give_the_errors_of_the_weights_alone(fit, rows):
+    rng = np.random.default_rng(0)
+    x, s = np.arange(rows), rng.uniform(0.1, 1, rows)
+    y = 3 + x + s * rng.normal(size=rows)
+    got = fitted(
+        fit(csv(x=x, y=y, s=s), "y ~ a + b*x", "a=0,b=0", "--sigma", "s", "--absolute-sigma", "--json")
+    )
+    design = np.stack([1 / s, x / s], axis=1)
+    best, errors = np.linalg.lstsq(design, y / s)[0], np.sqrt(np.diag(np.linalg.inv(design.T @ design)))
+    assert list(got["stderr"].values()) == pytest.approx(errors)
+    assert got["chi_squared"] == pytest.approx(np.sum((design @ best - y / s) ** 2))
+    assert got["intervals"]["b"] == pytest.approx(scipy.stats.norm.interval(0.95, best[1], errors[1]))
+
+
+SAMPLES = "sample,run,x,y\nB,1,1,2\nA,1,1,3\nB,1.0,2,4\nA,2,2,7\nB,2,3,9\nblank,3,1,<LOD\n,3,1,50\n"
+
+
+@pytest.mark.parametrize(
+    ("conditions", "mean"),
+    [
+        (['sample == "B"'], 5),
+        (["'A' == sample and not x > 1"], 3),
+        (["run < 3", "sample != 'B'"], 5),
+        (["(run == 2) | (x == 2)"], 20 / 3),
+        (["sample == 'A' or x == 3"], 19 / 3),
+    ],
+)
+def test_only_the_rows_that_are_chosen_matter(fit, conditions, mean):
+    options = [part for condition in conditions for part in ("--where", condition)]
+    assert fitted(fit(SAMPLES, "y ~ a", "a=0", *options, "--json"))["parameters"]["a"] == pytest.approx(mean)
+
+
+def test_each_group_has_its_own_fit(fit, tmp_path):
+    result = fit(SAMPLES, "y ~ a", "a=0", "--by", "sample", "--json", "--plot", tmp_path / "fit.svg")
+    groups = json.loads(result.stdout)["groups"]
+    assert [group["group"]["sample"] for group in groups] == ["B", "A", "blank"]
+    assert [group.get("rss") for group in groups] == [pytest.approx(26), pytest.approx(8), None]
+    assert result.returncode == 1
+    assert re.search("empty label, the first at line 8.*sample = blank: .*line 7", result.stderr, re.S)
+    assert "sample = A" in ElementTree.parse(tmp_path / "fit.svg").getroot().itertext()
+    result = fit(SAMPLES, "y ~ a", "a=0", "--by", "run", "--by", "sample", "--where", "run < 2")
+    assert re.findall(r"^(run.*)\n.*\na +(\S+)", result.stdout, re.M) == [
+        ("run = 1, sample = B", "3"),
+        ("run = 1, sample = A", "3"),
+    ]
+
+
+def test_labels_that_look_like_slips_are_pointed_out(fit):
+    table = "s,y\nwt,1\nWT,2\nko,3\n"
+    assert "'WT' at line 3 and 'wt' are different" in fit(table, "y ~ a", "a=0", "--by", "s").stderr
+    assert "no row has 'KO'" in fit(table, "y ~ a", "a=0", "--where", "s != 'KO'").stderr
+
+
+def test_a_printed_value_lies_within_its_printed_interval(fit):
+    rng = np.random.default_rng(0)
+    levels = rng.normal(size=300) * 10.0 ** rng.integers(-12, 12, 300)
+    y = levels[:, None] * (1 + rng.normal(size=(300, 3)) * 10.0 ** rng.integers(-17, 1, (300, 1)))
+    printed = fit(csv(g=np.repeat(range(300), 3), y=y.ravel()), "y ~ a", "a=0", "--by", "g").stdout
+    found = np.array(re.findall(r"^a +(\S+) +\S+ +(\S+) to (\S+)", printed, re.M), float)
+    assert found[:, 0] == pytest.approx(y.mean(axis=1), rel=1e-9)
+    assert np.all((found[:, 1] <= found[:, 0]) & (found[:, 0] <= found[:, 2]))

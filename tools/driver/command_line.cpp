@@ -26,17 +26,23 @@ CLI::Option* add_list(CLI::App& app, const std::string& name, std::string& list,
 }
 
 CLI::App* add_fit(CLI::App& app, FitRequest& request, bool& json) {
-  CLI::App* fit = app.add_subcommand("fit", "Fit a model to the columns of a CSV file by least squares");
-  fit->add_option("file", request.path, "A table with a line of column names")->required();
+  CLI::App* fit = app.add_subcommand("fit", "Fit a model to the columns of a table by least squares");
+  fit->add_option("file", request.path, "A table, as text or an .xlsx workbook")->required();
   fit->add_option("--model", request.model, "Two expressions, as in 'log(y) ~ a + b*x^2'")->required();
   add_list(*fit, "--start", request.start, "The parameters and where they start, as in a=1,b=0.5")
       ->required();
+  add_list(*fit, "--fix", request.fix, "Parameters that are held, as in tau=17");
   add_list(*fit, "--bounds", request.bounds, "The ranges of some parameters, as in a=0:10,b=0:");
   CLI::Option* sigma =
       fit->add_option("--sigma", request.sigma, "A column or an expression: each row's standard deviation");
   fit->add_option("--weights", request.weights,
                   "A column or an expression: the weight of each squared residual")
       ->excludes(sigma);
+  fit->add_flag("--absolute-sigma", request.absolute_sigma,
+                "Take --sigma for the true deviations, and report chi-squared");
+  fit->add_option("--where", request.where, "Use the rows that meet a condition, as in 'sample == \"B\"'")
+      ->allow_extra_args(false);
+  fit->add_option("--by", request.by, "A column: one fit for each of its labels")->allow_extra_args(false);
   fit->add_option("--loss", request.loss, "linear, or against outliers soft_l1, huber, cauchy or arctan");
   fit->add_option("--f-scale", request.f_scale,
                   "The size at which a residual starts to be an outlier; by default 1");
@@ -48,6 +54,12 @@ CLI::App* add_fit(CLI::App& app, FitRequest& request, bool& json) {
   fit->add_option("--max-iterations", request.max_iterations, "The most steps to take");
   fit->add_option("--delimiter", request.csv.delimiter, "Between cells; by default found from the file");
   fit->add_option("--decimal", request.csv.decimal, "'.' or ','; by default found from the file");
+  fit->add_option("--encoding", request.csv.encoding, "As in windows-1252; by default UTF-8");
+  fit->add_option("--header", request.csv.header, "true or false: whether a line names the columns")
+      ->expected(0, 1)
+      ->default_str("true");
+  fit->add_option("--skip", request.csv.skip, "The number of lines before the table");
+  fit->add_option("--sheet", request.csv.sheet, "The name of a workbook's sheet");
   return fit;
 }
 

@@ -12,21 +12,37 @@ namespace {
 constexpr int error_status = 1;
 constexpr int not_converged_status = 3;
 
-int run_fit(const FitRequest& request, bool json) {
-  const Fit fit = fit_model(request);
-  print_line(json ? as_json(fit) : as_table(fit));
-  for (const std::string& warning : fit.warnings) print_problem(fmt::format("jacana: warning: {}.", warning));
+/// Gives the status.
+int report_problems(const Fit& fit) {
+  const std::string prefix = fit.group.empty() ? "jacana: " : fmt::format("jacana: {}: ", name_of_group(fit));
+  if (fit.failure) {
+    print_problem(prefix + *fit.failure);
+    return error_status;
+  }
+  for (const std::string& warning : fit.warnings)
+    print_problem(fmt::format("{}warning: {}.", prefix, warning));
   if (fit.result.message != "converged") {
-    print_problem(fmt::format("jacana: the fit {}{}.",
+    print_problem(fmt::format("{}the fit {}{}.", prefix,
                               fit.result.converged ? "" : "did not converge: ", fit.result.message));
+  }
+  return fit.result.converged ? 0 : not_converged_status;
+}
+
+int run_fit(const FitRequest& request, bool json) {
+  const Fits fits = fit_model(request);
+  print_line(json ? as_json(fits) : as_table(fits));
+  int status = 0;
+  for (const Fit& fit : fits.groups) {
+    const int own = report_problems(fit);
+    if (own != 0 && status != error_status) status = own;
   }
   if (request.plot == "-") {
     // The standard output of --json holds one object and no more.
-    (json ? print_problem : print_line)("\n" + fit.picture);
-  } else if (request.plot) {
-    write_text_file(*request.plot, fit.picture);
+    (json ? print_problem : print_line)("\n" + fits.picture);
+  } else if (!fits.picture.empty()) {
+    write_text_file(*request.plot, fits.picture);
   }
-  return fit.result.converged ? 0 : not_converged_status;
+  return status;
 }
 
 int run(const Command& command) {

@@ -8,8 +8,8 @@ namespace jacana {
 /// In bytes, for the lines of a text file.
 inline constexpr std::size_t longest_line = 16 << 20;
 
-/// A whole file as UTF-8 with "\n" for line ends. It may be UTF-8, UTF-16 with a byte-order mark, or
-/// Windows-1252. Throws `ValueError` if it cannot be read or is not text.
+/// A whole file as UTF-8 with "\n" for line ends. It is UTF-8, unless a byte-order mark names another
+/// encoding. Throws `ValueError` if it cannot be read or is not such a text.
 std::string read_text_file(const std::string& path);
 
 /// Replaces the file whole, or not at all.

@@ -14,7 +14,6 @@ namespace {
 constexpr const char* table_path = "a.csv";
 
 void check_round_trip(const std::vector<double>& values) {
-  // Zeros add up to no row of totals.
   std::string text = "zero,x\n0,0\n";
   for (const double value : values) text += fmt::format("0,{}\n", value);
   write_file(table_path, text);
@@ -34,7 +33,9 @@ std::vector<double> checked_columns(const CsvTable& table) {
   }
   succeeds([&] { table.find("flow_rate"); });
   std::vector<double> values;
-  for (const std::string& name : table.numeric_names()) {
+  Strings numeric;
+  succeeds([&] { numeric = table.numeric_names(); });
+  for (const std::string& name : numeric) {
     if (succeeds([&] { values = table.column(name).to_vector<double>(); }))
       require(values.size() == lines.size(), "a column has a value for each row");
   }
@@ -44,7 +45,8 @@ std::vector<double> checked_columns(const CsvTable& table) {
 bool reads_table(const std::string& input) {
   write_file(table_path, input);
   constexpr std::string_view delimiters = ",;|: \t";
-  const CsvOptions chosen{std::string(1, delimiters[input.size() % 6]), input.size() % 12 < 6 ? "." : ","};
+  const CsvOptions chosen{std::string(1, delimiters[input.size() % 6]), input.size() % 12 < 6 ? "." : ",",
+                          "windows-1252", input.size() % 5 < 3, input.size() % 7 / 2};
   succeeds([&] { checked_columns(CsvTable(table_path, chosen)); });
   std::optional<CsvTable> table;
   if (!succeeds([&] { table.emplace(table_path); })) return false;
@@ -58,6 +60,8 @@ Strings csv_seeds() {
       "\xEF\xBB\xBFTitle\r\n# note\r\nt (s);Flow Rate [l]\r\n[s];[l]\r\n1,5;1.234,5\r\n2,5;NA\r\n\r\nEnd\r\n",
       "\"a \"\"b\"\"\",\"c,\nd\",label\n\"1,234.5\",1.5D+03,one\n\u22121,#N/A,\"two\"\n",
       "# t (s) height (m)\n 0  1.0\n 1\t2.0\n",
+      "\"x\" \"y\"\n\"1\" 2 3\n\"2\" 4 5\nEND\n",
+      "Bench\nAverages: 8\n>>>Begin<<<\n#1\t2\n#2\t4\n",
       "Rate,5\nGain,2\nms,V\n1,2\n3,4\n",
       "name|2020|2021\n---|---|---\n1|1'000|2 000\n2|3|4\n",
       "kind\tp\tq\ns\tm/s\tK\na\t1\t5\nb\t2\t6\nc\t3\t7\nd\t4\t8\ne\t90\t1\n",

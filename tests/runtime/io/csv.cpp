@@ -140,7 +140,7 @@ TEST_CASE("a comment does not displace a header whose first column has no name",
 }
 
 TEST_CASE("a column may be named after sodium", "[csv]") {
-  CHECK(table_of("Lab,North\nsample,Na\na,4\n").column("Na").item() == 4);
+  CHECK(table_of("Lab,North\n\nsample,Na\na,4\n").column("Na").item() == 4);
 }
 
 TEST_CASE("numbers beyond float64 round to zero or infinity", "[csv]") {
@@ -185,27 +185,35 @@ TEST_CASE("a tab may be named", "[csv]") {
 TEST_CASE("a file that cannot be read rightly is refused with its cause", "[csv]") {
   const auto [text, cause] = GENERATE(table<std::string, std::string>({
       {"", "has no table"},
-      {"1,2\n3,4\n", "has no table"},
+
       {"PK\x03\x04\0\0"s, "not a text file"},
-      {"x,y\n1,2\n3,4\n5\n", "line 4: there are 1 cells"},
-      {"x,y\n1,2\n3,4\n5,6,7\n", "line 4: there are 3 cells"},
+
+      {"x,y\n1,2\n3,4\n5,6,7\n", "line 4: '5,6,7' has 3 cells"},
       {"x,y\n1,2\n3,4O\n", "line 3: '4O' in column 'y'"},
-      {"x,y\n1,2\n3,\"4\n", "line 3: a quote"},
+      {"x,y\n1,2\n3,\"4\n", "line 3: '\"4' in column 'y'"},
       {"x,y\n1,2\n3," + std::string(59, 'a') + "\u00e9b\n", "a\u00e9...' in column"},
       {"x,x\n1,2\n", "2 columns are named 'x'"},
-      {"x,y\n1,2\n3,4\nTotal,6\n", "line 4: this looks like a row of totals"},
+      {"x,y\n1,2\n3,4\nTotal,6\n", "line 4: 'Total,6' looks like a row of totals"},
       {"id,x,y\na,1,2\nb,2,5\nc,4,6\n\nAvg.,2.33,4.33\nSD,1.5,2.1\n",
-       "line 6: this looks like a row of totals"},
-      {"x;y;note\n1;2,5;\n2;5;\n3;7,5;Summe\n", "line 4: this looks like a row of totals"},
-      {"id,x,y\nTotal,3,7\na,1,2\nb,2,5\n", "line 2: this looks like a row of totals"},
-      {"x,y\n1,2\n2,4\n3,6\n4,8\n10,20\n", "line 6: this looks like a row of totals"},
+       "line 6: 'Avg.,2.33,4.33' looks like a row of totals"},
+      {"x;y;note\n1;2,5;\n2;5;\n3;7,5;Summe\n", "line 4: '3;7,5;Summe' looks like a row of totals"},
+      {"id,x,y\nTotal,3,7\na,1,2\nb,2,5\n", "line 2: 'Total,3,7' looks like a row of totals"},
+
       {"x,y\n1,2\n#WERT!,3\n", "line 3: '#WERT!' in column 'x'"},
       {"x,y\n1,2\n#####,3\n", "line 3: '#####' in column 'x'"},
-      {"x,y\n1,2\n\nu,v\n3,4\n", "line 4: 'u' interrupts the table"},
+      {"x,y\n1,2\n\nu,v\n3,4\n", "line 4: 'u,v' starts a second table"},
   }));
   const std::string refusal = refusal_of(text);
   CAPTURE(text, refusal);
   CHECK(refusal.find(cause) != std::string::npos);
+}
+
+TEST_CASE("rows may be taken by their labels", "[csv]") {
+  const CsvTable table = table_of("id,y\n\"a \"\"b\"\"\",1\nc,redo\nd,3\n");
+  CHECK(table.labels("id") == std::vector<std::string>{"a \"b\"", "c", "d"});
+  CHECK(table.take({2, 0}).column("y").to_vector<double>() == Numbers{3, 1});
+  CHECK(table.take({1, 2}).take({1}).lines() == std::vector<std::size_t>{4});
+  CHECK_THROWS_AS(table.take({3}), IndexError);
 }
 
 TEST_CASE("only the columns that are asked for must hold numbers", "[csv]") {

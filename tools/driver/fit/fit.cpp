@@ -6,10 +6,12 @@
 #include <algorithm>
 #include <chrono>
 #include <numeric>
+#include <set>
 
 #include "jacana/creation.hpp"
 #include "jacana/reduction.hpp"
 #include "tools/driver/fit/charts.hpp"
+#include "tools/driver/fit/selection.hpp"
 #include "tools/driver/fit/uncertainty.hpp"
 #include "tools/driver/language/display.hpp"
 #include "tools/driver/plot/svg.hpp"
@@ -35,7 +37,8 @@ LeastSquaresResult solve(const FitRequest& request, const Model& model, const Pa
   LeastSquaresOptions options{.max_iterations = request.max_iterations,
                               .loss = request.loss,
                               .f_scale = request.f_scale,
-                              .progress = progress_report(request.progress)};
+                              .progress = progress_report(request.progress),
+                              .absolute_sigma = request.absolute_sigma};
   if (!request.bounds.empty()) options.bounds = {asarray(parameters.lower), asarray(parameters.upper)};
   return least_squares([&](const Tensor& x) { return model.residuals(x); }, x0, options);
 }
@@ -70,34 +73,95 @@ double sum_of_squares(const Tensor& residuals) {
 }
 
 std::string picture_of(const std::vector<Chart>& charts, const std::string& destination) {
-  return destination == "-" ? terminal::draw(charts[0]) + "\n\n" + terminal::draw(charts[1])
-                            : svg::draw(charts);
+  if (destination != "-") return svg::draw(charts);
+  std::string text;
+  for (const Chart& chart : charts) text += (text.empty() ? "" : "\n\n") + terminal::draw(chart);
+  return text;
+}
+
+Fit fit_rows(const FitRequest& request, const Model& model, const Parameters& parameters) {
+  const std::size_t rows = model.data().lines.size();
+  if (rows < parameters.names.size()) {
+    throw ValueError(fmt::format("fit: '{}' has {} complete rows, which cannot determine {} parameters.",
+                                 request.path, rows, parameters.names.size()));
+  }
+  Fit fit{.held = parameters.held,
+          .result = solve(request, model, parameters),
+          .confidence = request.confidence,
+          .weighted = model.data().scales.has_value(),
+          .absolute_sigma = request.absolute_sigma,
+          .rows = static_cast<std::int64_t>(rows)};
+  fit.rss = request.loss == "linear" ? 2 * fit.result.cost : sum_of_squares(model.residuals(fit.result.x));
+  add_estimates(fit, parameters);
+  check_effects(fit);
+  assess_uncertainty(fit);
+  return fit;
+}
+
+/// The model, and the formula of --sigma or --weights if there is one.
+std::vector<ProgramPtr> formulas_of(const FitRequest& request) {
+  std::vector<ProgramPtr> formulas = {as_formula(parse_model(make_source("--model", request.model)))};
+  if (const std::optional<std::string>& text = request.sigma ? request.sigma : request.weights)
+    formulas.push_back(
+        as_formula(parse_expression(make_source(request.sigma ? "--sigma" : "--weights", *text))));
+  return formulas;
+}
+
+/// The rows that meet every condition. The names that are used tell which line is the header.
+CsvTable read_table(const FitRequest& request, std::vector<ProgramPtr> formulas) {
+  const std::size_t first_condition = formulas.size();
+  for (const std::string& text : request.where) formulas.push_back(parse_condition(text));
+  std::set<std::string> names(request.by.begin(), request.by.end());
+  for (const ProgramPtr& formula : formulas) {
+    for (const Node* use : value_names(formula->root)) names.insert(use->text);
+  }
+  const ProgramPtr start = parse_settings(make_source("--start", request.start));
+  for (const Node& setting : start->root.children) names.erase(setting.text);
+  CsvTable table(request.path, request.csv, {names.begin(), names.end()});
+  for (const ProgramPtr& condition : std::span(formulas).subspan(first_condition))
+    table = rows_where(condition, table);
+  return table;
 }
 
 }  // namespace
 
-Fit fit_model(const FitRequest& request) {
+Fits fit_model(const FitRequest& request) {
   if (request.plot && request.plot != "-") svg::check_path("--plot", *request.plot);
   // Nearer to 1, rounding would spoil Student's t.
   if (!(request.confidence > 0 && request.confidence <= 0.999999)) {
     throw ValueError(fmt::format("--confidence is {}, but must be between 0 and 0.999999, as 0.95 is.",
                                  request.confidence));
   }
-  const ProgramPtr program = parse_model(make_source("--model", request.model));
-  const CsvTable table(request.path, request.csv);
-  const Parameters parameters = read_parameters(request, *program, table);
-  const Model model(program, parameters.names, read_observations(request, *program, parameters, table));
+  if (request.absolute_sigma && !request.sigma && !request.weights)
+    throw ValueError("--absolute-sigma needs the standard deviations. Give them with --sigma.");
+  const std::vector<ProgramPtr> formulas = formulas_of(request);
+  const CsvTable table = read_table(request, formulas);
+  const Parameters parameters = read_parameters(request, *formulas[0], table);
+  const Titles titles = find_columns(formulas, all_names(parameters), table);
+  if (std::ranges::none_of(value_names(formulas[0]->root),
+                           [&](const Node* use) { return titles.contains(use->text); }))
+    throw ValueError("fit: the model uses no column of the file.");
 
-  Fit fit{.result = solve(request, model, parameters),
-          .confidence = request.confidence,
-          .weighted = model.data().scales.has_value(),
-          .rows = std::ssize(model.data().lines)};
-  fit.rss = request.loss == "linear" ? 2 * fit.result.cost : sum_of_squares(model.residuals(fit.result.x));
-  add_estimates(fit, parameters);
-  check_effects(fit);
-  assess_uncertainty(fit);
-  if (request.plot) fit.picture = picture_of(fit_charts(model, fit.result.x), *request.plot);
-  return fit;
+  Fits fits;
+  std::vector<Chart> charts;
+  for (const auto& [labels, rows] : groups_by(request.by, table)) {
+    Fit& fit = fits.groups.emplace_back();
+    try {
+      const Model model(
+          formulas[0], parameters,
+          read_observations(request, titles, formulas.size() > 1 ? formulas[1] : nullptr, rows));
+      fit = fit_rows(request, model, parameters);
+      if (request.plot) std::ranges::move(fit_charts(model, fit.result.x), std::back_inserter(charts));
+    } catch (const ValueError& error) {
+      // One bad group must not cost the others their fits.
+      if (labels.empty()) throw;
+      fit.failure = error.what();
+    }
+    fit.group = labels;
+    if (request.plot && !labels.empty() && !fit.failure) charts.rbegin()[1].title = name_of_group(fit);
+  }
+  if (!charts.empty()) fits.picture = picture_of(charts, *request.plot);
+  return fits;
 }
 
 }  // namespace jacana::driver

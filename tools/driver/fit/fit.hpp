@@ -19,6 +19,10 @@ struct FitRequest {
   bool progress = false;
   CsvOptions csv;
   std::optional<std::int64_t> max_iterations;
+  std::string fix;  ///< "b1=500"
+  bool absolute_sigma = false;
+  std::vector<std::string> where;  ///< Conditions, which a row must all meet.
+  std::vector<std::string> by;     ///< Columns.
 };
 
 struct Estimate {
@@ -29,22 +33,32 @@ struct Estimate {
 };
 
 struct Fit {
+  std::vector<std::pair<std::string, std::string>> group;  ///< Each column of --by, with its label.
+  std::optional<std::string> failure;  ///< Why a group has no fit. Then nothing else is set.
   std::vector<Estimate> estimates;
+  std::vector<std::pair<std::string, double>> held;
   LeastSquaresResult result;
   double confidence = 0;
   double rss = 0;  ///< With the weights, but without the loss.
   bool weighted = false;
+  bool absolute_sigma = false;
   std::int64_t rows = 0;
   std::int64_t freedom = 0;
   std::vector<std::string> warnings;
-  std::string picture;  ///< What the request's `plot` is to hold.
+};
+
+struct Fits {
+  std::vector<Fit> groups;  ///< Without --by there is one.
+  std::string picture;      ///< What the request's `plot` is to hold.
 };
 
 /// Tells on the standard error which rows it leaves out, and how a long fit is going.
-Fit fit_model(const FitRequest& request);
+Fits fit_model(const FitRequest& request);
 
-std::string as_table(const Fit& fit);
+/// As "sample = B".
+std::string name_of_group(const Fit& fit);
+std::string as_table(const Fits& fits);
 /// A number that is not finite becomes null.
-std::string as_json(const Fit& fit);
+std::string as_json(const Fits& fits);
 
 }  // namespace jacana::driver

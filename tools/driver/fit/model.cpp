@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
+#include "jacana/manipulation.hpp"
 #include "tools/driver/language/display.hpp"
 
 namespace jacana::driver {
@@ -30,8 +32,9 @@ void Model::check_finite(const Tensor& x, const std::string& path) const {
 
 Tensor Model::side(std::size_t which, const Tensor& x, Names names) const {
   const std::int64_t rows = names.begin()->second.get<Tensor>()->size();
-  for (std::int64_t i = 0; i < std::ssize(parameters_); ++i) names[parameters_[i]] = x[i];
-  return for_each_row(program_, program_->root.children[which], std::move(names), rows);
+  for (std::int64_t i = 0; i < std::ssize(parameters_.names); ++i) names[parameters_.names[i]] = x[i];
+  for (const auto& [name, value] : parameters_.held) names[name] = full({}, value, {.dtype = float64});
+  return astype(for_each_row(program_, program_->root.children[which], std::move(names), rows), float64);
 }
 
 }  // namespace jacana::driver

@@ -7,7 +7,7 @@ namespace jacana::driver {
 /// The two sides of "left ~ right", as functions of the parameters.
 class Model {
  public:
-  Model(ProgramPtr program, std::vector<std::string> parameters, Observations data)
+  Model(ProgramPtr program, Parameters parameters, Observations data)
       : program_(std::move(program)), parameters_(std::move(parameters)), data_(std::move(data)) {}
 
   const Program& program() const { return *program_; }
@@ -27,7 +27,7 @@ class Model {
   Tensor side(std::size_t which, const Tensor& x, Names names) const;
 
   ProgramPtr program_;
-  std::vector<std::string> parameters_;
+  Parameters parameters_;
   Observations data_;
 };
 

@@ -4,13 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <set>
 
 #include "jacana/creation.hpp"
-#include "jacana/elementwise.hpp"
-#include "jacana/manipulation.hpp"
 #include "tools/driver/language/display.hpp"
-#include "tools/driver/language/evaluator.hpp"
 
 namespace jacana::driver {
 namespace {
@@ -18,37 +14,12 @@ namespace {
 /// Gathers columns on the host, where rows are cheap to drop.
 class Gatherer {
  public:
-  Gatherer(const CsvTable& table, std::string path)
-      : table_(table), path_(std::move(path)), lines_(table.lines()) {}
-
-  void add_columns(const Program& program, const std::vector<std::string>& parameters) {
-    for (const Node* use : value_names(program.root)) {
-      const std::string& name = use->text;
-      if (std::ranges::count(parameters, name) > 0 || titles_.contains(name)) continue;
-      if (is_constant(name)) {
-        constants_.insert(name);
-        continue;
-      }
-      const std::optional<std::string> title = table_.find(name);
-      if (!title) refuse_name(program, *use, !parameters.empty());
-      if (*title != name)
-        print_problem(fmt::format("jacana: '{}' is the column '{}'.", name, printable(*title)));
-      titles_[name] = *title;
-      const std::vector<double>& values = columns_[name] = table_.column(*title).to_vector<double>();
+  Gatherer(const CsvTable& table, std::string path, Titles titles)
+      : path_(std::move(path)), lines_(table.lines()), titles_(std::move(titles)) {
+    for (const auto& [name, title] : titles_) {
+      const std::vector<double>& values = columns_[name] = table.column(title).to_vector<double>();
       if (std::ranges::all_of(values, [](double value) { return std::isnan(value); }))
-        throw ValueError(fmt::format("fit: the column '{}' of '{}' is empty.", *title, path_));
-    }
-    if (columns_.empty()) throw ValueError("fit: the model uses no column of the file.");
-  }
-
-  /// Any other name would have found its column, as `e` finds "E (V)".
-  void point_out_constants() const {
-    for (const std::string& name : constants_) {
-      const std::optional<std::string> title = only_match(name);
-      if (!title || std::ranges::any_of(titles_, [&](const auto& used) { return used.second == *title; }))
-        continue;
-      print_problem(
-          fmt::format("jacana: '{}' is the constant. For the column, write `{}`.", name, printable(*title)));
+        throw ValueError(fmt::format("fit: the column '{}' of '{}' is empty.", title, path_));
     }
   }
 
@@ -80,33 +51,6 @@ class Gatherer {
   }
 
  private:
-  /// Only a column of its very name hides one.
-  bool is_constant(const std::string& name) const {
-    const auto builtin = builtin_names().find(name);
-    return builtin != builtin_names().end() && !builtin->second.object() && !builtin->second.open() &&
-           std::ranges::count(table_.names(), name) == 0;
-  }
-
-  std::optional<std::string> only_match(const std::string& name) const {
-    try {
-      return table_.find(name);
-    } catch (const ValueError&) {
-      return std::nullopt;
-    }
-  }
-
-  [[noreturn]] void refuse_name(const Program& program, const Node& use, bool may_be_parameter) const {
-    const tools::Values listed(table_.names().begin(), table_.names().end());
-    throw ScriptError(
-        *program.source, use.offset,
-        fmt::format("'{}' is {}.{} The columns are {}; write a name with spaces or signs as `a name`. The "
-                    "rows under these names start at line {}.",
-                    use.text,
-                    may_be_parameter ? "neither a column nor a parameter in --start" : "not a column",
-                    suggestion(use.text, table_.names()), represent(list_of(listed)),
-                    lines_.empty() ? 0 : lines_.front()));
-  }
-
   void drop_rows(std::string_view reason, const std::function<bool(std::size_t)>& is_unusable) {
     std::vector<std::size_t> kept;
     std::size_t first_line = 0;
@@ -129,42 +73,21 @@ class Gatherer {
     if (!scales_.empty()) shorten(scales_);
   }
 
-  const CsvTable& table_;
   std::string path_;
   std::vector<std::size_t> lines_;
-  std::map<std::string, std::string> titles_;
-  std::set<std::string> constants_;
+  Titles titles_;
   std::map<std::string, std::vector<double>> columns_;
   std::vector<double> scales_;
 };
 
-ProgramPtr weighting_of(const FitRequest& request) {
-  if (request.sigma) return parse_expression(make_source("--sigma", *request.sigma));
-  return request.weights ? parse_expression(make_source("--weights", *request.weights)) : nullptr;
-}
-
 }  // namespace
 
-Observations read_observations(const FitRequest& request, const Program& model, const Parameters& parameters,
+Observations read_observations(const FitRequest& request, const Titles& titles, const ProgramPtr& weighting,
                                const CsvTable& table) {
-  const ProgramPtr weighting = weighting_of(request);
-  Gatherer gatherer(table, request.path);
-  gatherer.add_columns(model, parameters.names);
-  if (weighting) gatherer.add_columns(*weighting, {});
-  gatherer.point_out_constants();
+  Gatherer gatherer(table, request.path, titles);
   gatherer.drop_incomplete_rows();
   if (weighting) gatherer.weigh(weighting, request.sigma.has_value());
-  Observations observations = gatherer.result();
-  if (observations.lines.size() >= parameters.names.size()) return observations;
-  throw ValueError(fmt::format("fit: '{}' has {} complete rows, which cannot determine {} parameters.",
-                               request.path, observations.lines.size(), parameters.names.size()));
-}
-
-Tensor for_each_row(const ProgramPtr& program, const Node& expression, Names names, std::int64_t rows) {
-  const std::optional<Tensor> value = Evaluator(program, names).evaluate(expression).to_tensor();
-  if (!value || is_complex(value->dtype()) || (value->ndim() > 0 && value->shape() != Shape{rows}))
-    throw ScriptError(*program->source, expression.offset, "this must give one real number for each row.");
-  return broadcast_to(astype(*value, float64), {rows});
+  return gatherer.result();
 }
 
 }  // namespace jacana::driver

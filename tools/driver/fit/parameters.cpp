@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "tools/driver/fit/formula.hpp"
 #include "tools/driver/language/evaluator.hpp"
 #include "tools/table/argument.hpp"
 
@@ -13,16 +14,6 @@ namespace jacana::driver {
 namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
-
-void collect_values(const Node& node, std::vector<const Node*>& names) {
-  if (node.kind == Node::Kind::name) names.push_back(&node);
-  for (const Node& child : node.children) {
-    const bool leads = &child == node.children.data() &&
-                       (node.kind == Node::Kind::call || node.kind == Node::Kind::attribute);
-    if (!leads || child.kind != Node::Kind::name || !builtin_names().contains(child.text))
-      collect_values(child, names);
-  }
-}
 
 [[noreturn]] void refuse(const Program& program, const Node& setting, std::string_view problem) {
   throw ScriptError(*program.source, setting.offset, fmt::format("'{}' {}.", setting.text, problem));
@@ -39,6 +30,7 @@ void read_bounds(const std::string& text, Parameters& parameters) {
   std::vector<bool> given(parameters.names.size());
   for (const Node& setting : program->root.children) {
     const std::size_t i = std::ranges::find(parameters.names, setting.text) - parameters.names.begin();
+    if (i == given.size() && std::ranges::count(all_names(parameters), setting.text) > 0) continue;
     if (i == given.size()) refuse(*program, setting, "is not a parameter in --start");
     if (given[i]) refuse(*program, setting, "is given twice");
     given[i] = true;
@@ -52,28 +44,43 @@ void read_bounds(const std::string& text, Parameters& parameters) {
   }
 }
 
-}  // namespace
-
-std::vector<const Node*> value_names(const Node& root) {
-  std::vector<const Node*> names;
-  collect_values(root, names);
-  return names;
-}
-
-Parameters read_parameters(const FitRequest& request, const Program& model, const CsvTable& table) {
-  const ProgramPtr program = parse_settings(make_source("--start", request.start));
+std::vector<std::pair<std::string, double>> read_values(const std::string& option, const std::string& text,
+                                                        const Program& model, const CsvTable& table) {
+  const ProgramPtr program = parse_settings(make_source(option, text));
   const std::vector<const Node*> used = value_names(model.root);
-  Parameters parameters;
+  std::vector<std::pair<std::string, double>> values;
   for (const Node& setting : program->root.children) {
-    if (std::ranges::count(parameters.names, setting.text) > 0) refuse(*program, setting, "is given twice");
+    if (std::ranges::count(values, setting.text, &std::pair<std::string, double>::first) > 0)
+      refuse(*program, setting, "is given twice");
     if (std::ranges::count(table.names(), setting.text) > 0)
       refuse(*program, setting, "is a column of the file too. Rename the parameter");
     if (std::ranges::count(used, setting.text, &Node::text) == 0)
       refuse(*program, setting, "is not in the model. Remove it");
-    parameters.names.push_back(setting.text);
-    parameters.start.push_back(number_in(program, setting, 0).value_or(infinity));
-    if (!std::isfinite(parameters.start.back())) refuse(*program, setting, "must start at a finite number");
+    values.emplace_back(setting.text, number_in(program, setting, 0).value_or(infinity));
+    if (!std::isfinite(values.back().second)) refuse(*program, setting, "must be a finite number");
   }
+  return values;
+}
+
+}  // namespace
+
+std::vector<std::string> all_names(const Parameters& parameters) {
+  std::vector<std::string> names = parameters.names;
+  for (const auto& [name, value] : parameters.held) names.push_back(name);
+  return names;
+}
+
+Parameters read_parameters(const FitRequest& request, const Program& model, const CsvTable& table) {
+  Parameters parameters;
+  if (!request.fix.empty()) parameters.held = read_values("--fix", request.fix, model, table);
+  const std::vector<std::string> held = all_names(parameters);
+  for (const auto& [name, start] : read_values("--start", request.start, model, table)) {
+    if (std::ranges::count(held, name) > 0) continue;
+    parameters.names.push_back(name);
+    parameters.start.push_back(start);
+  }
+  if (parameters.names.empty())
+    throw ValueError("fit: --fix holds every parameter. Leave at least one to fit.");
   parameters.lower.assign(parameters.names.size(), -infinity);
   parameters.upper.assign(parameters.names.size(), infinity);
   if (!request.bounds.empty()) read_bounds(request.bounds, parameters);

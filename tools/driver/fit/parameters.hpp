@@ -10,12 +10,13 @@ struct Parameters {
   std::vector<double> start;
   std::vector<double> lower;
   std::vector<double> upper;
+  std::vector<std::pair<std::string, double>> held;  ///< These are not among the names.
 };
 
-/// From --start and --bounds. Each must be in the model, and none may have the very name of a column.
+/// From --start, --fix and --bounds. Each must be in the model, and none may have the very name of a column.
 Parameters read_parameters(const FitRequest& request, const Program& model, const CsvTable& table);
 
-/// The names that stand for values. Functions and namespaces are left out, so a column may be called "max".
-std::vector<const Node*> value_names(const Node& root);
+/// Those that are fitted, and those that are held.
+std::vector<std::string> all_names(const Parameters& parameters);
 
 }  // namespace jacana::driver

@@ -38,6 +38,14 @@ double student_factor(double probability, std::int64_t freedom) {
   return std::sqrt(freedom) * std::tan(angle);
 }
 
+/// The same for a normal distribution.
+double normal_factor(double probability) {
+  double z = 0;
+  for (double step = 1; step > 1e-9 * z; z += step)
+    step = (probability - std::erf(z)) * std::exp(z * z) / (2 * std::numbers::inv_sqrtpi);
+  return std::numbers::sqrt2 * z;
+}
+
 using Group = std::vector<std::size_t>;
 
 /// The ways to move the parameters, each in the unit that gives it the same effect on the residuals.
@@ -134,7 +142,8 @@ std::int64_t warn_of_trades(Fit& fit) {
 
 void assess_uncertainty(Fit& fit) {
   fit.freedom = fit.rows - std::ssize(fit.estimates) + warn_of_trades(fit);
-  const double factor = student_factor(fit.confidence, fit.freedom);
+  const double factor =
+      fit.absolute_sigma ? normal_factor(fit.confidence) : student_factor(fit.confidence, fit.freedom);
   for (Estimate& estimate : fit.estimates) estimate.margin = factor * estimate.standard_error;
 }
 

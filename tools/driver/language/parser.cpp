@@ -173,7 +173,9 @@ ProgramPtr parse_keywords(const SourcePtr& source, void (*read_value)(Expression
   Node settings = in.node(Kind::tuple);
   while (settings.children.empty() || !in.sees(Token::Kind::end)) {
     Node setting = in.node(Kind::keyword);
-    if (!in.sees(Token::Kind::name)) in.expected("name=value, with a point for decimals");
+    const std::string_view word = in.peek().text;
+    if (!in.sees(Token::Kind::name) && word != "True" && word != "False" && word != "None")
+      in.expected("name=value, with a point for decimals");
     setting.text = in.take().text;
     in.expect("=");
     read_value(in, setting);

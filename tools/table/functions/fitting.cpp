@@ -16,13 +16,14 @@ std::optional<Bounds> bounds_in(const Argument& argument) {
 
 Value solve(const Callable& residuals, const Tensor& x0, const Values& args, const Argument& bounds,
             const std::string& loss, bool sparse, std::optional<std::int64_t> max_iterations, double f_scale,
-            bool distributed) {
+            bool distributed, bool absolute_sigma) {
   const LeastSquaresOptions options{.max_iterations = max_iterations,
                                     .bounds = bounds_in(bounds),
                                     .loss = loss,
                                     .f_scale = f_scale,
                                     .sparse = sparse,
-                                    .distributed = distributed};
+                                    .distributed = distributed,
+                                    .absolute_sigma = absolute_sigma};
   const auto flat = [&](const Tensor& x) {
     Values arguments = {x};
     arguments.insert(arguments.end(), args.begin(), args.end());
@@ -32,17 +33,22 @@ Value solve(const Callable& residuals, const Tensor& x0, const Values& args, con
   const LeastSquaresResult result = least_squares(flat, x0, options);
   const Value jacobian =
       result.sparse_jacobian ? make_instance<SparseMatrix>(*result.sparse_jacobian) : result.jacobian;
-  return record_of("LeastSquaresResult", {{"x", result.x},
-                                          {"cost", result.cost},
-                                          {"jacobian", jacobian},
-                                          {"stderr", result.standard_errors},
-                                          {"iterations", result.iterations},
-                                          {"converged", result.converged},
-                                          {"message", result.message}});
+  return record_of("LeastSquaresResult",
+                   {{"x", result.x},
+                    {"cost", result.recorded_cost ? Value(*result.recorded_cost) : Value(result.cost)},
+                    {"jacobian", jacobian},
+                    {"stderr", result.standard_errors},
+                    {"iterations", result.iterations},
+                    {"converged", result.converged},
+                    {"message", result.message}});
 }
 
+using Text = std::optional<std::string>;
+
 Value load_columns(const Value& path, const std::optional<std::vector<std::string>>& columns,
-                   const CsvOptions& options) {
+                   const Text& delimiter, const Text& decimal, const Text& encoding,
+                   std::optional<bool> header, std::optional<std::int64_t> skip, const Text& sheet) {
+  const CsvOptions options{delimiter, decimal, encoding, header, skip, sheet};
   std::vector<Named> entries;
   for (const auto& [name, values] : load_csv(path_in({&path, "load_csv", "path"}), columns, options)) {
     entries.push_back({name, values});
@@ -55,10 +61,11 @@ Value load_columns(const Value& path, const std::optional<std::vector<std::strin
 Entries fitting_functions() {
   return {
       {"least_squares(residuals, x0, args=(), bounds=None, loss='linear', sparse=False, "
-       "max_iterations=None, *, f_scale=1.0, distributed=False)",
+       "max_iterations=None, *, f_scale=1.0, distributed=False, absolute_sigma=False)",
        solve, "Minimises half the sum of squares of residuals(x, *args), by Levenberg-Marquardt."},
-      {"load_csv(path, *, columns=None, delimiter=None, decimal=None)", load_columns,
-       "A dict of float64 columns. Empty cells are NaN."},
+      {"load_csv(path, *, columns=None, delimiter=None, decimal=None, encoding=None, header=None, "
+       "skip=None, sheet=None)",
+       load_columns, "A dict of float64 columns from a text file or an .xlsx workbook. Empty cells are NaN."},
   };
 }
 
