@@ -284,6 +284,7 @@ void Evaluator::assign(const Node& target, const Value& value) {
   const std::vector<Node>& parts = target.children;
   Names& scope = locals_ ? *locals_ : globals_;
   if (target.kind == Kind::name) {
+    if (!locals_) note_global_write(target.text);
     scope[target.text] = value;
     borrowed_.erase(target.text);
   } else if (target.kind == Kind::attribute) {
@@ -303,6 +304,7 @@ void Evaluator::assign(const Node& target, const Value& value) {
                       "write {0} = {0} first to work on a copy.",
                       base->text));
     }
+    if (named != scope.end() && !locals_) note_global_write(base->text);
     if (named != scope.end()) return set_inner_item(named->second, path, value);
     Value object = evaluate(*base);
     set_inner_item(object, path, value);

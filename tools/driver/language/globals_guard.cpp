@@ -10,12 +10,16 @@ namespace {
 
 using tools::Value;
 
-/// Tensors and containers are compared by identity. One that a guard holds is copied before it is changed.
-bool is_same(const Value& a, const Value& b) {
-  if (a.get<Tensor>() && b.get<Tensor>()) return &a.get<Tensor>()->internal() == &b.get<Tensor>()->internal();
-  const auto* container = a.get<tools::ContainerPtr>();
-  if (!container) return a.same_as(b);
-  return b.get<tools::ContainerPtr>() && *container == *b.get<tools::ContainerPtr>();
+/// How often each global that some trace has read was assigned to. A guard keeps this count and not the
+/// value, which may refer back to the compiled function.
+std::map<std::string, std::uint64_t>& write_counts() {
+  static std::map<std::string, std::uint64_t> counts;
+  return counts;
+}
+
+Value number_in(const Names& globals, const std::string& name) {
+  const auto found = globals.find(name);
+  return found != globals.end() && found->second.is_number() ? found->second : Value();
 }
 
 /// A function cannot change a global, and the locals that it has kept never change.
@@ -31,10 +35,10 @@ class GlobalsGuard final : public tools::Guard {
   }
 
   Status check() const override {
-    for (const auto& [globals, name, value] : reads_) {
-      const auto found = globals->find(name);
-      if (found == globals->end() ? !value : value && is_same(*value, found->second)) continue;
-      return value && value->is_number() ? Status::differs : Status::expired;
+    for (const Read& read : reads_) {
+      if (*read.writes == read.writes_seen) continue;
+      if (read.number.is_none()) return Status::expired;
+      if (!read.number.same_as(number_in(*read.globals, read.name))) return Status::differs;
     }
     for (const Read& read : reads_) note(*read.globals, read.name);
     return Status::holds;
@@ -43,9 +47,8 @@ class GlobalsGuard final : public tools::Guard {
   static void note(const Names& globals, const std::string& name) {
     for (GlobalsGuard* guard = innermost; guard != nullptr; guard = guard->outer_) {
       if (std::ranges::count(guard->reads_, name, &Read::name) > 0) continue;
-      const auto found = globals.find(name);
-      guard->reads_.push_back({&globals, name, std::nullopt});
-      if (found != globals.end()) guard->reads_.back().value = found->second;
+      const std::uint64_t& writes = write_counts()[name];
+      guard->reads_.push_back({&globals, name, &writes, writes, number_in(globals, name)});
     }
   }
 
@@ -53,7 +56,9 @@ class GlobalsGuard final : public tools::Guard {
   struct Read {
     const Names* globals;
     std::string name;
-    std::optional<Value> value;
+    const std::uint64_t* writes;
+    std::uint64_t writes_seen;
+    Value number;  ///< None unless it was one.
   };
 
   static inline thread_local GlobalsGuard* innermost = nullptr;
@@ -71,5 +76,9 @@ void install_guards() {
 }
 
 void note_global_read(const Names& globals, const std::string& name) { GlobalsGuard::note(globals, name); }
+
+void note_global_write(const std::string& name) {
+  if (const auto found = write_counts().find(name); found != write_counts().end()) ++found->second;
+}
 
 }  // namespace jacana::driver
