@@ -78,7 +78,7 @@ la.eigh(x[:, 1:], "U").eigenvectors ** 2; la.cholesky(x[:, 1:] + 3 * np.eye(3));
 la.svd(x, compute_uv=False); la.lstsq(x.T, T)[0]; la.lstsq(C.T, x.T)[1]; np.exp(x).sum(); x.mean(axis=0)
 x.reshape(2, 6); x.reshape(-1); x.transpose(1, 0); x.flatten(); x[0].dot(T); x[0].T @ T
 x.astype(float).copy(); x.clip(max=0.5); (1j * x).conj().imag; x.max(1)
-la.solve(a=C[:, 1:], b=x); np.moveaxis(x, source=0, destination=1); np.ones(4, x.dtype) * x"""
+la.solve(a=C[:, 1:], b=x); np.moveaxis(x, source=0, destination=1)"""
 EXPRESSIONS = [f"{name}(x)" for name in UNARY.split()] + [f"{name}(x, C)" for name in BINARY.split()]
 EXPRESSIONS += OTHERS.replace("\n", "; ").split("; ")
 
@@ -102,6 +102,11 @@ def test_value_and_slope_are_numpys(expression):
     for value, slope, true, high, low in zip(values, slopes, wanted, ahead, behind, strict=True):
         np.testing.assert_allclose(value, true, rtol=1e-11, atol=1e-13)
         np.testing.assert_allclose(slope, (high * 1.0 - low * 1.0) / (2 * step), rtol=1e-6, atol=1e-7)
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.4.0", reason="NumPy cannot ask for the dtype")
+def test_numpy_takes_a_tensors_dtype():
+    assert np.ones(2, jc.ones(1, jc.float32).dtype).dtype == np.float32
 
 
 def by_tape(f):
