@@ -167,6 +167,7 @@ class HeaderFinder {
     if (Census(rows_[i]).numbers > 0 || is_setting(rows_[i]) || is_rule(rows_[i])) return std::nullopt;
     Candidate found = candidate(i);
     const std::size_t size = found.names.size();
+    if (size == 0) return std::nullopt;
     // Between spaces, only their count tells which column a name belongs to.
     if (delimiter_ == ' ' && (size > std::max(width_, pattern_.reach()) || size + 1 < pattern_.reach()))
       return std::nullopt;
@@ -210,7 +211,8 @@ class HeaderFinder {
         const bool is_preamble =
             has_number && !pattern_.is_data(rows_[row]) && (past_marker || is_setting(rows_[row]));
         if (!stack.empty() || is_preamble) break;
-        past_marker = past_marker || (!has_number && !starts_data(rows_[row]));
+        past_marker = past_marker || (!has_number && !starts_data(rows_[row]) &&
+                                      (rows_[row].width() == 1 || delimiter_ == ' '));
       }
     }
     std::ranges::reverse(stack);

@@ -96,10 +96,12 @@ Pattern::Pattern(std::span<const Row> sample) {
     if (total >= heaviest) std::tie(heaviest, anchor_, columns_) = std::tie(total, start, columns);
     previous = std::move(columns);
   }
-  // A comment may look like the rows that follow it.
+  if (columns_.empty()) return;
+  // A comment or a setting may look like the rows that follow it.
   const auto rest = sample.subspan(anchor_);
-  const auto plain =
-      std::ranges::find_if(rest, [&](const Row& row) { return !is_hashed(row) && is_usual(row); });
+  const auto plain = std::ranges::find_if(rest, [&](const Row& row) {
+    return !is_setting(row) && is_usual(row) && (!is_hashed(row) || has_numbered_label(row));
+  });
   if (plain != rest.end()) anchor_ += plain - rest.begin();
 }
 

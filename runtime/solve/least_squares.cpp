@@ -24,6 +24,7 @@ class Solver {
         scale_(slopes().norms()),
         peak_influences_(slopes().influences()),
         stopped_short_(Flags::Zero(start_.size())),
+        moved_bounds_(stopped_short_),
         radius_(length(point_.x) > 0 ? length(point_.x) : point_.typical_norm) {}
 
   LeastSquaresResult run(const LeastSquaresOptions& options) {
@@ -50,6 +51,8 @@ class Solver {
                                        "minimum there; try another start",
                                        point_.x[j]));
     }
+    if ((moved_bounds_ && point_.held).any())
+      return result(true, "converged next to a bound, on which the model has no value or no slope");
     const bool singular = model().rank() < point_.x.size() - point_.held.count();
     return result(
         true, singular ? "converged, but the Jacobian is singular: the data do not determine every unknown"
@@ -139,6 +142,7 @@ class Solver {
       const Flags pressing =
           near && model().gauss_newton_step().array().abs() > (target - point_.x).array().abs();
       if (!pressing.any()) return false;
+      moved_bounds_ = moved_bounds_ || pressing;
       bounds.lower = (pressing && gradient.array() > 0).select(point_.x, bounds.lower);
       bounds.upper = (pressing && gradient.array() < 0).select(point_.x, bounds.upper);
       trial = problem_.at(point_.x);
@@ -257,6 +261,7 @@ class Solver {
   Vector scale_;  ///< The largest norm that each column has had, which makes the steps independent of units.
   Vector peak_influences_;
   Flags stopped_short_;  ///< The unknowns that have been kept from landing on a bound.
+  Flags moved_bounds_;
   double radius_;
   double damping_ = 0;
 };
