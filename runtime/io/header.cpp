@@ -231,7 +231,12 @@ class HeaderFinder {
     for (const Candidate& line : stack) {
       below_names = below_names || (!ranks.empty() && is_units(rows_[line.row]));
       const std::ptrdiff_t filled = std::ssize(line.names) - std::ranges::count(line.names, "");
-      ranks.emplace_back(line.matches - (below_names ? 1 : 0), below_names ? 0 : filled);
+      // A spreadsheet has put a comment in quotes.
+      const auto is_comment = [](const std::string& name) {
+        return name.starts_with("# ") && !name.starts_with("# of");
+      };
+      const bool is_unlikely = below_names || std::ranges::any_of(line.names, is_comment);
+      ranks.emplace_back(line.matches - (below_names ? 1 : 0), is_unlikely ? 0 : filled);
     }
     const auto best = std::ranges::max_element(ranks);
     const auto rival = std::find(best + 1, ranks.end(), *best);

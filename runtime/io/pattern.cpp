@@ -99,6 +99,8 @@ Pattern::Pattern(std::span<const Row> sample) {
   if (columns_.empty()) return;
   // A comment or a setting may look like the rows that follow it.
   const auto rest = sample.subspan(anchor_);
+  is_all_hashed_ = std::ranges::none_of(
+      rest, [&](const Row& row) { return !is_hashed(row) && !is_setting(row) && is_usual(row); });
   const auto plain = std::ranges::find_if(rest, [&](const Row& row) {
     return !is_setting(row) && is_usual(row) && (!is_hashed(row) || has_numbered_label(row));
   });
@@ -116,8 +118,9 @@ bool Pattern::is_usual(const Row& row) const { return numeric_columns(row) == co
 
 bool Pattern::has_numbered_label(const Row& row) const {
   const bool has_readings = census(row).numbers > 0 || census(row).texts < 2;
-  return starts_with_label() && row[0].starts_with('#') && is_number(trim(row[0].substr(1))) &&
-         row.cells.size() > 1 && has_readings;
+  return starts_with_label() && row[0].starts_with('#') &&
+         is_number(is_all_hashed_ ? trim(row[0].substr(1)) : row[0].substr(1)) && row.cells.size() > 1 &&
+         has_readings;
 }
 
 bool Pattern::is_data(const Row& row) const {

@@ -55,6 +55,7 @@ class Pattern {
   std::vector<std::size_t> columns_;
   std::size_t anchor_ = 0;
   double score_ = 0;
+  bool is_all_hashed_ = false;  ///< Then even "# 1" is a label.
 };
 
 }  // namespace jacana::io

@@ -71,6 +71,8 @@ LAYOUTS = {
     "hashes as labels": "id,x,y\n" + rows("#{i},{x},{y}"),
     "some hashes as labels": "id,x,y\n" + rows("#{i},{x},{y}", 0, 2) + rows("s{i},{x},{y}", 2),
     "spaced hashes as labels": "id,x,y\n" + rows("# {i},{x},{y}"),
+    "a comment of numbers": "id,x,y\n# 1,2\n" + rows("s{i},{x},{y}"),
+    "a quoted comment": '"# Made today","by Bob"\nx,y\n' + rows("{x},{y}"),
     "hashed wells": "id,x,y\n" + rows("#A{i},{x},{y}"),
     "ditto marks": "id,x,y\n" + rows("a,{x},{y}", 0, 1) + rows('",{x},{y}', 1),
     "inches": "id,x,y\n" + rows('{i}" tube,{x},{y}'),
