@@ -204,7 +204,7 @@ class Workbook {
         fmt::format("{}-{:02}-{:02}", static_cast<int>(day.year()), static_cast<unsigned>(day.month()),
                     static_cast<unsigned>(day.day()));
     std::string clock = fmt::format("{:02}:{:02}:{:02}", time.hours().count(), time.minutes().count(),
-                                          time.seconds().count());
+                                    time.seconds().count());
     if (days < 1) return clock;
     return days == std::floor(days) ? date : date + " " + clock;
   }
