@@ -88,6 +88,7 @@ std::string_view pattern_on_floats(Op op) {
     case Op::div: return "{0} / {1}";
     case Op::sqrt: return "sqrt({0})";
     case Op::fma: return "fma({0}, {1}, {2})";
+    case Op::fma_or_zero: return "(({0} == 0) | ({1} == 0)) & ({0} * {1} != 0) ? {2} : fma({0}, {1}, {2})";
     case Op::mul_or_zero: return "({0} == 0) | ({1} == 0) ? 0 : {0} * {1}";
     case Op::floor: return "floor({0})";
     case Op::ceil: return "ceil({0})";

@@ -10,6 +10,7 @@
 #include "jit/exec/kernel_cache.hpp"
 #include "jit/exec/memory.hpp"
 #include "jit/exec/parallel.hpp"
+#include "jit/exec/product_zeros.hpp"
 
 namespace jacana::exec {
 namespace {
@@ -41,10 +42,12 @@ Action action_for(const passes::ProductStep& step, ir::Device device) {
                               .depth = step.depth,
                               .a = layout(step.a, row + 1),
                               .b = layout(step.b, row)};
-  return [product, step, &gpu = cuda::Gpu::get(device)](void* const* slots) {
+  const Action mend = step.derivative ? action_for(launch_letting_zeros_win(step), device) : nullptr;
+  return [product, step, mend, &gpu = cuda::Gpu::get(device)](void* const* slots) {
     counters.kernel_launches.fetch_add(1, std::memory_order_relaxed);
     multiply(gpu, product, step.a.start(slots, product.dtype), step.b.start(slots, product.dtype),
              slots[step.result]);
+    if (mend) mend(slots);
   };
 }
 

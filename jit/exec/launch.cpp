@@ -80,7 +80,8 @@ class ProductLaunch {
                  .columns = step.type.shape.back(),
                  .depth = step.depth,
                  .a = operand_of(step.a.strides),
-                 .b = operand_of(step.b.strides)} {}
+                 .b = operand_of(step.b.strides),
+                 .derivative = step.derivative} {}
 
   double cycles() const { return step_.cycles; }
   bool interpreted() const { return interpreted_->load(std::memory_order_relaxed); }

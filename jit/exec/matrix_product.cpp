@@ -8,6 +8,7 @@
 #include "jit/exec/parallel.hpp"
 #include "jit/exec/per_thread.hpp"
 #include "jit/exec/product_kernels.hpp"
+#include "jit/exec/product_zeros.hpp"
 #include "jit/exec/reserve.hpp"
 #include "jit/exec/settings.hpp"
 
@@ -203,6 +204,9 @@ class Multiplication {
           kernels_.dots(columns, rows, block, 1, b.count, start > first);
         }
       }
+      if (!product_.derivative) continue;
+      let_zeros_win(product_.dtype, part(a, row, block_rows_, first, last - first),
+                    part(b, column, block_columns_, first, last - first), block, b.count);
     }
   }
 

@@ -25,6 +25,8 @@ struct MatrixProduct {
   std::int64_t depth = 0;
   Operand a;
   Operand b;
+  /// As in `ir::Contract`.
+  bool derivative = false;
 };
 
 /// The start of a product, computed on the caller's thread. The axis is a batch axis or, after those, the

@@ -42,6 +42,8 @@ inline constexpr std::string_view cast_name = "astype";
 
 /// a * b, but zero if either factor is zero, whatever the other. Known zeros and ones fold away.
 Scalar derivative_product(Scalar a, Scalar b);
+/// `total` plus such a product, rounded once.
+Scalar add_derivative_product(Scalar total, Scalar a, Scalar b);
 /// a + b with the sign of a zero left open, so that known zeros fold away.
 Scalar derivative_sum(Scalar a, Scalar b);
 

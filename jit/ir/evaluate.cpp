@@ -72,6 +72,7 @@ std::uint64_t on_floats(Op op, Type type, T a, T b, T c) {
     case Op::sqrt: return to_bits(std::sqrt(a));
     case Op::fma: return to_bits(std::fma(a, b, c));
     case Op::mul_or_zero: return a == 0 || b == 0 ? 0 : to_bits(a * b);
+    case Op::fma_or_zero: return to_bits((a == 0 || b == 0) && std::isnan(a * b) ? c : std::fma(a, b, c));
     case Op::floor: return to_bits(std::floor(a));
     case Op::ceil: return to_bits(std::ceil(a));
     case Op::trunc: return to_bits(std::trunc(a));

@@ -113,6 +113,7 @@ struct Cumulative {
 
 /// (batch..., m, k) times (batch..., k, n), in a real dtype of at least 32 bits.
 struct Contract {
+  /// A factor is a derivative, so a term with a zero factor is zero, whatever the other.
   bool derivative = false;
 };
 

@@ -54,6 +54,7 @@ enum class Op : std::uint8_t {
   sqrt,
   fma,          ///< a * b + c.
   mul_or_zero,  ///< +0 if either factor is zero, else a * b.
+  fma_or_zero,  ///< c where a zero meets an infinity or NaN in a * b, else `fma`.
   floor,
   ceil,
   trunc,

@@ -43,7 +43,7 @@ std::string_view to_string(Op op) {
   constexpr std::array names = {
       "constant", "argument", "range_begin", "range_end", "lane", "splat", "to_index",
       "add", "sub", "mul", "min", "max",
-      "div", "sqrt", "fma", "mul_or_zero", "floor", "ceil", "trunc", "round", "round_f16",
+      "div", "sqrt", "fma", "mul_or_zero", "fma_or_zero", "floor", "ceil", "trunc", "round", "round_f16",
       "div_signed", "div_unsigned", "rem_signed", "rem_unsigned", "mul_high_unsigned",
       "shift_left", "shift_right_logical", "shift_right_arithmetic",
       "and", "or", "xor",

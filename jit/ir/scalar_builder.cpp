@@ -145,7 +145,7 @@ Scalar ScalarBuilder::emit(Op op, Type type, Scalar a, Scalar b, Scalar c, std::
   if (op == Op::bitcast && state_->kernel.instructions[a.id].op == Op::bitcast) {
     return {this, state_->kernel.instructions[a.id].operands[0], type};
   }
-  const bool commutes = op == Op::add || op == Op::mul || op == Op::mul_or_zero || op == Op::fma;
+  const bool commutes = op == Op::add || op == Op::mul || (op >= Op::fma && op <= Op::fma_or_zero);
   if (commutes && (constant_bits(a) || (!constant_bits(b) && a.id > b.id))) std::swap(a, b);
   return {this, state_->intern({op, type, {a.id, b.id, c.id}, immediate}), type};
 }

@@ -223,7 +223,7 @@ class GramianWriter {
     GraphBuilder body;
     const NodeId total = body.add({Parameter{0}, type_});
     const NodeId own = body.add({Parameter{1}, {type_.dtype, {rows(), lines, left[1]}}});
-    const NodeId block = body.product(own, body.add({Parameter{2}, right}));
+    const NodeId block = body.product(own, body.add({Parameter{2}, right}), {true});
     const NodeId matrix = body.reshape(block, {rows(), lines * right.shape[2]});
     const NodeId term = body.product(matrix, body.swapped(matrix, 0, 1));
     body.graph().outputs = {body.add({Elementwise{&sum}, type_, {total, term}})};

@@ -35,16 +35,9 @@ Scalar extremum(Op op, Scalar total, Scalar x, DType dtype) {
   return as_signed(binary(op, as_signed(x, dtype), as_signed(total, dtype)), dtype);
 }
 
-bool is_known_zero(Scalar x) {
-  const auto bits = x.builder->constant_bits(x);
-  return bits && (*bits << (is_wide(x.type) ? 1 : 33)) == 0;
-}
-
 Scalar add_product(Scalar total, Scalar a, Scalar b, bool derivative) {
   if (!is_float(a.type)) return total + (a * b);
-  if (!derivative) return fma(a, b, total);
-  if (is_known_zero(a) || is_known_zero(b)) return total;
-  return is_known_zero(total) ? a * b : fma(a, b, total);
+  return derivative ? add_derivative_product(total, a, b) : fma(a, b, total);
 }
 
 Scalar add(Scalar a, Scalar b, bool derivative) { return derivative ? derivative_sum(a, b) : a + b; }

@@ -95,7 +95,8 @@ class Scheduler {
     const SlotId slot = places_[group.procedure].slot;
     if (node.is<Contract>()) {
       const std::int64_t depth = graph_[node.inputs[0]].type.shape.back();
-      return with_pieces({node.type, depth, operand(node.inputs[0]), operand(node.inputs[1]), slot});
+      return with_pieces({node.type, depth, operand(node.inputs[0]), operand(node.inputs[1]), slot,
+                          node.as<Contract>()->derivative});
     }
     ProcedureStep step{*node.as<Procedure>()};
     for (const NodeId input : node.inputs) {

@@ -52,6 +52,7 @@ struct ProductStep {
   StridedOperand a;
   StridedOperand b;
   SlotId result = 0;
+  bool derivative = false;
   std::vector<SlotUse> buffers;
   /// A band may run it in pieces along this axis of the result, if the extent is above 1.
   int parallel_axis = 0;

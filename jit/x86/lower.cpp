@@ -233,6 +233,7 @@ class Lowering {
       }
       case Op::select: return lower_select(id);
       case Op::fma: return lower_fma(id);
+      case Op::fma_or_zero: return is_speculative(id) ? lower_fma(id) : lower_fma_or_zero(id);
       default: return lower_arithmetic(id);
     }
   }
@@ -277,6 +278,21 @@ class Lowering {
     return lanes_.make(ir::is_wide(at(id).type), plan_.facts[id].varies, [&](int part) {
       return ops_.multiply_add(at(id).type, values_[operands[0]][part], values_[operands[1]][part],
                                values_[operands[2]][part], negate_product, negate_addend);
+    });
+  }
+
+  Value lower_fma_or_zero(ValueId id) {
+    const Type type = at(id).type;
+    const bool wide = ir::is_wide(type);
+    return lanes_.make(wide, plan_.facts[id].varies, [&](int part) {
+      const auto operand = [&](int i) { return values_[at(id).operands[i]][part]; };
+      const auto is_zero = [&](Reg x) { return ops_.compare(Op::equal, type, x, ops_.number(type, 0, x)); };
+      const Reg product = ops_.binary(Op::mul, type, operand(0), operand(1));
+      const Reg has_zero = ops_.binary(Op::bit_or, Type::mask, is_zero(operand(0)), is_zero(operand(1)));
+      const Reg skips =
+          ops_.binary(Op::bit_and, Type::mask, has_zero, ops_.unordered(type, product, product));
+      return ops_.select(wide, skips, operand(2),
+                         ops_.multiply_add(type, operand(0), operand(1), operand(2)));
     });
   }
 

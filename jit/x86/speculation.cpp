@@ -22,6 +22,7 @@ bool carries_nan(const ir::Kernel& kernel, const Instruction& instruction) {
     case Op::sqrt:
     case Op::fma:
     case Op::mul_or_zero:
+    case Op::fma_or_zero:
     case Op::round_f16:
     case Op::select:
     case Op::convert:
@@ -67,7 +68,7 @@ std::vector<bool> find_exact(const ir::Kernel& kernel) {
 
 std::vector<bool> find_speculation(const ir::Kernel& kernel) {
   const auto has = [&](Op op) { return std::ranges::count(kernel.instructions, op, &Instruction::op) > 0; };
-  if (!has(Op::mul_or_zero) || has(Op::accumulate)) return {};
+  if ((!has(Op::mul_or_zero) && !has(Op::fma_or_zero)) || has(Op::accumulate)) return {};
   const std::vector<bool> exact = find_exact(kernel);
   std::vector<bool> marked(exact.size());
   int gain = 0;
@@ -75,10 +76,12 @@ std::vector<bool> find_speculation(const ir::Kernel& kernel) {
     const Instruction& instruction = kernel.instructions[id];
     if (exact[id]) continue;
     // A cell may be set to a marked value after it has been read.
-    const bool is_source = instruction.op == Op::mul_or_zero || instruction.op == Op::cell;
+    const bool is_source =
+        instruction.op == Op::mul_or_zero || instruction.op == Op::fma_or_zero || instruction.op == Op::cell;
     const auto is_marked = [&](ValueId operand) { return operand != no_value && marked[operand]; };
     marked[id] = is_source || std::ranges::any_of(instruction.operands, is_marked);
     if (instruction.op == Op::mul_or_zero) gain += 2;
+    if (instruction.op == Op::fma_or_zero) gain += 7;
     if (instruction.op == Op::store && marked[id]) gain -= 2;
   }
   return gain > 0 ? marked : std::vector<bool>{};

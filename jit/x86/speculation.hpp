@@ -7,6 +7,7 @@
 namespace jacana::x86 {
 
 /// `mul_or_zero` takes three to five instructions, but fma(a, b, +0) gives the same bits unless it gives NaN.
+/// The same holds for `fma_or_zero` and a plain fma.
 /// So where a NaN would be carried on to the stores, a kernel may use the fma, watch what it stores, and give
 /// up at the first NaN. An exact kernel then does the work again.
 ///

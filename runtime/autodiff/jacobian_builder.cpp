@@ -14,8 +14,10 @@
 #include "runtime/autodiff/row_costs.hpp"
 #include "runtime/autodiff/rows.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/gather.hpp"
 #include "runtime/ops/transfer.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/sparse/rows_apart.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/batching.hpp"
 #include "runtime/trace/effects.hpp"
@@ -44,7 +46,8 @@ class Builder {
         origins_(origins),
         targets_(targets),
         plan_(plan),
-        linear_(linearize(equations_, origins, targets)) {}
+        linear_(linearize(equations_, origins, targets)),
+        rows_are_apart_(plan.batched && sparse::keeps_rows_apart(linear_)) {}
 
   std::vector<Tensors> run() const {
     check_results();
@@ -86,7 +89,7 @@ class Builder {
   }
 
   /// The part of a shape that seeds run over.
-  Shape own_axes(const Shape& shape) const { return tail(shape, plan_.batched ? 1 : 0); }
+  Shape own_axes(const Shape& shape) const { return tail(shape, rows_are_apart_ ? 1 : 0); }
 
   Tensor seed(const Tensor& index, const TensorType& type) const {
     return broadcast(unit_vector(index, {type.dtype, own_axes(type.shape)}), type.shape);
@@ -141,7 +144,7 @@ class Builder {
     const double pass = elements_computed(linear_) * Trace::ambient_repeats();
     const auto steps = static_cast<double>(linear_.equations.size());
     const double result =
-        static_cast<double>(more * (plan_.batched ? targets_[0].shape()[0] : 1)) * Trace::ambient_repeats();
+        static_cast<double>(more * (rows_are_apart_ ? targets_[0].shape()[0] : 1)) * Trace::ambient_repeats();
     return pass > 16 * result && pass * static_cast<double>(fewer) > least_elements_per_equation * steps;
   }
 
@@ -185,9 +188,21 @@ class Builder {
     return tangents;
   }
 
+  /// Where rows mix, a pass is kept only for the row in which its seed, of this shape, lies.
+  Tensors in_own_row(Tensors results, const Tensor& index, const Shape& seeded) const {
+    if (!plan_.batched || rows_are_apart_) return results;
+    const Tensor row =
+        cast(floor_divide(index, std::max<std::int64_t>(element_count(tail(seeded, 1)), 1)), int64);
+    for (Tensor& result : results) {
+      if (result.defined()) result = gathered(result, reshaped(row, Shape(result.ndim(), 1)), 0);
+    }
+    return results;
+  }
+
   Row row_of(std::size_t target) const {
     return [this, target](const Tensor& index) {
-      return pulled_back(target, seed(index, type_of(targets_[target])));
+      const TensorType& type = type_of(targets_[target]);
+      return in_own_row(pulled_back(target, seed(index, type)), index, type.shape);
     };
   }
 
@@ -195,8 +210,9 @@ class Builder {
     // A map of its own keeps the other origins' tangents symbolic zeros.
     Program own = origins_.size() == 1 ? Program{} : linearize(equations_, {origin}, targets_);
     return [this, &origin, own = std::move(own)](const Tensor& index) {
-      return pushed_forward(origins_.size() == 1 ? linear_ : own, origin,
-                            seed(index, {real_dtype(origin.type.dtype), origin.type.shape}));
+      const Tensor unit = seed(index, {real_dtype(origin.type.dtype), origin.type.shape});
+      return in_own_row(pushed_forward(origins_.size() == 1 ? linear_ : own, origin, unit), index,
+                        unit.shape());
     };
   }
 
@@ -206,7 +222,7 @@ class Builder {
     Tensors results = stack_rows(row_of(target), row_count(target), plan_);
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (!results[i].defined()) continue;
-      const Tensor batch_first = plan_.batched ? moveaxis(results[i], 1, 0) : results[i];
+      const Tensor batch_first = rows_are_apart_ ? moveaxis(results[i], 1, 0) : results[i];
       results[i] = reshaped(batch_first, jacobian_type(type.shape, origins_[i].type, plan_.batched).shape);
     }
     return results;
@@ -217,6 +233,12 @@ class Builder {
     Tensors results = stack_rows(column_of(origin), column_count(origin), plan_);
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (!results[i].defined()) continue;
+      if (plan_.batched && !rows_are_apart_) {
+        const Shape& shape = origin.type.shape;
+        const Shape by_row = {shape[0], element_count(tail(shape, 1)),
+                              element_count(tail(targets_[i].shape(), 1))};
+        results[i] = moveaxis(reshaped(results[i], by_row), 1, 0);
+      }
       results[i] = reshaped(moveaxis(results[i], 0, -1),
                             jacobian_type(targets_[i].shape(), origin.type, plan_.batched).shape);
     }
@@ -245,6 +267,8 @@ class Builder {
   const Tensors& targets_;
   const JacobianPlan& plan_;
   Program linear_;
+  /// For a batched plan: one pass can serve all rows. Otherwise each row has passes of its own.
+  bool rows_are_apart_;
 };
 
 }  // namespace

@@ -15,7 +15,7 @@ struct JacobianPlan {
   Vectorize vectorize = Vectorize::automatic;
   std::optional<std::int64_t> chunk_size;
   bool holomorphic = false;
-  /// Targets and origins share their first axis, and each position on it has a Jacobian of its own.
+  /// Targets and origins share their first axis, and only the blocks of a row by that same row are wanted.
   bool batched = false;
   /// Each rank computes a share of the rows or columns.
   bool shared = false;

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
-#include "runtime/autodiff/sums.hpp"
+#include "runtime/autodiff/marks.hpp"
+#include "runtime/autodiff/singularities.hpp"
 #include "runtime/ops/transfer.hpp"
 #include "runtime/trace/effects.hpp"
 
@@ -32,46 +33,44 @@ std::vector<Equation> leading_to(std::span<const Equation> equations, const Tens
   return kept;
 }
 
+}  // namespace
+
 Context derivative_of(const Equation& equation) {
   return {equation.context.operation.empty() ? equation.primitive->name() : equation.context.operation, true};
 }
-
-/// `actual` is the equation as it was applied, and `recorded` as the tangents know it.
-void push_through(const Equation& recorded, const Equation& actual, Sums& tangents) {
-  Tensors dx = tangents.of(recorded.inputs);
-  for (std::size_t i = 0; i < dx.size(); ++i) {
-    if (!recorded.primitive->differentiates(i)) dx[i] = {};
-  }
-  const auto has_derivative = [](const Tensor& y) { return is_inexact(y.dtype()); };
-  if (!any_defined(dx) || std::ranges::none_of(recorded.outputs, has_derivative)) return;
-  const Within within(derivative_of(recorded));
-  const Tensors dy = recorded.primitive->jvp(actual, dx);
-  for (std::size_t i = 0; i < dy.size(); ++i) tangents.add(recorded.outputs[i], dy[i]);
-}
-
-}  // namespace
 
 Tensors push_forward(std::span<const Equation> equations, const Origins& origins, const Tensors& tangents,
                      const Tensors& targets) {
   const std::vector<Equation> path = leading_to(equations, targets);
   Sums sums;
+  Tensors sources;
   for (std::size_t i = 0; i < origins.size(); ++i) {
     for (const Tensor& tensor : origins[i].tensors) sums.add(tensor, tangents[i]);
+    if (tangents[i].defined()) sources = joined(std::move(sources), origins[i].tensors);
   }
-  for (const Equation& equation : path) push_through(equation, equation, sums);
+  const Environment as_recorded;
+  Singularities(path, sources, FactList(sources.size(), {.active = true}), {}, as_recorded, &sums).run();
   return sums.of(targets);
 }
 
-Tensors tangents_of(const Program& program, const Tensors& inputs, const Tensors& tangents) {
+Replayed replay_with_tangents(const Program& program, const Tensors& inputs, const Tensors& tangents,
+                              const FactList& facts, const Mask& wanted) {
   Environment primals;
   primals.set(program.inputs, inputs);
   for (const Equation& equation : program.equations) primals.run(equation);
   Sums sums;
-  for (std::size_t i = 0; i < inputs.size(); ++i) sums.add(program.inputs[i], tangents[i]);
-  for (const Equation& equation : leading_to(program.equations, program.outputs)) {
-    push_through(equation, {equation.primitive, primals(equation.inputs), primals(equation.outputs)}, sums);
+  for (std::size_t i = 0; i < tangents.size(); ++i) sums.add(program.inputs[i], tangents[i]);
+  const std::vector<Equation> path = leading_to(program.equations, program.outputs);
+  Singularities pass(path, program.inputs, facts,
+                     wanted.empty() ? Tensors{} : picked(program.outputs, wanted), primals,
+                     tangents.empty() ? nullptr : &sums);
+  pass.run();
+  Replayed results{primals(program.outputs), sums.of(program.outputs)};
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    const Tensor& output = program.outputs[i];
+    if (wanted[i]) results.marks.push_back(whole_mark(pass.facts_of(output).singular, output.shape()));
   }
-  return sums.of(program.outputs);
+  return results;
 }
 
 Program linearize(std::span<const Equation> equations, const Origins& origins, const Tensors& targets) {

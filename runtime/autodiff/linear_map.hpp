@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/trace/program.hpp"
+#include "runtime/autodiff/survey.hpp"
 
 /// Forward mode pushes tangents through recorded equations. Doing that in a trace gives a linear program, and
 /// reverse mode is its transpose. Throughout, an undefined tangent or cotangent is zero.
@@ -18,8 +18,20 @@ using Origins = std::vector<Origin>;
 Tensors push_forward(std::span<const trace::Equation> equations, const Origins& origins,
                      const Tensors& tangents, const Tensors& targets);
 
-/// The same for a program that is replayed on `inputs`.
-Tensors tangents_of(const trace::Program& program, const Tensors& inputs, const Tensors& tangents);
+struct Replayed {
+  Tensors values;
+  Tensors tangents;
+  /// The singular elements of the wanted outputs, in their whole shapes.
+  Tensors marks;
+};
+
+/// The same for a program that is replayed on `inputs`, of which `facts` are known. With an empty list of
+/// tangents it gives only values and marks.
+Replayed replay_with_tangents(const trace::Program& program, const Tensors& inputs, const Tensors& tangents,
+                              const FactList& facts, const trace::Mask& wanted = {});
+
+/// What the steps of an equation's derivative belong to.
+trace::Context derivative_of(const trace::Equation& equation);
 
 /// From the tangents of the origins to those of the targets. It captures the partial derivatives.
 trace::Program linearize(std::span<const trace::Equation> equations, const Origins& origins,

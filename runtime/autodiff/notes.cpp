@@ -14,6 +14,7 @@ using namespace trace;
 struct Noted : Primitive {
   explicit Noted(std::shared_ptr<const std::string> note) : note(std::move(note)) {}
   std::string_view name() const override { return "alias"; }
+  Regularity regularity() const override { return {Form::sum}; }
 
   ir::Values lower(const ir::Values& x, const Types& /*results*/) const override {
     exec::attach_note(x[0], note);

@@ -48,6 +48,11 @@ Tensor contract_to_shape(const Tensor& a, const Tensor& b, const Shape& shape) {
 struct Contract : Primitive {
   explicit Contract(bool derivative) : derivative(derivative) {}
   std::string_view name() const override { return "matmul"; }
+  Regularity regularity() const override { return {Form::matrix_product, Range::least}; }
+
+  std::shared_ptr<const Primitive> on_tangents(const Mask& tangents) const override {
+    return derivative || tangents[0] == tangents[1] ? nullptr : std::make_shared<const Contract>(true);
+  }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     const Shape batch = batch_shape(results[0].shape);

@@ -4,8 +4,8 @@
 
 namespace jacana::ops {
 
-/// The matrix product in a derivative rule, where the known zeros and ones of a tangent may fold. The
-/// operands have one dtype and one rank.
+/// The matrix product in a derivative rule, whose terms are each a `derivative_product`. The operands
+/// have one dtype and one rank.
 Tensor derivative_matmul(const Tensor& a, const Tensor& b);
 
 }  // namespace jacana::ops

@@ -21,6 +21,19 @@ class Elementwise : public Primitive {
   bool differentiates(std::size_t /*input*/) const override { return rule_->jvp != nullptr; }
   bool is_cast() const override { return ops::is_cast(*rule_); }
 
+  Regularity regularity() const override {
+    Regularity known = rule_->regularity;
+    if (known.form == Form::other) known.form = Form::elementwise;
+    return known;
+  }
+
+  std::shared_ptr<const Primitive> on_tangents(const Mask& tangents) const override {
+    // Only an operand whose zero makes the result zero is one in which the operation is linear.
+    const bool is_linear = rule_->on_tangents != nullptr && tangents[0] != tangents[1] &&
+                           (rule_->regularity.absorbing_operands & (tangents[0] ? 1 : 2)) != 0;
+    return is_linear ? std::make_shared<const Elementwise>(*rule_->on_tangents) : nullptr;
+  }
+
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     ir::Values operands;
     operands.reserve(x.size());

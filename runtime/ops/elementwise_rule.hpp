@@ -4,6 +4,7 @@
 
 #include "jacana/tensor.hpp"
 #include "jit/ir/element.hpp"
+#include "runtime/trace/regularity.hpp"
 
 /// How an elementwise operation is defined: one `ElementwiseRule`, and a public function that promotes its
 /// operands and applies it. Broadcasting, batching and lowering are the same for all.
@@ -28,6 +29,12 @@ struct ElementwiseRule {
   /// For an operation that is linear in operand `i`: its adjoint under the real inner product, applied to
   /// `dy`, in that operand's dtype. Of a linear operand, only the shape and dtype may be used.
   Tensor (*transpose)(const Point& at, int i, const Tensor& dy) = nullptr;
+
+  /// Its poles, and what else the chain rule must know at them. `Form::other` stands for `Form::elementwise`.
+  trace::Regularity regularity = {};
+
+  /// See `Primitive::on_tangents`.
+  const ElementwiseRule* on_tangents = nullptr;
 };
 
 /// Applies a rule, which must have static storage. Checks that the shapes broadcast; dtypes are left as they
@@ -70,6 +77,7 @@ bool is_cast(const ElementwiseRule& rule);
 /// A tangent or cotangent times a partial derivative of the same dtype: zero if either is, whatever the
 /// other.
 Tensor derivative_product(const Tensor& a, const Tensor& b);
+extern const ElementwiseRule derivative_product_rule;
 /// The sum of two tangents or cotangents. An undefined one counts as zero.
 Tensor derivative_sum(const Tensor& a, const Tensor& b);
 

@@ -40,6 +40,7 @@ struct Check : Primitive {
 struct Gather : Primitive {
   explicit Gather(int axis) : axis(axis) {}
   std::string_view name() const override { return "take"; }
+  Regularity regularity() const override { return {Form::move, Range::least}; }
   std::optional<int> gathered_axis() const override { return axis; }
   bool differentiates(std::size_t input) const override { return input == 0; }
 
@@ -62,6 +63,7 @@ struct Gather : Primitive {
 struct Scatter : Primitive {
   Scatter(int axis, Update update) : axis(axis), update(update) {}
   std::string_view name() const override { return "scatter"; }
+  Regularity regularity() const override { return {Form::piecewise_linear}; }
   bool differentiates(std::size_t input) const override { return input != 1; }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {

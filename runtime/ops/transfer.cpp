@@ -15,6 +15,7 @@ using namespace trace;
 struct Transfer : Primitive {
   explicit Transfer(Device device) : device(device) {}
   std::string_view name() const override { return "to_device"; }
+  Regularity regularity() const override { return {Form::move, Range::least}; }
   std::optional<Device> destination() const override { return device; }
 
   ir::Values lower(const ir::Values& x, const Types& /*results*/) const override {

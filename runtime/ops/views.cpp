@@ -20,6 +20,7 @@ TensorType with_extent(const Tensor& x, int axis, std::int64_t extent) {
 /// The value of its last input, with the derivative of its first.
 struct Alias : Primitive {
   std::string_view name() const override { return "alias"; }
+  Regularity regularity() const override { return {Form::sum, Range::least}; }
   bool differentiates(std::size_t input) const override { return input == 0; }
 
   ir::Values lower(const ir::Values& x, const Types& /*results*/) const override { return {x.back()}; }
@@ -35,6 +36,7 @@ struct Alias : Primitive {
 
 struct Reshape : Primitive {
   std::string_view name() const override { return "reshape"; }
+  Regularity regularity() const override { return {Form::move, Range::least}; }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return {ir::reshape(x[0], results[0].shape)};
@@ -49,6 +51,7 @@ struct Reshape : Primitive {
 
 struct Broadcast : Primitive {
   std::string_view name() const override { return "broadcast_to"; }
+  Regularity regularity() const override { return {Form::move, Range::least}; }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return {ir::broadcast(x[0], results[0].shape)};
@@ -66,6 +69,7 @@ struct Broadcast : Primitive {
 struct Permute : Primitive {
   explicit Permute(std::vector<int> axes) : axes(std::move(axes)) {}
   std::string_view name() const override { return "permute_dims"; }
+  Regularity regularity() const override { return {Form::move, Range::least}; }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     const int rank = results[0].rank();
@@ -90,6 +94,7 @@ struct Permute : Primitive {
 struct Slice : Primitive {
   Slice(int axis, std::int64_t start, std::int64_t step) : axis(axis), start(start), step(step) {}
   std::string_view name() const override { return "slice"; }
+  Regularity regularity() const override { return {Form::move, Range::least}; }
   std::optional<Run> run_read() const override {
     return step == 1 ? std::optional(Run{axis, start}) : std::nullopt;
   }
@@ -115,6 +120,7 @@ struct Slice : Primitive {
 struct Pad : Primitive {
   Pad(int axis, std::int64_t start) : axis(axis), start(start) {}
   std::string_view name() const override { return "pad"; }
+  Regularity regularity() const override { return {Form::move}; }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return {ir::make(ir::Pad{axis, start}, results[0], x)};
@@ -133,6 +139,7 @@ struct Pad : Primitive {
 struct Concat : Primitive {
   explicit Concat(int axis) : axis(axis) {}
   std::string_view name() const override { return "concat"; }
+  Regularity regularity() const override { return {Form::move, Range::least}; }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return {ir::make(ir::Concat{axis}, results[0], x)};

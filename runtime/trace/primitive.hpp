@@ -2,6 +2,7 @@
 
 #include "runtime/tensor/tensor_data.hpp"
 #include "runtime/trace/context.hpp"
+#include "runtime/trace/regularity.hpp"
 
 namespace jacana::trace {
 
@@ -58,6 +59,12 @@ class Primitive {
 
   /// False if no derivative passes through this input.
   virtual bool differentiates(std::size_t /*input*/) const { return true; }
+  virtual Regularity regularity() const { return {}; }
+  /// If its regularity says so: for each result, a mark of the elements that are at a pole.
+  virtual Tensors poles(const Equation& at) const { return Tensors(at.outputs.size()); }
+  /// The same operation for when these inputs are tangents, whose zeros beat an infinity or a NaN in the
+  /// others. Null if it is no different.
+  virtual std::shared_ptr<const Primitive> on_tangents(const Mask& /*tangents*/) const { return nullptr; }
   /// False if `batch` has to loop.
   virtual bool batchable() const { return true; }
   /// For what a `jvp` leaves in a linear map: whether it can be run, and whether it can be transposed.

@@ -100,7 +100,7 @@ ValueId RandomValues::float_operation(Type type) {
   const ValueId a = pick(type);
   const ValueId b = pick(type);
   switch (between(0, is_derivative_ ? 4 : 7)) {
-    case 0: return emit(Op::fma, type, a, b, pick(type));
+    case 0: return emit(one_of({Op::fma, Op::fma_or_zero}), type, a, b, pick(type));
     case 1:
       return emit(Op::bit_xor, type, a, constant(type, static_cast<std::int64_t>(float_bits(type, -0.0))));
     case 2: return emit(Op::mul_or_zero, type, a, b);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "runtime/autodiff/marks.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/trace/effects.hpp"
 #include "runtime/trace/nesting.hpp"
@@ -77,6 +78,30 @@ Mask settled_tangents(const Program& body, const Mask& marked, std::size_t carri
 Mask only_inexact(Mask mask, const Tensors& tensors) {
   for (std::size_t i = 0; i < mask.size(); ++i) mask[i] = mask[i] && is_inexact(tensors[i].dtype());
   return mask;
+}
+
+autodiff::FactList with_marks(autodiff::FactList facts, const Mask& marked, const Tensors& marks) {
+  const Tensors placed = spread(marks, marked);
+  for (std::size_t i = 0; i < placed.size(); ++i) {
+    facts[i].singular = placed[i];
+    facts[i].may_be_singular = marked[i];
+    facts[i].moving = {};
+  }
+  return facts;
+}
+
+Tensors marks_of(const Tensors& operands, const autodiff::FactList& facts, const Mask& marked) {
+  Tensors marks;
+  for (std::size_t i = 0; i < marked.size(); ++i) {
+    if (marked[i]) marks.push_back(autodiff::whole_mark(facts[i].singular, operands[i].shape()));
+  }
+  return marks;
+}
+
+autodiff::FactList facts_after(const autodiff::LoopSurvey& loop, const Tensors& marks) {
+  autodiff::FactList facts;
+  for (const bool jumps : loop.jumps) facts.push_back({.jumps = jumps});
+  return with_marks(std::move(facts), loop.marked, marks);
 }
 
 Tensors batched_as(const Batch& batch, const Mask& batched, std::int64_t size) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "runtime/autodiff/singularities.hpp"
 #include "runtime/trace/batching.hpp"
 
 /// What the control-flow primitives share.
@@ -17,6 +18,13 @@ trace::Mask settled(const trace::Program& body, trace::Mask marked, std::size_t 
 /// The same for tangents, which only floats and complex numbers have.
 trace::Mask settled_tangents(const trace::Program& body, const trace::Mask& marked, std::size_t carries);
 trace::Mask only_inexact(trace::Mask mask, const Tensors& tensors);
+
+/// `facts`, where the first few that are `marked` get these marks in turn.
+autodiff::FactList with_marks(autodiff::FactList facts, const trace::Mask& marked, const Tensors& marks);
+/// The whole marks of the first few operands that are `marked`.
+Tensors marks_of(const Tensors& operands, const autodiff::FactList& facts, const trace::Mask& marked);
+/// The facts about a loop's results, given those of their marks that it computes.
+autodiff::FactList facts_after(const autodiff::LoopSurvey& loop, const Tensors& marks);
 
 /// The values, with a batch axis just where `batched` says; none may have one elsewhere.
 Tensors batched_as(const trace::Batch& batch, const trace::Mask& batched, std::int64_t size);

@@ -14,13 +14,17 @@
 namespace jacana {
 namespace {
 
+using namespace autodiff;
 using namespace ops;
 using namespace trace;
 
 /// Its first input is the predicate; the bodies take the others.
-class Cond : public Primitive {
+class Cond : public Composite {
  public:
-  Cond(Program if_true, Program if_false) : if_true_(std::move(if_true)), if_false_(std::move(if_false)) {}
+  Cond(Program if_true, Program if_false)
+      : Composite(has_poles(if_true) || has_poles(if_false)),
+        if_true_(std::move(if_true)),
+        if_false_(std::move(if_false)) {}
 
   std::string_view name() const override { return "cond"; }
   std::vector<const Program*> bodies() const override { return {&if_true_, &if_false_}; }
@@ -40,17 +44,37 @@ class Cond : public Primitive {
     return on_each_branch(x[0], run, tail(x, 1));
   }
 
-  Tensors jvp(const Equation& at, const Tensors& dx) const override {
-    const Mask active = only_inexact(reached(defined_mask(tail(dx, 1))), at.outputs);
+  /// The marks have a `cond` of their own, so that the one of the tangents stays linear.
+  Pushed push(const Equation& at, const Tensors& dx, const FactList& facts,
+              const Mask& wanted) const override {
+    const FactList known = tail(facts, 1);
+    LoopSurvey marked = survey_loop(if_true_, known, wanted, 0);
+    const LoopSurvey other = survey_loop(if_false_, known, wanted, 0);
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      marked.marked[i] = marked.marked[i] || other.marked[i];
+      marked.jumps[i] = marked.jumps[i] || other.jumps[i];
+    }
+    const auto marks = [&](const Program& body, const Tensors& operands) {
+      return replay_with_tangents(body, operands, {}, known, marked.marked).marks;
+    };
+    const bool has_marks = std::ranges::count(marked.marked, true) > 0;
+    Pushed pushed{
+        {},
+        facts_after(marked, has_marks ? on_each_branch(at.inputs[0], marks, tail(at.inputs, 1)) : Tensors{})};
+    if (dx.empty()) return pushed;
+
+    const Mask given = defined_mask(tail(dx, 1));
+    const Mask active = only_inexact(reached(given), at.outputs);
     const auto tangents = [&](const Program& body, const Tensors& operands) {
       const std::size_t count = body.inputs.size();
-      const Tensors dy = autodiff::tangents_of(body, head(operands, count),
-                                               spread(tail(operands, count), defined_mask(tail(dx, 1))));
-      return picked(or_zeros(dy, types_of(at.outputs)), active);
+      const Replayed results =
+          replay_with_tangents(body, head(operands, count), spread(tail(operands, count), given), known);
+      return picked(or_zeros(results.tangents, types_of(at.outputs)), active);
     };
-    return spread(
+    pushed.tangents = spread(
         on_each_branch(at.inputs[0], tangents, joined(tail(at.inputs, 1), picked(dx, defined_mask(dx)))),
         active);
+    return pushed;
   }
 
   Tensors transpose(const Equation& at, const Mask& linear, const Tensors& dy) const override {
@@ -70,8 +94,8 @@ class Cond : public Primitive {
     const Batch operands = tail(x, 1);
     if (x[0].batched) {
       const Within within(name());
-      Tensors results = replay_branch_for_members(if_true_, operands, x[0].value);
-      const Tensors others = replay_branch_for_members(if_false_, operands, ~x[0].value);
+      Tensors results = replay_for_members(if_true_, operands, x[0].value);
+      const Tensors others = replay_for_members(if_false_, operands, ~x[0].value);
       for (std::size_t i = 0; i < results.size(); ++i)
         results[i] = chosen_by_member(x[0].value, results[i], others[i]);
       return all_batched(results);

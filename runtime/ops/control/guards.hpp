@@ -14,9 +14,6 @@ Tensor chosen_by_member(const Tensor& condition, const Tensor& a, const Tensor& 
 Tensors replay_guarded(const trace::Program& body, const Tensors& inputs, const Tensor& wanted);
 
 /// The results for a batch, of which only the `wanted` members may raise or keep a loop running.
-Tensors replay_step_for_members(const trace::Program& body, const trace::Batch& inputs, const Tensor& wanted);
-/// The same where reverse mode may follow: the other members also put no NaN into a gradient.
-Tensors replay_branch_for_members(const trace::Program& body, const trace::Batch& inputs,
-                                  const Tensor& wanted);
+Tensors replay_for_members(const trace::Program& body, const trace::Batch& inputs, const Tensor& wanted);
 
 }  // namespace jacana::ops

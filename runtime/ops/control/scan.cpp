@@ -10,6 +10,7 @@
 #include "runtime/ops/control/guards.hpp"
 #include "runtime/ops/control/lookups.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/ops/reduce.hpp"
 #include "runtime/ops/views.hpp"
 #include "runtime/trace/effects.hpp"
 #include "runtime/trace/nan_finder.hpp"
@@ -17,6 +18,7 @@
 namespace jacana {
 namespace {
 
+using namespace autodiff;
 using namespace ops;
 using namespace trace;
 
@@ -44,10 +46,11 @@ bool is_used(const Program& program, const Tensor& input) {
 }
 
 /// Each rule is written as another scan, whose step replays the body.
-class Scan : public Primitive {
+class Scan : public Composite {
  public:
   Scan(Program body, std::size_t carries, std::size_t sequences, std::int64_t length, bool reverse)
-      : body_(std::move(body)),
+      : Composite(has_poles(body)),
+        body_(std::move(body)),
         carries_(carries),
         sequences_(sequences),
         length_(length),
@@ -86,8 +89,15 @@ class Scan : public Primitive {
     return joined(result.carry, result.ys);
   }
 
-  /// One scan keeps the carries. A second, linear one computes each step again from them.
-  Tensors jvp(const Equation& at, const Tensors& dx) const override {
+  /// One scan keeps the carries and their marks. A second, linear one computes each step again from them.
+  Pushed push(const Equation& at, const Tensors& dx, const FactList& facts,
+              const Mask& wanted) const override {
+    const LoopSurvey loop = survey_loop(body_, facts, wanted, carries_);
+    Mask marked = head(loop.marked, carries_);
+    for (const Facts& sequence : split(facts).sequences) marked.push_back(sequence.singular.defined());
+    const History past = history(at.inputs, marks_of(at.inputs, facts, marked), loop, marked);
+    if (dx.empty()) return {{}, facts_after(loop, past.result_marks)};
+
     const Mask active = settled_tangents(body_, defined_mask(dx), carries_);
     const Mask carried = head(active, carries_);
     const Mask stacked = tail(only_inexact(dependence(body_, active), body_.outputs), carries_);
@@ -97,17 +107,20 @@ class Scan : public Primitive {
 
     const auto step = [&](const Tensors& carry, const Tensors& slices) {
       const std::size_t primals = carries_ + sequences_;
+      const std::size_t known = primals + past.marks.size();
       const Tensors tangents =
-          joined(spread(carry, carried), spread(tail(slices, primals), sliced), d.constants);
-      const Tensors next =
-          or_zeros(autodiff::tangents_of(body_, joined(head(slices, primals), x.constants), tangents),
-                   types_of(body_.outputs));
+          joined(spread(carry, carried), spread(tail(slices, known), sliced), d.constants);
+      const Replayed results =
+          replay_with_tangents(body_, joined(head(slices, primals), x.constants), tangents,
+                               with_marks(loop.inputs, marked, part(slices, primals, known)));
+      const Tensors next = or_zeros(results.tangents, types_of(body_.outputs));
       return ScanResult{picked(head(next, carries_), carried), picked(tail(next, carries_), stacked)};
     };
     const ScanResult result =
         scan(step, picked(or_zeros(d.carries, types_of(x.carries)), carried),
-             joined(history(x), x.sequences, picked(d.sequences, sliced)), {length_, reverse_});
-    return joined(spread(result.carry, carried), spread(result.ys, stacked));
+             joined(past.carries, x.sequences, past.marks, picked(d.sequences, sliced)), {length_, reverse_});
+    return {joined(spread(result.carry, carried), spread(result.ys, stacked)),
+            facts_after(loop, past.result_marks)};
   }
 
   Tensors transpose(const Equation& at, const Mask& linear, const Tensors& dy) const override {
@@ -163,6 +176,12 @@ class Scan : public Primitive {
             tail(list, carries_ + sequences_)};
   }
 
+  /// The dtype in which a term from each step is added up, so that the total does not stall.
+  DType dtype_of_total(DType term) const {
+    constexpr std::int64_t longest_narrow_sum = 1 << 16;
+    return length_ > longest_narrow_sum ? result_type(term, float64) : working_dtype(term);
+  }
+
   /// Runs the other way. The cotangents of the constants add up in carries of their own.
   Tensors run_backward(const Tensors& inputs, const Mask& linear, const Tensors& dy) const {
     const Operands x = split(inputs);
@@ -171,22 +190,35 @@ class Scan : public Primitive {
     const Tensors known = picked(x.sequences, is.sequences, false);
     const Mask body_linear = joined(Mask(carries_, true), is.sequences, is.constants);
 
+    // A carry that the body only hands on is a constant too.
+    const Types types = types_of(joined(x.carries, picked(x.constants, is.constants)));
+    Mask adds_up(types.size(), true);
+    for (std::size_t i = 0; i < carries_; ++i) {
+      adds_up[i] = id_of(body_.outputs[i]) == id_of(body_.inputs[i]) &&
+                   dtype_of_total(types[i].dtype) != types[i].dtype;
+    }
     const auto step = [&](const Tensors& carry, const Tensors& slices) {
       const Tensors values =
           joined(Tensors(carries_), spread(head(slices, known.size()), is.sequences, false), x.constants);
-      const Tensors cotangents = joined(head(carry, carries_), spread(tail(slices, known.size()), seeded));
+      Tensors cotangents = joined(head(carry, carries_), spread(tail(slices, known.size()), seeded));
+      for (std::size_t i = 0; i < carries_; ++i) cotangents[i] = adds_up[i] ? Tensor{} : cotangents[i];
       const Operands d = split(
           or_zeros(autodiff::transpose(body_, body_linear, values, cotangents), types_of(body_.inputs)));
-      Tensors totals = picked(d.constants, is.constants);
-      for (std::size_t i = 0; i < totals.size(); ++i)
-        totals[i] = derivative_sum(carry[carries_ + i], totals[i]);
-      return ScanResult{joined(d.carries, totals), picked(d.sequences, is.sequences)};
+      Tensors next = joined(d.carries, picked(d.constants, is.constants));
+      for (std::size_t i = 0; i < next.size(); ++i) {
+        if (adds_up[i]) next[i] = derivative_sum(carry[i], cast(next[i], carry[i].dtype()));
+      }
+      return ScanResult{next, picked(d.sequences, is.sequences)};
     };
-    const Tensors summed = picked(x.constants, is.constants);
-    const Tensors init =
-        or_zeros(joined(head(dy, carries_), Tensors(summed.size())), types_of(joined(x.carries, summed)));
-    const ScanResult result =
+    Tensors init = joined(head(dy, carries_), Tensors(types.size() - carries_));
+    for (std::size_t i = 0; i < init.size(); ++i) {
+      TensorType type = types[i];
+      if (adds_up[i]) type.dtype = dtype_of_total(type.dtype);
+      init[i] = init[i].defined() ? cast(init[i], type.dtype) : or_zeros({}, type);
+    }
+    ScanResult result =
         scan(step, init, joined(known, picked(tail(dy, carries_), seeded)), {length_, !reverse_});
+    for (std::size_t i = 0; i < types.size(); ++i) result.carry[i] = cast(result.carry[i], types[i].dtype);
     return joined(head(result.carry, carries_), spread(result.ys, is.sequences),
                   spread(tail(result.carry, carries_), is.constants));
   }
@@ -205,15 +237,36 @@ class Scan : public Primitive {
     return scan(step, {}, picked(x.sequences, is_linear, false), {length_}).ys;
   }
 
-  /// The carries that each step starts from.
-  Tensors history(const Operands<Tensor>& x) const {
-    if (carries_ == 0) return {};
+  struct History {
+    /// The carries that each step starts from, and the marks of those and of its slices.
+    Tensors carries;
+    Tensors marks;
+    Tensors result_marks;
+  };
+
+  /// `given` are the marks of the carries and sequences that are `marked`.
+  History history(const Tensors& inputs, const Tensors& given, const LoopSurvey& loop,
+                  const Mask& marked) const {
+    const bool computes_marks = std::ranges::count(loop.marked, true) > 0;
+    if (carries_ == 0 && !computes_marks) return {{}, given, {}};
+    const Operands x = split(inputs);
+    const std::size_t carried = picked(x.carries, marked).size();
     const auto step = [&](const Tensors& carry, const Tensors& slices) {
-      return ScanResult{head(replay(body_, joined(carry, slices, x.constants)), carries_), carry};
+      const Tensors operands = joined(head(carry, carries_), head(slices, sequences_), x.constants);
+      if (!computes_marks) return ScanResult{head(replay(body_, operands), carries_), carry};
+      const Tensors marks = joined(tail(carry, carries_), tail(slices, sequences_));
+      const Replayed next =
+          replay_with_tangents(body_, operands, {}, with_marks(loop.inputs, marked, marks), loop.marked);
+      return ScanResult{joined(head(next.values, carries_), head(next.marks, carried)),
+                        joined(carry, tail(next.marks, carried))};
     };
     Tensors init;
     for (const Tensor& carry : x.carries) init.push_back(asarray(carry));
-    return scan(step, init, x.sequences, {length_, reverse_}).ys;
+    const ScanResult result = scan(step, joined(init, head(given, carried)),
+                                   joined(x.sequences, tail(given, carried)), {length_, reverse_});
+    return {head(result.ys, carries_),
+            joined(part(result.ys, carries_, carries_ + carried), tail(given, carried)),
+            joined(tail(result.carry, carries_), tail(result.ys, carries_ + carried))};
   }
 
   Program body_;

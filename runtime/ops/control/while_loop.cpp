@@ -11,13 +11,15 @@
 namespace jacana {
 namespace {
 
+using namespace autodiff;
 using namespace ops;
 using namespace trace;
 
 /// Both programs take the state, then the constants.
-class While : public Primitive {
+class While : public Composite {
  public:
-  While(Program condition, Program body) : condition_(std::move(condition)), body_(std::move(body)) {}
+  While(Program condition, Program body)
+      : Composite(has_poles(body)), condition_(std::move(condition)), body_(std::move(body)) {}
 
   std::string_view name() const override { return "while_loop"; }
   std::vector<const Program*> bodies() const override { return {&condition_, &body_}; }
@@ -45,23 +47,32 @@ class While : public Primitive {
     return while_loop(condition, body, head(x, count()));
   }
 
-  /// The tangents go round the loop beside the state.
-  Tensors jvp(const Equation& at, const Tensors& dx) const override {
-    const Mask carried = head(settled_tangents(body_, defined_mask(dx), count()), count());
+  /// The tangents and the marks go round the loop beside the state.
+  Pushed push(const Equation& at, const Tensors& dx, const FactList& facts,
+              const Mask& wanted) const override {
+    const LoopSurvey loop = survey_loop(body_, facts, wanted, count());
+    const Tensors given = dx.empty() ? Tensors(at.inputs.size()) : dx;
+    const Mask carried = head(settled_tangents(body_, defined_mask(given), count()), count());
     const Tensors constants = tail(at.inputs, count());
     const Types types = types_of(at.outputs);
-    const auto condition = [&](const Tensors& both) {
-      return replay(condition_, joined(head(both, count()), constants));
+    const Tensors marks = marks_of(at.inputs, facts, loop.marked);
+    if (dx.empty() && marks.empty()) return {{}, facts_after(loop, {})};
+    const std::size_t first_tangent = count() + marks.size();
+    const auto condition = [&](const Tensors& all) {
+      return replay(condition_, joined(head(all, count()), constants));
     };
-    const auto body = [&](const Tensors& both) {
-      const Tensors x = joined(head(both, count()), constants);
-      const Tensors tangents = joined(spread(tail(both, count()), carried), tail(dx, count()));
-      return joined(replay(body_, x),
-                    picked(or_zeros(autodiff::tangents_of(body_, x, tangents), types), carried));
+    const auto body = [&](const Tensors& all) {
+      const Tensors tangents = joined(spread(tail(all, first_tangent), carried), tail(given, count()));
+      const Replayed next = replay_with_tangents(
+          body_, joined(head(all, count()), constants), dx.empty() ? dx : tangents,
+          with_marks(loop.inputs, loop.marked, part(all, count(), first_tangent)), loop.marked);
+      return joined(next.values, next.marks, picked(or_zeros(next.tangents, types), carried));
     };
-    const Tensors init =
-        joined(head(at.inputs, count()), picked(or_zeros(head(dx, count()), types), carried));
-    return spread(tail<Tensor>(while_loop(condition, body, init), count()), carried);
+    const Tensors last = while_loop(
+        condition, body,
+        joined(head(at.inputs, count()), marks, picked(or_zeros(head(given, count()), types), carried)));
+    return {dx.empty() ? dx : spread(tail(last, first_tangent), carried),
+            facts_after(loop, part(last, count(), first_tangent))};
   }
 
   Tensors transpose(const Equation& /*at*/, const Mask& /*linear*/, const Tensors& /*dy*/) const override {
@@ -86,7 +97,7 @@ class While : public Primitive {
     const auto body = [&](const Tensors& state) {
       if (!ragged) return batched_as(run(body_, state), batched, size);
       const Tensor running = with_batch_axis(run(condition_, state)[0], size);
-      Tensors next = replay_step_for_members(body_, with_constants(state), running);
+      Tensors next = replay_for_members(body_, with_constants(state), running);
       for (std::size_t i = 0; i < next.size(); ++i) next[i] = chosen_by_member(running, next[i], state[i]);
       return next;
     };

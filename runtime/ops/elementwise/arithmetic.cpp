@@ -40,6 +40,13 @@ Element record_divide(Arguments x, DType result) {
   return {result, x[0].real / x[1].real};
 }
 
+/// Zero if the tangent is, whatever it is divided by.
+Element record_tangent_quotient(Arguments x, DType result) {
+  const Element& tangent = x[0];
+  const Scalar is_zero = tangent.imag ? (tangent.real == 0) & (tangent.imag == 0) : tangent.real == 0;
+  return choose(is_zero, tangent, record_divide(x, result));
+}
+
 /// All tangents, of both operands, share one reciprocal.
 Tensor divide_partial(const Point& at, int i) {
   const Tensor inverse = reciprocal(at.x[1]);
@@ -58,18 +65,38 @@ Tensor remainder_jvp(const Point& at, int i, const Tensor& dx) {
   return i == 0 ? dx : derivative_product(dx, -floor_divide(at.x[0], at.x[1]));
 }
 
-constexpr ElementwiseRule add_rule{{"add", 1, record_by_part<ir::Op::add>}, pass_through, pass_through};
+constexpr ElementwiseRule add_rule{
+    {"add", 1, record_by_part<ir::Op::add>}, pass_through, pass_through, {Form::sum, Range::sum}};
 constexpr ElementwiseRule subtract_rule{
-    {"subtract", 1, record_by_part<ir::Op::sub>}, negate_second, negate_second};
-constexpr ElementwiseRule negative_rule{{"negative", 1, record_negative}, negate, negate};
-constexpr ElementwiseRule multiply_rule{{"multiply", 1, record_multiply}, multiply_jvp, multiply_transpose};
-constexpr ElementwiseRule square_rule{{"square", 1, record_square}, chain<square_slope>};
-constexpr ElementwiseRule divide_rule{
-    {"divide", 8, record_divide}, chain_partial<divide_partial>, divide_transpose};
+    {"subtract", 1, record_by_part<ir::Op::sub>}, negate_second, negate_second, {Form::sum}};
+constexpr ElementwiseRule negative_rule{{"negative", 1, record_negative}, negate, negate, {Form::sum}};
+constexpr ElementwiseRule multiply_rule{
+    {"multiply", 1, record_multiply},
+    multiply_jvp,
+    multiply_transpose,
+    {.form = Form::product, .range = Range::least, .absorbing_operands = 0b11},
+    &derivative_product_rule};
+constexpr ElementwiseRule square_rule{{"square", 1, record_square},
+                                      chain<square_slope>,
+                                      nullptr,
+                                      {.range = Range::size, .curve = Curve::square}};
+constexpr trace::Regularity of_quotient{
+    .range = Range::least, .poles = Poles::infinite, .pole_operands = 0b10, .absorbing_operands = 0b01};
+constexpr ElementwiseRule tangent_quotient_rule{
+    {"divide", 9, record_tangent_quotient}, chain_partial<divide_partial>, divide_transpose, of_quotient};
+constexpr ElementwiseRule divide_rule{{"divide", 8, record_divide},
+                                      chain_partial<divide_partial>,
+                                      divide_transpose,
+                                      of_quotient,
+                                      &tangent_quotient_rule};
 constexpr ElementwiseRule reciprocal_rule{
-    {"reciprocal", 8, record_unary<real_reciprocal, kernels::reciprocal>}, chain<reciprocal_slope>};
+    {"reciprocal", 8, record_unary<real_reciprocal, kernels::reciprocal>},
+    chain<reciprocal_slope>,
+    nullptr,
+    {.range = Range::base, .poles = Poles::infinite}};
 constexpr ElementwiseRule floor_divide_rule{{"floor_divide", 40, record_typed<kernels::floor_divide>}};
-constexpr ElementwiseRule remainder_rule{{"remainder", 30, record_typed<kernels::remainder>}, remainder_jvp};
+constexpr ElementwiseRule remainder_rule{
+    {"remainder", 30, record_typed<kernels::remainder>}, remainder_jvp, nullptr, {Form::piecewise_linear}};
 
 }  // namespace
 

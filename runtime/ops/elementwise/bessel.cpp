@@ -49,9 +49,11 @@ Tensor i1_slope(const Tensor& x, const Tensor& /*y*/) { return apply_floating(i1
 Tensor i0e_slope(const Tensor& x, const Tensor& /*y*/) { return apply_floating(i0e_slope_rule, {x}); }
 Tensor i1e_slope(const Tensor& x, const Tensor& /*y*/) { return apply_floating(i1e_slope_rule, {x}); }
 
-constexpr ElementwiseRule i0_rule{{"i0", 56, record_real<kernels::i0>}, chain<i0_slope>};
+constexpr ElementwiseRule i0_rule{
+    {"i0", 56, record_real<kernels::i0>}, chain<i0_slope>, nullptr, {.range = Range::positive}};
 constexpr ElementwiseRule i1_rule{{"i1", 58, record_real<kernels::i1>}, chain<i1_slope>};
-constexpr ElementwiseRule i0e_rule{{"i0e", 54, record_real<kernels::i0e>}, chain<i0e_slope>};
+constexpr ElementwiseRule i0e_rule{
+    {"i0e", 54, record_real<kernels::i0e>}, chain<i0e_slope>, nullptr, {.range = Range::positive}};
 constexpr ElementwiseRule i1e_rule{{"i1e", 56, record_real<kernels::i1e>}, chain<i1e_slope>};
 
 }  // namespace

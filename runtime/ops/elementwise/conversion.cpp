@@ -42,12 +42,14 @@ Tensor complex_transpose(const Point& /*at*/, int i, const Tensor& dy) {
   return i == 0 ? real(dy) : imag(dy);
 }
 
-constexpr ElementwiseRule cast_rule{{ir::cast_name, 1, record_cast}, cast_jvp, cast_transpose};
+constexpr ElementwiseRule cast_rule{
+    {ir::cast_name, 1, record_cast}, cast_jvp, cast_transpose, {Form::sum, Range::least}};
 constexpr ElementwiseRule stop_gradient_rule{{"stop_gradient", 0, record_identity}};
-constexpr ElementwiseRule real_rule{{"real", 0, record_real_part}, real_jvp, cast_transpose};
-constexpr ElementwiseRule imag_rule{{"imag", 0, record_imag_part}, imag_jvp, imag_transpose};
-constexpr ElementwiseRule conj_rule{{"conj", 1, record_conj}, conjugate, conjugate};
-constexpr ElementwiseRule complex_rule{{"make_complex", 0, record_complex}, complex_jvp, complex_transpose};
+constexpr ElementwiseRule real_rule{{"real", 0, record_real_part}, real_jvp, cast_transpose, {Form::sum}};
+constexpr ElementwiseRule imag_rule{{"imag", 0, record_imag_part}, imag_jvp, imag_transpose, {Form::sum}};
+constexpr ElementwiseRule conj_rule{{"conj", 1, record_conj}, conjugate, conjugate, {Form::sum}};
+constexpr ElementwiseRule complex_rule{
+    {"make_complex", 0, record_complex}, complex_jvp, complex_transpose, {Form::sum}};
 
 }  // namespace
 

@@ -26,9 +26,13 @@ constexpr ElementwiseRule erf_slope_rule{{"erf_slope", 20, record_real<kernels::
 constexpr ElementwiseRule density_rule{{"normal_density", 20, record_real<kernels::normal_density>},
                                        chain<density_slope>};
 constexpr ElementwiseRule erfinv_slope_rule{{"erfinv_slope", 70, record_real<kernels::erfinv_slope>},
-                                            chain<erfinv_curvature>};
+                                            chain<erfinv_curvature>,
+                                            nullptr,
+                                            {.poles = Poles::anywhere}};
 constexpr ElementwiseRule ndtri_slope_rule{{"ndtri_slope", 70, record_real<kernels::ndtri_slope>},
-                                           chain<ndtri_curvature>};
+                                           chain<ndtri_curvature>,
+                                           nullptr,
+                                           {.poles = Poles::anywhere}};
 constexpr ElementwiseRule ratio_rule{{"erfcx_ratio", 100, record_binary<kernels::erfcx_ratio>},
                                      chain_at_order<ratio_slope>};
 
@@ -66,13 +70,18 @@ Tensor gelu_slope(const Tensor& x, const Tensor& /*y*/) {
 }
 
 constexpr ElementwiseRule erf_rule{{"erf", 44, record_real<kernels::erf>}, chain<erf_slope>};
-constexpr ElementwiseRule erfc_rule{{"erfc", 42, record_real<kernels::erfc>}, chain<erfc_slope>};
-constexpr ElementwiseRule erfcx_rule{{"erfcx", 24, record_real<kernels::erfcx>}, chain<erfcx_slope>};
-constexpr ElementwiseRule erfinv_rule{{"erfinv", 42, record_real<kernels::erfinv>}, chain<erfinv_slope>};
-constexpr ElementwiseRule ndtr_rule{{"ndtr", 44, record_real<kernels::ndtr>}, chain<ndtr_slope>};
+constexpr ElementwiseRule erfc_rule{
+    {"erfc", 42, record_real<kernels::erfc>}, chain<erfc_slope>, nullptr, {.range = Range::positive}};
+constexpr ElementwiseRule erfcx_rule{
+    {"erfcx", 24, record_real<kernels::erfcx>}, chain<erfcx_slope>, nullptr, {.range = Range::positive}};
+constexpr ElementwiseRule erfinv_rule{
+    {"erfinv", 42, record_real<kernels::erfinv>}, chain<erfinv_slope>, nullptr, {.poles = Poles::anywhere}};
+constexpr ElementwiseRule ndtr_rule{
+    {"ndtr", 44, record_real<kernels::ndtr>}, chain<ndtr_slope>, nullptr, {.range = Range::positive}};
 constexpr ElementwiseRule log_ndtr_rule{{"log_ndtr", 76, record_real<kernels::log_ndtr>},
                                         chain<log_ndtr_slope>};
-constexpr ElementwiseRule ndtri_rule{{"ndtri", 46, record_real<kernels::ndtri>}, chain<ndtri_slope>};
+constexpr ElementwiseRule ndtri_rule{
+    {"ndtri", 46, record_real<kernels::ndtri>}, chain<ndtri_slope>, nullptr, {.poles = Poles::anywhere}};
 constexpr ElementwiseRule gelu_rule{{"gelu", 46, record_real<kernels::gelu>}, chain<gelu_slope>};
 
 }  // namespace

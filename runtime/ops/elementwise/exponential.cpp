@@ -17,16 +17,28 @@ Tensor log1p_slope(const Tensor& x, const Tensor& /*y*/) { return reciprocal(shi
 Tensor log2_slope(const Tensor& x, const Tensor& /*y*/) { return literal_like(std::numbers::log2e, x) / x; }
 Tensor log10_slope(const Tensor& x, const Tensor& /*y*/) { return literal_like(std::numbers::log10e, x) / x; }
 
-constexpr ElementwiseRule exp_rule{{"exp", 16, record_unary<kernels::exp, kernels::exp>}, chain<exp_slope>};
+constexpr ElementwiseRule exp_rule{{"exp", 16, record_unary<kernels::exp, kernels::exp>},
+                                   chain<exp_slope>,
+                                   nullptr,
+                                   {.range = Range::positive}};
 constexpr ElementwiseRule expm1_rule{{"expm1", 22, record_unary<kernels::expm1, kernels::expm1>},
                                      chain<expm1_slope>};
-constexpr ElementwiseRule log_rule{{"log", 20, record_unary<kernels::log, kernels::log>}, chain<log_slope>};
+constexpr ElementwiseRule log_rule{{"log", 20, record_unary<kernels::log, kernels::log>},
+                                   chain<log_slope>,
+                                   nullptr,
+                                   {.poles = Poles::infinite}};
 constexpr ElementwiseRule log1p_rule{{"log1p", 28, record_unary<kernels::log1p, kernels::log1p>},
-                                     chain<log1p_slope>};
+                                     chain<log1p_slope>,
+                                     nullptr,
+                                     {.range = Range::base, .poles = Poles::not_positive}};
 constexpr ElementwiseRule log2_rule{{"log2", 22, record_unary<kernels::log2, kernels::log2>},
-                                    chain<log2_slope>};
+                                    chain<log2_slope>,
+                                    nullptr,
+                                    {.poles = Poles::infinite}};
 constexpr ElementwiseRule log10_rule{{"log10", 23, record_unary<kernels::log10, kernels::log10>},
-                                     chain<log10_slope>};
+                                     chain<log10_slope>,
+                                     nullptr,
+                                     {.poles = Poles::infinite}};
 
 }  // namespace
 

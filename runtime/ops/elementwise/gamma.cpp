@@ -14,7 +14,9 @@ namespace {
 Tensor polygamma_slope(const Tensor& n, const Tensor& x, const Tensor& y);
 
 constexpr ElementwiseRule polygamma_rule{{"polygamma", 600, record_binary<kernels::polygamma>},
-                                         chain_at_order<polygamma_slope>};
+                                         chain_at_order<polygamma_slope>,
+                                         nullptr,
+                                         {.poles = Poles::not_positive, .pole_operands = 0b10}};
 
 Tensor polygamma_slope(const Tensor& n, const Tensor& x, const Tensor& /*y*/) {
   return apply_floating(polygamma_rule, {shifted(n, 1), x});
@@ -23,7 +25,9 @@ Tensor polygamma_slope(const Tensor& n, const Tensor& x, const Tensor& /*y*/) {
 Tensor trigamma_slope(const Tensor& x, const Tensor& y) { return polygamma_slope(literal_like(1, x), x, y); }
 
 constexpr ElementwiseRule trigamma_rule{{"polygamma", 44, record_real<kernels::trigamma>},
-                                        chain<trigamma_slope>};
+                                        chain<trigamma_slope>,
+                                        nullptr,
+                                        {.poles = Poles::not_positive}};
 
 Tensor trigamma(const Tensor& x) { return apply_floating(trigamma_rule, {x}); }
 
@@ -65,15 +69,26 @@ Tensor betaln_partial(const Point& at, int i) {
   return apply_floating(betaln_slope_rule, {at.x[i], at.x[1 - i]});
 }
 
-constexpr ElementwiseRule gamma_rule{{"gamma", 120, record_real<kernels::gamma>}, chain<gamma_slope>};
-constexpr ElementwiseRule gammaln_rule{{"gammaln", 60, record_real<kernels::gammaln>}, chain<gammaln_slope>};
-constexpr ElementwiseRule digamma_rule{{"digamma", 56, record_real<kernels::digamma>}, chain<digamma_slope>};
+constexpr ElementwiseRule gamma_rule{
+    {"gamma", 120, record_real<kernels::gamma>}, chain<gamma_slope>, nullptr, {.poles = Poles::not_positive}};
+constexpr ElementwiseRule gammaln_rule{{"gammaln", 60, record_real<kernels::gammaln>},
+                                       chain<gammaln_slope>,
+                                       nullptr,
+                                       {.poles = Poles::not_positive}};
+constexpr ElementwiseRule digamma_rule{{"digamma", 56, record_real<kernels::digamma>},
+                                       chain<digamma_slope>,
+                                       nullptr,
+                                       {.poles = Poles::not_positive}};
 constexpr ElementwiseRule riemann_rule{{"zeta", 600, record_real<kernels::riemann_zeta>},
                                        chain_partial<zeta_partial>};
 constexpr ElementwiseRule hurwitz_rule{{"zeta", 600, record_binary<kernels::hurwitz_zeta>},
-                                       chain_partial<zeta_partial>};
+                                       chain_partial<zeta_partial>,
+                                       nullptr,
+                                       {.poles = Poles::not_positive, .pole_operands = 0b10}};
 constexpr ElementwiseRule betaln_rule{{"betaln", 280, record_binary<kernels::betaln>},
-                                      chain_partial<betaln_partial>};
+                                      chain_partial<betaln_partial>,
+                                      nullptr,
+                                      {.poles = Poles::not_positive, .pole_operands = 0b11}};
 
 }  // namespace
 

@@ -36,9 +36,13 @@ Tensor beta_density_partial(const Point& at, int i) {
 }
 
 constexpr ElementwiseRule gamma_density_rule{{"gamma_density", 200, record_binary<kernels::gamma_density>},
-                                             chain_partial<gamma_density_partial>};
+                                             chain_partial<gamma_density_partial>,
+                                             nullptr,
+                                             {.poles = Poles::not_positive, .pole_operands = 0b10}};
 constexpr ElementwiseRule beta_density_rule{{"beta_density", 450, record_ternary<kernels::beta_density>},
-                                            chain_partial<beta_density_partial>};
+                                            chain_partial<beta_density_partial>,
+                                            nullptr,
+                                            {.poles = Poles::anywhere, .pole_operands = 0b100}};
 
 Tensor gammainc_partial(const Point& at, int i) {
   if (i == 0) refuse_derivative("gammainc", "a");
@@ -56,11 +60,17 @@ Tensor betainc_partial(const Point& at, int i) {
 }
 
 constexpr ElementwiseRule gammainc_rule{{"gammainc", 800, record_binary<kernels::gammainc>},
-                                        chain_partial<gammainc_partial>};
+                                        chain_partial<gammainc_partial>,
+                                        nullptr,
+                                        {.poles = Poles::not_positive, .pole_operands = 0b10}};
 constexpr ElementwiseRule gammaincc_rule{{"gammaincc", 800, record_binary<kernels::gammaincc>},
-                                         chain_partial<gammaincc_partial>};
+                                         chain_partial<gammaincc_partial>,
+                                         nullptr,
+                                         {.poles = Poles::not_positive, .pole_operands = 0b10}};
 constexpr ElementwiseRule betainc_rule{{"betainc", 1000, record_ternary<kernels::betainc>},
-                                       chain_partial<betainc_partial>};
+                                       chain_partial<betainc_partial>,
+                                       nullptr,
+                                       {.poles = Poles::anywhere, .pole_operands = 0b100}};
 
 }  // namespace
 

@@ -58,17 +58,27 @@ Tensor xlog1py_partial(const Point& at, int i) {
   return i == 0 ? log1p(at.x[1]) : weighted_reciprocal(at.x[0], shifted(at.x[1], 1));
 }
 
-constexpr ElementwiseRule expit_rule{{"expit", 24, record_real<kernels::expit>}, chain<expit_slope>};
-constexpr ElementwiseRule logit_rule{{"logit", 44, record_real<kernels::logit>}, chain<logit_slope>};
+constexpr ElementwiseRule expit_rule{
+    {"expit", 24, record_real<kernels::expit>}, chain<expit_slope>, nullptr, {.range = Range::positive}};
+constexpr ElementwiseRule logit_rule{
+    {"logit", 44, record_real<kernels::logit>}, chain<logit_slope>, nullptr, {.poles = Poles::anywhere}};
 constexpr ElementwiseRule softplus_rule{{"softplus", 48, record_real<kernels::softplus>},
-                                        chain<softplus_slope>};
+                                        chain<softplus_slope>,
+                                        nullptr,
+                                        {.range = Range::positive}};
 constexpr ElementwiseRule silu_rule{{"silu", 26, record_real<kernels::silu>}, chain<silu_slope>};
 constexpr ElementwiseRule logaddexp_rule{{"logaddexp", 52, record_binary<kernels::logaddexp>},
                                          chain_partial<logaddexp_partial>};
-constexpr ElementwiseRule xlogy_rule{{"xlogy", 24, record_binary<times_logarithm<kernels::log>>},
-                                     chain_partial<xlogy_partial>};
-constexpr ElementwiseRule xlog1py_rule{{"xlog1py", 32, record_binary<times_logarithm<kernels::log1p>>},
-                                       chain_partial<xlog1py_partial>};
+constexpr ElementwiseRule xlogy_rule{
+    {"xlogy", 24, record_binary<times_logarithm<kernels::log>>},
+    chain_partial<xlogy_partial>,
+    nullptr,
+    {.poles = Poles::not_positive, .pole_operands = 0b11, .absorbing_operands = 0b01}};
+constexpr ElementwiseRule xlog1py_rule{
+    {"xlog1py", 32, record_binary<times_logarithm<kernels::log1p>>},
+    chain_partial<xlog1py_partial>,
+    nullptr,
+    {.poles = Poles::not_positive, .pole_operands = 0b11, .absorbing_operands = 0b01}};
 
 }  // namespace
 

@@ -41,12 +41,20 @@ Tensor direction_partial(const Point& at, int i) {
   return derivative_product(i == 0 ? square(across) : -across * at.y, reciprocal(hypot(at.x[0], at.x[1])));
 }
 
-constexpr ElementwiseRule pow_rule{{"pow", 70, record_pow}, chain_partial<pow_partial>};
+constexpr ElementwiseRule pow_rule{{"pow", 70, record_pow},
+                                   chain_partial<pow_partial>,
+                                   nullptr,
+                                   {.range = Range::base, .poles = Poles::power, .absorbing_operands = 0b11}};
 /// The same, where a small literal exponent unrolls the loop.
 constexpr ElementwiseRule short_integer_rule{{"pow", 4, record_pow}};
-constexpr ElementwiseRule sqrt_rule{{"sqrt", 8, record_unary<ir::sqrt, kernels::sqrt>}, chain<sqrt_slope>};
+constexpr ElementwiseRule sqrt_rule{{"sqrt", 8, record_unary<ir::sqrt, kernels::sqrt>},
+                                    chain<sqrt_slope>,
+                                    nullptr,
+                                    {.range = Range::size, .poles = Poles::square_root}};
 constexpr ElementwiseRule hypot_rule{{"hypot", 14, record_binary<kernels::hypot>},
-                                     chain_partial<hypot_partial>};
+                                     chain_partial<hypot_partial>,
+                                     nullptr,
+                                     {.range = Range::size, .curve = Curve::length}};
 
 /// Wholes and halves up to this size each have a rule, and so are written into the code.
 constexpr int largest_short_exponent = 16;
@@ -62,6 +70,14 @@ Tensor known_power_slope(const Tensor& base, double exponent) {
   return derivative_product(literal_like(exponent, base), known_power(base, exponent - 1));
 }
 
+constexpr trace::Regularity regularity_of_power(double exponent) {
+  if (exponent == 0) return {Form::piecewise_linear, Range::positive};
+  const auto whole = static_cast<int>(exponent);
+  const Range range = whole == exponent && whole % 2 != 0 ? Range::base : Range::size;
+  if (exponent > 1) return {.range = range, .curve = Curve::power};
+  return {.range = range, .poles = exponent > 0 ? Poles::square_root : Poles::infinite};
+}
+
 template <int position>
 struct ShortPower {
   static constexpr double exponent = position * 0.5 - largest_short_exponent;
@@ -70,7 +86,9 @@ struct ShortPower {
   static Tensor slope(const Tensor& x, const Tensor& /*y*/) { return known_power_slope(x, exponent); }
 
   static constexpr ElementwiseRule rule{{"pow", exponent >= -2 && exponent <= 4 ? 4 : 20, record},
-                                        chain<slope>};
+                                        chain<slope>,
+                                        nullptr,
+                                        regularity_of_power(exponent)};
 };
 
 template <int... position>

@@ -10,6 +10,10 @@ namespace jacana::ops {
 using ir::Element;
 using ir::Scalar;
 using kernels::Complex;
+using trace::Curve;
+using trace::Form;
+using trace::Poles;
+using trace::Range;
 using Arguments = std::span<const Element>;
 
 inline Complex complex_of(const Element& x) { return {x.real, x.imag}; }

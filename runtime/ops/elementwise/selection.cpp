@@ -51,11 +51,19 @@ Tensor relu_jvp(const Point& at, int /*i*/, const Tensor& dx) {
   return where(at.y > zero, dx, zero);
 }
 
-constexpr ElementwiseRule relu_rule{{"relu", 1, record_relu}, relu_jvp};
-constexpr ElementwiseRule where_rule{{"where", 1, record_where}, keep_where_chosen, keep_where_chosen};
-constexpr ElementwiseRule maximum_rule{{"maximum", 3, record_typed<kernels::maximum>}, maximum_jvp};
-constexpr ElementwiseRule minimum_rule{{"minimum", 3, record_typed<kernels::minimum>}, minimum_jvp};
-constexpr ElementwiseRule clip_rule{{"clip", 6, record_clip}, clip_jvp};
+constexpr ElementwiseRule relu_rule{
+    {"relu", 1, record_relu}, relu_jvp, nullptr, {Form::piecewise_linear, Range::size}};
+constexpr ElementwiseRule where_rule{
+    {"where", 1, record_where}, keep_where_chosen, keep_where_chosen, {Form::piecewise_linear, Range::least}};
+constexpr ElementwiseRule maximum_rule{{"maximum", 3, record_typed<kernels::maximum>},
+                                       maximum_jvp,
+                                       nullptr,
+                                       {Form::piecewise_linear, Range::greatest}};
+constexpr ElementwiseRule minimum_rule{{"minimum", 3, record_typed<kernels::minimum>},
+                                       minimum_jvp,
+                                       nullptr,
+                                       {Form::piecewise_linear, Range::least}};
+constexpr ElementwiseRule clip_rule{{"clip", 6, record_clip}, clip_jvp, nullptr, {Form::piecewise_linear}};
 
 }  // namespace
 

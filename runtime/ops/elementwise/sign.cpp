@@ -41,11 +41,14 @@ Tensor nextafter_jvp(const Point& /*at*/, int i, const Tensor& dx) { return i ==
 
 Complex round_parts(Complex z) { return {kernels::round(z.real), kernels::round(z.imag)}; }
 
-constexpr ElementwiseRule abs_rule{{"abs", 1, record_abs}, abs_jvp};
-constexpr ElementwiseRule sign_rule{{"sign", 4, record_sign}, sign_jvp};
-constexpr ElementwiseRule copysign_rule{{"copysign", 3, record_binary<with_sign>}, copysign_jvp};
+constexpr ElementwiseRule abs_rule{
+    {"abs", 1, record_abs}, abs_jvp, nullptr, {.range = Range::size, .curve = Curve::length}};
+constexpr ElementwiseRule sign_rule{{"sign", 4, record_sign}, sign_jvp, nullptr, {.curve = Curve::step}};
+constexpr ElementwiseRule copysign_rule{
+    {"copysign", 3, record_binary<with_sign>}, copysign_jvp, nullptr, {.curve = Curve::step}};
 constexpr ElementwiseRule signbit_rule{{"signbit", 1, record_real<kernels::has_sign_bit>}};
-constexpr ElementwiseRule nextafter_rule{{"nextafter", 18, record_typed<kernels::nextafter>}, nextafter_jvp};
+constexpr ElementwiseRule nextafter_rule{
+    {"nextafter", 18, record_typed<kernels::nextafter>}, nextafter_jvp, nullptr, {Form::piecewise_linear}};
 constexpr ElementwiseRule floor_rule{{"floor", 1, record_real<kernels::floor>}};
 constexpr ElementwiseRule ceil_rule{{"ceil", 1, record_real<kernels::ceil>}};
 constexpr ElementwiseRule trunc_rule{{"trunc", 1, record_real<kernels::trunc>}};

@@ -25,13 +25,20 @@ Element record_sum(Arguments x, DType result) {
           is_complex(result) ? ir::derivative_sum(x[0].imag, x[1].imag) : Scalar{}};
 }
 
-constexpr ElementwiseRule product_rule{
-    {"derivative_product", 1, record_product}, product_jvp, product_transpose};
-constexpr ElementwiseRule sum_rule{{"derivative_sum", 1, record_sum}, pass_through, pass_through};
+constexpr ElementwiseRule sum_rule{
+    {"derivative_sum", 1, record_sum}, pass_through, pass_through, {Form::sum, Range::sum}};
 
 }  // namespace
 
-Tensor derivative_product(const Tensor& a, const Tensor& b) { return apply(product_rule, a.dtype(), {a, b}); }
+constexpr ElementwiseRule derivative_product_rule{
+    {"derivative_product", 1, record_product},
+    product_jvp,
+    product_transpose,
+    {.form = Form::product, .range = Range::least, .absorbing_operands = 0b11}};
+
+Tensor derivative_product(const Tensor& a, const Tensor& b) {
+  return apply(derivative_product_rule, a.dtype(), {a, b});
+}
 
 Tensor derivative_sum(const Tensor& a, const Tensor& b) {
   if (!a.defined()) return b;

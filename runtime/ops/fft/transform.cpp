@@ -129,6 +129,7 @@ Tensor with_pairs_scaled(const Tensor& half, std::int64_t length, double factor)
 struct FourierTransform : Primitive {
   explicit FourierTransform(const Transform& transform) : transform(transform) {}
   std::string_view name() const override { return "fft"; }
+  Regularity regularity() const override { return {.mixed_axes = 1}; }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     const auto routine =

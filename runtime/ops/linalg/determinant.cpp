@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "jacana/linalg.hpp"
 #include "kernels/linalg/elimination.hpp"
 #include "runtime/ops/linalg/solve.hpp"
@@ -11,10 +13,20 @@ using namespace trace;
 
 Tensor cofactors(const Tensors& matrix_and_directions);
 
+/// A direction that is zero gives zeros, even if the matrix is not finite.
+void cofactors_of_tangents(const kernels::linalg::Task& task) {
+  const std::int64_t size = task.out[0].rows * task.out[0].columns * (task.complex ? 2 : 1);
+  const auto is_zero = [&](const kernels::linalg::Input& direction) {
+    return std::ranges::count(std::span(static_cast<const double*>(direction.data), size), 0.0) == size;
+  };
+  if (std::ranges::none_of(task.in.subspan(1), is_zero)) return kernels::linalg::cofactors(task);
+  std::fill_n(static_cast<double*>(task.out[0].data), size, 0.0);
+}
+
 /// Inputs: a matrix and k directions. Derivative k + 1 of the determinant is a symmetric multilinear form,
 /// and this is what its last direction is multiplied by. Nothing here divides by the determinant.
 struct Cofactors : MatrixPrimitive {
-  Cofactors() : MatrixPrimitive("cofactors", kernels::linalg::cofactors) {}
+  Cofactors() : MatrixPrimitive("cofactors", cofactors_of_tangents) {}
 
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
     Tensor dy = dx[0].defined() ? cofactors(joined(at.inputs, Tensors{dx[0]})) : Tensor{};
@@ -55,6 +67,9 @@ struct Determinant : MatrixPrimitive {
 
 struct LogDeterminant : MatrixPrimitive {
   LogDeterminant() : MatrixPrimitive("slogdet", kernels::linalg::log_determinant) {}
+
+  Regularity regularity() const override { return {.poles = Poles::own, .mixed_axes = 0b11}; }
+  Tensors poles(const Equation& at) const override { return {{}, isinf(at.outputs[1])}; }
 
   /// The complex logarithm moves by the trace of A^-1 dA, whose imaginary part turns the sign.
   Tensors jvp(const Equation& at, const Tensors& dx) const override {

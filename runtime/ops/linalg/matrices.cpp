@@ -93,9 +93,10 @@ struct RoundingTest : MatrixPrimitive {
 };
 
 struct Ruled : Primitive {
-  Ruled(std::string_view operation, TangentRule rule, double parameter)
-      : operation(operation), rule(rule), parameter(parameter) {}
+  Ruled(std::string_view operation, TangentRule rule, double parameter, const Regularity& known)
+      : operation(operation), rule(rule), parameter(parameter), known(known) {}
   std::string_view name() const override { return operation; }
+  Regularity regularity() const override { return known; }
   bool differentiates(std::size_t input) const override { return input == 0; }
 
   ir::Values lower(const ir::Values& x, const Types& /*results*/) const override { return {x[1]}; }
@@ -110,6 +111,7 @@ struct Ruled : Primitive {
   std::string_view operation;
   TangentRule rule;
   double parameter;
+  Regularity known;
 };
 
 }  // namespace
@@ -182,8 +184,8 @@ Tensor completed_tangent(const Tensor& q, const Tensor& first_tangent) {
 }
 
 Tensor with_rule(std::string_view name, const Tensor& x, const Tensor& value, TangentRule rule,
-                 double parameter) {
-  return emit(Ruled(name, rule, parameter), {x, value}, type_of(value));
+                 double parameter, const Regularity& regularity) {
+  return emit(Ruled(name, rule, parameter, regularity), {x, value}, type_of(value));
 }
 
 }  // namespace jacana::ops

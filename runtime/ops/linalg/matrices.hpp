@@ -21,6 +21,7 @@ class MatrixPrimitive : public trace::Primitive {
   MatrixPrimitive(std::string_view name, kernels::linalg::Kernel kernel) : name_(name), kernel_(kernel) {}
 
   std::string_view name() const override { return name_; }
+  trace::Regularity regularity() const override { return {.mixed_axes = 0b11}; }
   ir::Values lower(const ir::Values& x, const Types& results) const override;
   trace::Batch batch(const trace::Equation& at, const trace::Batch& x, std::int64_t size) const override;
 
@@ -79,6 +80,6 @@ using TangentRule = Tensor (*)(const Tensor& x, const Tensor& y, const Tensor& d
 /// `value`, which is f(x), with a derivative rule in place of that of its formula. The rule must treat a
 /// further first axis of x and y as a batch.
 Tensor with_rule(std::string_view name, const Tensor& x, const Tensor& value, TangentRule rule,
-                 double parameter = 0);
+                 double parameter = 0, const trace::Regularity& regularity = {.mixed_axes = 0b11});
 
 }  // namespace jacana::ops

@@ -67,6 +67,13 @@ Tensor power_length(const Tensor& x, double order, const AxisList& axes) {
 
 Tensor length_tangent(const Tensor& x, const Tensor& y, const Tensor& dx, double order);
 
+/// `value`, with the derivative of the length of `x`.
+Tensor as_length(const Tensor& x, const Tensor& value, double order) {
+  const trace::Curve curve = order == 2 ? trace::Curve::length : trace::Curve::other;
+  return with_rule("vector_norm", x, value, length_tangent, order,
+                   {.range = trace::Range::size, .curve = curve, .mixed_axes = 0});
+}
+
 /// x / y for its Euclidean length y, also where that has overflowed or is subnormal.
 Tensor direction(const Tensor& x, const Tensor& y) {
   AxisList axes;
@@ -77,8 +84,7 @@ Tensor direction(const Tensor& x, const Tensor& y) {
   const Scaled length = euclidean_length(stop_gradient(x), axes);
   const Tensor inexact = isinf(y) | (y < literal_like(finfo(y.dtype()).smallest_normal, y));
   const Tensor scaled = x * where(inexact, length.scale, literal_like(1, y));
-  return scaled /
-         with_rule("vector_norm", scaled, where(inexact, length.root, stop_gradient(y)), length_tangent, 2);
+  return scaled / as_length(scaled, where(inexact, length.root, stop_gradient(y)), 2);
 }
 
 Tensor length_tangent(const Tensor& x, const Tensor& y, const Tensor& dx, double order) {
@@ -97,9 +103,9 @@ Tensor length(const Tensor& x, double order, const AxisList& axes) {
   if (order == 0) return reduced(cast(x != literal_like(0, x), real_dtype(x.dtype())), Reducer::sum, axes);
   if (order == 1) return reduced(abs(x), Reducer::sum, axes);
   const Tensor fixed = stop_gradient(x);
-  if (order != 2) return with_rule("vector_norm", x, power_length(fixed, order, axes), length_tangent, order);
+  if (order != 2) return as_length(x, power_length(fixed, order, axes), order);
   const Scaled scaled = euclidean_length(fixed, axes);
-  return with_rule("vector_norm", x, scaled.root * scaled.inverse_scale, length_tangent, order);
+  return as_length(x, scaled.root * scaled.inverse_scale, order);
 }
 
 /// Keeps the axes.

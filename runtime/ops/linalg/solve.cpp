@@ -3,6 +3,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "jacana/creation.hpp"
 #include "jacana/linalg.hpp"
 #include "kernels/linalg/elimination.hpp"
@@ -21,10 +23,31 @@ struct Method {
   kernels::linalg::Kernel kernel;
 };
 
-/// The methods that solve with a matrix and with its adjoint.
+/// A column of tangents that is zero has the solution zero, even if the matrix is singular or not finite.
+template <kernels::linalg::Kernel solve>
+void solve_for_tangents(const kernels::linalg::Task& task) {
+  solve(task);
+  const std::int64_t parts = task.complex ? 2 : 1;
+  const std::int64_t width = task.in[0].columns * parts;
+  const std::int64_t size = task.in[0].rows * width;
+  const auto* sides = static_cast<const double*>(task.in[0].data);
+  auto* solutions = static_cast<double*>(task.out[0].data);
+  for (std::int64_t column = 0; column < width; column += parts) {
+    std::int64_t at = column;
+    while (at < size && sides[at] == 0 && sides[at + parts - 1] == 0) at += width;
+    if (at < size) continue;
+    for (at = column; at < size; at += width) std::fill_n(solutions + at, parts, 0.0);
+  }
+}
+
+/// The methods that solve with a matrix, and for tangents with it and with its adjoint.
 struct Methods {
+  Method own;
   Method forward;
   Method backward;
+
+  Methods for_tangents() const { return {forward, forward, backward}; }
+  Methods for_cotangents() const { return {backward, backward, forward}; }
 };
 
 /// Only the factors are read, and only the matrix is differentiated. So derivatives of every order are more
@@ -40,8 +63,11 @@ Tensor solution(const System& system, const Tensor& b);
 /// Inputs: the matrix, the right-hand sides, the factors.
 struct Solve : MatrixPrimitive {
   explicit Solve(const Methods& methods)
-      : MatrixPrimitive(methods.forward.name, methods.forward.kernel), methods(methods) {}
+      : MatrixPrimitive(methods.own.name, methods.own.kernel), methods(methods) {}
   bool differentiates(std::size_t input) const override { return input < 2; }
+  std::shared_ptr<const Primitive> on_tangents(const Mask& tangents) const override {
+    return tangents[0] ? nullptr : std::make_shared<const Solve>(methods.for_tangents());
+  }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return MatrixPrimitive::lower(tail(x, 1), results);
@@ -49,14 +75,13 @@ struct Solve : MatrixPrimitive {
 
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
     const Tensor by_matrix = dx[0].defined() ? -derivative_matmul(dx[0], at.outputs[0]) : Tensor{};
-    return {solution({at.inputs[0], tail(at.inputs, 2), methods}, derivative_sum(dx[1], by_matrix))};
+    return {solution({at.inputs[0], tail(at.inputs, 2), methods.for_tangents()},
+                     derivative_sum(dx[1], by_matrix))};
   }
 
   Tensors transpose(const Equation& at, const Mask& linear, const Tensors& dy) const override {
     if (linear[0]) return Primitive::transpose(at, linear, dy);
-    return {
-        {},
-        solution({adjoint(at.inputs[0]), tail(at.inputs, 2), {methods.backward, methods.forward}}, dy[0])};
+    return {{}, solution({adjoint(at.inputs[0]), tail(at.inputs, 2), methods.for_cotangents()}, dy[0])};
   }
 
   Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t size) const override {
@@ -114,14 +139,16 @@ struct Cholesky : MatrixPrimitive {
 
 Tensor solved(const Tensor& a, const Tensor& b) {
   constexpr Methods methods{{"solve", kernels::linalg::solve_lu},
-                            {"solve_adjoint", kernels::linalg::solve_lu_adjoint}};
+                            {"solve_tangents", solve_for_tangents<kernels::linalg::solve_lu>},
+                            {"solve_adjoint", solve_for_tangents<kernels::linalg::solve_lu_adjoint>}};
   const Types factors = {type_of(a), {int64, matrices_like(a, 1, rows_of(a)).shape}};
   return solution({a, emit(std::make_shared<const Lu>(), {a}, factors), methods}, b);
 }
 
 Tensor solved_lower(const Tensor& a, const Tensor& b) {
-  constexpr Methods methods{{"solve_lower", kernels::linalg::solve_lower},
-                            {"solve_lower_adjoint", kernels::linalg::solve_lower_adjoint}};
+  constexpr Method forward{"solve_lower", solve_for_tangents<kernels::linalg::solve_lower>};
+  constexpr Methods methods{
+      forward, forward, {"solve_lower_adjoint", solve_for_tangents<kernels::linalg::solve_lower_adjoint>}};
   return solution({a, {a}, methods}, b);
 }
 

@@ -6,7 +6,8 @@
 namespace jacana::ops {
 
 Tensor solved(const Tensor& a, const Tensor& b);
-/// For an `a` that is zero above its diagonal, as its tangents must be.
+/// For an `a` that is zero above its diagonal, as its tangents must be. A zero column of `b` gives zeros,
+/// whatever `a` is, as a derivative rule needs.
 Tensor solved_lower(const Tensor& a, const Tensor& b);
 Tensor inverse(const Tensor& a);
 

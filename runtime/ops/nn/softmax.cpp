@@ -4,9 +4,9 @@
 #include <limits>
 
 #include "jacana/creation.hpp"
-#include "jacana/derivatives.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/nn.hpp"
+#include "runtime/autodiff/custom_rules.hpp"
 #include "runtime/ops/elementwise/rule_parts.hpp"
 #include "runtime/ops/gather.hpp"
 #include "runtime/ops/reduce.hpp"
@@ -17,6 +17,7 @@ namespace jacana {
 namespace {
 
 using namespace ops;
+using autodiff::with_tangent;
 using ir::Reducer;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -46,13 +47,11 @@ struct Exponentials {
   Tensor excess;
 };
 
-/// `value(x)` with the derivative `tangent(x, dx)`.
-Tensor with_rule(const Tensor& x, const Tensor& value,
-                 std::function<Tensor(const Tensor&, const Tensor&)> tangent) {
-  const auto rule = [tangent = std::move(tangent)](const Tensors& primals, const Tensors& tangents) {
-    return JvpResult{Tensors{}, tangent(primals[0], tangents[0])};
-  };
-  return custom_jvp([&](const Tensor& /*x*/) { return value; }, rule)(x);
+/// For a function that mixes the elements of `x` along these axes.
+trace::Regularity along(const Tensor& x, const AxisList& axes, Range range = Range::any) {
+  trace::Regularity regularity{.range = range, .mixed_axes = 0};
+  for (const int axis : axes) regularity.mixed_axes |= std::uint64_t{1} << (x.ndim() - 1 - axis);
+  return regularity;
 }
 
 Tensor weighted_total(const Tensor& dx, const Tensor& weights, const AxisList& axes) {
@@ -71,16 +70,17 @@ Tensor centred(const Tensor& x, const Tensor& dx, const Tensor& weights, const A
 Tensor weights_of(const Tensor& x, const AxisList& axes) {
   const Exponentials parts(x, axes);
   const Tensor scale = constant_where(parts.is_impossible(), 0, reciprocal(shifted(parts.excess, 1)));
-  return with_rule(x, parts.terms * scale, [axes](const Tensor& u, const Tensor& du) {
-    const Tensor weights = weights_of(u, axes);
-    return derivative_product(centred(u, du, weights, axes), weights);
-  });
+  return with_tangent(x, parts.terms * scale, along(x, axes, Range::positive),
+                      [axes](const Tensor& u, const Tensor& du) {
+                        const Tensor weights = weights_of(u, axes);
+                        return derivative_product(centred(u, du, weights, axes), weights);
+                      });
 }
 
 Tensor log_weights_of(const Tensor& x, const AxisList& axes) {
   const Exponentials parts(x, axes);
   const Tensor value = parts.shifted_x - constant_where(parts.is_impossible(), infinity, log1p(parts.excess));
-  return with_rule(x, value, [axes](const Tensor& u, const Tensor& du) {
+  return with_tangent(x, value, along(x, axes), [axes](const Tensor& u, const Tensor& du) {
     return centred(u, du, weights_of(u, axes), axes);
   });
 }
@@ -88,7 +88,7 @@ Tensor log_weights_of(const Tensor& x, const AxisList& axes) {
 Tensor log_total_of(const Tensor& x, const AxisList& axes) {
   const Exponentials parts(x, axes);
   const Tensor value = parts.peak + log1p(maximum(parts.excess, literal_like(0, x)));
-  return with_rule(x, value, [axes](const Tensor& u, const Tensor& du) {
+  return with_tangent(x, value, along(x, axes), [axes](const Tensor& u, const Tensor& du) {
     return weighted_total(du, weights_of(u, axes), axes);
   });
 }

@@ -1,0 +1,182 @@
+#include "runtime/autodiff/survey.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <ranges>
+#include <utility>
+
+#include "jit/ir/element.hpp"
+
+namespace jacana::autodiff {
+namespace {
+
+using namespace trace;
+
+Sign sign_of_result(const Equation& equation, const Regularity& regularity, const FactList& x) {
+  if (!is_floating(equation.outputs[0].dtype())) return Sign::any;
+  Sign least = Sign::positive;
+  Sign greatest = Sign::any;
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    // The condition of `where` and the positions of `take` play no part.
+    if (x.size() > 1 && !is_inexact(equation.inputs[i].dtype())) continue;
+    least = std::min(least, x[i].sign);
+    greatest = std::max(greatest, x[i].sign);
+  }
+  const bool is_square =
+      regularity.form == Form::product && id_of(equation.inputs[0]) == id_of(equation.inputs[1]);
+  switch (is_square ? Range::size : regularity.range) {
+    case Range::positive: return Sign::positive;
+    case Range::size: return std::max(greatest, Sign::nonnegative);
+    case Range::least: return least;
+    case Range::greatest: return greatest;
+    case Range::sum: return least == Sign::any ? least : greatest;
+    case Range::base: return x[0].sign;
+    default: return Sign::any;
+  }
+}
+
+/// Whether the slope by this operand may be a zero that holds at one point only, and that would be wrong.
+/// A product's is right unless both factors are singular: if c(0) is 0 and s is continuous, c s has the slope
+/// c'(0) s(0).
+bool needs_guard(Form form, const FactList& x, std::size_t operand) {
+  if (!is_product(form)) return form == Form::other || form == Form::elementwise || form == Form::composite;
+  return x[1 - operand].may_be_singular || (x[operand].jumps && x[1 - operand].active);
+}
+
+}  // namespace
+
+Tensors singular_marks(const FactList& facts) {
+  Tensors marks;
+  for (const Facts& each : facts) marks.push_back(each.singular);
+  return marks;
+}
+
+Survey::Survey(std::span<const Equation> equations, const Tensors& inputs, const FactList& given,
+               const Tensors& wanted) {
+  entries_.reserve(2 * equations.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) entries_[id_of(inputs[i])].facts = given[i];
+  for (int position = 0; position < std::ssize(equations); ++position)
+    go_forward(equations[position], position);
+  for (const Tensor& x : wanted) (*this)[x].wanted = true;
+  for (const Equation& equation : std::views::reverse(equations)) go_back(equation);
+}
+
+Survey::Entry& Survey::operator[](const Tensor& x) {
+  const auto [entry, added] = entries_.try_emplace(id_of(x));
+  if (const std::optional<double> value = added ? known_real(x) : std::nullopt; value && *value >= 0)
+    entry->second.facts.sign = *value > 0 ? Sign::positive : Sign::nonnegative;
+  return entry->second;
+}
+
+FactList Survey::operands_of(const Equation& equation) {
+  FactList operands;
+  operands.reserve(equation.inputs.size());
+  for (const Tensor& input : equation.inputs) {
+    const Facts& facts = (*this)[input].facts;
+    operands.push_back(equation.primitive->differentiates(operands.size()) ? facts
+                                                                           : Facts{.sign = facts.sign});
+  }
+  return operands;
+}
+
+bool Survey::may_be_at_pole(const Equation& equation, const FactList& operands, std::size_t operand) {
+  const Regularity regularity = equation.primitive->regularity();
+  if (regularity.poles == Poles::none || !operands[operand].active) return false;
+  if (regularity.poles >= Poles::own) return true;
+  if (((regularity.pole_operands >> operand) & 1) == 0) return false;
+  if (regularity.poles == Poles::power && known_real(equation.inputs[1]).value_or(0) >= 1) return false;
+  return regularity.poles == Poles::anywhere || operands[operand].sign != Sign::positive;
+}
+
+void Survey::go_forward(const Equation& equation, int position) {
+  const Regularity regularity = equation.primitive->regularity();
+  const FactList x = operands_of(equation);
+  Facts result{.sign = sign_of_result(equation, regularity, x)};
+  int lengths = 0;
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    result.active = result.active || x[i].active;
+    result.may_be_singular = result.may_be_singular || x[i].may_be_singular || may_be_at_pole(equation, x, i);
+    result.jumps = result.jumps || x[i].jumps;
+    lengths += x[i].active && (*this)[equation.inputs[i]].is_length ? 1 : 0;
+  }
+  result.jumps = result.may_be_singular && (result.jumps || regularity.poles == Poles::jumps);
+  // A quotient is the only other elementwise operation that is linear in an operand.
+  const bool divides = regularity.poles == Poles::infinite && regularity.absorbing_operands == 1 &&
+                       (*this)[equation.inputs[0]].is_length;
+  const bool scales = regularity.form == Form::product || divides;
+  const bool rearranges = x.size() == 1 && (regularity.form == Form::move || equation.primitive->is_cast());
+  for (const Tensor& output : equation.outputs) {
+    Entry& entry = entries_[id_of(output)];
+    if (!is_inexact(output.dtype())) continue;
+    // A source may be an intermediate result.
+    const bool is_source = entry.facts.active;
+    entry.facts = result;
+    entry.facts.active = is_source || result.active;
+    if (is_source) continue;
+    entry.producer = position;
+    entry.is_step = regularity.curve == Curve::step && x.size() == 1;
+    entry.is_length = result.active && is_floating(output.dtype()) &&
+                      (regularity.curve == Curve::length || (lengths == 1 && (scales || rearranges)));
+  }
+}
+
+void Survey::go_back(const Equation& equation) {
+  bool wanted = false;
+  bool feeds_pole = false;
+  for (const Tensor& output : equation.outputs) {
+    wanted = wanted || (*this)[output].wanted;
+    feeds_pole = feeds_pole || (*this)[output].feeds_pole;
+  }
+  const Form form = equation.primitive->regularity().form;
+  const FactList x = operands_of(equation);
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    if (!x[i].active) continue;
+    Entry& entry = (*this)[equation.inputs[i]];
+    const bool meets_step = form == Form::product && (*this)[equation.inputs[1 - i]].is_step;
+    entry.wanted = entry.wanted || wanted || needs_guard(form, x, i) || meets_step;
+    entry.feeds_pole = entry.feeds_pole || feeds_pole || (wanted && may_be_at_pole(equation, x, i));
+  }
+}
+
+bool has_poles(const Program& program) {
+  return std::ranges::any_of(program.equations, [](const Equation& equation) {
+    return equation.primitive->regularity().poles != Poles::none;
+  });
+}
+
+std::optional<double> known_real(const Tensor& x) {
+  if (x.ndim() > 0 || x.is_traced() || !is_floating(x.dtype())) return std::nullopt;
+  if (x.internal().scalar) return x.item<double>();
+  const auto* constant = std::get_if<ir::Constant>(&x.internal().value->operation());
+  if (constant == nullptr) return std::nullopt;
+  if (ir::register_type(x.dtype()) == ir::Type::f64) return std::bit_cast<double>(constant->real);
+  return std::bit_cast<float>(static_cast<std::uint32_t>(constant->real));
+}
+
+LoopSurvey survey_loop(const Program& body, FactList inputs, Mask wanted, std::size_t carries) {
+  LoopSurvey loop{std::move(inputs), Mask(wanted.size()), Mask(wanted.size())};
+  for (Facts& carry : std::span(loop.inputs).first(carries))
+    carry = {.active = carry.active, .may_be_singular = carry.may_be_singular, .jumps = carry.jumps};
+  if (!has_poles(body) && std::ranges::none_of(loop.inputs, &Facts::may_be_singular)) return loop;
+  for (bool changed = true; std::exchange(changed, false);) {
+    Survey survey(body.equations, body.inputs, loop.inputs, picked(body.outputs, wanted));
+    const auto raise = [&](auto&& flag, bool value) {
+      if (value && !flag) flag = changed = true;
+    };
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      const Facts next = survey[body.outputs[i]].facts;
+      if (i < carries) {
+        raise(loop.inputs[i].active, next.active);
+        raise(loop.inputs[i].may_be_singular, next.may_be_singular);
+        raise(loop.inputs[i].jumps, next.jumps);
+        raise(wanted[i], survey[body.inputs[i]].wanted);
+      }
+      const Facts& held = i < carries ? loop.inputs[i] : next;
+      loop.marked[i] = wanted[i] && held.may_be_singular;
+      loop.jumps[i] = held.jumps;
+    }
+  }
+  return loop;
+}
+
+}  // namespace jacana::autodiff

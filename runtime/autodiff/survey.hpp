@@ -1,0 +1,76 @@
+#pragma once
+
+#include "runtime/trace/program.hpp"
+
+/// Which tensors may come out of a pole, and which of those matter. It needs no values, and it spares most
+/// programs all the work of `Singularities`.
+namespace jacana::autodiff {
+
+enum class Sign : std::uint8_t { any, nonnegative, positive };
+
+/// What is known of a tensor beside its tangent.
+struct Facts {
+  /// It depends on the source.
+  bool active = false;
+  Sign sign = Sign::any;
+  bool may_be_singular = false;
+  /// Where it is singular it may not even be continuous, like the eigenvectors of equal eigenvalues.
+  bool jumps = false;
+  /// A mark of the elements that came out of a pole.
+  Tensor singular;
+  /// A mark of the elements that vary with the source near this point. Here, undefined stands for all.
+  Tensor moving;
+};
+using FactList = std::vector<Facts>;
+
+Tensors singular_marks(const FactList& facts);
+
+class Survey {
+ public:
+  struct Entry {
+    Facts facts;
+    /// A slope that may be zero waits for its `singular`, or a pole for its `moving`.
+    bool wanted = false;
+    bool feeds_pole = false;
+    /// It is a length, perhaps scaled or rearranged.
+    bool is_length = false;
+    /// It is the sign of another tensor.
+    bool is_step = false;
+    /// The position of its equation, if that gives all of its tangent.
+    int producer = -1;
+  };
+
+  /// `given` is for `inputs`. `wanted` are those whose marks are asked for.
+  Survey(std::span<const trace::Equation> equations, const Tensors& inputs, const FactList& given,
+         const Tensors& wanted);
+
+  Entry& operator[](const Tensor& x);
+  /// Of each operand, as the equation sees it: one that it does not differentiate is a constant.
+  FactList operands_of(const trace::Equation& equation);
+  /// Whether that operand may be at a pole of an elementwise equation.
+  static bool may_be_at_pole(const trace::Equation& equation, const FactList& operands, std::size_t operand);
+
+ private:
+  void go_forward(const trace::Equation& equation, int position);
+  void go_back(const trace::Equation& equation);
+
+  std::unordered_map<TensorId, Entry> entries_;
+};
+
+/// Whether a program can make a singular element.
+bool has_poles(const trace::Program& program);
+
+/// The value of a real scalar that the host gave or a formula names.
+std::optional<double> known_real(const Tensor& x);
+
+/// What a loop has to keep track of. Its carries are the first inputs of its body, and the first outputs.
+struct LoopSurvey {
+  /// What holds for the inputs of every step. Those of the carries have no marks.
+  FactList inputs;
+  /// For each output, whether its mark has to be computed.
+  trace::Mask marked;
+  trace::Mask jumps;
+};
+LoopSurvey survey_loop(const trace::Program& body, FactList inputs, trace::Mask wanted, std::size_t carries);
+
+}  // namespace jacana::autodiff
