@@ -89,13 +89,14 @@ Tensor at_pole(const Equation& at, const FactList& x, std::size_t operand) {
 }
 
 /// The tangents of a smooth operation, whose slopes are guarded where they meet the marks.
-Tensors guarded_jvp(const Equation& at, const FactList& x, const Tensors& dx, const Tensors& marks) {
+Tensors guarded_jvp(const Equation& at, const FactList& x, const Tensors& dx, const Tensors& marks,
+                    const Mask& infinite = {}) {
   Tensors varying = at.outputs;
   for (std::size_t i = 0; i < x.size(); ++i) {
     if (x[i].active) varying.push_back(at.inputs[i]);
   }
   return guarded_tangents([&](const Tensors& given) { return at.primitive->jvp(at, given); }, dx, marks,
-                          varying);
+                          varying, infinite);
 }
 
 /// See `needs_guard` in survey.cpp.
@@ -108,7 +109,8 @@ Tensor product_tangent(const Equation& at, const FactList& x, const Tensors& dx)
       if (x[side].jumps && other.active) {
         guarded.inputs = with_guarded_factor(at, side, x[side].singular);
       } else if (other.singular.defined()) {
-        guarded.inputs = with_guarded_factor(at, side, x[side].singular, other.singular);
+        guarded.inputs =
+            with_guarded_factor(at, side, x[side].singular, other.singular, x[side].share != Share::some);
       }
     }
     dy = derivative_sum(dy, term_of(guarded, side, dx[side]));
@@ -223,7 +225,8 @@ void Singularities::mark_results(const Equation& recorded) {
   for (std::size_t i = 0; i < x.size() && !has_own_poles; ++i) {
     if (Survey::may_be_at_pole(recorded, x, i)) marks[i] = either(marks[i], at_pole(at, x, i));
   }
-  const Tensors inherited = reached(at, unabsorbed(at, x, marks, false));
+  // In an inner derivative, a zero that varies is mostly the cotangent of what was discarded.
+  const Tensors inherited = reached(at, unabsorbed(at, x, marks, recorded.context.derivative));
   const Tensors own = has_own_poles ? at.primitive->poles(at) : Tensors(inherited.size());
   for (std::size_t i = 0; i < inherited.size(); ++i)
     survey[recorded.outputs[i]].facts.singular = either(inherited[i], own[i]);
@@ -242,8 +245,10 @@ Tensors Singularities::tangents_through(const Equation& recorded, Tensors dx) {
     if (dx[i].defined() && Survey::may_be_at_pole(recorded, x, i)) dx[i] = before_pole(recorded, x, i, dx[i]);
   }
   if (!any_defined(marks) || !(is_product(form) || is_smooth(form))) return at.primitive->jvp(at, dx);
+  Mask infinite;
+  for (const Facts& facts : x) infinite.push_back(facts.share != Share::some);
   Tensors dy = is_product(form) ? Tensors{product_tangent(at, x, dx)}
-                                : guarded_jvp(at, x, dx, unabsorbed(at, x, marks, true));
+                                : guarded_jvp(at, x, dx, unabsorbed(at, x, marks, true), infinite);
   dy[0] = derivative_sum(dy[0], across_step(recorded, x));
   return dy;
 }

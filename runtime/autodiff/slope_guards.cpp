@@ -25,16 +25,25 @@ Element record_guard(Arguments x, DType result) {
   return {result, guarded(slope.real), guarded(slope.imag)};
 }
 
+Element record_infinite_guard(Arguments x, DType result) {
+  const auto guarded = [&](Scalar part) {
+    return part ? select(x[1].real, part * std::numeric_limits<double>::infinity(), part) : part;
+  };
+  return {result, guarded(x[0].real), guarded(x[0].imag)};
+}
+
 constexpr ElementwiseRule guard_rule{{"guarded_slope", 2, record_guard}, pass_through};
+constexpr ElementwiseRule infinite_guard_rule{{"infinite_slope", 1, record_infinite_guard}, pass_through};
 
 }  // namespace
 
-Tensor guarded_slope(const Tensor& slope, const Tensor& mark) {
-  return mark.defined() ? apply(guard_rule, slope.dtype(), {slope, mark}) : slope;
+Tensor guarded_slope(const Tensor& slope, const Tensor& mark, bool infinite) {
+  if (!mark.defined()) return slope;
+  return apply(infinite ? infinite_guard_rule : guard_rule, slope.dtype(), {slope, mark});
 }
 
-Tensors with_guarded_factor(const Equation& product, std::size_t side, const Tensor& mark,
-                            const Tensor& only) {
+Tensors with_guarded_factor(const Equation& product, std::size_t side, const Tensor& mark, const Tensor& only,
+                            bool infinite) {
   Tensors operands = product.inputs;
   Tensor& factor = operands[1 - side];
   Tensor met = mark;
@@ -43,13 +52,14 @@ Tensors with_guarded_factor(const Equation& product, std::size_t side, const Ten
     Shape shape = factor.shape();
     shape[shape.size() - 1 - side] = 1;
     met = merged_to_shape(matrix_transpose(broadcast(mark, operands[side].shape())), shape);
+    infinite = false;
   }
-  factor = guarded_slope(factor, only.defined() ? both(met, only) : met);
+  factor = guarded_slope(factor, only.defined() ? both(met, only) : met, infinite);
   return operands;
 }
 
 Tensors guarded_tangents(const std::function<Tensors(const Tensors&)>& rule, const Tensors& dx,
-                         const Tensors& marks, const Tensors& varying) {
+                         const Tensors& marks, const Tensors& varying, const Mask& infinite) {
   const Dependents slopes(varying, Dependents::Through::derivatives);
   const Program linear = recorded_on(dx, rule);
   if (has_effect(linear)) return linear.outputs;
@@ -61,6 +71,8 @@ Tensors guarded_tangents(const std::function<Tensors(const Tensors&)>& rule, con
     }
   };
   mark(linear.inputs, marks);
+  Ids unbounded;
+  if (!infinite.empty()) insert(unbounded, picked(marks, infinite));
   Environment values;
   for (const Equation& step : linear.equations) {
     const Within within(step.context);
@@ -74,7 +86,8 @@ Tensors guarded_tangents(const std::function<Tensors(const Tensors&)>& rule, con
     for (std::size_t side = 0; side < 2 && is_product(form); ++side) {
       if (!own[side].defined()) continue;
       if (slopes.holds(step.inputs[1 - side])) {
-        actual.inputs = with_guarded_factor(actual, side, own[side]);
+        actual.inputs =
+            with_guarded_factor(actual, side, own[side], {}, unbounded.contains(id_of(own[side])));
       } else if (form == Form::product) {
         own[side] = own[side] & ~is_zero(actual.inputs[1 - side]);
       }

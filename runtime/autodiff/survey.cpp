@@ -35,6 +35,31 @@ Sign sign_of_result(const Equation& equation, const Regularity& regularity, cons
   }
 }
 
+/// A quotient is the only elementwise operation beside the product that is linear in an operand.
+bool is_quotient(const Regularity& regularity) {
+  return regularity.poles == Poles::infinite && regularity.absorbing_operands == 1;
+}
+
+Share share_of_result(const Equation& equation, const Regularity& regularity, const FactList& x) {
+  const Form form = regularity.form;
+  Share least = Share::extreme;
+  bool has_pole = false;
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    if (x[i].may_be_singular) least = std::min(least, x[i].share);
+    has_pole = has_pole || Survey::may_be_at_pole(equation, x, i);
+  }
+  if (form == Form::move) return least;
+  const bool is_pointwise = form == Form::elementwise || form == Form::product ||
+                            (form == Form::sum && equation.inputs[0].size() <= equation.outputs[0].size());
+  if (!is_pointwise) return Share::some;
+  const auto singular = std::ranges::count(x, true, &Facts::may_be_singular);
+  if (has_pole && singular == 0 && regularity.poles <= Poles::power) return Share::extreme;
+  const bool scales =
+      form == Form::product || is_quotient(regularity) || (form == Form::sum && x.size() == 1);
+  if (scales && singular == 1 && least == Share::extreme) return least;
+  return std::ranges::count(x, true, &Facts::active) == 1 ? std::min(least, Share::all) : Share::some;
+}
+
 /// Whether the slope by this operand may be a zero that holds at one point only, and that would be wrong.
 /// A product's is right unless both factors are singular: if c(0) is 0 and s is continuous, c s has the slope
 /// c'(0) s(0).
@@ -100,10 +125,9 @@ void Survey::go_forward(const Equation& equation, int position) {
     lengths += x[i].active && (*this)[equation.inputs[i]].is_length ? 1 : 0;
   }
   result.jumps = result.may_be_singular && (result.jumps || regularity.poles == Poles::jumps);
-  // A quotient is the only other elementwise operation that is linear in an operand.
-  const bool divides = regularity.poles == Poles::infinite && regularity.absorbing_operands == 1 &&
-                       (*this)[equation.inputs[0]].is_length;
-  const bool scales = regularity.form == Form::product || divides;
+  if (result.may_be_singular) result.share = share_of_result(equation, regularity, x);
+  const bool scales =
+      regularity.form == Form::product || (is_quotient(regularity) && (*this)[equation.inputs[0]].is_length);
   const bool rearranges = x.size() == 1 && (regularity.form == Form::move || equation.primitive->is_cast());
   for (const Tensor& output : equation.outputs) {
     Entry& entry = entries_[id_of(output)];
@@ -112,7 +136,10 @@ void Survey::go_forward(const Equation& equation, int position) {
     const bool is_source = entry.facts.active;
     entry.facts = result;
     entry.facts.active = is_source || result.active;
-    if (is_source) continue;
+    if (is_source) {
+      entry.facts.share = Share::some;
+      continue;
+    }
     entry.producer = position;
     entry.is_step = regularity.curve == Curve::step && x.size() == 1;
     entry.is_length = result.active && is_floating(output.dtype()) &&

@@ -8,6 +8,13 @@ namespace jacana::autodiff {
 
 enum class Sign : std::uint8_t { any, nonnegative, positive };
 
+/// How much of a singular element's change comes through its pole.
+enum class Share : std::uint8_t {
+  some,
+  all,      ///< So its tangent is zero or infinite in every direction.
+  extreme,  ///< All, and its value is zero or infinite, so that this still holds for its multiples.
+};
+
 /// What is known of a tensor beside its tangent.
 struct Facts {
   /// It depends on the source.
@@ -16,6 +23,7 @@ struct Facts {
   bool may_be_singular = false;
   /// Where it is singular it may not even be continuous, like the eigenvectors of equal eigenvalues.
   bool jumps = false;
+  Share share = Share::some;
   /// A mark of the elements that came out of a pole.
   Tensor singular;
   /// A mark of the elements that vary with the source near this point. Here, undefined stands for all.

@@ -2,6 +2,7 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/linalg.hpp"
+#include "jacana/reduction.hpp"
 #include "kernels/linalg/orthogonal.hpp"
 #include "kernels/linalg/ties.hpp"
 #include "runtime/ops/linalg/solve.hpp"
@@ -16,6 +17,19 @@ using namespace trace;
 struct Qr : MatrixPrimitive {
   explicit Qr(DType dtype) : MatrixPrimitive("qr", kernels::linalg::qr), dtype(dtype) {}
 
+  /// A row that marks the leading columns which depend on those before them.
+  Tensor dependent_columns(const Equation& at) const {
+    const std::int64_t k = shorter_side(at.inputs[0]);
+    const Tensor square = first_columns(first_rows(at.outputs[1], k), k);
+    return rounding_test("dependent_columns", kernels::linalg::dependent_columns, {square}, dtype,
+                         real_row_like(square, k)) != 0;
+  }
+
+  Regularity regularity() const override { return {.poles = Poles::jumps, .mixed_axes = 0b11}; }
+  Tensors poles(const Equation& at) const override {
+    return Tensors(2, any(dependent_columns(at), {.axis = -1, .keepdims = true}));
+  }
+
   /// On the leading columns, Q^H dA R^-1 is the sum of Q^H dQ, which is skew-Hermitian, and dR R^-1, which is
   /// an upper triangle with a real diagonal. A column that depends on those before it leaves its column of Q
   /// to chance, so a change that frees it makes that column jump.
@@ -24,8 +38,7 @@ struct Qr : MatrixPrimitive {
     const Tensor q = first_columns(at.outputs[0], k);
     const Tensor r = first_rows(at.outputs[1], k);
     const Tensor square = first_columns(r, k);
-    const Tensor dependent = rounding_test("dependent_columns", kernels::linalg::dependent_columns, {square},
-                                           dtype, real_row_like(r, k)) != 0;
+    const Tensor dependent = dependent_columns(at);
     const Tensor regular = where(dependent & on_diagonal(square), literal_like(1, r), square);
     const Tensor solved = adjoint(solved_lower(adjoint(regular), adjoint(first_columns(dx[0], k))));
     const Tensor scaled = weighted(solved, where(dependent, no_derivative(), literal(1, float64)));

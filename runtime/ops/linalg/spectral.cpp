@@ -2,6 +2,7 @@
 #include "runtime/ops/linalg/spectral.hpp"
 
 #include "jacana/linalg.hpp"
+#include "jacana/reduction.hpp"
 #include "kernels/linalg/orthogonal.hpp"
 #include "runtime/ops/linalg/spectrum.hpp"
 #include "runtime/trace/context.hpp"
@@ -17,6 +18,13 @@ Tensors eigensystem(const Widened& a);
 /// Results: a row of values, and optionally the vectors.
 struct Eigh : MatrixPrimitive {
   explicit Eigh(DType dtype) : MatrixPrimitive("eigh", kernels::linalg::eigh), dtype(dtype) {}
+
+  Regularity regularity() const override { return {.poles = Poles::jumps, .mixed_axes = 0b11}; }
+  Tensors poles(const Equation& at) const override {
+    const Tensors& y = at.outputs;
+    if (y.size() == 1) return {{}};
+    return {{}, jumping_vectors({at.inputs[0], y[0], y[1], y[1], true, dtype})};
+  }
 
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
     const bool vectors = at.outputs.size() > 1;
@@ -38,13 +46,26 @@ Tensors eigensystem(const Widened& a) {
 struct Svd : MatrixPrimitive {
   explicit Svd(DType dtype) : MatrixPrimitive("svd", kernels::linalg::svd), dtype(dtype) {}
 
+  Spectrum spectrum_of(const Tensor& a, const Tensors& system) const {
+    const std::int64_t count = columns_of(system[0]);
+    return {a, system[0], first_columns(system[1], count), first_columns(system[2], count), false, dtype};
+  }
+
+  Regularity regularity() const override { return {.poles = Poles::jumps, .mixed_axes = 0b11}; }
+  Tensors poles(const Equation& at) const override {
+    if (at.outputs.size() == 1) return {{}};
+    const Tensor row = jumping_vectors(spectrum_of(at.inputs[0], at.outputs));
+    // The further columns of a full matrix follow all the others.
+    const auto for_columns = [&](const Tensor& vectors) {
+      return columns_of(vectors) == columns_of(row) ? row : any(row, {.axis = -1, .keepdims = true});
+    };
+    return {{}, for_columns(at.outputs[1]), for_columns(at.outputs[2])};
+  }
+
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
     const bool vectors = at.outputs.size() > 1;
     const Tensors system = vectors ? at.outputs : singular_system({at.inputs[0], dtype});
-    const std::int64_t count = columns_of(system[0]);
-    const Spectrum spectrum{
-        at.inputs[0], system[0], first_columns(system[1], count), first_columns(system[2], count),
-        false,        dtype};
+    const Spectrum spectrum = spectrum_of(at.inputs[0], system);
     if (!vectors) return {values_tangent(spectrum, dx[0])};
     const Tensors turns = vectors_tangent(spectrum, dx[0]);
     return {values_tangent(spectrum, dx[0]), completed_tangent(system[1], turns[0]),

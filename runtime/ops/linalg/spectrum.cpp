@@ -194,6 +194,10 @@ Tensor values_tangent(const Spectrum& spectrum, const Tensor& da) {
                         Splitting::of(spectrum, da, false));
 }
 
+Tensor jumping_vectors(const Spectrum& spectrum) {
+  return any(Ties(spectrum).close(), {.axis = -2, .keepdims = true});
+}
+
 Tensors vectors_tangent(const Spectrum& spectrum, const Tensor& da) {
   return turned(spectrum, da, Part::whole);
 }
