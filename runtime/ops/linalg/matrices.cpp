@@ -4,6 +4,7 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/dtype_info.hpp"
+#include "jacana/reduction.hpp"
 #include "jit/exec/ieee_mode.hpp"
 #include "jit/exec/parallel.hpp"
 #include "runtime/ops/memberwise_routine.hpp"
@@ -181,6 +182,14 @@ Tensor completed_tangent(const Tensor& q, const Tensor& first_tangent) {
   const Tensor others = slice(q, axis, count, columns_of(q) - count);
   const Tensor overlap = derivative_matmul(adjoint(first_tangent), others);
   return concatenated({first_tangent, -derivative_matmul(first_columns(q, count), overlap)}, axis);
+}
+
+Tensor completed_marks(const Tensor& q, const Tensor& first_marks) {
+  Shape others = first_marks.shape();
+  others.back() = columns_of(q) - others.back();
+  if (others.back() == 0) return first_marks;
+  return concatenated({first_marks, broadcast(any(first_marks, {.axis = -1, .keepdims = true}), others)},
+                      q.ndim() - 1);
 }
 
 Tensor with_rule(std::string_view name, const Tensor& x, const Tensor& value, TangentRule rule,

@@ -36,6 +36,10 @@ trace::Batch emitted_for_batch(const trace::Equation& at, const trace::Batch& x,
 /// Runs a kernel of kernels/linalg/ties.hpp on factors that are rounded to `dtype`. It has no derivative.
 Tensor rounding_test(std::string_view name, kernels::linalg::Kernel kernel, Tensors factors, DType dtype,
                      TensorType result);
+/// For a primitive whose `poles` marks vectors that jump, so that no zero slope hides their NaN.
+inline constexpr trace::Regularity jumps_in_members{.poles = trace::Poles::jumps, .mixed_axes = 0b11};
+/// The marks of all columns of a unitary `q`, from a row with those of the first. See `completed_tangent`.
+Tensor completed_marks(const Tensor& q, const Tensor& first_marks);
 /// The slope that stands where there is none.
 inline Tensor no_derivative() { return literal(std::numeric_limits<double>::quiet_NaN(), float64); }
 /// A tangent times real weights. Where it is zero it stays zero.

@@ -60,6 +60,7 @@ struct Truncation {
 struct Drift : Primitive {
   explicit Drift(bool after) : after(after) {}
   std::string_view name() const override { return "pinv"; }
+  Regularity regularity() const override { return {.mixed_axes = 0b11}; }
   bool differentiates(std::size_t input) const override { return input < 3; }
 
   Tensor of(const Tensor& x, const Truncation& t) const {
@@ -107,6 +108,7 @@ Tensor tall_tangent(const Tensor& a, const Tensor& p, const Tensors& factors, co
 /// Inputs: the matrix, its pseudoinverse, and the constants of a `Truncation`.
 struct Pinv : Primitive {
   std::string_view name() const override { return "pinv"; }
+  Regularity regularity() const override { return {.mixed_axes = 0b11}; }
   bool differentiates(std::size_t input) const override { return input == 0; }
 
   ir::Values lower(const ir::Values& x, const Types& /*results*/) const override { return {x[1]}; }

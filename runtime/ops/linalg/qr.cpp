@@ -2,7 +2,6 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/linalg.hpp"
-#include "jacana/reduction.hpp"
 #include "kernels/linalg/orthogonal.hpp"
 #include "kernels/linalg/ties.hpp"
 #include "runtime/ops/linalg/solve.hpp"
@@ -16,19 +15,6 @@ using namespace trace;
 
 struct Qr : MatrixPrimitive {
   explicit Qr(DType dtype) : MatrixPrimitive("qr", kernels::linalg::qr), dtype(dtype) {}
-
-  /// A row that marks the leading columns which depend on those before them.
-  Tensor dependent_columns(const Equation& at) const {
-    const std::int64_t k = shorter_side(at.inputs[0]);
-    const Tensor square = first_columns(first_rows(at.outputs[1], k), k);
-    return rounding_test("dependent_columns", kernels::linalg::dependent_columns, {square}, dtype,
-                         real_row_like(square, k)) != 0;
-  }
-
-  Regularity regularity() const override { return {.poles = Poles::jumps, .mixed_axes = 0b11}; }
-  Tensors poles(const Equation& at) const override {
-    return Tensors(2, any(dependent_columns(at), {.axis = -1, .keepdims = true}));
-  }
 
   /// On the leading columns, Q^H dA R^-1 is the sum of Q^H dQ, which is skew-Hermitian, and dR R^-1, which is
   /// an upper triangle with a real diagonal. A column that depends on those before it leaves its column of Q
@@ -57,6 +43,21 @@ struct Qr : MatrixPrimitive {
     }
     dr = triu(dr);
     return {completed_tangent(at.outputs[0], dq), embedded(dr, dr.ndim() - 2, 0, rows_of(at.outputs[1]))};
+  }
+
+  Regularity regularity() const override { return jumps_in_members; }
+  Tensors poles(const Equation& at) const override {
+    const Tensor& r = at.outputs[1];
+    const Tensor count = accumulated(cast(dependent_columns(at), float64), ir::Reducer::sum, r.ndim() - 1);
+    const Tensor marks = completed_marks(at.outputs[0], count > 0);
+    return {marks, matrix_transpose(marks)};
+  }
+
+  Tensor dependent_columns(const Equation& at) const {
+    const std::int64_t k = shorter_side(at.inputs[0]);
+    const Tensor square = first_columns(first_rows(at.outputs[1], k), k);
+    return rounding_test("dependent_columns", kernels::linalg::dependent_columns, {square}, dtype,
+                         real_row_like(square, k)) != 0;
   }
 
   DType dtype;

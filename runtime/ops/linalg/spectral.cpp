@@ -2,7 +2,6 @@
 #include "runtime/ops/linalg/spectral.hpp"
 
 #include "jacana/linalg.hpp"
-#include "jacana/reduction.hpp"
 #include "kernels/linalg/orthogonal.hpp"
 #include "runtime/ops/linalg/spectrum.hpp"
 #include "runtime/trace/context.hpp"
@@ -15,65 +14,54 @@ using namespace trace;
 
 Tensors eigensystem(const Widened& a);
 
-/// Results: a row of values, and optionally the vectors.
-struct Eigh : MatrixPrimitive {
-  explicit Eigh(DType dtype) : MatrixPrimitive("eigh", kernels::linalg::eigh), dtype(dtype) {}
+/// Results: a row of values, and optionally the vectors: one matrix of them if it is `hermitian`, else U and
+/// V.
+struct Decomposition : MatrixPrimitive {
+  Decomposition(bool hermitian, bool vectors, DType dtype)
+      : MatrixPrimitive(hermitian ? "eigh" : "svd", hermitian ? kernels::linalg::eigh : kernels::linalg::svd),
+        hermitian(hermitian),
+        vectors(vectors),
+        dtype(dtype) {}
 
-  Regularity regularity() const override { return {.poles = Poles::jumps, .mixed_axes = 0b11}; }
-  Tensors poles(const Equation& at) const override {
-    const Tensors& y = at.outputs;
-    if (y.size() == 1) return {{}};
-    return {{}, jumping_vectors({at.inputs[0], y[0], y[1], y[1], true, dtype})};
+  Spectrum spectrum_of(const Equation& at) const {
+    const Widened a{at.inputs[0], dtype};
+    Tensors y = at.outputs;
+    if (!vectors) y = hermitian ? eigensystem(a) : singular_system(a);
+    const std::int64_t count = columns_of(y[0]);
+    return {a.value, y[0], first_columns(y[1], count), first_columns(y.back(), count), hermitian, dtype};
   }
 
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
-    const bool vectors = at.outputs.size() > 1;
-    const Tensors system = vectors ? at.outputs : eigensystem({at.inputs[0], dtype});
-    const Spectrum spectrum{at.inputs[0], system[0], system[1], system[1], true, dtype};
-    if (!vectors) return {values_tangent(spectrum, dx[0])};
-    return {values_tangent(spectrum, dx[0]), vectors_tangent(spectrum, dx[0])[0]};
+    const Spectrum spectrum = spectrum_of(at);
+    Tensors dy = {values_tangent(spectrum, dx[0])};
+    if (!vectors) return dy;
+    const Tensors turns = vectors_tangent(spectrum, dx[0]);
+    for (std::size_t i = 1; i < at.outputs.size(); ++i)
+      dy.push_back(completed_tangent(at.outputs[i], turns[i - 1]));
+    return dy;
   }
 
+  Regularity regularity() const override {
+    return vectors ? jumps_in_members : MatrixPrimitive::regularity();
+  }
+  Tensors poles(const Equation& at) const override {
+    const Tensors jumping = jumping_vectors(spectrum_of(at));
+    Tensors marks(at.outputs.size());
+    for (std::size_t i = 1; i < marks.size(); ++i) marks[i] = completed_marks(at.outputs[i], jumping[i - 1]);
+    return marks;
+  }
+
+  bool hermitian;
+  bool vectors;
   DType dtype;
 };
 
-Tensors eigensystem(const Widened& a) {
-  return emit(std::make_shared<const Eigh>(a.dtype), {a.value},
-              {real_row_like(a.value, rows_of(a.value)), type_of(a.value)});
+Tensors decomposed(const Widened& a, bool hermitian, const Types& vectors = {}) {
+  return emit(std::make_shared<const Decomposition>(hermitian, !vectors.empty(), a.dtype), {a.value},
+              joined(Types{real_row_like(a.value, shorter_side(a.value))}, vectors));
 }
 
-/// Results: a row of values, and optionally U and V.
-struct Svd : MatrixPrimitive {
-  explicit Svd(DType dtype) : MatrixPrimitive("svd", kernels::linalg::svd), dtype(dtype) {}
-
-  Spectrum spectrum_of(const Tensor& a, const Tensors& system) const {
-    const std::int64_t count = columns_of(system[0]);
-    return {a, system[0], first_columns(system[1], count), first_columns(system[2], count), false, dtype};
-  }
-
-  Regularity regularity() const override { return {.poles = Poles::jumps, .mixed_axes = 0b11}; }
-  Tensors poles(const Equation& at) const override {
-    if (at.outputs.size() == 1) return {{}};
-    const Tensor row = jumping_vectors(spectrum_of(at.inputs[0], at.outputs));
-    // The further columns of a full matrix follow all the others.
-    const auto for_columns = [&](const Tensor& vectors) {
-      return columns_of(vectors) == columns_of(row) ? row : any(row, {.axis = -1, .keepdims = true});
-    };
-    return {{}, for_columns(at.outputs[1]), for_columns(at.outputs[2])};
-  }
-
-  Tensors jvp(const Equation& at, const Tensors& dx) const override {
-    const bool vectors = at.outputs.size() > 1;
-    const Tensors system = vectors ? at.outputs : singular_system({at.inputs[0], dtype});
-    const Spectrum spectrum = spectrum_of(at.inputs[0], system);
-    if (!vectors) return {values_tangent(spectrum, dx[0])};
-    const Tensors turns = vectors_tangent(spectrum, dx[0]);
-    return {values_tangent(spectrum, dx[0]), completed_tangent(system[1], turns[0]),
-            completed_tangent(system[2], turns[1])};
-  }
-
-  DType dtype;
-};
+Tensors eigensystem(const Widened& a) { return decomposed(a, true, {type_of(a.value)}); }
 
 Tensor as_vectors(const Tensor& rows) { return squeeze(rows, {-2}); }
 
@@ -82,14 +70,12 @@ Tensor as_vectors(const Tensor& rows) { return squeeze(rows, {-2}); }
 Tensors ops::singular_system(const Widened& a, bool full) {
   const Tensor& x = a.value;
   const std::int64_t k = shorter_side(x);
-  return emit(std::make_shared<const Svd>(a.dtype), {x},
-              {real_row_like(x, k), matrices_like(x, rows_of(x), full ? rows_of(x) : k),
-               matrices_like(x, columns_of(x), full ? columns_of(x) : k)});
+  return decomposed(a, false,
+                    {matrices_like(x, rows_of(x), full ? rows_of(x) : k),
+                     matrices_like(x, columns_of(x), full ? columns_of(x) : k)});
 }
 
-Tensor ops::singular_values(const Widened& a) {
-  return emit(Svd(a.dtype), {a.value}, real_row_like(a.value, shorter_side(a.value)));
-}
+Tensor ops::singular_values(const Widened& a) { return decomposed(a, false)[0]; }
 
 linalg::EighResult linalg::eigh(const Tensor& x) {
   const Widened a = widened_squares("eigh", x);
@@ -100,7 +86,7 @@ linalg::EighResult linalg::eigh(const Tensor& x) {
 Tensor linalg::eigvalsh(const Tensor& x) {
   const trace::Within within("eigvalsh");
   const Widened a = widened_squares("eigvalsh", x);
-  return a.narrowed(as_vectors(emit(Eigh(a.dtype), {a.value}, real_row_like(a.value, rows_of(x)))));
+  return a.narrowed(as_vectors(decomposed(a, true)[0]));
 }
 
 linalg::SvdResult linalg::svd(const Tensor& x, const SvdOptions& options) {

@@ -40,6 +40,7 @@ class Ties {
   /// For each value.
   Tensor zero() const { return is(diagonal_row(gaps_), Gap::none); }
   Tensor near_zero() const { return ~is(diagonal_row(gaps_), Gap::wide); }
+  Tensor has_close() const { return any(close(), {.axis = -2, .keepdims = true}); }
   Tensor in_a_tie() const { return any(tied(), {.axis = -2, .keepdims = true}); }
 
   /// The mean of a row over each group of tied values. A zero singular value has the slope 0, as `abs` has.
@@ -120,6 +121,8 @@ struct OfSpectrum : Primitive {
   explicit OfSpectrum(const Spectrum& s) : hermitian(s.hermitian), dtype(s.dtype) {}
   std::string_view name() const override { return hermitian ? "eigh" : "svd"; }
 
+  Regularity regularity() const override { return {.mixed_axes = 0b11}; }
+
   static Tensors tensors_of(const Spectrum& s) { return {s.matrix, s.values, s.left, s.right}; }
   Spectrum spectrum_in(const Equation& at) const {
     const Tensors x = tail(at.inputs, at.inputs.size() - 4);
@@ -151,6 +154,8 @@ struct SmoothVectors : OfSpectrum {
 struct Splitting : OfSpectrum {
   Splitting(const Spectrum& s, bool transposed) : OfSpectrum(s), transposed(transposed) {}
   bool differentiates(std::size_t input) const override { return input < 2; }
+  Regularity regularity() const override { return transposed ? OfSpectrum::regularity() : jumps_in_members; }
+  Tensors poles(const Equation& at) const override { return {Ties(spectrum_in(at)).has_close()}; }
 
   static Tensor of(const Spectrum& s, const Tensor& x, bool transposed) {
     return emit(Splitting(s, transposed), joined(Tensors{x}, tensors_of(s)),
@@ -194,8 +199,12 @@ Tensor values_tangent(const Spectrum& spectrum, const Tensor& da) {
                         Splitting::of(spectrum, da, false));
 }
 
-Tensor jumping_vectors(const Spectrum& spectrum) {
-  return any(Ties(spectrum).close(), {.axis = -2, .keepdims = true});
+Tensors jumping_vectors(const Spectrum& spectrum) {
+  const Ties ties(spectrum);
+  if (spectrum.hermitian) return {ties.has_close(), ties.has_close()};
+  const Tensor shorter = any(ties.close() & ~on_diagonal(spectrum.values), {.axis = -2, .keepdims = true});
+  if (rows_of(spectrum.right) > rows_of(spectrum.left)) return {shorter, ties.has_close()};
+  return {ties.has_close(), shorter};
 }
 
 Tensors vectors_tangent(const Spectrum& spectrum, const Tensor& da) {

@@ -20,9 +20,9 @@ struct Spectrum {
 };
 
 Tensor values_tangent(const Spectrum& spectrum, const Tensor& da);
-/// A row that marks the vectors which some change makes jump.
-Tensor jumping_vectors(const Spectrum& spectrum);
 /// Of `left` and of `right`.
 Tensors vectors_tangent(const Spectrum& spectrum, const Tensor& da);
+/// For `left` and for `right`, a row that marks the vectors whose tangents may be NaN.
+Tensors jumping_vectors(const Spectrum& spectrum);
 
 }  // namespace jacana::ops
