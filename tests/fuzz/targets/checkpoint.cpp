@@ -22,14 +22,16 @@ struct Training {
   Checkpoint parts = {{"w", weights}, {"adam", optimizer}, {"scale", scale}, {"vac", vaccine},
                       {"nash", nash}, {"excess", excess},  {"dwa", average}};
 
-  /// Only the state that is for another number of losses may be refused.
+  /// Only the state that is for another number of losses may be refused, and a rate that is not valid.
   void step() const {
     const Tensor jacobian = eye(2);
     succeeds([&] { eval(vaccine(jacobian), nash(jacobian), excess(jacobian), average(ones({2}))); });
     average.step();
     weights.set_grad(weights.value());
     scale.unscale({weights});
-    eval(scale.step(optimizer));
+    const double rate = optimizer.lr().item();
+    require(succeeds([&] { eval(scale.step(optimizer)); }) == (rate >= 0 && std::isfinite(rate)),
+            "a step is refused exactly if its rate is not valid");
   }
 
   std::string state() const {
