@@ -123,6 +123,7 @@ std::string_view pattern_of(Op op, Type operand_type) {
     case Op::add: return "{0} + {1}";
     case Op::sub: return "{0} - {1}";
     case Op::mul: return "{0} * {1}";
+    case Op::seldom: return "{0}";
     case Op::bit_and: return "{0} & {1}";
     case Op::bit_or: return "{0} | {1}";
     case Op::bit_xor: return "{0} ^ {1}";

@@ -6,12 +6,12 @@
 namespace jacana::ir {
 namespace {
 
-std::vector<bool> find_live(const Kernel& kernel, const std::vector<ValueId>& order) {
+std::vector<bool> find_live(const Kernel& kernel, const std::vector<ValueId>& order,
+                            std::vector<ValueId> pending) {
   // Beside its operands, a value needs its region, a region its end, and a cell its sets.
   std::vector<ValueId> region(kernel.instructions.size(), no_value);
   std::unordered_multimap<ValueId, ValueId> followers;
   std::vector<ValueId> open = {no_value};
-  std::vector<ValueId> pending;
   for (const ValueId id : order) {
     const Instruction& instruction = kernel.instructions[id];
     region[id] = open.back();
@@ -41,8 +41,9 @@ std::vector<bool> find_live(const Kernel& kernel, const std::vector<ValueId>& or
 
 }  // namespace
 
-Kernel without_dead_code(const Kernel& recorded, const std::vector<ValueId>& order) {
-  const std::vector<bool> live = find_live(recorded, order);
+Kernel without_dead_code(const Kernel& recorded, const std::vector<ValueId>& order,
+                         const std::vector<ValueId>& kept) {
+  const std::vector<bool> live = find_live(recorded, order, kept);
   Kernel kernel;
   kernel.tables = recorded.tables;
   std::vector<ValueId> renamed(live.size(), no_value);

@@ -117,6 +117,7 @@ std::uint64_t evaluate(Op op, Type type, Type operand_type, std::uint64_t a, std
     case Op::bit_or: return a | b;
     case Op::bit_xor: return a ^ b;
     case Op::select: return a != 0 ? b : c;
+    case Op::seldom:
     case Op::bitcast: return a;
     default: break;
   }

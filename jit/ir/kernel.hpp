@@ -71,6 +71,8 @@ enum class Op : std::uint8_t {
   shift_right_logical,
   shift_right_arithmetic,
 
+  seldom,  ///< The mask `a`, which hardly ever holds: a back end may bet on that.
+
   // Masks, integers, and the bits of floats.
   bit_and,
   bit_or,

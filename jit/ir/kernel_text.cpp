@@ -46,7 +46,7 @@ std::string_view to_string(Op op) {
       "div", "sqrt", "fma", "mul_or_zero", "fma_or_zero", "floor", "ceil", "trunc", "round", "round_f16",
       "div_signed", "div_unsigned", "rem_signed", "rem_unsigned", "mul_high_unsigned",
       "shift_left", "shift_right_logical", "shift_right_arithmetic",
-      "and", "or", "xor",
+      "seldom", "and", "or", "xor",
       "equal", "not_equal", "less", "less_equal", "less_unsigned", "select",
       "bitcast", "convert", "convert_unsigned", "lookup", "fold_lanes", "shuffle",
       "load", "store", "accumulate", "atomic_add", "atomic_max", "cell", "get", "set",

@@ -41,8 +41,8 @@ std::unique_ptr<ir::CompiledKernel> generated_or_interpreted(const ir::Kernel& k
 /// Runs its speculative code until that first gives up, and from then on exact code, with the same results.
 class SpeculativeKernel final : public ir::CompiledKernel {
  public:
-  SpeculativeKernel(const ir::Kernel& kernel, ir::Isa isa, const std::vector<bool>& speculation)
-      : code_(lower(kernel, isa, speculation)), kernel_(kernel), isa_(isa) {}
+  SpeculativeKernel(const ir::Kernel& kernel, ir::Isa isa, const Speculation& speculation)
+      : code_(lower(speculation.kernel, isa, speculation.marked)), kernel_(kernel), isa_(isa) {}
 
   void run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const override {
     if (!gave_up_.load(std::memory_order_acquire)) {
@@ -92,13 +92,14 @@ ir::Isa widest_isa() {
 
 std::unique_ptr<ir::CompiledKernel> compile(const ir::Kernel& kernel, ir::Isa isa) {
   if (isa == ir::Isa::portable) return portable::interpret(kernel);
-  const std::vector<bool> speculation = find_speculation(kernel);
-  if (speculation.empty()) return generated_or_interpreted<ExactKernel>(kernel, isa);
-  return generated_or_interpreted<SpeculativeKernel>(kernel, isa, speculation);
+  const std::optional<Speculation> speculation = find_speculation(kernel);
+  if (!speculation) return generated_or_interpreted<ExactKernel>(kernel, isa);
+  return generated_or_interpreted<SpeculativeKernel>(kernel, isa, *speculation);
 }
 
 std::string disassemble(const ir::Kernel& kernel, ir::Isa isa) {
-  return assembly_text(lower(kernel, isa, find_speculation(kernel)));
+  const Speculation first = find_speculation(kernel).value_or(Speculation{kernel});
+  return assembly_text(lower(first.kernel, isa, first.marked));
 }
 
 }  // namespace jacana::x86

@@ -215,6 +215,12 @@ class Lowering {
       case Op::lane: return lanes_.numbers(wide);
       case Op::splat: return lanes_.splat(wide, index(a));
       case Op::bitcast: return values_[a];
+      case Op::seldom:
+        if (!speculation_.empty()) {
+          lanes_.test_any(values_[a]);
+          program_.effect({.id = kIdJnz, .kind = Kind::give_up});
+        }
+        return values_[a];
       case Op::convert: return lanes_.convert(values_[a], at(a).type, type, false);
       case Op::convert_unsigned: return lanes_.convert(values_[a], at(a).type, type, true);
       case Op::fold_lanes: return lanes_.fold(static_cast<Op>(instruction.immediate), type, values_[a]);

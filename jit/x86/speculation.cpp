@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "jit/ir/dead_code.hpp"
+
 namespace jacana::x86 {
 namespace {
 
@@ -64,11 +66,33 @@ std::vector<bool> find_exact(const ir::Kernel& kernel) {
   return exact;
 }
 
-}  // namespace
+/// Each `seldom` stays, to be tested, but what used it is folded as if it were false.
+ir::Kernel with_seldom_false(ir::Kernel kernel) {
+  const auto never = static_cast<ValueId>(kernel.instructions.size());
+  kernel.instructions.push_back({.op = Op::constant, .type = ir::Type::mask});
+  std::vector<ValueId> order = {never};
+  std::vector<ValueId> tests;
+  std::vector<ValueId> same(never);
+  for (ValueId id = 0; id < never; ++id) {
+    Instruction& instruction = kernel.instructions[id];
+    for (ValueId& operand : instruction.operands) operand = operand == no_value ? no_value : same[operand];
+    const auto [a, b, c] = instruction.operands;
+    order.push_back(id);
+    same[id] = id;
+    if (instruction.op == Op::seldom) {
+      if (a != never) tests.push_back(id);
+      same[id] = never;
+    } else if (a == never || b == never) {
+      if (instruction.op == Op::bit_and) same[id] = never;
+      if (instruction.op == Op::bit_or || instruction.op == Op::bit_xor) same[id] = a == never ? b : a;
+      if (instruction.op == Op::select && a == never) same[id] = c;
+    }
+  }
+  return without_dead_code(kernel, order, tests);
+}
 
-std::vector<bool> find_speculation(const ir::Kernel& kernel) {
-  const auto has = [&](Op op) { return std::ranges::count(kernel.instructions, op, &Instruction::op) > 0; };
-  if ((!has(Op::mul_or_zero) && !has(Op::fma_or_zero)) || has(Op::accumulate)) return {};
+/// As `Speculation::marked`, or empty if that would gain nothing.
+std::vector<bool> find_fusable(const ir::Kernel& kernel) {
   const std::vector<bool> exact = find_exact(kernel);
   std::vector<bool> marked(exact.size());
   int gain = 0;
@@ -85,6 +109,20 @@ std::vector<bool> find_speculation(const ir::Kernel& kernel) {
     if (instruction.op == Op::store && marked[id]) gain -= 2;
   }
   return gain > 0 ? marked : std::vector<bool>{};
+}
+
+}  // namespace
+
+std::optional<Speculation> find_speculation(const ir::Kernel& kernel) {
+  const auto has = [&](Op op) { return std::ranges::count(kernel.instructions, op, &Instruction::op) > 0; };
+  const bool bets = has(Op::seldom);
+  if (!(bets || has(Op::mul_or_zero) || has(Op::fma_or_zero)) || has(Op::accumulate)) return std::nullopt;
+  Speculation speculation{bets ? with_seldom_false(kernel) : kernel};
+  speculation.marked = find_fusable(speculation.kernel);
+  if (speculation.marked.empty() && speculation.kernel.instructions.size() >= kernel.instructions.size())
+    return std::nullopt;
+  speculation.marked.resize(speculation.kernel.instructions.size());
+  return speculation;
 }
 
 }  // namespace jacana::x86

@@ -17,6 +17,10 @@ using namespace trace;
 
 constexpr std::uint64_t all_axes = ~std::uint64_t{0};
 
+constexpr ElementwiseRule seldom_rule{{"seldom", 0, [](std::span<const ir::Element> x, DType result) {
+                                         return ir::Element{result, unary(ir::Op::seldom, x[0].real)};
+                                       }}};
+
 /// Merged along some axes, which are counted from the end as in `Regularity::mixed_axes`.
 Tensor merged_along(const Tensor& mark, std::uint64_t axes) {
   if (!mark.defined()) return mark;
@@ -83,6 +87,8 @@ Tensor merged_to_shape(const Tensor& mark, const Shape& shape) {
   const std::size_t rank = merged.shape().size();
   return reshaped(merged, tail(merged.shape(), rank - std::min(rank, shape.size())));
 }
+
+Tensor seldom(const Tensor& mark) { return apply(seldom_rule, bool_, {mark}); }
 
 Tensor is_zero(const Tensor& x) { return x == literal_like(0, x); }
 

@@ -12,6 +12,8 @@ Tensor both(const Tensor& a, const Tensor& b);
 Tensor whole_mark(const Tensor& mark, const Shape& shape);
 /// Merged along the axes that this shape lacks or has with extent 1.
 Tensor merged_to_shape(const Tensor& mark, const Shape& shape);
+/// The same mark, with the hint that it hardly ever holds.
+Tensor seldom(const Tensor& mark);
 Tensor is_zero(const Tensor& x);
 
 /// The elements of each result that may depend on the marked elements of the operands.

@@ -85,7 +85,7 @@ Tensor at_pole(const Equation& at, const FactList& x, std::size_t operand) {
     mark = ~isfinite(term_of(at, operand, literal_like(1, value)));
     if (poles == Poles::not_positive && is_real) mark = mark & (value <= literal_like(0, value));
   }
-  return x[operand].moving.defined() ? mark & x[operand].moving : mark;
+  return seldom(x[operand].moving.defined() ? mark & x[operand].moving : mark);
 }
 
 /// The tangents of a smooth operation, whose slopes are guarded where they meet the marks.
@@ -116,12 +116,6 @@ Tensor product_tangent(const Equation& at, const FactList& x, const Tensors& dx)
     dy = derivative_sum(dy, term_of(guarded, side, dx[side]));
   }
   return dy;
-}
-
-bool is_square(const Equation& equation) {
-  const Regularity regularity = equation.primitive->regularity();
-  return regularity.curve == Curve::square ||
-         (regularity.form == Form::product && id_of(equation.inputs[0]) == id_of(equation.inputs[1]));
 }
 
 bool calls_for_care(const Equation& equation) {
@@ -185,11 +179,6 @@ Tensors Singularities::tangents_of_operands(const Equation& recorded) const {
   return dx;
 }
 
-const Equation* Singularities::producer_of(const Tensor& x) {
-  const int position = (*survey_)[x].producer;
-  return position < 0 ? nullptr : &equations_[position];
-}
-
 Tensors Singularities::through_composite(const Equation& recorded, const Tensors& dx) {
   Survey& survey = *survey_;
   FactList x = survey.operands_of(recorded);
@@ -212,7 +201,7 @@ void Singularities::mark_results(const Equation& recorded) {
   Survey& survey = *survey_;
   const auto is_wanted = [&](const Tensor& y) { return survey[y].wanted && survey[y].facts.may_be_singular; };
   Survey::Entry& first = survey[recorded.outputs[0]];
-  const bool needs_moving = first.feeds_pole && first.producer >= 0 && first.facts.active;
+  const bool needs_moving = first.feeds_pole && first.producer != nullptr && first.facts.active;
   const bool needs_singular = std::ranges::any_of(recorded.outputs, is_wanted);
   if (!needs_moving && !needs_singular) return;
   const Equation at = actual(recorded);
@@ -233,7 +222,7 @@ void Singularities::mark_results(const Equation& recorded) {
 }
 
 Tensors Singularities::tangents_through(const Equation& recorded, Tensors dx) {
-  if (is_square(recorded) && (*survey_)[recorded.inputs[0]].is_length) {
+  if (survey_->is_square(recorded) && (*survey_)[recorded.inputs[0]].is_length) {
     const Tensor half = half_tangent_of_square(recorded.inputs[0]);
     return {derivative_sum(half, half)};
   }
@@ -260,7 +249,7 @@ Tensor Singularities::half_tangent_of_square(const Tensor& x, int depth) {
     return dy.defined() ? real(derivative_product(dy, slope)) : dy;
   };
   if (!(*survey_)[x].is_length || depth == deepest_look) return plainly(x, tangents_->of(x));
-  const Equation& recorded = *producer_of(x);
+  const Equation& recorded = *survey_->producer_of(x);
   const Equation at = actual(recorded);
   const Tensors dx = tangents_of_operands(recorded);
   const bool is_length = at.primitive->regularity().curve == Curve::length;
@@ -287,7 +276,7 @@ Tensor Singularities::half_tangent_of_square(const Tensor& x, int depth) {
 /// The tangent of `x` if the slopes that lead to it were guarded everywhere; undefined if there are none. It
 /// looks `through_anything` that is cheap, or else only for powers and their multiples.
 Tensor Singularities::guarded_all_the_way(const Tensor& x, bool through_anything, int depth) {
-  const Equation* recorded = producer_of(x);
+  const Equation* recorded = survey_->producer_of(x);
   if (recorded == nullptr || depth == deepest_look || !(*survey_)[x].facts.active) return {};
   auto& known = guarded_[through_anything ? 1 : 0];
   if (const auto entry = known.find(id_of(x)); entry != known.end()) return entry->second;
@@ -297,7 +286,8 @@ Tensor Singularities::guarded_all_the_way(const Tensor& x, bool through_anything
   const FactList operands = survey_->operands_of(*recorded);
   const bool is_curved =
       form == Form::elementwise || (form == Form::product && std::ranges::all_of(operands, &Facts::active));
-  const bool guards = through_anything ? is_curved : is_square(*recorded) || regularity.curve == Curve::power;
+  const bool guards =
+      through_anything ? is_curved : survey_->is_square(*recorded) || regularity.curve == Curve::power;
   const bool passes = form == Form::move || form == Form::product || recorded->primitive->is_cast() ||
                       (through_anything && (form == Form::sum || form == Form::piecewise_linear));
   Tensors dx = tangents_of_operands(*recorded);
@@ -341,7 +331,7 @@ Tensor Singularities::across_step(const Equation& recorded, const FactList& x) {
     if (!x[size].singular.defined() ||
         !(copies_sign || (regularity.form == Form::product && (*survey_)[other].is_step)))
       continue;
-    const Tensor& u = copies_sign ? other : producer_of(other)->inputs[0];
+    const Tensor& u = copies_sign ? other : survey_->producer_of(other)->inputs[0];
     Tensor du = guarded_all_the_way(u, true);
     if (!du.defined()) du = tangents_->of(u);
     if (!du.defined()) continue;

@@ -49,7 +49,6 @@ class Singularities {
  private:
   trace::Equation actual(const trace::Equation& recorded) const;
   Tensors tangents_of_operands(const trace::Equation& recorded) const;
-  const trace::Equation* producer_of(const Tensor& x);
 
   Tensors through_composite(const trace::Equation& recorded, const Tensors& dx);
   void mark_results(const trace::Equation& recorded);

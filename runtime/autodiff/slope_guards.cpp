@@ -18,7 +18,8 @@ using namespace trace;
 
 Element record_guard(Arguments x, DType result) {
   const Element& slope = x[0];
-  const Scalar hides = x[1].real & (slope.imag ? (slope.real == 0) & (slope.imag == 0) : slope.real == 0);
+  const Scalar hides = unary(ir::Op::seldom, x[1].real) &
+                       (slope.imag ? (slope.real == 0) & (slope.imag == 0) : slope.real == 0);
   const auto guarded = [&](Scalar part) {
     return part ? select(hides, std::numeric_limits<double>::quiet_NaN(), part) : part;
   };
@@ -27,7 +28,9 @@ Element record_guard(Arguments x, DType result) {
 
 Element record_infinite_guard(Arguments x, DType result) {
   const auto guarded = [&](Scalar part) {
-    return part ? select(x[1].real, part * std::numeric_limits<double>::infinity(), part) : part;
+    return part ? select(unary(ir::Op::seldom, x[1].real), part * std::numeric_limits<double>::infinity(),
+                         part)
+                : part;
   };
   return {result, guarded(x[0].real), guarded(x[0].imag)};
 }

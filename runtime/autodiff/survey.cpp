@@ -12,7 +12,7 @@ namespace {
 
 using namespace trace;
 
-Sign sign_of_result(const Equation& equation, const Regularity& regularity, const FactList& x) {
+Sign sign_of_result(const Equation& equation, Range range, const FactList& x) {
   if (!is_floating(equation.outputs[0].dtype())) return Sign::any;
   Sign least = Sign::positive;
   Sign greatest = Sign::any;
@@ -22,9 +22,7 @@ Sign sign_of_result(const Equation& equation, const Regularity& regularity, cons
     least = std::min(least, x[i].sign);
     greatest = std::max(greatest, x[i].sign);
   }
-  const bool is_square =
-      regularity.form == Form::product && id_of(equation.inputs[0]) == id_of(equation.inputs[1]);
-  switch (is_square ? Range::size : regularity.range) {
+  switch (range) {
     case Range::positive: return Sign::positive;
     case Range::size: return std::max(greatest, Sign::nonnegative);
     case Range::least: return least;
@@ -80,8 +78,7 @@ Survey::Survey(std::span<const Equation> equations, const Tensors& inputs, const
                const Tensors& wanted) {
   entries_.reserve(2 * equations.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) entries_[id_of(inputs[i])].facts = given[i];
-  for (int position = 0; position < std::ssize(equations); ++position)
-    go_forward(equations[position], position);
+  for (const Equation& equation : equations) go_forward(equation);
   for (const Tensor& x : wanted) (*this)[x].wanted = true;
   for (const Equation& equation : std::views::reverse(equations)) go_back(equation);
 }
@@ -113,10 +110,32 @@ bool Survey::may_be_at_pole(const Equation& equation, const FactList& operands, 
   return regularity.poles == Poles::anywhere || operands[operand].sign != Sign::positive;
 }
 
-void Survey::go_forward(const Equation& equation, int position) {
+bool Survey::is_square(const Equation& equation) {
+  const Regularity regularity = equation.primitive->regularity();
+  return regularity.curve == Curve::square ||
+         (regularity.form == Form::product && are_equal(equation.inputs[0], equation.inputs[1]));
+}
+
+/// It sees through subscripts, as in x[0] * x[0].
+bool Survey::are_equal(Tensor a, Tensor b) {
+  while (id_of(a) != id_of(b)) {
+    const Equation* left = producer_of(a);
+    const Equation* right = producer_of(b);
+    if (left == nullptr || right == nullptr || a.shape() != b.shape()) return false;
+    const std::optional<Run> run = left->primitive->run_read();
+    const std::optional<Run> other = right->primitive->run_read();
+    const bool reshapes = left->primitive->name() == "reshape" && right->primitive->name() == "reshape";
+    if (!reshapes && !(run && other && run->axis == other->axis && run->start == other->start)) return false;
+    a = left->inputs[0];
+    b = right->inputs[0];
+  }
+  return true;
+}
+
+void Survey::go_forward(const Equation& equation) {
   const Regularity regularity = equation.primitive->regularity();
   const FactList x = operands_of(equation);
-  Facts result{.sign = sign_of_result(equation, regularity, x)};
+  Facts result{.sign = sign_of_result(equation, is_square(equation) ? Range::size : regularity.range, x)};
   int lengths = 0;
   for (std::size_t i = 0; i < x.size(); ++i) {
     result.active = result.active || x[i].active;
@@ -140,7 +159,7 @@ void Survey::go_forward(const Equation& equation, int position) {
       entry.facts.share = Share::some;
       continue;
     }
-    entry.producer = position;
+    entry.producer = &equation;
     entry.is_step = regularity.curve == Curve::step && x.size() == 1;
     entry.is_length = result.active && is_floating(output.dtype()) &&
                       (regularity.curve == Curve::length || (lengths == 1 && (scales || rearranges)));

@@ -44,8 +44,8 @@ class Survey {
     bool is_length = false;
     /// It is the sign of another tensor.
     bool is_step = false;
-    /// The position of its equation, if that gives all of its tangent.
-    int producer = -1;
+    /// Its equation, if that gives all of its tangent.
+    const trace::Equation* producer = nullptr;
   };
 
   /// `given` is for `inputs`. `wanted` are those whose marks are asked for.
@@ -53,13 +53,17 @@ class Survey {
          const Tensors& wanted);
 
   Entry& operator[](const Tensor& x);
+  const trace::Equation* producer_of(const Tensor& x) { return (*this)[x].producer; }
+  /// Whether it is a square, or a product of two equal tensors.
+  bool is_square(const trace::Equation& equation);
   /// Of each operand, as the equation sees it: one that it does not differentiate is a constant.
   FactList operands_of(const trace::Equation& equation);
   /// Whether that operand may be at a pole of an elementwise equation.
   static bool may_be_at_pole(const trace::Equation& equation, const FactList& operands, std::size_t operand);
 
  private:
-  void go_forward(const trace::Equation& equation, int position);
+  bool are_equal(Tensor a, Tensor b);
+  void go_forward(const trace::Equation& equation);
   void go_back(const trace::Equation& equation);
 
   std::unordered_map<TensorId, Entry> entries_;

@@ -130,6 +130,7 @@ ValueId RandomValues::integer_operation(Type type) {
 }
 
 ValueId RandomValues::mask_operation() {
+  if (one_in(8)) return emit(Op::seldom, Type::mask, pick(Type::mask));
   if (one_in(3)) {
     const ValueId a = pick(Type::mask);
     const ValueId b = one_in(4) ? constant(Type::mask, 1) : pick(Type::mask);

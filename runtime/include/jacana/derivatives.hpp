@@ -57,7 +57,8 @@ VjpResult vjp(const Function& f, const Tensors& primals);
 
 /// Returns the results and their tangents, which must be linear in `tangents`.
 using CustomJvpRule = std::function<JvpResult(const Tensors& primals, const Tensors& tangents)>;
-/// `f` with a derivative rule of its own, for both modes. What `f` closes over gets no derivative.
+/// `f` with a derivative rule of its own, for both modes. The rule speaks for the arguments; a tensor
+/// that `f` closes over gets its derivative from the operations of `f`, here and in `custom_vjp`.
 Function custom_jvp(Function f, CustomJvpRule rule);
 
 struct ForwardResult {

@@ -62,8 +62,8 @@ class Tape {
                                  const TapeJacobianOptions& options = {});
   Derivatives jacobian(const Tensor& target, const Sources& sources, const TapeJacobianOptions& options = {});
 
-  /// One Jacobian for each position on the shared first axis. Assumes that row b of the target depends on row
-  /// b of the source alone. An unconnected source always gets zeros.
+  /// For each b on the shared first axis, the Jacobian of row b of the target by row b of the source. If the
+  /// rows may mix, each takes passes of its own. An unconnected source always gets zeros.
   Tensor batch_jacobian(const Tensor& target, const Source& source, const TapeJacobianOptions& options = {});
   Tensors batch_jacobian(const Tensor& target, const Sources& sources,
                          const TapeJacobianOptions& options = {});
