@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <numeric>
+
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
-#include "jacana/sorting.hpp"
 #include "jacana/transforms.hpp"
+#include "runtime/ops/control/host_call.hpp"
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/gather.hpp"
 #include "runtime/ops/reduce.hpp"
@@ -19,6 +21,33 @@ namespace {
 
 using namespace ops;
 
+/// The stable order of positions in [0, extent), by a radix sort. It is many times quicker than `argsort`.
+class Order : public ir::Routine {
+ public:
+  Order(std::size_t count, std::int64_t extent) : count_(count), extent_(extent) {}
+
+  std::string name() const override { return fmt::format("order of positions below {}", extent_); }
+
+  void run(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
+    const auto* positions = static_cast<const std::int64_t*>(inputs[0]);
+    const std::span order(static_cast<std::int64_t*>(outputs[0]), count_);
+    std::iota(order.begin(), order.end(), 0);
+    constexpr int bits = 11;
+    for (int shift = 0; shift < 63 && ((extent_ - 1) >> shift) > 0; shift += bits) {
+      const auto digit = [&](std::int64_t i) { return (positions[i] >> shift) & ((1 << bits) - 1); };
+      const std::vector before(order.begin(), order.end());
+      std::vector<std::size_t> next((1 << bits) + 1);
+      for (std::int64_t i = 0; i < std::ssize(order); ++i) ++next[digit(i) + 1];
+      std::partial_sum(next.begin(), next.end(), next.begin());
+      for (const std::int64_t i : before) order[next[digit(i)]++] = i;
+    }
+  }
+
+ private:
+  std::size_t count_;
+  std::int64_t extent_;
+};
+
 /// `base` after each row has been combined, one at a time, into the slice at its position. Combining the
 /// duplicates with each other first would round differently, and could overflow where the slice does not.
 Tensor combined_in_order(const Tensor& base, const Tensor& positions, const Tensor& rows,
@@ -26,7 +55,8 @@ Tensor combined_in_order(const Tensor& base, const Tensor& positions, const Tens
   const std::int64_t count = positions.size();
   const Tensor from_start = where(positions < 0, positions + base.shape()[0], positions);
   // The sort is stable, so each slice's updates form a run, in their order.
-  const Tensor order = argsort(from_start, {.axis = 0});
+  const Tensor order = call_routine("scatter", std::make_shared<Order>(count, base.shape()[0]), {from_start},
+                                    {type_of(from_start)})[0];
   const Tensor sorted = gathered(from_start, order, 0);
   const Tensor previous = concat({full_like(slice(sorted, 0, 0, 1), -1), slice(sorted, 0, 0, count - 1)});
   const DType working = working_dtype(base.dtype());
