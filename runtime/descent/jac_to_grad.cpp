@@ -4,6 +4,7 @@
 
 #include "jacana/elementwise.hpp"
 #include "runtime/variables/entries.hpp"
+#include "runtime/variables/hold.hpp"
 #include "runtime/variables/savepoint.hpp"
 
 namespace jacana::jd {
@@ -47,6 +48,7 @@ std::optional<Tensor> add_to_grads(const Variables& variables, const Tensors& bl
 std::optional<Tensor> jac_to_grad(const Variables& params, const Aggregator& aggregator,
                                   const JacToGradOptions& options) {
   const Variables variables = state::distinct(params);
+  const state::Hold hold;
   const Tensors blocks = jacobians_of(variables);
   if (rows_of(blocks[0]) == 0)
     throw ShapeError("jac_to_grad: a .jac has no rows. It needs one for each loss.");
