@@ -14,7 +14,7 @@ nb::object core(const char* name) { return nb::module_::import_("jacana._core").
 /// `id`. This gives one object for all, for as long as their memo keeps it alive.
 nb::object representative(nb::handle self, const Variable& variable) {
   const auto address = reinterpret_cast<std::uintptr_t>(variable.identity());
-  return core("_pickled_variables").attr("setdefault")(address, self);
+  return nb::module_::import_("jacana._copying").attr("pickled_variables").attr("setdefault")(address, self);
 }
 
 /// Gives a Variable of its own, with the stored value whatever the autocast scope.
@@ -111,7 +111,6 @@ void add_record_pickling(nb::handle type) {
 }
 
 void add_unpicklers(nb::module_& module) {
-  module.attr("_pickled_variables") = nb::module_::import_("weakref").attr("WeakValueDictionary")();
   for (const tools::Entry& entry :
        {tools::Entry("_csr_matrix(shape, indptr, indices, data)", sparse_from, "Unpickles a SparseMatrix."),
         tools::Entry("_UW(log_var)", trained_from<jd::scalarize::UW>, "Unpickles a UW."),

@@ -1,13 +1,17 @@
-"""copy.deepcopy of a function that a transform returned."""
+"""What pickle and copy.deepcopy need for Variables, and for functions that a transform returned."""
 
 import copy
 import functools
+import weakref
 from types import CellType, FunctionType, MethodType
 from typing import Any
 
 import jacana as jc
 
 Memo = dict[int, Any]
+
+# By the address of a Variable, the first of its Python objects that a memo holds.
+pickled_variables: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 def _contents(cell: CellType) -> Any:
