@@ -174,9 +174,8 @@ class trace::TracedCall {
   Compiled compile() const {
     if (!reusable()) {
       throw ValueError(
-          "jit: the function closes over a tensor that an earlier trace left behind. Return such a value "
-          "from "
-          "the function, or keep it in a Variable.");
+          "jit: the function closes over a tensor that an earlier trace left behind. Return such a "
+          "value from the function, or keep it in a Variable.");
     }
     // What was deferred before the trace is computed once. What the trace made, such as a seed, stays a
     // formula.

@@ -1,5 +1,6 @@
 """A compiled function gives what the plain one would, when what it closes over is replaced."""
 
+import collections
 import copy
 import dataclasses
 import functools
@@ -37,6 +38,16 @@ HOMES = {
     "property": "class A:\n s = property(lambda self: self._s)\no = A()\ndef put(v): o._s = v\n"
     "f = lambda x: o.s * x",
     "getattr": "o = types.SimpleNamespace()\ndef put(v): o.s = v\nf = lambda x: getattr(o, 's') * x",
+    "f-string": "o = types.SimpleNamespace()\ndef put(v): o.s1 = v\nf = lambda x: getattr(o, f's{1}') * x",
+    "percent": "o = types.SimpleNamespace()\ndef put(v): o.s1 = v\n"
+    "f = lambda x: getattr(o, 's%d' % x.size) * x",
+    "vars": "o = types.SimpleNamespace()\ndef put(v): o.s = v\nf = lambda x: [*vars(o).values()][0] * x",
+    "fields": "o = dataclasses.make_dataclass('A', ['s'])(0)\ndef put(v): o.s = v\n"
+    "f = lambda x: getattr(o, dataclasses.fields(o)[0].name) * x",
+    "deque": "d = collections.deque(maxlen=1)\nput = d.append\nf = lambda x: d[0] * x",
+    "UserDict": "d = collections.UserDict()\ndef put(v): d['s'] = v\nf = lambda x: d['s'] * x",
+    "operator": "class A:\n def __neg__(self): return self.s\no = A()\ndef put(v): o.s = v\n"
+    "f = lambda x: -o * x",
     "transformed": "def put(v):\n global s; s = v\nf = jc.grad(jc.jit(lambda x: s * x * x / 2))",
     "rule": "def put(v):\n global s; s = v\n"
     "f = jc.grad(jc.custom_jvp(jc.sin, lambda x, d: (x[0], s * d[0])))",
@@ -47,6 +58,7 @@ HOMES = {
 @pytest.mark.parametrize("home", HOMES)
 def test_a_replaced_value_is_followed(home, kind):
     scope = {"__name__": "model", "jc": jc, "functools": functools, "types": types}
+    scope |= {"collections": collections, "dataclasses": dataclasses}
     exec(HOMES[home], scope)
     f, kept = jc.jit(scope["f"]), []
     for number in (2.0, 3.0, 2.0):
@@ -71,6 +83,15 @@ def test_an_assignment_to_a_captured_array_is_followed(make):
     assert f(1.0).tolist() == [1, 1, 1]
     table[1] = 4.0
     assert f(1.0).tolist() == [1, 4, 1]
+
+
+@pytest.mark.parametrize("step", [1, -2, 9])
+def test_each_element_of_a_strided_array_is_followed(step):
+    table = np.zeros((3, 20))[::-1, 1::step]
+    f = jc.jit(lambda x: jc.sum(table * x))
+    for count, index in enumerate(np.ndindex(table.shape)):
+        assert f(1.0).item() == count
+        table[index] = 1
 
 
 def test_a_large_array_that_is_refilled_is_followed():
@@ -130,6 +151,50 @@ def test_a_function_that_advances_what_it_reads():
     g(1.0)
     with pytest.raises(jc.ValueError, match="Variable"):
         g(1.0)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "t = 0\ndef f(x):\n global t; t += 1; return t * x",
+        "class A: t = 0\no = A(); o.t = 0\ndef f(x):\n o.t += 1; return o.t * x",
+        "class A: t = 0\no = A()\ndef f(x):\n o.t = o.t + 1; return o.t * x",
+        "def make(t):\n def f(x):\n  nonlocal t; t += 1; return t * x\n return f\nf = make(0)",
+    ],
+)
+def test_a_step_count_that_the_function_uses(source):
+    scope = {"__name__": "model"}
+    exec(source, scope)
+    f = jc.jit(scope["f"])
+    assert [f(1.0).item() for _ in range(4)] == [1, 2, 3, 4]
+
+
+def test_a_branch_for_the_first_call_runs_once():
+    total, state, traces = jc.Variable(5.0), types.SimpleNamespace(started=False), 0
+
+    @jc.jit
+    def add(x):
+        nonlocal traces
+        traces = traces + 1
+        if not state.started:
+            state.started = True
+            total.assign(0.0)
+        total.assign_add(x)
+
+    for _ in range(4):
+        add(1.0)
+    assert (total.item(), traces) == (4, 2)
+
+
+def test_a_set_and_a_mask_are_followed():
+    frozen, data = {"a"}, np.ma.array([1.0, 2.0])
+    f = jc.jit(lambda x: jc.sum(x * data) * ("a" in frozen))
+    assert f(1.0).item() == 3
+    frozen ^= {"a", "b"}
+    assert f(1.0).item() == 0
+    data[0] = np.ma.masked
+    with pytest.raises(jc.ValueError, match="filled"):
+        f(1.0)
 
 
 def test_what_does_not_matter_causes_no_new_trace():

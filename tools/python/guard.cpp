@@ -108,10 +108,11 @@ class ClosureGuard final : public tools::Guard {
     std::set<PyObject*> resized;
     for (const Place& place : before) {
       if (place.is_unchanged()) continue;
-      if (place.kind == Kind::length) resized.insert(place.owner.ptr());
+      if (place.kind == Kind::length || place.kind == Kind::members) resized.insert(place.owner.ptr());
       // What is filled in on first use counts from then on.
       const bool was_empty = !place.found.is_valid() || place.found.is_none();
       if (place.kind == Kind::contents || !was_empty) changed.insert(identity_of(place));
+      if (place.is_named && is_plain(was_empty ? place.current() : place.found.ptr())) feeds_itself_ = true;
       if (was_empty) continue;
       const Handle* handle = handle_in(place.found);
       feeds_itself_ = feeds_itself_ || (handle && log.used.contains(handle->link)) ||
@@ -136,7 +137,7 @@ class ClosureGuard final : public tools::Guard {
   std::vector<TensorPlace> tensor_places_;
   std::vector<Use> used_;
   bool converted_ = false;
-  /// It replaces data that it reads, as in `key = split(key)[0]`, so no trace serves twice.
+  /// It replaces data that it reads, as in `key = split(key)[0]` or a step count, so no trace serves twice.
   bool feeds_itself_ = false;
 };
 

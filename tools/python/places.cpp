@@ -36,15 +36,21 @@ bool visit_contents(nb::handle array, const Visit& visit) {
   const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&view, PyBuffer_Release);
   const auto* first = static_cast<const char*>(view.buf);
   const bool whole = view.len <= most_bytes_compared;
-  if (view.len == 0 || (whole && PyBuffer_IsContiguous(&view, 'A') != 0))
-    return visit({first, first + view.len});
+  if (view.len == 0) return true;
+  Py_ssize_t low = 0;
+  Py_ssize_t high = view.itemsize;
+  for (int axis = 0; axis < view.ndim; ++axis)
+    (view.strides[axis] < 0 ? low : high) += (view.shape[axis] - 1) * view.strides[axis];
+  // For a view such as `data[:, :-1]`, one comparison that includes the gaps is far quicker.
+  if (whole && high - low <= 4 * view.len) return visit({first + low, first + high});
   const Py_ssize_t count = view.len / view.itemsize;
   const Py_ssize_t visits = whole ? count : samples;
   for (Py_ssize_t i = 0; i < visits; ++i) {
     const char* element = first;
     Py_ssize_t rest = whole ? i : (count - 1) * i / (samples - 1);
-    for (int axis = view.ndim - 1; axis >= 0; rest /= view.shape[axis--])
+    for (int axis = view.ndim - 1; axis > 0; rest /= view.shape[axis--])
       element += rest % view.shape[axis] * view.strides[axis];
+    element += rest * view.strides[0];
     if (!visit({element, element + view.itemsize})) return false;
   }
   return true;
@@ -79,8 +85,11 @@ void visit_keys(PyObject* dict, const Visit& visit) {
 /// Subclasses may count otherwise, and would run code to do so.
 Py_ssize_t length_of(PyObject* container) {
   if (PyList_Check(container)) return PyList_GET_SIZE(container);
-  return PyDict_Check(container) ? PyDict_GET_SIZE(container) : PySet_GET_SIZE(container);
+  if (PyDict_Check(container)) return PyDict_GET_SIZE(container);
+  return PySet_Check(container) ? PySet_GET_SIZE(container) : Py_SIZE(container);
 }
+
+bool is_deque(PyObject* object) { return std::string_view(Py_TYPE(object)->tp_name) == "collections.deque"; }
 
 /// Empty unless the dict holds a string under this key.
 std::string_view text_in(PyObject* dict, const char* key) {
@@ -116,16 +125,24 @@ bool is_among(PyObject* name, std::initializer_list<const char*> names) {
 class Search {
  public:
   explicit Search(const std::vector<nb::handle>& roots) {
-    for (const char* special : {"__call__", "__getitem__", "__getattr__", "__iter__", "__array__", "__add__",
-                                "__radd__", "__sub__", "__mul__", "__rmul__", "__matmul__", "__rmatmul__"})
-      add_name(checked(PyUnicode_InternFromString(special)), true);
+    const auto add_special = [&](const std::string& name) {
+      add_name(checked(PyUnicode_InternFromString(("__" + name + "__").c_str())), true);
+    };
+    for (const char* name : {"call", "getitem", "getattr", "get", "iter", "next", "len", "contains", "enter",
+                             "array", "bool", "float", "int", "index", "neg", "abs"})
+      add_special(name);
+    for (const std::string name : {"add", "sub", "mul", "matmul", "truediv", "pow", "and", "or"}) {
+      for (const char* form : {"", "r", "i"}) add_special(form + name);
+    }
     for (const nb::handle root : roots) reach(root);
     // An object may be found before the function that names its attribute, or after it.
     std::size_t next = 0;
     std::size_t up_to_date = 0;
+    std::size_t listed = 0;
     for (std::size_t tries = 0; next < reached_.size() && places.size() < most_places;) {
       const std::size_t known_names = names_.size();
       while (next < reached_.size() && places.size() < most_places) open(nb::object(reached_[next++]));
+      while (reads_any_attribute_ && listed < namespaces_.size()) add_all_names(namespaces_[listed++]);
       if (looks_up_text_) {
         for (const nb::handle text : std::exchange(texts_, {})) add_name(text, false);
       }
@@ -176,6 +193,19 @@ class Search {
       return position < 0 && at < most_keys_scanned;
     });
     add(Kind::entry, dict, name, position);
+    places.back().is_named = true;
+  }
+
+  void add_all_names(const Namespace& space) {
+    const auto add_keys = [&](nb::handle dict, bool with_functions) {
+      for (const auto [name, value] : nb::borrow<nb::dict>(dict)) {
+        const bool is_special = std::string_view(nb::str(name).c_str()).starts_with("__");
+        if (!is_special && (with_functions || !PyFunction_Check(value.ptr()))) add_name(name, false);
+      }
+    };
+    if (space.dict.is_valid()) add_keys(space.dict, true);
+    // Every method would lead to all that the program does.
+    for (PyTypeObject* type : space.classes) add_keys(type->tp_dict, false);
   }
 
   void add_name(nb::handle text, bool only_called) {
@@ -213,10 +243,16 @@ class Search {
   }
 
   void open_function(PyObject* function) {
+    const std::size_t first_cell = places.size();
     if (PyObject* cells = PyFunction_GET_CLOSURE(function)) {
       for (const nb::handle cell : nb::borrow<nb::tuple>(cells)) add(Kind::cell, cell);
     }
     PyObject* globals = PyFunction_GET_GLOBALS(function);
+    if (text_in(globals, "__name__") == "dataclasses") {
+      const nb::object name = nb::handle(function).attr("__name__");
+      reads_any_attribute_ =
+          reads_any_attribute_ || is_among(name.ptr(), {"asdict", "astuple", "fields", "replace"});
+    }
     if (is_library_namespace(globals)) return;
     if (!home_) home_ = package_of(text_in(globals, "__name__"));
     const bool is_own = has_followed_globals(globals);
@@ -225,7 +261,15 @@ class Search {
     if (reinterpret_cast<PyFunctionObject*>(function)->func_dict) add_namespace(function);
     // Where the attribute is known to be a module's, as in `jc.mean`, it names no other object's.
     PyObject* module = nullptr;
-    for (const auto& [kind, name, continues] : names_read_by(PyFunction_GET_CODE(function))) {
+    const nb::handle code = PyFunction_GET_CODE(function);
+    const std::vector<NameRead> reads = names_read_by(code);
+    if (is_own) note_indirect_reads(reads);
+    const nb::tuple cell_names(code.attr("co_freevars"));
+    for (const auto& [kind, name, continues] : reads) {
+      for (std::size_t i = 0; kind == NameRead::Kind::cell && i < cell_names.size(); ++i) {
+        if (cell_names[i].is(name)) places[first_cell + i].is_named = true;
+      }
+      if (kind == NameRead::Kind::cell || kind == NameRead::Kind::built_text) continue;
       PyObject* scope = continues ? module : nullptr;
       if (kind == NameRead::Kind::global) scope = globals;
       PyObject* value = scope ? PyDict_GetItem(scope, name) : nullptr;
@@ -234,8 +278,6 @@ class Search {
         if (is_own) texts_.emplace_back(name);
         continue;
       }
-      if (is_own && is_among(name, {"getattr", "hasattr", "vars", "__dict__", "attrgetter"}))
-        looks_up_text_ = true;
       if (!scope) add_name(name, kind == NameRead::Kind::method);
       if (value && has_followed_globals(scope)) {
         add_entry_once(scope, name);
@@ -243,6 +285,24 @@ class Search {
         reach(value);
       }
     }
+  }
+
+  void note_indirect_reads(const std::vector<NameRead>& reads) {
+    bool looks_up = false;
+    bool builds_text = false;
+    for (const auto& [kind, name, continues] : reads) {
+      if (kind == NameRead::Kind::built_text) {
+        builds_text = true;
+      } else if (kind == NameRead::Kind::text) {
+        builds_text = builds_text || PyUnicode_FindChar(name, '%', 0, PyUnicode_GET_LENGTH(name), 1) >= 0;
+      } else {
+        looks_up = looks_up || is_among(name, {"getattr", "hasattr", "attrgetter"});
+        builds_text = builds_text || is_among(name, {"str", "format", "dir"});
+        reads_any_attribute_ = reads_any_attribute_ || is_among(name, {"vars", "__dict__"});
+      }
+    }
+    looks_up_text_ = looks_up_text_ || looks_up;
+    reads_any_attribute_ = reads_any_attribute_ || (looks_up && builds_text);
   }
 
   /// Those of an installed package lead to all its workings, so only the compiled function's own is followed.
@@ -261,14 +321,19 @@ class Search {
       place.bytes += bytes;
       return true;
     });
+    if (derives_from(array, "MaskedArray")) add_entry_once(array.attr("__dict__"), nb::str("_mask"));
   }
 
   void open_container(PyObject* object) {
     if (PyTuple_Check(object) && PyTuple_GET_SIZE(object) <= most_items) {
       for (const nb::handle item : nb::borrow<nb::tuple>(object)) reach(item);
     }
-    if (!PyList_Check(object) && !PyDict_Check(object) && !PySet_Check(object)) return;
+    if (!PyList_Check(object) && !PyDict_Check(object) && !PySet_Check(object) && !is_deque(object)) return;
     const Py_ssize_t length = length_of(object);
+    if (length <= most_items && (Py_IS_TYPE(object, &PySet_Type) || is_deque(object))) {
+      places.push_back({Kind::members, nb::borrow(object), {}, 0, nb::tuple(nb::handle(object))});
+      return reach(places.back().found);
+    }
     add(Kind::length, object, {}, length);
     if (length > most_items) return;
     for (Py_ssize_t i = 0; PyList_Check(object) && i < length; ++i) add(Kind::item, object, {}, i);
@@ -283,6 +348,13 @@ class Search {
     const auto is = [&](PyTypeObject& type) { return PyObject_TypeCheck(object.ptr(), &type) != 0; };
     if (is(PyProperty_Type)) reach(object.attr("fget"));
     if (is(PyStaticMethod_Type) || is(PyClassMethod_Type)) reach(object.attr("__func__"));
+    // The library's code that reads these is not followed.
+    for (const auto& [type, part] : {std::pair{"UserDict", "data"},
+                                     {"UserList", "data"},
+                                     {"ChainMap", "maps"},
+                                     {"vectorize", "pyfunc"}}) {
+      if (derives_from(object, type)) add_name(checked(PyUnicode_InternFromString(part)), false);
+    }
     if (std::string_view(Py_TYPE(object.ptr())->tp_name) != "functools.partial") return;
     for (const char* part : {"func", "args", "keywords"}) reach(object.attr(part));
   }
@@ -319,8 +391,10 @@ class Search {
         continue;
       }
       const auto* slot = reinterpret_cast<PyMemberDescrObject*>(value);
-      if (slot->d_member->type == T_OBJECT_EX && PyObject_TypeCheck(space.object.ptr(), PyDescr_TYPE(slot)))
+      if (slot->d_member->type == T_OBJECT_EX && PyObject_TypeCheck(space.object.ptr(), PyDescr_TYPE(slot))) {
         add(Kind::slot, space.object, {}, slot->d_member->offset);
+        places.back().is_named = true;
+      }
     }
     if (!space.dict.is_valid()) return;
     // An attribute that the object lacks may yet come to hide its class's.
@@ -337,6 +411,7 @@ class Search {
   nb::set read_names_;
   std::vector<nb::handle> texts_;
   bool looks_up_text_ = false;
+  bool reads_any_attribute_ = false;
   /// The package of the first function found.
   std::optional<std::string> home_;
   std::unordered_map<PyObject*, bool> followed_globals_;
@@ -357,6 +432,12 @@ PyObject* Place::current() const {
 
 bool Place::is_unchanged() const {
   if (kind == Kind::length) return length_of(owner.ptr()) == number;
+  if (kind == Kind::members) {
+    const auto same = [](nb::handle a, nb::handle b) { return is_same_value(a.ptr(), b.ptr()); };
+    const nb::tuple now(owner);
+    const nb::tuple then(found);
+    return now.size() == then.size() && std::equal(now.begin(), now.end(), then.begin(), same);
+  }
   if (kind != Kind::contents) return is_same_value(current(), found.ptr());
   std::string_view rest = bytes;
   const auto comes_next = [&](std::string_view part) {

@@ -12,7 +12,8 @@ struct Place {
     entry,     ///< Of a dict, which may hold globals or attributes.
     item,      ///< Of a list.
     slot,      ///< An attribute named in `__slots__`.
-    length,    ///< Of a list, a dict or a set.
+    length,    ///< Of a list or a dict.
+    members,   ///< Of a set or a deque, which `found` lists.
     contents,  ///< Of a NumPy array.
   };
 
@@ -21,9 +22,11 @@ struct Place {
   nb::object key;
   /// An item's or an entry's position, a slot's offset, or the length.
   Py_ssize_t number = 0;
-  /// Null if the place was empty, and for the last two kinds.
+  /// Null if the place was empty, and for a length or contents.
   nb::object found;
   std::string bytes;
+  /// A function reads it by name, and does not just hold its container.
+  bool is_named = false;
 
   /// What one of the first four kinds holds now, borrowed.
   PyObject* current() const;
