@@ -10,6 +10,7 @@
 #include "jacana/derivatives.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/reduction.hpp"
+#include "runtime/autodiff/custom_scope.hpp"
 #include "runtime/autodiff/dependents.hpp"
 #include "runtime/autodiff/linear_map.hpp"
 #include "runtime/autodiff/marks.hpp"
@@ -97,6 +98,10 @@ struct Formula {
   Program program;
   /// The results did not come from the arguments by our operations.
   bool is_foreign = false;
+  /// It converted what came from its arguments, so all else that it made may depend on them unseen.
+  bool converts = false;
+  /// It saved more than its arguments.
+  bool saves_more = false;
 
   /// An effect must not happen twice.
   bool can_replay() const { return !has_effect(program); }
@@ -142,8 +147,8 @@ class CustomRule : public Composite {
     const Batch saved = part(x, first_saved_, first_result_);
     Trace trace("vmap");
     const Batch inputs = batch_of(trace.add_inputs(types_of(values_of(operands))), batched_mask(operands));
-    Formula formula{trace.finish(with_batch_axis(replay_batched(formula_.program, inputs, size), size)),
-                    formula_.is_foreign};
+    Formula formula = formula_;
+    formula.program = trace.finish(with_batch_axis(replay_batched(formula_.program, inputs, size), size));
     const Tensors results = with_batch_axis(tail(x, first_result_), size);
     return all_batched(
         emit(std::make_shared<CustomRule>(mode_, batched_rule(rule_, batched_mask(saved), size),
@@ -153,6 +158,13 @@ class CustomRule : public Composite {
 
  private:
   Tensors saved_by(const Equation& at) const { return part(at.inputs, first_saved_, first_result_); }
+
+  /// For tangents that will meet what the function made.
+  Tensors guarding_conversions(const Equation& at, Tensors tangents) const {
+    if (!formula_.converts) return tangents;
+    for (Tensor& tangent : tangents) tangent = refusing_derivative(tangent, head(at.inputs, arguments_));
+    return tangents;
+  }
 
   Tensors marks_of_results(const Equation& at, const FactList& facts, const Mask& wanted) const {
     if (std::ranges::count(wanted, true) == 0) return Tensors(wanted.size());
@@ -174,7 +186,8 @@ class CustomRule : public Composite {
 
   Tensors by_arguments(const Equation& at, const Tensors& dx, const FactList& facts) const {
     if (std::ranges::none_of(dx, &Tensor::defined)) return {};
-    const Tensors tangents = or_zeros(dx, types_of(at.inputs));
+    const Tensors tangents =
+        or_zeros(formula_.saves_more ? guarding_conversions(at, dx) : dx, types_of(at.inputs));
     const Tensors saved = saved_by(at);
     const Tensors marks = singular_marks(head(facts, arguments_));
     const bool has_marks = std::ranges::any_of(marks, &Tensor::defined);
@@ -206,7 +219,8 @@ class CustomRule : public Composite {
           "that tensor as an argument, and let the rule give its derivative.",
           name()));
     }
-    return replay_with_tangents(formula_.program, head(at.inputs, first_saved_), tangents,
+    return replay_with_tangents(formula_.program, head(at.inputs, first_saved_),
+                                guarding_conversions(at, tangents),
                                 joined(FactList(arguments_), part(facts, arguments_, first_saved_)))
         .tangents;
   }
@@ -229,7 +243,13 @@ class Call {
       if (!ops::known_scalar(argument)) argument = ops::alias(argument, argument.is_weak());
     }
     const Dependents dependents(own, Dependents::Through::anything);
+    const CustomScope scope(own);
     result_ = f(own);
+    formula_.converts = !scope.converted.empty();
+    Ids ids;
+    insert(ids, own);
+    formula_.saves_more = std::ranges::any_of(
+        result_.saved, [&](const Tensor& x) { return x.defined() && !ids.contains(id_of(x)); });
     formula_.program = dependents.program(result_.values);
     formula_.is_foreign =
         std::ranges::none_of(result_.values, [&](const Tensor& y) { return dependents.holds(y); });
@@ -253,8 +273,11 @@ class Call {
   Formula formula_;
 };
 
-/// What a rule returned, with zeros for what it left out and for what has no derivative.
-Tensors checked(std::string_view operation, std::string_view role, Tensors found, const Types& types) {
+/// What a rule returns, with zeros for what it left out and for what has no derivative.
+Tensors run_rule(std::string_view operation, std::string_view role, const std::function<Tensors()>& rule,
+                 const Types& types) {
+  const CustomScope scope;
+  Tensors found = rule();
   if (found.size() != types.size()) {
     throw TypeError(fmt::format("{}: the rule returned {} tensors, but must return {}: {} for each.",
                                 operation, found.size(), types.size(), role));
@@ -262,6 +285,7 @@ Tensors checked(std::string_view operation, std::string_view role, Tensors found
   for (std::size_t i = 0; i < found.size(); ++i) {
     const bool counts = found[i].defined() && is_inexact(types[i].dtype);
     found[i] = counts ? conforming(operation, role, found[i], types[i]) : or_zeros({}, types[i]);
+    found[i] = refusing_derivative(found[i], scope.converted);
   }
   return found;
 }
@@ -282,7 +306,8 @@ Function custom_jvp(Function f, CustomJvpRule rule) {
     const auto tangents = [rule, types = types_of(call.result().values)](const Tensors& primals,
                                                                          const Tensors& dx) {
       const auto run = [&](const Tensors& given) {
-        return checked("custom_jvp", "a result's tangent", rule(primals, given).tangents, types);
+        return run_rule(
+            "custom_jvp", "a result's tangent", [&] { return rule(primals, given).tangents; }, types);
       };
       return with_zeros_winning(run, dx);
     };
@@ -297,7 +322,7 @@ Function custom_vjp(CustomForward forward, CustomBackward backward, CustomVjpOpt
     const auto gradients = [backward, options, types = types_of(arguments), zeros_win = !call.is_foreign()](
                                const Tensors& saved, const Tensors& dy) {
       const auto run = [backward, types](const Tensors& kept, const Tensors& given) {
-        return checked("custom_vjp", "an argument's gradient", backward(kept, given), types);
+        return run_rule("custom_vjp", "an argument's gradient", [&] { return backward(kept, given); }, types);
       };
       if (options.batchable) {
         return zeros_win ? with_zeros_winning([&](const Tensors& given) { return run(saved, given); }, dy)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "runtime/autodiff/custom_scope.hpp"
 #include "runtime/autodiff/tape_state.hpp"
 #include "runtime/tensor/ids.hpp"
 #include "runtime/variables/hold.hpp"
@@ -19,6 +20,11 @@ Watcher kind_of(const trace::Recorder* recorder) {
   return dynamic_cast<const autodiff::Recording*>(recorder) != nullptr ? Watcher::transform : Watcher::none;
 }
 
+autodiff::CustomScope* as_custom_scope(trace::Recorder* recorder) {
+  return typeid(*recorder) == typeid(autodiff::CustomScope) ? dynamic_cast<autodiff::CustomScope*>(recorder)
+                                                            : nullptr;
+}
+
 }  // namespace
 
 bool is_recording() { return !trace::recorders().empty(); }
@@ -27,19 +33,35 @@ bool is_differentiating() { return std::ranges::count(trace::recorders(), Watche
 
 Watcher watcher_of(const Tensor& x) {
   Watcher found = Watcher::none;
-  for (const trace::Recorder* recorder : trace::recorders()) {
-    if (recorder->watches(x)) found = std::max(found, kind_of(recorder));
+  // What any watcher counts as, from outside the scopes passed so far.
+  Watcher outside = Watcher::none;
+  for (trace::Recorder* recorder : std::views::reverse(trace::recorders())) {
+    if (recorder->watches(x)) {
+      found = std::max(found, outside != Watcher::none ? outside : kind_of(recorder));
+    } else if (const autodiff::CustomScope* scope = as_custom_scope(recorder)) {
+      if (scope->covers(x)) break;
+      outside = std::max(outside, scope->is_rule() ? Watcher::beyond_rule : Watcher::transform);
+    }
   }
   return found;
 }
 
-void check_not_watched(std::string_view conversion, const Tensor& x) {
-  if (watcher_of(x) == Watcher::none) return;
-  throw TypeError(fmt::format(
-      "{}: a derivative is being recorded through this {}, and the conversion would drop it. "
-      "Compute with Jacana's functions, join tensors with stack, or wrap other code in custom_vjp. "
-      "For the value alone, use x.item() or stop_gradient(x).",
-      conversion, to_string(type_of(x))));
+void check_convertible(std::string_view conversion, const Tensor& x) {
+  if (watcher_of(x) >= Watcher::tape) {
+    throw TypeError(
+        fmt::format("{}: a derivative is being recorded through this {}, and the conversion would drop it. "
+                    "Compute with Jacana's functions, join tensors with stack, or pass it as an argument to "
+                    "a custom_vjp. "
+                    "For the value alone, use x.item() or stop_gradient(x).",
+                    conversion, to_string(type_of(x))));
+  }
+  if (!is_inexact(x.dtype())) return;
+  for (trace::Recorder* recorder : std::views::reverse(trace::recorders())) {
+    autodiff::CustomScope* scope = as_custom_scope(recorder);
+    if (scope == nullptr || !(scope->is_rule() || scope->covers(x))) continue;
+    scope->converted.push_back(x);
+    if (!scope->is_rule()) return;
+  }
 }
 
 Moment now() { return last_tensor_id.load(std::memory_order_relaxed); }

@@ -1,5 +1,6 @@
 """An assignment takes effect where it appears to, or raises, and threads lose none."""
 
+import contextlib
 import importlib.util
 import subprocess
 import sys
@@ -121,6 +122,23 @@ def test_threads_lose_no_gradient():
     assert (v.jac[0, 0].item(), v.grad[0].item()) == (60, 90)
 
 
+def test_threads_lose_no_jacobian_to_an_aggregation():
+    v = jc.Variable(jc.ones(50_000))
+
+    def add_jacobian():
+        with jc.Tape() as tape:
+            loss = jc.sum(v)
+        jc.jd.backward(tape, [loss], [v])
+
+    def aggregate():
+        with contextlib.suppress(jc.ValueError):
+            jc.jd.jac_to_grad([v], jc.jd.Sum())
+
+    in_threads(add_jacobian, add_jacobian, aggregate, aggregate, times=200)
+    aggregate()
+    assert v.grad[0].item() == 400
+
+
 def test_threads_that_would_wait_for_each_other_do_not_hang():
     a, b, meeting = jc.Variable(1.0), jc.Variable(1.0), threading.Barrier(2)
 
@@ -184,3 +202,78 @@ def test_duplicates_apply_one_at_a_time(name, ufunc, dtype):
     ufunc.at(wanted, indices, updates)
     assert np.isfinite(wanted).all()
     np.testing.assert_array_equal(v, wanted)
+
+
+@pytest.mark.parametrize("count", [1, 2, 5])
+@pytest.mark.parametrize("change", ["row[0] = 0", "row -= 1", "row -= jc.mean(row); row[0] = row[1]"])
+def test_a_loop_that_changes_rows_in_vain_raises(change, count):
+    scope = {"jc": jc, "x": jc.ones((count, 2))}
+    loops = ["for row in x", "for i, row in enumerate(x)", "for row, _ in zip(x, x)"]
+    for loop in loops[: 3 if count > 1 else 1]:
+        with pytest.raises(jc.TypeError, match="never used"):
+            exec(f"{loop}:\n {change}", scope)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_changed_rows_may_be_used_or_kept(count):
+    x, kept, total = jc.ones((count, 2)), [], 0
+    for row in x:
+        row[0] = 0
+        kept.append(row)
+    for row in x:
+        row *= 2
+        total += row
+    first, second = jc.ones((2, 2))
+    first[0] = 3
+    assert jc.stack(kept).tolist() == [[0, 1]] * count
+    assert (total.tolist(), first.tolist(), second.tolist()) == ([2 * count] * 2, [3, 1], [1, 1])
+
+
+@pytest.mark.parametrize("symbol", ["+", "-", "*", "/", "//", "%", "**", "@", "&", "|", "^", "<<", ">>"])
+def test_no_operator_rebinds_a_variable(symbol):
+    with pytest.raises(jc.TypeError, match="assign"):
+        exec(f"v {symbol}= v", {"v": jc.Variable([[2]])})
+
+
+LOST_UPDATES = [
+    "for p in items: p -= 1",
+    "for _ in range(2):\n for p, g in zip(items, items):\n  p -= 0.5 * jc.sin(g) * p",
+    "def step():\n for p in items:\n  if True: p *= 2\n for p in items: print(p)\nstep()",
+    "def add(total):\n for i in range(2):\n  total += jc.ones(2) * i\n  total /= 2\nadd(items[0])",
+    "def add(a, x): a += x\ndef f(x):\n a = np.zeros(2); add(a, x); return a @ x\njc.grad(f)(items[0])",
+]
+KEPT_UPDATES = [
+    "for p in items:\n p -= 1\n found = p",
+    "for p in items: p -= 1\nfound = p",
+    "def show(): return p\nfor p in items:\n p -= 1\n found = show()",
+    "def f(p):\n for _ in range(2): p -= 0.5\n return p\nfound = f(items[0])",
+    "def f(p, q):\n p -= 2\n q += p\n return q\nfound = f(*items)",
+    "def f(p):\n p -= 1\n return (lambda: p)()\nfound = f(items[0])",
+    "def f(p):\n p -= 1\n p[0] += 0\n yield p\nfound = next(f(items[0]))",
+    "found = items[0]\nfound -= 1",
+]
+
+
+@pytest.mark.parametrize("source", LOST_UPDATES)
+def test_an_update_that_reaches_nothing_raises(source):
+    with pytest.raises(jc.TypeError, match="not used again"):
+        exec(source, {"jc": jc, "np": np, "items": [jc.ones(2), jc.ones(2)]})
+
+
+@pytest.mark.parametrize("source", KEPT_UPDATES)
+def test_an_update_that_is_used_leaves_other_names_alone(source):
+    scope = {"items": [jc.ones(2), jc.ones(2)]}
+    exec(source, scope)
+    assert [x.tolist() for x in (scope["found"], *scope["items"])] == [[0, 0], [1, 1], [1, 1]]
+
+
+@pytest.mark.parametrize("extent", [1, 7, 5000, 5_000_000])
+def test_many_duplicates_keep_their_order(extent):
+    rng = np.random.default_rng(extent)
+    indices = rng.choice(rng.integers(-extent, extent, size=300), size=3000)
+    updates = rng.uniform(0.9, 1.1, size=3000).astype(np.float32)
+    for name, ufunc in {"mul": np.multiply, "div": np.divide, "min": np.minimum, "max": np.maximum}.items():
+        wanted = np.ones(extent, np.float32)
+        v = getattr(jc.Variable(wanted), f"scatter_{name}")(indices, updates)
+        ufunc.at(wanted, indices, updates)
+        assert np.array_equal(v, wanted)

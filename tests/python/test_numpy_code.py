@@ -268,3 +268,16 @@ def test_masked_elements_never_count_as_data(enter):
     with pytest.raises(jc.ValueError, match="filled"):
         enter(GAPPED)
     enter(np.ma.masked_array([1.0, 2.0], mask=False))
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(np.__version__) < "2.1.0", reason="NumPy does not say that it copies")
+def test_a_list_is_not_joined_in_the_block_of_a_tape_wherever_it_comes_from():
+    x = jc.ones(2)
+    rows = {"x": [x, x]}
+    with jc.Tape() as tape:
+        tape.watch(x)
+        assert np.array(rows["x"][0]).tolist() == np.array(x, dtype=np.float32).tolist() == [1, 1]
+        with pytest.raises(jc.TypeError, match="stack"):
+            np.array(rows["x"])
+        with pytest.raises(jc.TypeError, match="stack"):
+            np.array(list(map(jc.sin, rows["x"])), dtype=float)

@@ -16,12 +16,18 @@ struct HandleLink {
 using Link = std::shared_ptr<HandleLink>;
 
 struct Handle {
+  enum class Change : std::uint8_t { none, unread, read };
+
   PyObject head;
   Tensor tensor;
   frontend::Moment made;
   /// The number of the `DifferentiatedCall` whose derivative passes through it, or zero.
   std::uint64_t call;
   Link link;  ///< Made on demand.
+  /// Where a `for` loop keeps it while it is the current row, or null.
+  nb::object* loop_row;
+  /// What has become of the last assignment to it.
+  Change change;
 
   const Link& linked() {
     if (!link) link = std::make_shared<HandleLink>(&tensor, made);

@@ -70,6 +70,10 @@ PyObject* refuse_in_place(PyObject* /*self*/, PyObject* /*other*/) {
   return guarded([]() -> nb::object { tools::refuse_in_place_operator(); });
 }
 
+PyObject* refuse_in_place_power(PyObject* self, PyObject* other, PyObject* /*modulus*/) {
+  return refuse_in_place(self, other);
+}
+
 int refuse_item_assignment(PyObject* /*self*/, PyObject* /*key*/, PyObject* /*value*/) {
   guarded([]() -> nb::object {
     throw TypeError(
@@ -81,9 +85,9 @@ int refuse_item_assignment(PyObject* /*self*/, PyObject* /*key*/, PyObject* /*va
 std::vector<PyType_Slot> slots_for(const tools::Class& native) {
   if (!native.is_operand()) return {};
   std::vector<PyType_Slot> slots = operand_slots();
-  for (const int id :
-       {Py_nb_inplace_add, Py_nb_inplace_subtract, Py_nb_inplace_multiply, Py_nb_inplace_true_divide}) {
-    slots.push_back(slot(id, refuse_in_place));
+  for (const PyType_Slot& in_place : in_place_slots()) {
+    slots.push_back(in_place.slot == Py_nb_inplace_power ? slot(in_place.slot, refuse_in_place_power)
+                                                         : slot(in_place.slot, refuse_in_place));
   }
   slots.push_back(slot(Py_mp_ass_subscript, refuse_item_assignment));
   slots.push_back(slot(Py_tp_hash, PyBaseObject_Type.tp_hash));

@@ -7,6 +7,7 @@
 #include "tools/python/exchange.hpp"
 #include "tools/python/handles.hpp"
 #include "tools/python/operand.hpp"
+#include "tools/python/rows.hpp"
 #include "tools/table/host_lock.hpp"
 #include "tools/table/table.hpp"
 
@@ -90,9 +91,7 @@ Tensor with_an_axis(nb::handle self, std::string_view operation) {
 
 nb::object iterate(nb::handle self) {
   DifferentiatedCall::check_thread(self);
-  const Tensor tensor = with_an_axis(self, "iter");
-  const nb::object row = nb::cpp_function([tensor](std::int64_t position) { return wrap(tensor[position]); });
-  return nb::builtins()["map"](row, nb::builtins()["range"](tensor.shape()[0]));
+  return rows_of(with_an_axis(self, "iter"));
 }
 
 std::string values_as_text(const Tensor& tensor) {
@@ -120,8 +119,9 @@ nb::object format(nb::handle self, const nb::str& specification) {
 }
 
 nb::object to_numpy(nb::handle self, nb::handle dtype, nb::handle copy) {
-  nb::object array = export_numpy(
-      value_leaving(self, Conversion::array, "a conversion to an array, as in np.array([x, y]) or a.dot(x)"));
+  const Conversion conversion = copy.is_none() ? Conversion::array : Conversion::array_copy;
+  nb::object array = export_numpy(value_leaving(
+      self, conversion, "a conversion to an array, as in np.asarray(x), np.array([x, y]) or a.dot(x)"));
   if (dtype.is_none() && copy.is_none()) return array;
   const nb::module_ numpy = nb::module_::import_("numpy");
   return copy.is_none() ? numpy.attr("asarray")(array, dtype)

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "tools/python/handles.hpp"
+#include "jacana/frontend.hpp"
 #include "tools/python/operand.hpp"
 
 // While a derivative is recorded or a function traced, NumPy hands its calls on tensors to `jacana._numpy`.
@@ -79,9 +79,13 @@ nb::object protocol(nb::object function) {
 }
 
 bool is_followed(nb::handle operand) {
-  DifferentiatedCall::check_thread(operand);
-  const Tensor tensor = value_of(operand);
+  const Tensor tensor = operand_of(operand);
   return tensor.is_traced() || frontend::watcher_of(tensor) != frontend::Watcher::none;
+}
+
+bool is_convertible(nb::handle operand) {
+  const Tensor tensor = operand_of(operand);
+  return !tensor.is_traced() && frontend::watcher_of(tensor) < frontend::Watcher::tape;
 }
 
 }  // namespace
@@ -103,6 +107,7 @@ void add_numpy_protocols(nb::handle type) {
 
 void add_numpy_support(nb::module_& module) {
   module.def("_is_followed", is_followed, "Whether a tensor is traced, or a derivative passes through it.");
+  module.def("_is_convertible", is_convertible, "Whether a tensor may be given to NumPy as an array.");
 }
 
 }  // namespace jacana::python

@@ -23,7 +23,7 @@ Tensor value_of(nb::handle self);
 Tensor operand_of(nb::handle self);
 
 /// The ways that a value leaves the library without being asked for by name.
-enum class Conversion : std::uint8_t { number, array, dlpack, pickle };
+enum class Conversion : std::uint8_t { number, array, array_copy, dlpack, pickle };
 /// The value of `self`, unless the conversion would drop a derivative. `name` starts the error.
 Tensor value_leaving(nb::handle self, Conversion conversion, std::string_view name);
 /// What stands between the brackets of `x[key]`.

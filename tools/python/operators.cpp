@@ -4,12 +4,22 @@
 #include "jacana/products.hpp"
 #include "tools/python/handles.hpp"
 #include "tools/python/operand.hpp"
+#include "tools/python/rows.hpp"
 #include "tools/table/subscript.hpp"
 
 namespace jacana::python {
 namespace {
 
 using Binary = Tensor (*)(const Tensor&, const Tensor&);
+
+/// Asks a function of `jacana._callers` about the running statement.
+bool caller_says(const char* question) {
+  // Not initialized in place, since an import may let in another thread, which would then wait with the GIL.
+  static nb::handle callers;
+  if (!callers.is_valid()) callers = nb::module_::import_("jacana._callers").release();
+  auto* frame = reinterpret_cast<PyObject*>(PyEval_GetFrame());
+  return frame != nullptr && nb::bool_(callers.attr(question)(nb::handle(frame)));
+}
 
 /// Null for an object that is no operand. Anything but a Tensor is converted into `storage`.
 const Tensor* operand(PyObject* object, std::optional<Tensor>& storage) {
@@ -63,10 +73,20 @@ Tensor in_type_of(const Tensor& x, const Tensor& result, std::string_view symbol
 /// Gives a new handle, so other names of the old one keep their value.
 template <Binary operation, char... symbol>
 PyObject* in_place(PyObject* self, PyObject* other) {
+  // Besides its name and the running statement, something holds it.
+  if (Py_REFCNT(self) > (PY_MINOR_VERSION >= 14 ? 1 : 2) && handle_in(self)->loop_row == nullptr) {
+    const nb::object checked = nb::steal(guarded([] {
+      caller_says("check_result_is_used");
+      return nb::none();
+    }));
+    if (!checked.is_valid()) return nullptr;
+  }
   const auto kept = [](const Tensor& x, const Tensor& y) {
     return in_type_of(x, operation(x, y), std::string{symbol...});
   };
-  return apply(kept, self, other);
+  PyObject* result = apply(kept, self, other);
+  if (result) note_rebinding(*handle_in(self), result);
+  return result;
 }
 
 PyObject* in_place_power(PyObject* self, PyObject* exponent, PyObject* /*modulus*/) {
@@ -108,22 +128,25 @@ Tensor operand_of(nb::handle self) {
 }
 
 Tensor value_leaving(nb::handle self, Conversion conversion, std::string_view name) {
-  const auto caller_says = [](const char* question) {
-    return PyEval_GetFrame() != nullptr &&
-           nb::bool_(nb::module_::import_("jacana._callers")
-                         .attr(question)(nb::handle(reinterpret_cast<PyObject*>(PyEval_GetFrame()))));
-  };
   Tensor tensor = operand_of(self);
   HandleLog::note_conversion();
   const frontend::Watcher watcher = frontend::watcher_of(tensor);
-  if (watcher == frontend::Watcher::none) return tensor;
+  const bool is_array = conversion == Conversion::array || conversion == Conversion::array_copy;
   // Inside the block of a tape, these are how one looks at a value or stores it.
+  const auto is_looking = [&] {
+    if (!is_array) return conversion == Conversion::pickle;
+    return caller_says("is_looking") && (conversion == Conversion::array_copy || !caller_says("is_joining"));
+  };
   const bool allowed = conversion == Conversion::number
-                           ? caller_says("is_formatting")
-                           : watcher == frontend::Watcher::tape &&
-                                 (conversion == Conversion::pickle ||
-                                  (conversion == Conversion::array && caller_says("is_looking")));
-  if (!allowed) frontend::check_not_watched(name, tensor);
+                           ? watcher >= frontend::Watcher::tape && caller_says("is_formatting")
+                           : watcher == frontend::Watcher::tape && is_looking();
+  if (!allowed) frontend::check_convertible(name, tensor);
+  if (is_array && tensor.is_traced() && frontend::is_recording()) {
+    throw TypeError(fmt::format(
+        "{}: a traced {}{} cannot be read, since inside jit, vmap or scan it stands for many values. Use "
+        "jacana.asarray for np.asarray and np.array, and a @ x for a.dot(x).",
+        name, to_string(tensor.dtype()), to_string(tensor.shape())));
+  }
   return tensor;
 }
 

@@ -49,12 +49,13 @@ int set_item(PyObject* self, PyObject* key, PyObject* value) {
     Tensor changed = updated(x, subscripts_of(key), assigned(value, x.dtype()));
     if (is_temporary(self)) {
       throw TypeError(
-          "x[i] = value: this x is a copy that has no name, so the assignment would be lost. Write x[i, j] "
-          "for "
-          "x[i][j], and x[j, i] for x.T[i, j]. For a gradient, write g = v.grad; g[i] = value; v.grad = g.");
+          "x[i] = value: this x is a copy that has no name, so the assignment would be lost. Write "
+          "x[i, j] for x[i][j], and x[j, i] for x.T[i, j]. For a gradient, write g = v.grad; g[i] = value; "
+          "v.grad = g.");
     }
     handle.tensor = std::move(changed);
     handle.call = DifferentiatedCall::number_for(handle.tensor);
+    handle.change = Handle::Change::unread;
     unlink(handle);
     return nb::none();
   }));
@@ -71,6 +72,8 @@ nb::object wrap(Tensor tensor) {
   std::construct_at(&handle->link);
   handle->made = frontend::now();
   handle->call = call;
+  handle->loop_row = nullptr;
+  handle->change = Handle::Change::none;
   return nb::steal(&handle->head);
 }
 
@@ -81,6 +84,7 @@ Handle* handle_in(nb::handle object) {
 const Tensor* tensor_in(nb::handle object) {
   Handle* handle = handle_in(object);
   if (!handle) return nullptr;
+  if (handle->change == Handle::Change::unread) handle->change = Handle::Change::read;
   if (HandleLog::any_open()) HandleLog::note_use(*handle);
   return &handle->tensor;
 }

@@ -78,11 +78,12 @@ void read(const Argument& argument, int& out) {
 void read(const Argument& argument, double& out) {
   const std::optional<Tensor> tensor =
       argument.value->is_number() ? std::nullopt : argument.value->to_tensor();
-  if (tensor && frontend::watcher_of(*tensor) != frontend::Watcher::none) {
+  if (tensor && frontend::watcher_of(*tensor) >= frontend::Watcher::tape) {
     throw TypeError(fmt::format(
         "{}: {} is a plain number, so no derivative can pass through it. Give it stop_gradient(x).",
         argument.function, argument.name));
   }
+  if (tensor) frontend::check_convertible(argument.function, *tensor);
   const Value value = plain(*argument.value);
   const auto* integer = value.get<std::int64_t>();
   if (!integer && !value.get<double>()) argument.reject("a real number");

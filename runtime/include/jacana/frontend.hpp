@@ -13,11 +13,19 @@ bool is_recording();
 /// Whether a transform such as `grad`, which is no tape, is recording a derivative.
 bool is_differentiating();
 
-enum class Watcher : std::uint8_t { none, tape, transform };
-/// What is recording a derivative that passes through `x`. If both are, the transform.
+enum class Watcher : std::uint8_t {
+  none,
+  beyond_rule,  ///< A custom rule is running, and what listens could ask only for a higher derivative.
+  tape,
+  transform,
+};
+/// What is recording a derivative that passes through `x`. Of several, the last in that list. Inside a
+/// function with a custom rule, nothing watches what the rule differentiates, and a tape counts as a
+/// transform.
 Watcher watcher_of(const Tensor& x);
-/// Throws `TypeError` if there is one, since `conversion` would cut `x` off from it.
-void check_not_watched(std::string_view conversion, const Tensor& x);
+/// Call it before `x` becomes a number or an array. Throws `TypeError` if `conversion` would cut it off from
+/// a tape or a transform. Inside a custom rule or its function, a higher derivative will throw instead.
+void check_convertible(std::string_view conversion, const Tensor& x);
 
 /// A clock that advances when a trace begins.
 using Moment = std::uint64_t;

@@ -39,7 +39,7 @@ Value to_integer(const Tensor& x) {
 }
 
 double to_real(const Tensor& x) {
-  frontend::check_not_watched("float", x);
+  frontend::check_convertible("float", x);
   return x.item();
 }
 

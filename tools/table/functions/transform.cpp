@@ -111,9 +111,13 @@ Value call_with_rule(const Callable& forward, const Callable& backward, const Cu
                                        "custom_vjp: forward must return (y, saved)");
     ForwardResult result;
     structure->outputs = Skeleton(y, result.values, "custom_vjp: the y that forward returns");
-    structure->saved = Skeleton(saved, result.saved, [](const Value& leaf) {
+    bool keeps_data = false;
+    structure->saved = Skeleton(saved, result.saved, [&](const Value& leaf) {
+      keeps_data = keeps_data || !(leaf.get<Tensor>() || leaf.is_none() || leaf.get<std::int64_t>());
       return leaf.get<Tensor>() ? leaf.to_tensor() : std::nullopt;
     });
+    // It tells the runtime that the rule reads more than the arguments, such as an array or a factorization.
+    if (keeps_data) result.saved.emplace_back(0.0);
     return result;
   };
   const auto flat_backward = [structure, backward](const Tensors& saved, const Tensors& output_gradients) {

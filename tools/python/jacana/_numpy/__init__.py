@@ -12,7 +12,7 @@ from typing import Any
 
 import jacana as jc
 from jacana import _callers
-from jacana._core import _is_followed
+from jacana._core import _is_convertible, _is_followed
 
 from . import calculus, linalg, reductions, shapes, ufuncs  # noqa: F401
 from .table import FUNCTIONS, Unsupported
@@ -38,7 +38,7 @@ def _tensors_in(value: Any) -> Iterator[Any]:
 
 def _as_arrays(value: Any) -> Any:
     if isinstance(value, _OPERANDS):
-        return (jc.stop_gradient(value) if _is_followed(value) else value).__array__()
+        return (value if _is_convertible(value) else jc.stop_gradient(value)).__array__()
     if not any(True for _ in _tensors_in(value)):
         return value
     items = [_as_arrays(item) for item in value]
@@ -47,6 +47,11 @@ def _as_arrays(value: Any) -> Any:
 
 def _call_on_values(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     return function(*_as_arrays(arguments), **{name: _as_arrays(value) for name, value in keywords.items()})
+
+
+def _is_left_to_numpy(tensors: list[Any], known: bool) -> bool:
+    """In a custom rule, a tensor is both followed and convertible. Our operation keeps higher derivatives."""
+    return not any(map(_is_followed, tensors)) if known else all(map(_is_convertible, tensors))
 
 
 def _refusal(name: str, problem: str) -> jc.TypeError:
@@ -101,7 +106,7 @@ def array_function(
     if not tensors:
         # They are in a container of another kind, or were given as like=.
         return getattr(function, "_implementation", function)(*arguments, **keywords)
-    if function.__name__ in _INSPECTIONS.split() or not any(map(_is_followed, tensors)):
+    if function.__name__ in _INSPECTIONS.split() or _is_left_to_numpy(tensors, name in FUNCTIONS):
         return _call_on_values(function, arguments, keywords)
     return _call_ours(name, FUNCTIONS.get(name), *_by_position(function, arguments, keywords))
 
@@ -117,6 +122,7 @@ def _full_name(ufunc: Any) -> str:
 
 def array_ufunc(_tensor: Any, ufunc: Any, method: str, *operands: Any, **keywords: Any) -> Any:
     name = _full_name(ufunc)
+    known = name in ufuncs.UFUNCS and method in ufuncs.METHODS
     targets = (*keywords.get("out", ()), *(operands[:1] if method == "at" else ()))
     if any(isinstance(target, _OPERANDS) for target in targets):
         raise jc.TypeError(
@@ -124,10 +130,10 @@ def array_ufunc(_tensor: Any, ufunc: Any, method: str, *operands: Any, **keyword
         )
     if targets and targets[0] is operands[0] and _callers.is_in_place_operator(sys._getframe(1)):
         # As everywhere else, `array += tensor` binds the name to a tensor.
+        _callers.check_result_is_used(sys._getframe(1))
         del keywords["out"]
-    elif not any(map(_is_followed, _tensors_in([*operands, *keywords.values()]))):
+    elif _is_left_to_numpy(list(_tensors_in([*operands, *keywords.values()])), known):
         return _call_on_values(getattr(ufunc, method), operands, keywords)
-    known = name in ufuncs.UFUNCS and method in ufuncs.METHODS
     ours = functools.partial(ufuncs.METHODS[method], name) if known else None
     return _call_ours(name if method == "__call__" else f"{name}.{method}", ours, operands, keywords)
 
