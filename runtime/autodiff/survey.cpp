@@ -192,8 +192,9 @@ bool has_poles(const Program& program) {
 
 std::optional<double> known_real(const Tensor& x) {
   if (x.ndim() > 0 || x.is_traced() || !is_floating(x.dtype())) return std::nullopt;
-  if (x.internal().scalar) return x.item<double>();
-  const auto* constant = std::get_if<ir::Constant>(&x.internal().value->operation());
+  const std::optional<HostScalar>& scalar = x.internal().scalar;
+  const ir::Value value = scalar ? ir::constant_from(x.dtype(), scalar->data()) : x.internal().value;
+  const auto* constant = std::get_if<ir::Constant>(&value->operation());
   if (constant == nullptr) return std::nullopt;
   if (ir::register_type(x.dtype()) == ir::Type::f64) return std::bit_cast<double>(constant->real);
   return std::bit_cast<float>(static_cast<std::uint32_t>(constant->real));

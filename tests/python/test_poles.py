@@ -174,11 +174,19 @@ def test_out_of_a_forward_rule_for_foreign_code():
     assert got[1] == 1
 
 
-def test_round_a_while_loop():
-    def f(x):
-        step = lambda s: (s[0] + 1, jc.sqrt(s[1]), s[1] ** 2)  # noqa: E731
-        return jc.while_loop(lambda s: s[0] < 2, step, (0, x, x))[2]
+def roots_in_a_while_loop(x, steps):
+    return jc.while_loop(lambda s: s[0] < steps, lambda s: (s[0] + 1, jc.sqrt(s[1]), s[1] ** 2), (0, x, x))
 
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: roots_in_a_while_loop(x, 2)[2],
+        lambda x: roots_in_a_while_loop(x, 1)[1] ** 2,
+        lambda x: jc.checkpoint(lambda y: roots_in_a_while_loop(y, 1)[1])(x) ** 2,
+    ],
+)
+def test_through_a_while_loop(f):
     got = np.asarray(jc.jacobian(f)(jc.asarray([0.0, 4.0])))
     assert_true_or_not_finite(got, np.eye(2))
     assert got[1].tolist() == [0, 1]

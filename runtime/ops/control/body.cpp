@@ -83,7 +83,7 @@ Mask only_inexact(Mask mask, const Tensors& tensors) {
 autodiff::FactList with_marks(autodiff::FactList facts, const Mask& marked, const Tensors& marks) {
   const Tensors placed = spread(marks, marked);
   for (std::size_t i = 0; i < placed.size(); ++i) {
-    facts[i].singular = placed[i];
+    facts[i].singular = marked[i] ? autodiff::seldom(placed[i]) : Tensor{};
     facts[i].may_be_singular = marked[i];
     facts[i].moving = {};
   }

@@ -47,32 +47,27 @@ class While : public Composite {
     return while_loop(condition, body, head(x, count()));
   }
 
-  /// The tangents and the marks go round the loop beside the state.
+  /// The tangents go round the loop beside the state. There is no reverse mode to serve, so the marks need
+  /// not: only an element whose tangent is not finite needs one.
   Pushed push(const Equation& at, const Tensors& dx, const FactList& facts,
               const Mask& wanted) const override {
     const LoopSurvey loop = survey_loop(body_, facts, wanted, count());
-    const Tensors given = dx.empty() ? Tensors(at.inputs.size()) : dx;
-    const Mask carried = head(settled_tangents(body_, defined_mask(given), count()), count());
-    const Tensors constants = tail(at.inputs, count());
+    if (dx.empty()) return {{}, facts_after(loop, marks_alone(at.inputs, facts, loop))};
+    const Mask carried = head(settled_tangents(body_, defined_mask(dx), count()), count());
     const Types types = types_of(at.outputs);
-    const Tensors marks = marks_of(at.inputs, facts, loop.marked);
-    if (dx.empty() && marks.empty()) return {{}, facts_after(loop, {})};
-    const std::size_t first_tangent = count() + marks.size();
-    const auto condition = [&](const Tensors& all) {
-      return replay(condition_, joined(head(all, count()), constants));
+    const auto marks_from = [&](const Tensors& tangents) {
+      Tensors marks = picked(or_zeros(spread(tangents, carried), types), loop.marked);
+      for (Tensor& mark : marks) mark = ~isfinite(mark);
+      return marks;
     };
-    const auto body = [&](const Tensors& all) {
-      const Tensors tangents = joined(spread(tail(all, first_tangent), carried), tail(given, count()));
-      const Replayed next = replay_with_tangents(
-          body_, joined(head(all, count()), constants), dx.empty() ? dx : tangents,
-          with_marks(loop.inputs, loop.marked, part(all, count(), first_tangent)), loop.marked);
-      return joined(next.values, next.marks, picked(or_zeros(next.tangents, types), carried));
+    const auto step = [&](const Tensors& x, const Tensors& tangents) {
+      const Replayed next =
+          replay_with_tangents(body_, x, joined(spread(tangents, carried), tail(dx, count())),
+                               with_marks(loop.inputs, loop.marked, marks_from(tangents)));
+      return joined(next.values, picked(or_zeros(next.tangents, types), carried));
     };
-    const Tensors last = while_loop(
-        condition, body,
-        joined(head(at.inputs, count()), marks, picked(or_zeros(head(given, count()), types), carried)));
-    return {dx.empty() ? dx : spread(tail(last, first_tangent), carried),
-            facts_after(loop, part(last, count(), first_tangent))};
+    const Tensors last = beside_state(at.inputs, picked(or_zeros(head(dx, count()), types), carried), step);
+    return {spread(last, carried), facts_after(loop, marks_from(last))};
   }
 
   Tensors transpose(const Equation& /*at*/, const Mask& /*linear*/, const Tensors& /*dy*/) const override {
@@ -106,6 +101,28 @@ class While : public Composite {
 
  private:
   std::size_t count() const { return body_.outputs.size(); }
+
+  /// Runs the loop with further state, and gives the last of that. `step` takes the body's inputs and the
+  /// further state, and returns the body's outputs and then the next of it.
+  Tensors beside_state(const Tensors& inputs, const Tensors& further,
+                       const std::function<Tensors(const Tensors&, const Tensors&)>& step) const {
+    const auto operands = [&](const Tensors& all) {
+      return joined(head(all, count()), tail(inputs, count()));
+    };
+    const auto condition = [&](const Tensors& all) { return replay(condition_, operands(all)); };
+    const auto body = [&](const Tensors& all) { return step(operands(all), tail(all, count())); };
+    return tail<Tensor>(while_loop(condition, body, joined(head(inputs, count()), further)), count());
+  }
+
+  Tensors marks_alone(const Tensors& inputs, const FactList& facts, const LoopSurvey& loop) const {
+    const Tensors first = marks_of(inputs, facts, loop.marked);
+    const auto step = [&](const Tensors& x, const Tensors& marks) {
+      const Replayed next =
+          replay_with_tangents(body_, x, {}, with_marks(loop.inputs, loop.marked, marks), loop.marked);
+      return joined(next.values, next.marks);
+    };
+    return first.empty() ? first : beside_state(inputs, first, step);
+  }
 
   Program condition_;
   Program body_;
