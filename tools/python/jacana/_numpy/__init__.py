@@ -57,7 +57,8 @@ def _is_left_to_numpy(tensors: list[Any], known: bool) -> bool:
 def _refusal(name: str, problem: str) -> jc.TypeError:
     return jc.TypeError(
         f"{name}: {problem}, and its argument is traced or being differentiated. Write this step with "
-        "Jacana's functions, give it a derivative with custom_vjp, or pass stop_gradient(x) if it needs none."
+        "Jacana's functions, or, outside jit and vmap, give it a derivative with custom_vjp or pass "
+        "stop_gradient(x)."
     )
 
 
