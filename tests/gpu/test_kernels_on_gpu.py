@@ -135,6 +135,23 @@ def test_products_of_any_layout_go_to_cublas(left, dtype):
         np.testing.assert_array_equal(product, left(np, a)[..., :18, :] @ right(np, b)[..., :19])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("size", [3, 20])
+def test_a_zero_beats_nan_in_the_product_of_a_derivative(size, dtype):
+    a, dy = whole(2, size + 1, size, dtype=dtype), whole(2, size + 1, size + 2, dtype=dtype)
+    a[1, 2, 1], dy[1, 2, 1:] = np.nan, 0
+    dy[1, 2, 0] = 1
+    true = np.nan_to_num(a).mT @ dy
+    true[1, 1, 0] = np.nan
+    pullback = jc.vjp(lambda w: on_gpu(a) @ w, on_gpu(np.zeros_like(true)))[1]
+    np.testing.assert_array_equal(pullback(on_gpu(dy))[0], true)
+
+
+def test_a_pole_is_guarded():
+    got = jc.grad(lambda x: jc.sum(jc.sqrt(x) ** 2))(on_gpu(np.array([0.0, 4.0])))
+    np.testing.assert_array_equal(got, [np.nan, 1])
+
+
 def test_a_kernel_may_have_more_arguments_than_a_launch_takes():
     arrays = whole(600, 20)
     total = jc.jit(lambda *terms: sum(terms))(*map(on_gpu, arrays))
