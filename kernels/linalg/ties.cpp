@@ -38,11 +38,9 @@ class Rounding {
     return std::abs(a.value - b.value) <= noise(a, b) + (((16 * summed_) + wide_divisor_) * scale) + own;
   }
 
-  /// Small values of one sign may belong to a graded matrix. Others are what a cancellation has left.
-  bool are_close(const Estimate& a, const Estimate& b) const {
-    const bool one_sign = std::min(a.value, b.value) > 0 || std::max(a.value, b.value) < 0;
-    return are_close(a, b, one_sign ? std::max(a.scale, b.scale) : norm_);
-  }
+  /// The small values of a graded matrix are accurate, but a function such as `exp` rounds them to one number
+  /// and so loses their difference. Hence the gap is measured against the whole matrix.
+  bool are_close(const Estimate& a, const Estimate& b) const { return are_close(a, b, norm_); }
 
  private:
   static double size(const Estimate& a, const Estimate& b) {

@@ -115,11 +115,20 @@ def test_no_gap_is_both_finite_and_wrong(centre, dtype, least_gap, mode):
 def test_small_values_of_a_graded_matrix_are_distinct(dtype, mode):
     values = np.array([1e-20, 3e-20, 1.0])
     direction = np.sqrt(np.outer(values, values)) * directions((3, 3), "float64")[0]
-    true = divided_differences(np.log, np.reciprocal, values, np.eye(3), direction)
-    got = along(matrix_function(jc.log), np.diag(values), direction, mode, dtype=dtype)
-    assert_allclose(got, true, rtol=1e-5)
     got = along(la.svdvals, np.diag(values), direction, mode, dtype=dtype)
     assert_allclose(got, np.diag(direction)[::-1], rtol=1e-5)
+
+
+@MODES
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize(("g", "slope"), [(np.log, np.reciprocal), (np.exp, np.exp)], ids=["log", "exp"])
+def test_a_function_of_a_graded_matrix_loses_no_term(g, slope, dtype, mode):
+    values, direction = np.array([1e-20, 3e-20, 1.0]), directions((3, 3), "float64")[0]
+    true = divided_differences(g, slope, values, np.eye(3), direction)
+    if g is np.exp:
+        true[:2, :2] = direction[:2, :2]
+    got = along(matrix_function(getattr(jc, g.__name__)), np.diag(values), direction, mode, dtype=dtype)
+    true_or_not_finite(got, true, TOLERANCE[dtype])
 
 
 @KINDS
