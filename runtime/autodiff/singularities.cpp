@@ -10,6 +10,7 @@
 #include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/reduce.hpp"
 #include "runtime/ops/views.hpp"
+#include "runtime/tensor/checks.hpp"
 
 namespace jacana::autodiff {
 namespace {
@@ -17,7 +18,7 @@ namespace {
 using namespace ops;
 using namespace trace;
 
-/// How many operations back from a square or a pole the rules below look.
+/// How many operations back from a pole a zero slope is looked for.
 constexpr int deepest_look = 64;
 
 bool any_defined(const Tensors& tensors) { return std::ranges::any_of(tensors, &Tensor::defined); }
@@ -222,10 +223,8 @@ void Singularities::mark_results(const Equation& recorded) {
 }
 
 Tensors Singularities::tangents_through(const Equation& recorded, Tensors dx) {
-  if (survey_->is_square(recorded) && (*survey_)[recorded.inputs[0]].is_length) {
-    const Tensor half = half_tangent_of_square(recorded.inputs[0]);
-    return {derivative_sum(half, half)};
-  }
+  if (survey_->squares_a_length(recorded))
+    return {tangent_of_square(recorded.inputs.front(), recorded.inputs.back())};
   const Equation at = actual(recorded);
   const FactList x = survey_->operands_of(recorded);
   const Form form = at.primitive->regularity().form;
@@ -242,35 +241,42 @@ Tensors Singularities::tangents_through(const Equation& recorded, Tensors dx) {
   return dy;
 }
 
-/// x dx. For a length it is written without the length's own slope, which has no derivative at 0.
-Tensor Singularities::half_tangent_of_square(const Tensor& x, int depth) {
-  const auto plainly = [&](const Tensor& y, const Tensor& dy) {
-    const Tensor slope = guarded_slope(conj(values_(y)), (*survey_)[y].facts.singular);
-    return dy.defined() ? real(derivative_product(dy, slope)) : dy;
+/// Of a conj(b), which are equal or are multiples of one length. That length's own slope has no derivative at
+/// 0, so it is written without it.
+Tensor Singularities::tangent_of_square(const Tensor& a, const Tensor& b, int depth) {
+  Survey& survey = *survey_;
+  const auto times = [&](const Tensor& tangent, const Tensor& of, const Tensor& factor) {
+    if (!tangent.defined()) return tangent;
+    return real(derivative_product(tangent, guarded_slope(conj(values_(factor)), survey[of].facts.singular)));
   };
-  if (!(*survey_)[x].is_length || depth == deepest_look) return plainly(x, tangents_->of(x));
-  const Equation& recorded = *survey_->producer_of(x);
-  const Equation at = actual(recorded);
-  const Tensors dx = tangents_of_operands(recorded);
-  const bool is_length = at.primitive->regularity().curve == Curve::length;
-  Tensor half;
-  for (std::size_t i = 0; i < dx.size(); ++i) {
-    const Tensor& operand = recorded.inputs[i];
-    if (!dx[i].defined()) continue;
-    if (is_length) {
-      // An elementwise length broadcasts its operands, and a norm sums over them.
-      const Tensor terms = half_tangent_of_square(operand, depth + 1);
-      if (!terms.defined()) continue;
-      const bool sums = at.primitive->regularity().form != Form::elementwise;
-      half = derivative_sum(half, sums ? sum_to_shape(terms, x.shape()) : broadcast(terms, x.shape()));
-    } else if ((*survey_)[operand].is_length) {
-      const Tensor once = term_of(at, i, half_tangent_of_square(operand, depth + 1));
-      half = derivative_sum(half, dx.size() == 1 ? once : term_of(at, i, once));
-    } else {
-      half = derivative_sum(half, plainly(x, term_of(at, i, dx[i])));
-    }
+  if (!survey[a].is_length || depth == deepest_length) {
+    const Tensor term = times(tangents_->of(a), a, b);
+    return derivative_sum(term, id_of(a) == id_of(b) ? term : times(tangents_->of(b), b, a));
   }
-  return half;
+  if (!survey[a].scaled && survey[b].scaled) return tangent_of_square(b, a, depth);
+  const Equation& recorded = *survey.producer_of(a);
+  const Equation at = actual(recorded);
+  const Regularity regularity = at.primitive->regularity();
+  const Tensors dx = tangents_of_operands(recorded);
+  Tensor total;
+  for (std::size_t i = 0; i < dx.size(); ++i) {
+    if (!dx[i].defined()) continue;
+    const Tensor& operand = recorded.inputs[i];
+    Tensor term;
+    if (!survey[a].scaled) {
+      term = tangent_of_square(operand, operand, depth + 1);
+      // An elementwise length broadcasts its operands, a norm sums over them, and the rest rearranges.
+      if (regularity.curve != Curve::length) term = term_of(at, i, term);
+      if (regularity.form == Form::other) term = sum_to_shape(term, a.shape());
+    } else if (survey[a].scaled == i) {
+      const Tensor slope = term_of(at, i, literal_like(1, dx[i]));
+      term = derivative_product(tangent_of_square(operand, b, depth + 1), slope);
+    } else {
+      term = times(term_of(at, i, dx[i]), a, b);
+    }
+    total = derivative_sum(total, term);
+  }
+  return broadcast(or_zeros(total, type_of(a)), common_shape("square", a.shape(), b.shape()));
 }
 
 /// The tangent of `x` if the slopes that lead to it were guarded everywhere; undefined if there are none. It

@@ -54,7 +54,7 @@ class Singularities {
   void mark_results(const trace::Equation& recorded);
   Tensors tangents_through(const trace::Equation& recorded, Tensors dx);
 
-  Tensor half_tangent_of_square(const Tensor& x, int depth = 0);
+  Tensor tangent_of_square(const Tensor& a, const Tensor& b, int depth = 0);
   Tensor guarded_all_the_way(const Tensor& x, bool through_anything, int depth = 0);
   Tensor before_pole(const trace::Equation& recorded, const FactList& x, std::size_t operand,
                      const Tensor& dx);

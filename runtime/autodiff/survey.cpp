@@ -116,38 +116,73 @@ bool Survey::is_square(const Equation& equation) {
          (regularity.form == Form::product && are_equal(equation.inputs[0], equation.inputs[1]));
 }
 
-/// It sees through subscripts, as in x[0] * x[0].
+bool Survey::squares_a_length(const Equation& equation) {
+  const Regularity regularity = equation.primitive->regularity();
+  if (regularity.curve != Curve::square && regularity.form != Form::product) return false;
+  Tensors factors = {equation.inputs.front(), equation.inputs.back()};
+  for (Tensor& factor : factors) {
+    if (!(*this)[factor].is_length) return false;
+    for (int depth = 0; depth < deepest_length; ++depth) {
+      if (const auto inner = (*this)[factor].scaled) factor = producer_of(factor)->inputs[*inner];
+    }
+  }
+  return are_equal(factors[0], factors[1]);
+}
+
+/// It sees through subscripts and lengths, as in abs(x[0]) * abs(x[0]).
 bool Survey::are_equal(Tensor a, Tensor b) {
   while (id_of(a) != id_of(b)) {
     const Equation* left = producer_of(a);
     const Equation* right = producer_of(b);
-    if (left == nullptr || right == nullptr || a.shape() != b.shape()) return false;
+    if (left == nullptr || right == nullptr || type_of(a) != type_of(b) ||
+        left->primitive->name() != right->primitive->name())
+      return false;
+    const auto is_told_by_its_type = [](const Equation* step) {
+      const Primitive& primitive = *step->primitive;
+      const bool has_one_operand = step->inputs.size() == 1 || !primitive.differentiates(1);
+      return primitive.name() == "reshape" || primitive.is_cast() ||
+             (primitive.regularity().curve == Curve::length && has_one_operand);
+    };
     const std::optional<Run> run = left->primitive->run_read();
     const std::optional<Run> other = right->primitive->run_read();
-    const bool reshapes = left->primitive->name() == "reshape" && right->primitive->name() == "reshape";
-    if (!reshapes && !(run && other && run->axis == other->axis && run->start == other->start)) return false;
+    const bool read_the_same = run && other && run->axis == other->axis && run->start == other->start;
+    if (!read_the_same && !(is_told_by_its_type(left) && is_told_by_its_type(right))) return false;
     a = left->inputs[0];
     b = right->inputs[0];
   }
   return true;
 }
 
+std::optional<std::size_t> Survey::scaled_length(const Equation& equation, const FactList& x) {
+  // The square of the factor would soon leave this range.
+  if (equation.outputs[0].dtype() == float16) return std::nullopt;
+  const Regularity regularity = equation.primitive->regularity();
+  const auto is_length = [&](std::size_t i) { return x[i].active && (*this)[equation.inputs[i]].is_length; };
+  for (std::size_t i = 0; i < x.size() && x.size() <= 2; ++i) {
+    if (!is_length(i) || (x.size() == 2 && is_length(1 - i))) continue;
+    // A negation, or a sum with a plain 0.
+    const bool keeps = regularity.form == Form::sum &&
+                       type_of(equation.inputs[i]) == type_of(equation.outputs[0]) &&
+                       (x.size() == 1 || (!x[1 - i].active && known_real(equation.inputs[1 - i]) == 0.0));
+    if (keeps || regularity.form == Form::product || (is_quotient(regularity) && i == 0)) return i;
+  }
+  return std::nullopt;
+}
+
 void Survey::go_forward(const Equation& equation) {
   const Regularity regularity = equation.primitive->regularity();
   const FactList x = operands_of(equation);
   Facts result{.sign = sign_of_result(equation, is_square(equation) ? Range::size : regularity.range, x)};
-  int lengths = 0;
   for (std::size_t i = 0; i < x.size(); ++i) {
     result.active = result.active || x[i].active;
     result.may_be_singular = result.may_be_singular || x[i].may_be_singular || may_be_at_pole(equation, x, i);
     result.jumps = result.jumps || x[i].jumps;
-    lengths += x[i].active && (*this)[equation.inputs[i]].is_length ? 1 : 0;
   }
   result.jumps = result.may_be_singular && (result.jumps || regularity.poles == Poles::jumps);
   if (result.may_be_singular) result.share = share_of_result(equation, regularity, x);
-  const bool scales =
-      regularity.form == Form::product || (is_quotient(regularity) && (*this)[equation.inputs[0]].is_length);
-  const bool rearranges = x.size() == 1 && (regularity.form == Form::move || equation.primitive->is_cast());
+  const bool rearranges_length = x.size() == 1 &&
+                                 (regularity.form == Form::move || equation.primitive->is_cast()) &&
+                                 (*this)[equation.inputs[0]].is_length;
   for (const Tensor& output : equation.outputs) {
     Entry& entry = entries_[id_of(output)];
     if (!is_inexact(output.dtype())) continue;
@@ -161,8 +196,9 @@ void Survey::go_forward(const Equation& equation) {
     }
     entry.producer = &equation;
     entry.is_step = regularity.curve == Curve::step && x.size() == 1;
-    entry.is_length = result.active && is_floating(output.dtype()) &&
-                      (regularity.curve == Curve::length || (lengths == 1 && (scales || rearranges)));
+    if (!result.active || !is_floating(output.dtype())) continue;
+    entry.scaled = scaled_length(equation, x);
+    entry.is_length = regularity.curve == Curve::length || rearranges_length || entry.scaled;
   }
 }
 

@@ -33,6 +33,9 @@ using FactList = std::vector<Facts>;
 
 Tensors singular_marks(const FactList& facts);
 
+/// How many operations back from a square its length is looked for.
+inline constexpr int deepest_length = 12;
+
 class Survey {
  public:
   struct Entry {
@@ -42,6 +45,8 @@ class Survey {
     bool feeds_pole = false;
     /// It is a length, perhaps scaled or rearranged.
     bool is_length = false;
+    /// If it is a multiple of such a tensor, the position of that among its operands.
+    std::optional<std::size_t> scaled;
     /// It is the sign of another tensor.
     bool is_step = false;
     /// Its equation, if that gives all of its tangent.
@@ -56,6 +61,8 @@ class Survey {
   const trace::Equation* producer_of(const Tensor& x) { return (*this)[x].producer; }
   /// Whether it is a square, or a product of two equal tensors.
   bool is_square(const trace::Equation& equation);
+  /// Whether it is the square of a length, or the product of two multiples of one.
+  bool squares_a_length(const trace::Equation& equation);
   /// Of each operand, as the equation sees it: one that it does not differentiate is a constant.
   FactList operands_of(const trace::Equation& equation);
   /// Whether that operand may be at a pole of an elementwise equation.
@@ -63,6 +70,7 @@ class Survey {
 
  private:
   bool are_equal(Tensor a, Tensor b);
+  std::optional<std::size_t> scaled_length(const trace::Equation& equation, const FactList& x);
   void go_forward(const trace::Equation& equation);
   void go_back(const trace::Equation& equation);
 

@@ -200,6 +200,11 @@ def test_through_a_while_loop(f):
         (lambda x: jc.hypot(x[0], x[1]) ** 2, 2),
         (lambda x: (lambda r: r * r)(jc.linalg.vector_norm(x)), 2),
         (lambda x: jc.exp(-((3 * jc.linalg.vector_norm(x) / 2) ** 2)), -4.5),
+        (lambda x: (lambda r: 0.5 * 3 * r * r)(jc.linalg.vector_norm(x)), 3),
+        (lambda x: jc.linalg.vector_norm(x) * -jc.linalg.vector_norm(x) / 2, -1),
+        (lambda x: jc.sum(jc.asarray([1.0, 2.0]) * jc.linalg.vector_norm(x) * jc.linalg.vector_norm(x)), 6),
+        (lambda x: jc.sum(jc.abs(x) * jc.abs(x)), 2),
+        (lambda x: (jc.linalg.vector_norm(x) - 0.0) ** 2, 2),
         (lambda x: jc.linalg.matrix_norm(x[None]) ** 2, 2),
         (lambda x: jc.abs(x[0] + 1j * x[1]) ** 2, 2),
     ],
@@ -212,6 +217,27 @@ def test_the_square_of_a_scaled_length_has_all_its_slopes():
     x = np.array([3.0, 4.0, 2.0])
     got = jc.hessian(lambda p: (jc.linalg.vector_norm(p[:2]) * p[2]) ** 2)(jc.asarray(x))
     assert_allclose(np.asarray(got), [[8, 0, 24], [0, 8, 32], [24, 32, 50]])
+
+
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda p: p[2] * jc.abs(p[0]) * (jc.abs(p[0]) / p[1]),
+        lambda p: jc.abs(p[0]) * jc.abs(p[1]) + jc.hypot(p[0], p[1]) * jc.hypot(p[0], p[2]),
+        lambda p: jc.linalg.vector_norm(p) * jc.linalg.vector_norm(p, ord=3),
+        lambda p: jc.sum(jc.reshape(p[2] * jc.abs(p), (3, 1)) ** 2 + (jc.abs(p) - 1) ** 2),
+    ],
+)
+def test_products_of_lengths_away_from_zero(f):
+    x = np.array([-0.7, 1.3, 2.1])
+    true = [(f(jc.asarray(x + h)) - f(jc.asarray(x - h))).item() / 2e-6 for h in 1e-6 * np.eye(3)]
+    for mode in ["forward", "reverse"]:
+        assert_allclose(jc.jacobian(f, mode=mode)(jc.asarray(x)).tolist(), true, rtol=1e-7)
+
+
+def test_a_scaled_length_in_half_precision_keeps_its_range():
+    got = jc.grad(lambda x: (jc.abs(x) * 1024) ** 2)(jc.asarray(2.0**-10, jc.float16))
+    assert got.item() == 2048
 
 
 def test_a_length_may_be_a_source_itself():
