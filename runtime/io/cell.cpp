@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <string>
 
 namespace jacana::io {
 namespace {
@@ -13,7 +12,6 @@ using namespace std::string_view_literals;
 
 constexpr std::array spaces = {" "sv,      "\t"sv,     "\u00A0"sv, "\u202F"sv,
                                "\u2009"sv, "\u200B"sv, "\uFEFF"sv, "\0"sv};
-constexpr std::string_view digits = "0123456789";
 
 bool skip(std::string_view& text, std::string_view prefix) {
   if (!text.starts_with(prefix)) return false;
@@ -26,7 +24,7 @@ bool skip_space(std::string_view& text) {
 }
 
 std::size_t leading_digits(std::string_view text) {
-  return std::min(text.find_first_not_of(digits), text.size());
+  return std::ranges::find_if_not(text, is_digit) - text.begin();
 }
 
 std::optional<double> parse_plain(std::string_view text, char decimal) {
@@ -47,21 +45,19 @@ std::optional<std::string> respell(std::string_view text, char decimal) {
   const bool may_group = head >= 1 && head <= 3 && text[0] != '0';
   plain += text.substr(0, head);
   text.remove_prefix(head);
-  const bool has_exponent = text.find_first_of("eEdD") != std::string_view::npos;
+  const std::size_t ungrouped = text.size();
   while (may_group && (skip(text, decimal == '.' ? "," : ".") || skip(text, "'") || skip(text, "\u2019") ||
                        skip_space(text))) {
-    // "1.234E0" has a decimal point: nobody groups the digits of a mantissa.
-    if (leading_digits(text) != 3 || has_exponent) return std::nullopt;
+    if (leading_digits(text) != 3) return std::nullopt;
     plain += text.substr(0, 3);
     text.remove_prefix(3);
   }
-  while (!text.empty()) {
-    if (skip(text, "\u2212")) {
-      plain += '-';
-    } else {
-      plain += text[0] == 'D' || text[0] == 'd' ? 'e' : text[0];
-      text.remove_prefix(1);
-    }
+  // "1.234E0" has a decimal point: nobody groups the digits of a mantissa.
+  if (text.size() < ungrouped && text.find_first_of("eEdD") != std::string_view::npos) return std::nullopt;
+  for (std::size_t marks = 0; !text.empty();) {
+    if ((text[0] == '.' || text[0] == ',') && (text[0] != decimal || ++marks > 1)) return std::nullopt;
+    plain += text.starts_with("\u2212") ? '-' : text[0] == 'D' || text[0] == 'd' ? 'e' : text[0];
+    if (!skip(text, "\u2212")) text.remove_prefix(1);
   }
   return plain;
 }
@@ -80,23 +76,28 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
-bool equal_ignoring_case(std::string_view a, std::string_view b) {
-  const auto lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
-  return std::ranges::equal(a, b, {}, lower, lower);
+std::string lowered(std::string_view text) {
+  std::string small(text);
+  for (char& sign : small) sign = sign >= 'A' && sign <= 'Z' ? static_cast<char>(sign - 'A' + 'a') : sign;
+  return small;
 }
 
-bool has_suffix(std::string_view text, std::string_view suffix) {
-  return equal_ignoring_case(text.substr(text.size() - std::min(text.size(), suffix.size())), suffix);
+bool is_listed(std::string_view word, std::string_view list) {
+  return word.find(' ') == std::string::npos && list.find(" " + std::string(word) + " ") != std::string::npos;
 }
+
+bool has_suffix(std::string_view text, std::string_view suffix) { return lowered(text).ends_with(suffix); }
 
 bool is_missing(std::string_view cell) {
-  constexpr std::array words = {""sv,     "na"sv,   "n/a"sv, "#n/a"sv,   "nan"sv,    "#nv"sv, "#n/d"sv,
-                                "null"sv, "none"sv, "-"sv,   "\u2013"sv, "\u2014"sv, "--"sv};
-  return std::ranges::any_of(words, [&](std::string_view word) { return equal_ignoring_case(cell, word); });
+  constexpr std::string_view words = " na n/a #n/a nan #nv #n/d null none - -- \u2013 \u2014 ";
+  // Spelled so, "Na" is sodium.
+  return cell.empty() ||
+         (cell.size() < 5 && !is_digit(cell.back()) && cell != "Na" && is_listed(lowered(cell), words));
 }
 
 std::optional<double> parse_number(std::string_view cell, char decimal) {
   if (const std::optional<double> value = parse_plain(cell, decimal)) return value;
+  if (cell.empty() || (cell[0] >= 'A' && cell[0] <= 'z')) return std::nullopt;
   const std::optional<std::string> plain = respell(cell, decimal);
   return plain ? parse_plain(*plain, decimal) : std::nullopt;
 }

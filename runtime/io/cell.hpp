@@ -1,7 +1,7 @@
 #pragma once
 
 #include <optional>
-#include <string_view>
+#include <string>
 
 /// What one cell of a table says.
 namespace jacana::io {
@@ -16,11 +16,15 @@ bool is_missing(std::string_view cell);
 std::optional<double> parse_number(std::string_view cell, char decimal);
 
 inline bool is_digit(char sign) { return sign >= '0' && sign <= '9'; }
+inline bool has_digit(std::string_view cell) { return cell.find_first_of("0123456789") != std::string::npos; }
 
 /// With either decimal mark.
 inline bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
 
-bool equal_ignoring_case(std::string_view a, std::string_view b);
+/// With small letters for the capitals of ASCII.
+std::string lowered(std::string_view text);
+/// The `list` has a space before and after each word.
+bool is_listed(std::string_view word, std::string_view list);
 /// In either case.
 bool has_suffix(std::string_view text, std::string_view suffix);
 

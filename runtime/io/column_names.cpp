@@ -3,27 +3,13 @@
 #include <algorithm>
 #include <clocale>
 #include <cwctype>
+#include <memory>
 
 #include "runtime/io/cell.hpp"
 #include "runtime/io/encoding.hpp"
 
 namespace jacana::io {
 namespace {
-
-/// Gives this thread Unicode's letter cases and transliterations, whatever locale the program has.
-class UnicodeLocale {
- public:
-  UnicodeLocale() {
-    static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-    outer_ = uselocale(unicode);
-  }
-  UnicodeLocale(const UnicodeLocale&) = delete;
-  UnicodeLocale& operator=(const UnicodeLocale&) = delete;
-  ~UnicodeLocale() { uselocale(outer_); }
-
- private:
-  locale_t outer_;
-};
 
 /// Small Latin letters lose their accents. Other alphabets stay, since a theta is no "th".
 std::wstring plain_letters(wchar_t letter) {
@@ -36,13 +22,16 @@ std::wstring plain_letters(wchar_t letter) {
   return ascii && ascii != "?" ? std::wstring(ascii->begin(), ascii->end()) : std::wstring(1, letter);
 }
 
-std::wstring folded(std::string_view name) {
-  const std::string bytes = converted(name, "UTF-8", "WCHAR_T").value_or("");
-  std::wstring letters(bytes.size() / sizeof(wchar_t), L' ');
-  bytes.copy(reinterpret_cast<char*>(letters.data()), bytes.size());
+std::wstring folded(const std::string& name) {
+  // Unicode's letter cases and transliterations, whatever locale the program has.
+  static const locale_t unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
+  const std::unique_ptr<std::remove_pointer_t<locale_t>, locale_t (*)(locale_t)> outer(uselocale(unicode),
+                                                                                       uselocale);
+  std::wstring letters(name.size(), L' ');
+  if (std::mbstowcs(letters.data(), name.c_str(), name.size()) == SIZE_MAX) return {};
   std::wstring key;
   for (const wchar_t letter : letters) {
-    if (std::wstring_view(L" \t\n_\u00A0\u202F").find(letter) == std::wstring_view::npos)
+    if (letter != 0 && std::wstring_view(L" \t\n_\u00A0\u202F").find(letter) == std::wstring_view::npos)
       key += plain_letters(static_cast<wchar_t>(std::towlower(letter)));
   }
   return key;
@@ -57,18 +46,11 @@ std::string_view without_unit(std::string_view name) {
                                                                                 : name;
 }
 
-bool is_listed(std::string_view word, std::string_view list) {
-  return !word.empty() && list.find(" " + std::string(word) + " ") != std::string_view::npos;
-}
-
 bool is_unit_symbol(std::string_view symbol) {
   constexpr std::string_view units =
       " s sec min h m g A V W J N K C F T L l M S Hz Pa eV mol bar psi Torr Ohm ohm \u03a9 rad deg Deg degC "
-      "AU "
-      "\u00b0 \u00b0C \u00b0F % dB dBm rpm ppm a.u. RFU counts arb. Second second Volt seconds minutes hours "
-      "days meters metres "
-      "volts "
-      "amps grams degrees ";
+      "AU \u00b0 \u00b0C \u00b0F % dB dBm rpm ppm a.u. RFU counts arb. Second second Volt Volts seconds "
+      "minutes hours days meters metres volts amps grams degrees ";
   for (const std::string_view power : {"^2", "^3", "^-1", "-1", "\u00b2", "\u00b3"}) {
     if (symbol.ends_with(power)) symbol.remove_suffix(power.size());
   }
@@ -86,31 +68,22 @@ bool is_unit(std::string_view text) {
          (slash == std::string_view::npos || is_unit_symbol(text.substr(slash + 1)));
 }
 
-ColumnNames::ColumnNames(std::vector<std::string> names) : names_(std::move(names)) {
-  for (std::size_t i = 0; i < names_.size(); ++i) exact_[names_[i]].push_back(i);
+ColumnNames::ColumnNames(const std::vector<std::string>& names) {
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    const std::string bare(without_unit(names[i]));
+    exact_[names[i]].push_back(i);
+    folded_[folded(names[i])].push_back(i);
+    if (bare == names[i]) continue;
+    unitless_[bare].push_back(i);
+    folded_[folded(bare)].push_back(i);
+  }
 }
 
 std::vector<std::size_t> ColumnNames::matching(const std::string& wanted) const {
   if (const auto found = exact_.find(wanted); found != exact_.end()) return found->second;
-  const UnicodeLocale locale;
-  const std::scoped_lock lock(mutex_);
-  if (unitless_.empty()) index_loosely();
   if (const auto found = unitless_.find(wanted); found != unitless_.end()) return found->second;
   const auto found = folded_.find(folded(wanted));
   return found == folded_.end() || found->first.empty() ? std::vector<std::size_t>() : found->second;
-}
-
-void ColumnNames::index_loosely() const {
-  Positions<std::string_view> unitless;
-  Positions<std::wstring> keys;
-  for (std::size_t i = 0; i < names_.size(); ++i) {
-    const std::string_view bare = without_unit(names_[i]);
-    unitless[bare].push_back(i);
-    keys[folded(names_[i])].push_back(i);
-    if (bare != names_[i]) keys[folded(bare)].push_back(i);
-  }
-  unitless_ = std::move(unitless);
-  folded_ = std::move(keys);
 }
 
 }  // namespace jacana::io

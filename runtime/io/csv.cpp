@@ -1,7 +1,5 @@
 #include "jacana/csv.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <limits>
 #include <numeric>
@@ -9,8 +7,8 @@
 #include "jacana/creation.hpp"
 #include "runtime/io/cell.hpp"
 #include "runtime/io/column_names.hpp"
-#include "runtime/io/decimal_mark.hpp"
 #include "runtime/io/encoding.hpp"
+#include "runtime/io/layout.hpp"
 #include "runtime/io/workbook.hpp"
 
 namespace jacana {
@@ -40,97 +38,107 @@ io::Text text_of(const io::Request& request, char decimal) {
 /// The cells under the header, still as text.
 class CsvTable::Cells {
  public:
-  Cells(const io::Request& request, std::optional<char> delimiter, std::optional<char> decimal)
-      : path_(request.path),
-        text_(text_of(request, decimal.value_or('.'))),
-        layout_(io::find_layout(text_.text, request.is_workbook ? '\t' : delimiter, request)),
-        names_(layout_.header.names),
-        decimal_(decimal ? io::DecimalMark{*decimal, std::vector<const io::Row*>(names().size())}
-                         : io::find_decimal_mark(layout_, request.is_workbook)) {}
-
-  const std::vector<std::string>& names() const { return names_.all(); }
-  const std::vector<const io::Row*>& rows() const { return layout_.rows; }
+  Cells(io::Request asked, std::optional<char> delimiter, std::optional<char> decimal)
+      : request(std::move(asked)),
+        text(text_of(request, decimal.value_or('.'))),
+        layout(io::find_layout(text.text, request.is_workbook ? '\t' : delimiter, request)),
+        mark(decimal.value_or('.')) {
+    if (!decimal) find_mark();
+  }
 
   std::optional<std::size_t> find(const std::string& name) const {
-    const std::vector<std::size_t> found = names_.matching(name);
+    const std::vector<std::size_t> found = index.matching(name);
     if (found.size() < 2) return found.empty() ? std::nullopt : std::optional(found[0]);
-    const std::string& first = names()[found[0]];
-    const std::string& second = names()[found[1]];
-    if (first != second) {
-      refuse_header(fmt::format("'{}' could be the column '{}' or '{}'. Write the name in full", name,
-                                excerpt(first), excerpt(second)));
-    }
-    refuse_header(fmt::format(
-        "{} columns are named '{}'. Rename them, or set header to false and call them c{} and c{}",
-        found.size(), excerpt(first), found[0] + 1, found[1] + 1));
+    const std::string first = excerpt(names[found[0]]);
+    const std::size_t line = layout.header.line;
+    if (const std::string second = excerpt(names[found[1]]); names[found[0]] != names[found[1]])
+      request.refuse(line, "'{}' could be the column '{}' or '{}'. Write the name in full", name, first,
+                     second);
+    request.refuse(line,
+                   "{} columns are named '{}'. Rename them, or set header to false and call them c{} and c{}",
+                   found.size(), first, found[0] + 1, found[1] + 1);
   }
 
-  std::size_t position_of(const std::string& name) const {
+  std::size_t position_of(const std::string& name, const CsvTable& table) const {
     if (const std::optional<std::size_t> position = find(name)) return *position;
-    refuse_header(fmt::format("there is no column '{}'. {}", name, describe_names()));
-  }
-
-  std::string describe_names() const {
-    constexpr std::size_t most_listed = 100;
-    std::string listed;
-    for (std::size_t i = 0; i < std::min(names().size(), most_listed); ++i)
-      listed += fmt::format("{}'{}'", i == 0 ? "" : ", ", excerpt(names()[i]));
-    const bool garbled =
-        std::ranges::any_of(names(), [&](const std::string& name) { return is_garbled(name); });
-    return fmt::format(
-        "{} {} are {}{}. {}",
-        layout_.header.row ? "The names on line" : "There is no header, so the columns from line",
-        layout_.header.line, listed, names().size() > most_listed ? " and more" : "",
-        garbled ? name_the_encoding
-                : "If the header is another line, set skip to the number of lines above it");
+    request.refuse(layout.header.line, "there is no column '{}'. {}", name, table.describe_names());
   }
 
   double number(const io::Row& row, std::size_t column) const {
-    if (const std::optional<double> value = io::parse_number(row[column], decimal_.mark)) return *value;
-    if (io::is_missing(row[column])) return std::numeric_limits<double>::quiet_NaN();
+    const std::string_view cell = row[column];
+    if (const std::optional<double> value = io::parse_number(cell, mark)) return *value;
+    if (io::is_missing(cell)) return std::numeric_limits<double>::quiet_NaN();
+    check_decoded(cell, row.line);
     std::string remedy = "Correct the cell or leave it empty, or leave out the column";
-    if (io::is_number(row[column])) {
-      remedy = fmt::format("Its decimal mark is not '{}'. Correct the cell, or set decimal", decimal_.mark);
-    } else if (is_garbled(row[column])) {
-      remedy = name_the_encoding;
-    } else if (!io::is_number((*rows()[0])[column]) || io::Census(row).numbers == 0) {
+    if (&row == layout.rows[0] || io::census(row).numbers == 0)
       remedy += ". If the table starts further down, set skip";
-    }
-    io::refuse_line(path_, row.line,
-                    fmt::format("'{}' in column '{}' is not a number. {}", excerpt(row[column]),
-                                excerpt(names()[column]), remedy));
+    if (io::is_number(cell))
+      remedy = fmt::format("Its decimal mark is not '{}'. Correct the cell, or set decimal", mark);
+    request.refuse(row.line, "'{}' in column '{}' is not a number. {}", excerpt(cell), excerpt(names[column]),
+                   remedy);
   }
 
   void check_mark(std::size_t column) const {
-    const io::Row* row = decimal_.doubtful_rows[column];
-    if (!row) return;
-    io::refuse_line(
-        path_, row->line,
-        fmt::format("the mark in '{}' may start a fraction or group thousands. Set decimal to '.' or ','",
-                    excerpt((*row)[column])));
+    const io::Row* doubt = nullptr;
+    for (const io::Row* row : std::span(layout.rows).first(doubtful_marks.empty() ? 0 : layout.rows.size())) {
+      const std::string_view cell = (*row)[column];
+      if (has_witness && !is_twofold(cell) && !io::is_missing(cell)) return;
+      if (!doubt && cell.find_first_of(doubtful_marks) != std::string::npos && is_twofold(cell)) doubt = row;
+    }
+    if (!doubt) return;
+    request.refuse(doubt->line,
+                   "the mark in '{}' may start a fraction or group thousands. Set decimal to '.' or ','",
+                   excerpt((*doubt)[column]));
   }
 
-  void check_decoded(std::string_view text, std::optional<std::size_t> line = {}) const {
-    if (!is_garbled(text)) return;
-    io::refuse_line(
-        path_, line.value_or(layout_.header.line),
-        fmt::format("'{}' has bytes that cannot be decoded. {}", excerpt(text), name_the_encoding));
+  bool is_garbled(std::string_view cell) const {
+    return text.has_replacements && cell.find(io::replacement) != std::string_view::npos;
   }
+
+  void check_decoded(std::string_view cell, std::size_t line) const {
+    if (is_garbled(cell))
+      request.refuse(line, "'{}' has bytes that cannot be decoded. {}", excerpt(cell), name_the_encoding);
+  }
+
+  io::Request request;
+  io::Text text;
+  io::Layout layout;
+  const std::vector<std::string>& names = layout.header.names;
+  io::ColumnNames index{names};
 
  private:
-  bool is_garbled(std::string_view text) const {
-    return text_.has_replacements && text.find(io::replacement) != std::string_view::npos;
+  /// As "1.250", which is a different number with each decimal mark.
+  static bool is_twofold(std::string_view cell) {
+    return cell.find_first_of(".,") != std::string_view::npos && io::parse_number(cell, '.') &&
+           io::parse_number(cell, ',');
   }
 
-  [[noreturn]] void refuse_header(const std::string& problem) const {
-    io::refuse_line(path_, layout_.header.line, problem);
+  /// Goes by the cells that can be read in only one way. A workbook's own numbers have points, and say
+  /// nothing of those that were typed as text.
+  void find_mark() {
+    std::size_t points = 0;
+    std::size_t commas = 0;
+    std::size_t twofold = 0;
+    for (const io::Row* row : layout.rows) {
+      for (const std::string_view cell : row->cells.first(std::min(names.size(), row->cells.size()))) {
+        if (cell.find_first_of(".,") == std::string_view::npos) continue;
+        const bool with_point = io::parse_number(cell, '.').has_value();
+        const bool with_comma = io::parse_number(cell, ',').has_value();
+        if (with_point || with_comma) ++(with_point == with_comma ? twofold : with_point ? points : commas);
+      }
+    }
+    has_witness = points + commas > 0 && !(request.is_workbook && points + twofold > 0);
+    mark = has_witness && commas > points ? ',' : '.';
+    // Semicolons come from places where a point groups digits, and commas from those where a comma does.
+    if (!has_witness && twofold > 0) doubtful_marks = layout.delimiter == ';' ? ".," : ",";
+    // Three decimals throughout are common, and a few dates or lists elsewhere may only look like numbers.
+    if (has_witness && layout.delimiter != (mark == ',' ? ';' : ',') && std::max(points, commas) < twofold)
+      doubtful_marks = mark == ',' ? "." : ",";
   }
 
-  std::string path_;
-  io::Text text_;
-  io::Layout layout_;
-  io::ColumnNames names_;
-  io::DecimalMark decimal_;
+  char mark;
+  bool has_witness = false;
+  std::string_view doubtful_marks;
 };
 
 CsvTable::CsvTable(const std::string& path, const CsvOptions& options,
@@ -140,14 +148,26 @@ CsvTable::CsvTable(const std::string& path, const CsvOptions& options,
                       io::has_suffix(path, ".xlsx") || io::has_suffix(path, ".xlsm")},
           one_character(options.delimiter, "delimiter", ",;|: \t"),
           one_character(options.decimal, "decimal", ".,"))),
-      rows_(cells_->rows().size()) {
+      rows_(cells_->layout.rows.size()) {
   std::iota(rows_.begin(), rows_.end(), 0);
-  for (const io::Row* row : cells_->rows()) lines_.push_back(row->line);
+  for (const io::Row* row : cells_->layout.rows) lines_.push_back(row->line);
 }
 
-const std::vector<std::string>& CsvTable::names() const { return cells_->names(); }
+const std::vector<std::string>& CsvTable::names() const { return cells_->names; }
 const std::vector<std::size_t>& CsvTable::lines() const { return lines_; }
-std::string CsvTable::describe_names() const { return cells_->describe_names(); }
+
+std::string CsvTable::describe_names() const {
+  constexpr std::size_t most_listed = 100;
+  std::string listed;
+  for (std::size_t i = 0; i < std::min(names().size(), most_listed); ++i)
+    listed += fmt::format("{}'{}'", i == 0 ? "" : ", ", excerpt(names()[i]));
+  const io::Header& header = cells_->layout.header;
+  return fmt::format(
+      "{} {} are {}{}. {}", header.row ? "The names on line" : "There is no header, so the columns from line",
+      header.line, listed, names().size() > most_listed ? " and more" : "",
+      cells_->is_garbled(listed) ? name_the_encoding
+                                 : "If the header is another line, set skip to the number of lines above it");
+}
 
 std::optional<std::string> CsvTable::find(const std::string& name) const {
   const std::optional<std::size_t> position = cells_->find(name);
@@ -157,30 +177,30 @@ std::optional<std::string> CsvTable::find(const std::string& name) const {
 std::vector<std::string> CsvTable::numeric_names() const {
   std::vector<std::string> numeric;
   for (std::size_t i = 0; i < names().size(); ++i) {
-    const auto cell = [&](std::size_t row) { return (*cells_->rows()[row])[i]; };
+    const auto cell = [&](std::size_t row) { return (*cells_->layout.rows[row])[i]; };
     if (names()[i].empty() || (std::ranges::none_of(rows_, io::is_number, cell) &&
                                !std::ranges::all_of(rows_, io::is_missing, cell)))
       continue;
-    cells_->check_decoded(names()[i]);
+    cells_->check_decoded(names()[i], cells_->layout.header.line);
     numeric.push_back(names()[i]);
   }
   return numeric;
 }
 
 Tensor CsvTable::column(const std::string& name) const {
-  const std::size_t column = cells_->position_of(name);
+  const std::size_t column = cells_->position_of(name, *this);
   cells_->check_mark(column);
   std::vector<double> values(rows_.size());
   for (std::size_t i = 0; i < values.size(); ++i)
-    values[i] = cells_->number(*cells_->rows()[rows_[i]], column);
+    values[i] = cells_->number(*cells_->layout.rows[rows_[i]], column);
   return asarray(values);
 }
 
 std::vector<std::string> CsvTable::labels(const std::string& name) const {
-  const std::size_t column = cells_->position_of(name);
+  const std::size_t column = cells_->position_of(name, *this);
   std::vector<std::string> labels(rows_.size());
   for (std::size_t i = 0; i < labels.size(); ++i) {
-    labels[i] = io::unescaped((*cells_->rows()[rows_[i]])[column]);
+    labels[i] = io::unescaped((*cells_->layout.rows[rows_[i]])[column]);
     cells_->check_decoded(labels[i], lines_[i]);
   }
   return labels;

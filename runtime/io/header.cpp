@@ -1,11 +1,8 @@
-#include "runtime/io/header.hpp"
-
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "runtime/io/cell.hpp"
 #include "runtime/io/column_names.hpp"
+#include "runtime/io/layout.hpp"
 
 namespace jacana::io {
 namespace {
@@ -16,41 +13,44 @@ bool is_bracketed(std::string_view cell) {
   return (cell.starts_with('[') && cell.ends_with(']')) || (cell.starts_with('(') && cell.ends_with(')'));
 }
 
-/// One common unit among names may be a name too, as in "t,V".
-bool is_units(const Row& row) {
-  std::size_t units = 0;
+/// One unit among names may be a name too, as in "t,mV". Single letters count only right under other names.
+bool is_units(const Row& row, bool is_adjacent = true) {
+  std::size_t letters = 0;
+  std::size_t symbols = 0;
   std::size_t others = 0;
-  for (const std::string_view cell : row.cells) {
+  for (std::string_view cell : row.cells) {
+    if (cell.starts_with('#')) cell = trim(cell.substr(1));
     if (is_missing(cell) || cell == "1") continue;
     if (is_number(cell)) return false;
-    ++(is_bracketed(cell) || is_unit(cell.substr(0, cell.find(' '))) ? units : others);
+    const bool is_known = is_bracketed(cell) || is_unit(cell.substr(0, cell.find(' ')));
+    ++(!is_known ? others : cell.size() == 1 ? letters : symbols);
   }
-  return units > std::min<std::size_t>(others, 1);
+  return others == 0 ? symbols > 0 || (letters > 0 && is_adjacent) : symbols > 0 && symbols + letters > 1;
 }
+
+bool is_whole(std::string_view cell) { return !cell.empty() && std::ranges::all_of(cell, is_digit); }
 
 /// Years, or three and more whole numbers at even steps, as the names of columns often are.
 bool counts_up(const Row& row) {
   std::vector<double> values;
   for (const std::string_view cell : row.cells) {
     if (!is_number(cell)) continue;
-    if (!std::ranges::all_of(cell, is_digit)) return false;
-    values.push_back(*parse_number(cell, '.'));
-    const std::size_t last = values.size() - 1;
-    if (last > 0 && (values[1] <= values[0] || values[last] - values[last - 1] != values[1] - values[0]))
-      return false;
+    if (!is_whole(cell)) return false;
+    const double value = *parse_number(cell, '.');
+    if (!values.empty() && value <= values.back()) return false;
+    if (values.size() > 1 && value - values.back() != values[1] - values[0]) return false;
+    values.push_back(value);
   }
   return values.size() > 2 || (!values.empty() && values.front() >= 1900 && values.back() <= 2100);
 }
 
-/// Among labelled rows, one such as "Sample,260,280" stands out by its label or its whole numbers.
+/// Names such as "Sample,260,280" or pandas' "0,1" differ from the next row in their label or their numbers.
 bool stands_out(const Row& row, const Row& next) {
-  const auto kind = [](const Row& own) {
-    const auto is_whole = [](std::string_view cell) { return std::ranges::all_of(cell, is_digit); };
-    return std::pair(std::ranges::any_of(own[0], is_digit),
-                     !std::ranges::all_of(own.cells.subspan(1), is_whole));
-  };
-  return !is_number(row[0]) && Census(row).numbers > 1 &&
-         (kind(row).first < kind(next).first || kind(row).second < kind(next).second);
+  if (counts_up(row)) return !counts_up(next);
+  if (is_number(row[0])) return row.text == "0,1" && std::ranges::none_of(next.cells, is_whole);
+  if (!is_missing(row[0]) && has_digit(row[0]) < has_digit(next[0])) return true;
+  return is_whole(row[1]) && is_whole(row[2]) && !has_digit(row[0]) &&
+         !(is_whole(next[1]) && is_whole(next[2]));
 }
 
 /// As "c2", which is how a column with no name is asked for.
@@ -59,320 +59,252 @@ bool is_position(const std::string& name) { return name.starts_with('c') && is_n
 Names split(std::string_view text, char delimiter) {
   const Rows rows(text, delimiter, 1, 1);
   Names names;
-  for (const Row& row : rows.all()) {
-    for (const std::string_view cell : row.cells.first(row.width())) {
-      // Between spaces, "t (s)" has been cut in two.
-      if (delimiter == ' ' && !names.empty() && is_bracketed(cell)) {
-        names.back().append(" ").append(cell);
-      } else {
-        names.push_back(unescaped(cell));
-      }
-    }
+  for (std::size_t i = 0, width = rows.all().empty() ? 0 : rows.all()[0].width(); i < width; ++i) {
+    const std::string name = unescaped(rows.all()[0][i]);
+    // Between spaces, "t (s)" has been cut in two.
+    if (delimiter != ' ' || i == 0 || !is_bracketed(name)) names.emplace_back();
+    names.back() += names.back().empty() ? name : " " + name;
   }
   return names;
 }
 
-/// For names with single spaces within them, and more between them.
-Names split_at_wide_gaps(std::string text) {
-  for (std::size_t at = 0; (at = text.find("  ", at)) != std::string::npos;) text[at] = '\t';
-  Names names = split(text, '\t');
-  std::erase(names, "");
-  return names;
+/// Between spaces, other signs than '#' start comments too.
+bool is_remark(const Row& row, const Pattern& pattern) {
+  return row[0].find_first_of(pattern.delimiter == ' ' ? "#%;!/" : "#") == 0;
 }
 
-class HeaderFinder {
- public:
-  HeaderFinder(std::span<const Row> rows, const Pattern& pattern, char delimiter, const Request& request)
-      : rows_(rows), pattern_(pattern), delimiter_(delimiter), request_(request), first_(pattern.anchor()) {
-    pass_settings();
-    std::size_t top = first_;
-    while (top > 0 && !rows[top].after_gap && pattern.is_data(rows[top - 1]) && !is_hashed(rows[top - 1]))
-      --top;
-    for (const Row& row : rows.subspan(top)) {
-      if (!pattern.is_data(row) || (is_hashed(row) && &row != &rows[first_])) continue;
-      width_ = std::max(width_, row.width());
-      narrowest_ = std::min(narrowest_, row.width());
-      is_numbered_ = is_numbered_ && row[0] == std::to_string(++count_);
-    }
-  }
-
-  Header run() {
-    const std::vector<Candidate> stack =
-        request_.options.header == false ? std::vector<Candidate>() : stack_above(first_);
-    extend_upwards();
-    std::optional<Candidate> found = stack.empty() ? std::nullopt : std::optional(choose(stack));
-    if (!found || (found->matches == 0 && !request_.expected.empty()) || is_hashed(rows_[found->row])) {
-      if (std::optional<Candidate> numeric = names_with_numbers(found.has_value()))
-        found = std::move(numeric);
-    }
-    Header header{.first_data = first_, .line = rows_[first_].line};
-    if (found) {
-      const auto is_same = [&](const Row& row) {
-        return std::ranges::equal(row.cells, rows_[found->row].cells);
-      };
-      const std::size_t row = std::ranges::find_if(rows_, is_same) - rows_.begin();
-      header = {row, std::move(found->names), row + 1, rows_[row].line};
-      while (header.first_data < first_ && !starts_data(rows_[header.first_data])) ++header.first_data;
-      if (has_row_names(header)) header.names.insert(header.names.begin(), "");
-      header.fits = header.names.size() >= width_;
-    } else {
-      for (std::size_t i = 1; i <= width_; ++i) header.names.push_back(fmt::format("c{}", i));
-    }
-    check_preamble(header.row.value_or(first_));
-    return header;
-  }
-
- private:
-  struct Candidate {
-    std::size_t row = 0;
-    Names names;
-    std::ptrdiff_t matches = 0;  ///< With the expected names.
-  };
-
-  /// A comment's sign and a label such as "Data:" go, unless the count shows that they head a column.
-  Names names_in(const Row& row) const {
-    Names names = split(row.text, delimiter_);
-    const bool is_comment = is_hashed(row) || (delimiter_ == ' ' && row.text.find_first_of("%;!/") == 0);
-    const bool has_label = row[0].ends_with(':') && names.size() > width_;
-    const bool heads_column =
-        row[0].size() == 1 && names.size() == width_ && (delimiter_ != ' ' || is_numbered_);
-    std::string_view text = row.text;
-    if (is_comment && !heads_column) {
-      text.remove_prefix(std::min(text.find_first_not_of("#%;!/ \t"), text.size()));
-    } else if (has_label) {
-      text.remove_prefix(std::min(text.find_first_not_of(": \t", text.find(':')), text.size()));
-    }
-    names = split(text, delimiter_);
-    if (names.size() == width_ || (delimiter_ != ' ' && !(is_comment && names.size() == 1))) return names;
-    for (Names other : {split_at_wide_gaps(std::string(text)), split(text, ' '), split(text, ',')}) {
-      if (other.size() == width_) return other;
-    }
+/// Without a comment's sign or a label such as "Data:". In a comment or between spaces, names are split in
+/// whichever way gives one for each column.
+Names names_in(const Row& row, const Pattern& pattern) {
+  Names names = split(row.text, pattern.delimiter);
+  const bool heads_column = row[0] == "#" && names.size() == pattern.width;
+  if (pattern.delimiter != ' ' && (heads_column || !(is_remark(row, pattern) || is_setting(row))))
     return names;
+  std::string text(row.text);
+  if (is_remark(row, pattern)) text.erase(0, text.find_first_not_of("#%;!/ \t"));
+  if (is_setting(row)) text.erase(0, text.find_first_not_of(": \t,;", text.find(':')));
+  names = split(text, pattern.delimiter);
+  if (pattern.delimiter != ' ' &&
+      (names.size() == pattern.width || (names.size() > 1 && pattern.delimiter != '\t')))
+    return names;
+  for (std::size_t at = 0; (at = text.find("  ", at)) != std::string::npos;) text[at] = '\t';
+  for (const char delimiter : {'\t', ',', ' '}) {
+    Names other = split(text, delimiter);
+    std::erase(other, "");
+    if (other.size() == pattern.width) return other;
   }
+  return names;
+}
 
-  Candidate candidate(std::size_t i) const {
-    Candidate found{i, names_in(rows_[i])};
-    const ColumnNames names(found.names);
-    const bool may_be_data = Census(rows_[i]).numbers > 0;
-    found.matches = std::ranges::count_if(request_.expected, [&](const std::string& name) {
-      // "C2" in a row of data is a well.
-
-      return !(may_be_data && is_position(name)) && !names.matching(name).empty();
-    });
-    return found;
-  }
-
-  /// It has no number, and names most of the columns that do.
-  std::optional<Candidate> as_names(std::size_t i) const {
-    if (Census(rows_[i]).numbers > 0 || is_setting(rows_[i]) || is_rule(rows_[i])) return std::nullopt;
-    Candidate found = candidate(i);
-    const std::size_t size = found.names.size();
-    if (size == 0) return std::nullopt;
-    // Between spaces, only their count tells which column a name belongs to.
-    if (delimiter_ == ' ' && (size > std::max(width_, pattern_.reach()) || size + 1 < pattern_.reach()))
-      return std::nullopt;
-    const std::size_t shift = size + 1 == width_ && size < pattern_.reach() && may_have_row_names() ? 1 : 0;
-    // Below other rows, "None" is a missing reading.
-    const bool is_topmost = i == 0 || rows_[i].after_gap || rows_[i - 1].cells.size() < pattern_.reach();
-    std::size_t named = 0;
-    bool has_word = false;
-    for (const std::size_t column : pattern_.columns()) {
-      const std::string_view name =
-          column >= shift && column - shift < size ? found.names[column - shift] : std::string_view();
-      // pandas gives its index no name, and spelled so, "Na" is sodium.
-      const bool is_name = !is_missing(name) || name == "Na";
-      named += is_name || (!name.empty() && is_topmost) || (column == 0 && size + shift == width_) ? 1 : 0;
-      has_word = has_word || is_name;
-    }
-    const bool spans = std::max(size + shift, rows_[i].cells.size()) >= pattern_.reach();
-    const bool names_most = 2 * named > pattern_.columns().size() && (spans || delimiter_ != ' ');
-    const bool is_names =
-        (names_most && (has_word || found.names[0].empty())) || (spans && found.matches > 0);
-    return is_names ? std::optional(std::move(found)) : std::nullopt;
-  }
-
-  /// The lines of names that stand together above a row, from the top. Comments serve if there are no others.
-  std::vector<Candidate> stack_above(std::size_t row) const {
-    std::vector<Candidate> stack;
-    std::vector<Candidate> comments;
-    bool past_marker = false;
-    while (row-- > 0) {
-      std::optional<Candidate> found = as_names(row);
-      if (is_hashed(rows_[row])) {
-        const bool replaces = found && (comments.empty() || found->matches > comments[0].matches ||
-                                        (is_units(rows_[comments[0].row]) && comments[0].row == row + 1));
-        if (replaces) comments = {std::move(*found)};
-        if (!stack.empty() && rows_[row].after_gap && !is_units(rows_[stack.back().row])) break;
-      } else if (found) {
-        stack.push_back(std::move(*found));
-        if (rows_[row].after_gap && !is_units(rows_[row])) break;
-      } else if (!is_units(rows_[row]) && !is_rule(rows_[row])) {
-        const bool has_number = Census(rows_[row]).numbers > 0;
-        const bool is_preamble =
-            has_number && !pattern_.is_data(rows_[row]) && (past_marker || is_setting(rows_[row]));
-        if (!stack.empty() || is_preamble) break;
-        past_marker = past_marker || (!has_number && !starts_data(rows_[row]) &&
-                                      (rows_[row].width() == 1 || delimiter_ == ' '));
-      }
-    }
-    std::ranges::reverse(stack);
-    const bool comment_wins = !comments.empty() && std::ranges::all_of(stack, [&](const Candidate& plain) {
-      return plain.matches < comments[0].matches ||
-             (plain.row > comments[0].row && is_units(rows_[plain.row]) && is_bracketed(plain.names.back()));
-    });
-    return comment_wins ? comments : stack;
-  }
-
-  /// Settings and group names stand above the header, and units and failed readings below it.
-  Candidate choose(const std::vector<Candidate>& stack) const {
-    if (request_.options.skip && stack[0].row == 0) return stack[0];
-    std::vector<std::pair<std::ptrdiff_t, std::ptrdiff_t>> ranks;
-    bool below_names = false;
-    for (const Candidate& line : stack) {
-      below_names = below_names || (!ranks.empty() && is_units(rows_[line.row]));
-      const std::ptrdiff_t filled = std::ssize(line.names) - std::ranges::count(line.names, "");
-      // A spreadsheet has put a comment in quotes.
-      const auto is_comment = [](const std::string& name) {
-        return name.starts_with("# ") && !name.starts_with("# of");
-      };
-      const bool is_unlikely = below_names || std::ranges::any_of(line.names, is_comment);
-      ranks.emplace_back(line.matches - (below_names ? 1 : 0), is_unlikely ? 0 : filled);
-    }
-    const auto best = std::ranges::max_element(ranks);
-    const auto rival = std::find(best + 1, ranks.end(), *best);
-    const Candidate& chosen = stack[best - ranks.begin()];
-    if (rival == ranks.end() || chosen.matches > 0 || request_.options.header) return chosen;
-    const Row& other = rows_[stack[rival - ranks.begin()].row];
-    refuse(
-        other,
-        fmt::format(
-            "could be the header, and so could line {}. Set skip to {} for this line, or to {} for that one",
-            rows_[chosen.row].line, other.line - 1, rows_[chosen.row].line - 1));
-  }
-
-  /// A setting such as "Rate,5" or a title such as "Run 7 of 12" may look like the first row of the table.
-  void pass_settings() {
-    if (!(is_pair(rows_[first_]) || is_prose(rows_[first_])) || request_.options.skip) return;
-    width_ = pattern_.reach();
-    const std::vector<Candidate> above = stack_above(first_);
-    std::ptrdiff_t most = -1;
-    for (const Candidate& line : above) most = std::max(most, line.matches);
-    for (std::size_t i = first_, next = 0; i < rows_.size(); ++i) {
-      const std::optional<Candidate> found = is_hashed(rows_[i]) ? std::nullopt : as_names(i);
-      if (found && found->matches > most &&
-          (found->matches > 0 || rows_[i].after_gap || (i == first_ + 1 && !is_pair(rows_[first_]))))
-        std::tie(most, next) = std::pair(found->matches, i);
-      if (next > first_ && pattern_.is_usual(rows_[i])) first_ = i;
-    }
-  }
-
-  bool is_prose(const Row& row) const {
-    return delimiter_ == ' ' && Census(row).texts >= Census(row).numbers;
-  }
-
-  void extend_upwards() {
-    for (std::size_t i = first_; i-- > 0;) {
-      const Row& row = rows_[i];
-      if (is_hashed(row) && !pattern_.has_numbered_label(row)) continue;
-      const bool is_whole = row.cells.size() >= pattern_.reach() && !is_setting(row) && !is_units(row);
-      const bool all_missing =
-          pattern_.census(row).texts == 0 && row.width() >= pattern_.reach() && !is_rule(row);
-      if (!is_whole || !(pattern_.is_data(row) || all_missing) ||
-          (is_pair(row) && rows_[i + 1].after_gap && !pattern_.is_usual(row)))
-        return;
-      first_ = i;
-    }
-  }
-
-  /// With no line of names above them, the first numbers could be names too.
-  std::optional<Candidate> names_with_numbers(bool has_rival) {
-    const std::optional<bool> header = request_.options.header;
-    const bool has_odd_row = first_ > 0 && !rows_[first_].after_gap && !is_hashed(rows_[first_ - 1]) &&
-                             !is_setting(rows_[first_ - 1]) &&
-                             pattern_.census(rows_[first_ - 1]).numbers > 0 &&
-                             (delimiter_ != ' ' || names_in(rows_[first_ - 1]).size() <= width_);
-    const std::size_t top = first_ - (has_odd_row ? 1 : 0);
-    Candidate found = candidate(top);
-    const bool in_order = counts_up(rows_[top]) && top + 1 < rows_.size() && !counts_up(rows_[top + 1]);
-    const bool has_names =
-        (in_order && pattern_.census(rows_[top]).texts > 0) || pattern_.census(rows_[top]).texts > 1;
-    if (header == false) first_ = top;
-    if (header == false || (found.matches == 0 && has_rival)) return std::nullopt;
-    if (header || found.matches > 0 || (has_names && !is_censored(rows_[top]))) return found;
-    const bool is_odd = in_order || (top + 1 < rows_.size() && stands_out(rows_[top], rows_[top + 1]));
-    if (!has_odd_row && (!is_odd || std::ranges::any_of(request_.expected, is_position))) return std::nullopt;
-    refuse(rows_[top],
-           fmt::format("could be names, data or a note. Set header to true or false, or skip to {}",
-                       rows_[top].line));
-  }
-
-  /// Under the header, a row with no number is data if it is labelled like data, or its readings are missing.
-  bool starts_data(const Row& row) const {
-    if (is_hashed(row)) return pattern_.is_data(row) || pattern_.has_numbered_label(row);
-    if (is_units(row) || is_rule(row)) return false;
-    const bool is_whole = row.cells.size() >= pattern_.reach();
-    const bool is_labelled = pattern_.starts_with_label() && std::ranges::any_of(row[0], is_digit);
-    return Census(row).numbers > 0 || is_censored(row) ||
-           std::ranges::any_of(row.cells, holds_several_numbers) ||
-           (is_whole && (is_labelled || pattern_.census(row).texts == 0));
-  }
-
-  bool may_have_row_names() const {
-    const Row& row = rows_[first_];
-    if (request_.is_workbook || narrowest_ < width_) return false;
+/// R's write.table starts each row with a quoted name, a label or a count, in a column that has no name.
+bool has_row_names(const Row& header, std::size_t count, const Pattern& pattern) {
+  if (count + 1 != pattern.width || header.cells.size() > header.width() || pattern.request->is_workbook)
+    return false;
+  std::size_t number = 0;
+  return std::ranges::all_of(pattern.rows.subspan(pattern.anchor), [&](const Row& row) {
+    if (!pattern.is_data(row) || pattern.is_comment(row)) return true;
     // Between commas, the extra cell may be a fraction.
-    if (delimiter_ == ',' && !row.text.starts_with('"'))
-      return pattern_.starts_with_label() && row[0].find(' ') == std::string_view::npos;
-    return row.text.starts_with('"') || pattern_.starts_with_label() || is_numbered_;
-  }
+    const bool is_bare = pattern.delimiter == ','
+                             ? pattern.is_labelled() && row[0].find(' ') == std::string::npos
+                             : pattern.is_labelled() || row[0] == std::to_string(++number);
+    return row.width() == pattern.width && (is_bare || row.text.starts_with('"'));
+  });
+}
 
-  /// R's write.table gives the column of row names no name.
-  bool has_row_names(const Header& header) const {
-    const Row& names = rows_[*header.row];
-    if (header.names.size() + 1 != width_ || names.cells.size() > names.width() || !may_have_row_names())
-      return false;
-    if (pattern_.reach() == width_ || rows_[first_].text.starts_with('"')) return true;
-    refuse(names,
-           "names one column too few, which could be the first or the last. Name it, or set header to false");
-  }
+/// Takes a row for the header.
+Header read(std::size_t i, const Pattern& pattern) {
+  const Row& row = pattern.rows[i];
+  Header line{i, names_in(row, pattern)};
+  if (line.names.empty() || has_row_names(row, line.names.size(), pattern))
+    line.names.insert(line.names.begin(), "");
+  const ColumnNames index(pattern.request->expected.empty() ? Names() : line.names);
+  const bool has_numbers = census(row).numbers > 0;
+  // "C2" in a row of data is a well.
+  for (const std::string& name : pattern.request->expected)
+    line.matches += (has_numbers && is_position(name)) || index.matching(name).empty() ? 0 : 1;
+  return line;
+}
 
-  void check_preamble(std::size_t end) const {
-    for (const Row& row : rows_.first(end)) {
-      const Census census(row);
-      const bool is_sparse =
-          census.numbers == 1 && census.texts == 0 && row.cells.size() > 1 && !(&row)[1].after_gap;
-      const bool is_table = is_sparse || (census.numbers > 1 &&
-                                          (census.texts == 0 || (pattern_.is_usual(row) && !is_prose(row))));
-      const bool is_unsplit = row.width() == 1 && holds_several_numbers(row[0]) &&
-                              row[0].find_first_of("aeiou") == std::string_view::npos;
-      if (is_hashed(row) || is_setting(row) || is_units(row) || !(is_table || is_unsplit)) continue;
-      refuse(row,
-             fmt::format("is a row of numbers above the table at line {}. Set skip to {} to leave it out",
-                         rows_[end].line, rows_[end].line - 1));
+/// It has names that are expected, or no number and words for most columns of numbers.
+bool names_columns(const Header& line, const Pattern& pattern) {
+  const Row& row = pattern.rows[*line.row];
+  const std::size_t count = line.names.size();
+  // Between spaces, only their count tells which column a name belongs to.
+  if (pattern.delimiter == ' ' &&
+      (count < pattern.shape.size() || count > pattern.width || row.text[0] == '@'))
+    return false;
+  if (line.matches > 0) return std::max(count, row.cells.size()) >= pattern.shape.size();
+  const Row above = line.row > 0 && !row.after_gap ? pattern.rows[*line.row - 1] : Row();
+  if (std::ranges::any_of(line.names, is_number) || census(row).texts == 0 || is_rule(row) ||
+      (is_setting(row) && (count != pattern.width || is_setting(above))))
+    return false;
+  std::vector<std::string_view> cells(line.names.begin(), line.names.end());
+  // pandas gives its index no name.
+  if (count == pattern.width && count > 1 && cells[0].empty()) cells[0] = "index";
+  const std::size_t words = pattern.readings({.cells = cells}).texts;
+  // "None" may be a name, but under a row of numbers it is a missing reading.
+  const bool is_full =
+      count >= pattern.shape.size() && std::ranges::count(cells, "") == 0 && census(above).numbers == 0;
+  return 2 * words + (is_full ? 1 : 0) > pattern.readings(pattern.usual()).numbers;
+}
+
+/// It has a reading, good or bad, or is a whole row whose readings are missing.
+bool is_table_row(const Row& row, const Pattern& pattern) {
+  const std::size_t texts = pattern.readings(row).texts;
+  if (pattern.is_comment(row) || is_rule(row) || is_setting(row)) return false;
+  if (texts > 0 && (is_units(row) || (pattern.delimiter == ' ' && row.width() > pattern.width))) return false;
+  return census(row).numbers > 0 || has_bad_reading(row) ||
+         (texts == 0 && row.cells.size() >= pattern.shape.size());
+}
+
+/// Chooses among the lines of words that stand above a row of the table, up to the next number. The names
+/// that are expected decide. Otherwise units and comments yield, and the fullest line of the last paragraph
+/// wins.
+Header header_between(std::size_t start, std::size_t end, const Pattern& pattern) {
+  const std::span<const Row> rows = pattern.rows;
+  const auto has_number = [&](const Row& row) {
+    return census(row).numbers > 0 && !pattern.is_comment(row) && !is_units(row);
+  };
+  std::size_t top = end;
+  // Rows with gaps or faults may come before the first usual one.
+  const auto is_faulty = [&](const Row& row) {
+    return is_table_row(row, pattern) ||
+           (row.width() > 1 && !row[0].empty() && census(row).texts == 1 && !is_setting(row));
+  };
+  while (top > start && (is_faulty(rows[top - 1]) || pattern.is_comment(rows[top - 1]))) --top;
+  while (top > start && !has_number(rows[top - 1])) --top;
+  // Oscilloscopes number their channels, above the units.
+  if (top > start && top < end && rows[top - 1][1] == "1" && rows[top - 1][2].size() < 2 &&
+      rows[top - 1].width() == pattern.width && is_units(rows[top]))
+    return read(top - 1, pattern);
+  const auto is_moved_comment = [](std::string_view cell) {
+    return cell.starts_with("# ") && !cell.starts_with("# of");
+  };
+  Header best;
+  std::tuple<std::ptrdiff_t, bool, bool, std::size_t, std::size_t> highest;
+  const Row* rival = nullptr;
+  bool under_units = false;
+  for (std::size_t i = top, paragraph = 0; i <= end; ++i) {
+    const Row& row = rows[i];
+    const bool is_plain = !is_remark(row, pattern) && std::ranges::none_of(row.cells, is_moved_comment) &&
+                          census(row).numbers == 0;
+    under_units = (under_units && !row.after_gap) ||
+                  (best.row && row.width() >= std::min<std::size_t>(pattern.width, 2) &&
+                   is_units(row, !row.after_gap && is_hashed(row) == is_hashed(rows[i - 1])));
+    const Header line = read(i, pattern);
+    const bool is_names = names_columns(line, pattern);
+    paragraph += row.after_gap || !is_plain || !is_names ? 1 : 0;
+    if (!is_names) continue;
+    if (i == 0 && is_plain && pattern.request->options.skip) return line;
+    const auto rank = std::tuple(line.matches - (under_units ? 1 : 0), !under_units, is_plain,
+                                 is_plain && under_units ? 0 : paragraph,
+                                 line.names.size() - std::ranges::count_if(line.names, is_missing));
+    if (best.row && rank <= highest) {
+      rival = rank == highest && row.text != rows[*best.row].text ? &row : rival;
+    } else {
+      std::tie(best, highest, rival) = std::tuple(line, rank, nullptr);
     }
   }
+  if (!rival || best.matches > 0 || pattern.request->options.header) return best;
+  const std::size_t line = rows[*best.row].line;
+  pattern.request->refuse(
+      *rival,
+      "could be the header, and so could line {}. Set skip to {} for this line, or to {} for that one", line,
+      rival->line - 1, line - 1);
+}
 
-  [[noreturn]] void refuse(const Row& row, const std::string& problem) const {
-    refuse_line(request_.path, row.line, fmt::format("'{}' {}", excerpt(row.text), problem));
+/// Settings such as "Rate,5" or a title such as "Run 7 of 12" may have the shape of the table below them.
+Header header_of_words(const Pattern& pattern) {
+  const std::span<const Row> rows = pattern.rows;
+  Header best = header_between(0, pattern.anchor, pattern);
+  if (!(pattern.is_labelled() || pattern.is_wordy(pattern.usual())) || pattern.request->options.skip)
+    return best;
+  for (std::size_t i = pattern.anchor + 1, start = i; i < rows.size(); ++i) {
+    if (shape_of(rows[i]) != pattern.shape) continue;
+    const Header next = start < i ? header_between(start, i, pattern) : Header();
+    start = i + 1;
+    if (!next.row || next.row == i) continue;
+    const Row& names = rows[*next.row];
+    const bool is_apart = names.after_gap || has_digit(names[0]) < has_digit(rows[i][0]);
+    if (next.matches > best.matches || (is_apart && !best.row && !is_hashed(names))) best = next;
   }
+  return best;
+}
 
-  std::span<const Row> rows_;
-  const Pattern& pattern_;
-  char delimiter_;
-  const Request& request_;
-  std::size_t first_;  ///< The first row that is known to be data.
-  // These are of the rows of data in the sample.
-  std::size_t width_ = 0;
-  std::size_t narrowest_ = SIZE_MAX;
-  std::size_t count_ = 0;
-  bool is_numbered_ = true;  ///< They start with 1, 2, 3 and so on.
-};
+/// With no line of words above them, the first numbers could be names too.
+Header header_of_numbers(const Pattern& pattern) {
+  const std::span<const Row> rows = pattern.rows;
+  const Request& request = *pattern.request;
+  std::size_t top = pattern.anchor;
+  for (std::size_t i = top; i-- > 0;) {
+    if (pattern.is_comment(rows[i])) continue;
+    const bool is_joined =
+        !rows[i + 1].after_gap || (pattern.is_data(rows[i]) && rows[i].cells.size() >= pattern.shape.size() &&
+                                   (!is_pair(rows[i]) || has_digit(rows[i][0])));
+    if (!is_joined || !is_table_row(rows[i], pattern) || (rows[i].width() == 1 && census(rows[i]).texts > 0))
+      break;
+    top = i;
+  }
+  const Row& row = rows[top];
+  const std::size_t texts = pattern.readings(row).texts;
+  // The grid of a well plate has nothing in its corner.
+  const bool has_names = counts_up(row) ? texts > 0 || row[0].empty() || row[0] == "<>" : texts > 1;
+  if (request.options.header.value_or(has_names && !has_bad_reading(row))) return read(top, pattern);
+  const bool is_odd = top + 1 < rows.size() && stands_out(row, rows[top + 1]) &&
+                      std::ranges::none_of(request.expected, is_position);
+  const bool is_apart = pattern.is_labelled() && top + 1 < rows.size() && rows[top + 1].after_gap &&
+                        has_digit(row[0]) != has_digit(rows[top + 1][0]);
+  if (!request.options.header && (is_odd || is_apart || texts > 0 || row.cells.size() < pattern.shape.size()))
+    request.refuse(row, "could be names, data or a note. Set header to true or false, or skip to {}",
+                   row.line);
+  Header header{.first_data = top};
+  for (std::size_t i = 1; i <= pattern.width; ++i) header.names.push_back(fmt::format("c{}", i));
+  return header;
+}
+
+/// Above the header, this is no title or setting.
+bool is_stray(const Row& row, const Pattern& pattern) {
+  const auto [numbers, texts] = census(row);
+  if (pattern.is_comment(row) || is_setting(row)) return false;
+  if (texts == 0) return numbers > 1 || (numbers == 1 && row.cells.size() > 1 && !(&row)[1].after_gap);
+  if (row.width() == 1)
+    return has_bad_reading(row) && row[0].find_first_not_of("0123456789+-.,;|eE \t") == std::string::npos;
+  return shape_of(row) == pattern.shape && !pattern.is_wordy(row);
+}
 
 }  // namespace
 
-Header find_header(std::span<const Row> sample, const Pattern& pattern, char delimiter,
-                   const Request& request) {
-  return HeaderFinder(sample, pattern, delimiter, request).run();
+Header find_header(const Pattern& pattern) {
+  const std::span<const Row> rows = pattern.rows;
+  const Request& request = *pattern.request;
+  Header header = request.options.header == false ? Header() : header_of_words(pattern);
+  if (!header.row) header = header_of_numbers(pattern);
+  if (header.row) {
+    const Row& names = *std::ranges::find(rows, rows[*header.row].text, &Row::text);
+    if (header.names.size() > 1 && header.names[0].empty() && !names[0].empty() &&
+        pattern.shape.size() < pattern.width && !pattern.usual().text.starts_with('"'))
+      request.refuse(
+          names,
+          "names one column too few, which could be the first or the last. Name it, or set header to false");
+    // Units and other words follow the names, up to a row with a reading or a label such as "A1".
+    const auto starts_data = [&](const Row& row) {
+      if (pattern.is_comment(row)) return pattern.is_data(row);
+      const bool has_label =
+          pattern.is_labelled() && row.cells.size() >= pattern.shape.size() && has_digit(row[0]);
+      return &row == &pattern.usual() || is_table_row(row, pattern) ||
+             ((has_label || census(row).numbers > 0) && !is_units(row) && !is_setting(row));
+    };
+    header.row = &names - rows.data();
+    header.first_data = std::ranges::find_if(rows.subspan(*header.row + 1), starts_data) - rows.begin();
+  }
+  const std::size_t top = header.row.value_or(header.first_data);
+  header.line = rows[top].line;
+  for (const Row& row : rows.first(top)) {
+    if (is_stray(row, pattern))
+      request.refuse(row, "is a row of numbers above the table at line {}. Set skip to {} to leave it out",
+                     header.line, header.line - 1);
+  }
+  return header;
 }
 
 }  // namespace jacana::io

@@ -1,14 +1,26 @@
 #pragma once
 
-#include "runtime/io/header.hpp"
+#include "runtime/io/pattern.hpp"
 
 namespace jacana::io {
+
+/// Where a table starts, as positions among the rows.
+struct Header {
+  std::optional<std::size_t> row;
+  std::vector<std::string> names;  ///< By column, with an empty one for R's row names.
+  std::ptrdiff_t matches = 0;      ///< With the expected names.
+  std::size_t first_data = 0;
+  std::size_t line = 0;  ///< Of the names, or else of the first row of data.
+};
+
+/// Throws where the rows above the numbers can be read in several ways.
+Header find_header(const Pattern& pattern);
 
 /// The table within a text. Its cells point into that text.
 struct Layout {
   char delimiter = ',';
   Header header;
-  std::unique_ptr<const Rows> storage;
+  Rows storage;
   std::vector<const Row*> rows;  ///< Those of data.
 };
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "jacana/error.hpp"
 #include "runtime/io/cell.hpp"
 
 namespace jacana::io {
@@ -55,13 +54,15 @@ Rows::Rows(std::string_view text, char delimiter, std::size_t first_line, std::s
     const std::size_t left = text.size();
     skip_blanks(text, delimiter);
     const std::string_view start = text;
+    const char* cells_end = nullptr;
     for (bool more = true; more; text.remove_prefix(text.empty() ? 0 : 1)) {
       cells_.push_back(take_cell(text, delimiter));
+      cells_end = text.data();
       more = !text.empty() && text[0] != '\n';
     }
-    const Row row{line, start.substr(0, start.size() - text.size()), std::span(cells_).subspan(starts.back()),
+    const Row row{line, start.substr(0, cells_end - start.data()), std::span(cells_).subspan(starts.back()),
                   after_gap, left - start.size()};
-    line += std::ranges::count(row.text, '\n') - 1;
+    line += std::ranges::count(row.text, '\n');
     after_gap = row.width() == 0;
     if (after_gap || delimiter == ' ') cells_.resize(starts.back() + row.width());
     if (after_gap) continue;
@@ -82,14 +83,9 @@ std::string excerpt(std::string_view text) {
   std::size_t longest = 60;
   // Not within a character of several bytes.
   while (longest < text.size() && (text[longest] & 0xC0) == 0x80) ++longest;
-  if (text.ends_with('\n')) text.remove_suffix(1);
   std::string shown = fmt::format("{}{}", text.substr(0, longest), text.size() > longest ? "..." : "");
   std::ranges::replace_if(shown, [](unsigned char sign) { return sign < ' '; }, ' ');
   return shown;
-}
-
-void refuse_line(const std::string& path, std::size_t line, const std::string& problem) {
-  throw ValueError(fmt::format("'{}', line {}: {}.", path, line, problem));
 }
 
 }  // namespace jacana::io

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace jacana::io {
@@ -27,8 +26,8 @@ class Rows {
  public:
   /// A space for `delimiter` stands for any run of spaces and tabs. Stops after `most` rows.
   Rows(std::string_view text, char delimiter, std::size_t first_line = 1, std::size_t most = SIZE_MAX);
-  Rows(const Rows&) = delete;
-  Rows& operator=(const Rows&) = delete;
+  Rows(Rows&&) = default;
+  Rows& operator=(Rows&&) = default;
   ~Rows() = default;
 
   std::span<const Row> all() const { return rows_; }
@@ -42,7 +41,5 @@ class Rows {
 std::string unescaped(std::string_view cell);
 /// The start of a text, for a message.
 std::string excerpt(std::string_view text);
-/// Throws `ValueError`.
-[[noreturn]] void refuse_line(const std::string& path, std::size_t line, const std::string& problem);
 
 }  // namespace jacana::io

@@ -91,10 +91,18 @@ LAYOUTS = {
     "R with commas": '"x","y"\n' + rows('"{i}",{x},{y}'),
     "R with text last": '"x" "y" "kind"\n' + rows('"{i}" {x} {y} "a b"'),
     "R without quotes": "x\ty\n" + rows("{i}\t{x}\t{y}"),
+    "R with labels and commas": "x,y\n" + rows("s{i},{x},{y}"),
     "R with labels": "x y\n" + rows("s{i} {x} {y}"),
     "decimal commas and spaces": "id x y\n" + commas(rows("A {x} {y}")),
     "dates with spaces": "day,x,y\n" + rows("1{i} Jan 2024,{x},{y}"),
     "doubled returns": ("x,y\ns,mV\n" + rows("{x},{y}")).replace("\n", "\r\r\n"),
+    "numpy with spaces and commas": "# run 5\n# x, y\n" + rows("{x} {y}"),
+    "a comment with loose tabs": "# x\t\ty\n" + rows("{x}\t{y}"),
+    "a logger with capitals": '"TOA5","site","1234"\n"stamp","x","y"\n"TS","Volts","Deg C"\n"","Smp","Avg"\n'
+    + rows('"2024-01-0{i} 12:00:00",{x},{y}'),
+    "a padded end marker": "id,x,y\n" + rows("s{i},{x},{y}") + "END,,\n",
+    "a setting under labels": "id,x,y\n" + rows("s{i},{x},{y}") + "Points:,6\n",
+    "a colon in a remark": "x y note\n" + rows("{x} {y}", 0, 5) + rows("{x} {y} lamp: off", 5),
     "padding": "x,y\n" + rows("{x},{y}") + "\0" * 99,
 }
 
@@ -116,6 +124,8 @@ def test_a_layout_gives_what_a_clean_file_does(load, text):
         "XUNITS\tNANOMETERS\nFIRSTX\t1.0\nNPOINTS\t6\nXYDATA\n"
         + rows("{x}\t{y}")
         + "\n[Notes]\nSpeed\t100\n",
+        "#Range=\tVisible\n#Acquired=\t05.03.2024 10:11:12\n" + rows("{x}\t{y}"),
+        "@TYPE xy\n@ legend\n" + rows("{x} {y}"),
         "# three words here\n" + rows("{x} {y}"),
     ],
 )
@@ -145,6 +155,16 @@ def test_columns_without_a_header_are_numbered(load, text):
         ("nm,0,5,10\n400,1,4,2\n410,2,3,1\n", {"nm": [400, 410], "0": [1, 2], "5": [4, 3], "10": [2, 1]}),
         ("x,y\n1,2\n2,4\n3,6\n4,8\n10,20\n", {"x": [1, 2, 3, 4, 10], "y": [2, 4, 6, 8, 20]}),
         ("id,y\na,1\nb,2\nTotal protein,9\n", {"y": [1, 2, 9]}),
+        ("x-axis,1\nsecond,Volt\n0.5,2.5\n", {"x-axis": [0.5], "1": [2.5]}),
+        (",1,2,3\nA,0.5,7,4\nB,2,1,9\n", {"1": [0.5, 2], "2": [7, 1], "3": [4, 9]}),
+        ("Lab,North\n\nT,V\n1,2\n", {"T": [1], "V": [2]}),
+        ("Lab,North,East\nid,T,V,note\na,1,2,ok\n", {"T": [1], "V": [2]}),
+        ("id,x,y\nA,1,NA\nB,2,3\nC,4,5\n", {"x": [1, 2, 4], "y": [None, 3, 5]}),
+        ("1,\n\n2,5\n3,7\n", {"c1": [1, 2, 3], "c2": [None, 5, 7]}),
+        ("X0\t0\t0\nStep\t1\t1\n***End***\n\tx\ty\n\t1\t2\n\t3\t4\n", {"x": [1, 3], "y": [2, 4]}),
+        ("sep=,\ny\n1.5\n", {"y": [1.5]}),
+        ("Rate;5\n\nid;y\na;NA\nb;7\n", {"y": [None, 7]}),
+        ("Rate,5\nid,y\ns1,2\ns2,7\n", {"y": [2, 7]}),
         ("Samples,2\n\nid,y\na,1\nb,2\n", {"y": [1, 2]}),
     ],
 )
@@ -178,6 +198,10 @@ SECOND = {"u": [5, 8, 2], "v": [6, 9, 4], "w": [7, 1, 9]}
         ("x kind\n1 2.5 a\n2 3 b\n", "line 1.*header", {"header": False}, {"c1": [1, 2], "c2": [2.5, 3]}),
         ("Run\n\nStart\n1,2\n3,4\n", "line 4.*delimiter", {"delimiter": ","}, {"c1": [1, 3], "c2": [2, 4]}),
         ("1,05\n2,5\n", "line 1.*delimiter", {"delimiter": ";"}, {"c1": [1.05, 2.5]}),
+        ("0,1\n0.5,2.5\n", "line 1.*header", {"header": True}, {"0": [0.5], "1": [2.5]}),
+        ("Rate,5\ns1,2\ns2,3\n", "line 1.*skip to 1", {"skip": 1}, {"c2": [2, 3]}),
+        ("s1 3,5\ns2 4,25\n", "line 1.*delimiter", {"delimiter": " "}, {"c2": [3.5, 4.25]}),
+        ("Run\n\ny\n1,2\n3,4\n", "line 4.*delimiter", {"columns": ["y"]}, {"y": [1.2, 3.4]}),
         (TWO_TABLES, "line 2.*skip to 4", {"skip": 4}, SECOND),
         (TWO_TABLES, "line 2", {"skip": 0}, {"x": [1, 3], "y": [2, 4]}),
         ("x,y\n1,2\n\nu,v\n3,4\n", "line 4.*skip to 0.*or to 3", {"skip": 3}, {"u": [3], "v": [4]}),
@@ -201,6 +225,8 @@ def test_a_doubt_names_the_option_that_settles_it(load, text, complaint, options
         ("x,y\nblank,6\n\n1,2\n3,4\n", "line 2: 'blank'"),
         ("x,y\n1,2\n3,4\nEND\n5,6\n", "line 4.*interrupts"),
         ("id,x,y\n#1,1,off\n#2,1,2\n#3,3,4\n", "line 2: 'off'"),
+        ("y\n#DIV/0!\n1\n2\n", "line 2: '#DIV/0!'"),
+        ("y\n1\n2\n3O\n", "line 4: '3O'"),
         ("y\n1\n2\n<LOD\n", "line 4: '<LOD'"),
         ("id,y\na,1\nb,overflow\nc,3\nd,4\n", "line 3: 'overflow'"),
         ("x,y\n1,\nfoo,bar\n3,4\n5,6\n", "line [23]"),
@@ -324,6 +350,7 @@ def test_a_cell_that_is_no_plain_number_is_refused_with_its_row(book, cell):
 
 def test_a_decimal_comma_in_text_leaves_a_sheets_numbers_alone(book):
     assert plain(jc.load_csv(book(data=[["x"], [2.125], ["1,250"]]), decimal=",")) == {"x": [2.125, 1.25]}
+    assert plain(jc.load_csv(book(data=[["x"], [2], ["1,25"]]))) == {"x": [2, 1.25]}
 
 
 @pytest.mark.parametrize(

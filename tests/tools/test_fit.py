@@ -233,7 +233,7 @@ def test_a_name_finds_its_column(fit, header, x, y):
         (LINE, ["--where", "x"], "true or false"),
         (LINE, ["--where", "x = 1"], "one condition"),
         (LINE, ["--where", "x < 'B'"], "by == or !="),
-        (LINE, ["--where", "x == B"], "'B' is not a column"),
+        (LINE, ["--where", "x == B"], "'B' is not a column. If it is a label, write 'x == \"B\"'"),
         (LINE, ["--by", "z"], "no column 'z'"),
         (LINE, ["--loss", "l2"], "Choose linear"),
         (LINE, ["--confidence", "95"], "between 0 and 0.999999"),
@@ -300,6 +300,11 @@ def test_an_unknown_name_says_where_the_header_is(fit):
 def test_options_and_names_settle_a_layout(fit, options, table, model):
     got = fitted(fit(table, model, "a=0,b=0", *options, "--json"))
     assert got["parameters"] == pytest.approx({"a": 1.4, "b": 0.8})
+
+
+def test_a_held_parameter_makes_no_header_of_a_label(fit):
+    got = fitted(fit("b,1.5,4\nc,2.5,6\n", "c3 ~ a*c2 + b", "a=1", "--fix", "b=1", "--json"))
+    assert (got["parameters"], got["rows"]) == ({"a": pytest.approx(2)}, 2)
 
 
 WORDS = [

@@ -117,6 +117,10 @@ CsvTable read_table(const FitRequest& request, std::vector<ProgramPtr> formulas)
   }
   const ProgramPtr start = parse_settings(make_source("--start", request.start));
   for (const Node& setting : start->root.children) names.erase(setting.text);
+  if (!request.fix.empty()) {
+    const ProgramPtr held = parse_settings(make_source("--fix", request.fix));
+    for (const Node& setting : held->root.children) names.erase(setting.text);
+  }
   CsvTable table(request.path, request.csv, {names.begin(), names.end()});
   for (const ProgramPtr& condition : std::span(formulas).subspan(first_condition))
     table = rows_where(condition, table);

@@ -44,6 +44,12 @@ void resolve(Node& node, const Program& program, const CsvTable& table) {
     const Node* name = node.children.data();
     const Node* label = node.children[1].children.data();
     if (name->kind == Kind::literal) std::swap(name, label);
+    // A shell strips the quotes from `--where sample=="B"`.
+    if (name->kind == Kind::name && label->kind == Kind::name && table.find(name->text) &&
+        !constant_named(label->text))
+      title_of(program, *label, table,
+               fmt::format("not a column. If it is a label, write '{} {} \"{}\"'", name->text,
+                           node.children[1].text, label->text));
     if (const auto* wanted = label->value.get<std::string>(); wanted && name->kind == Kind::name) {
       const std::string title = title_of(program, *name, table, "not a column");
       const std::vector<std::string> labels = table.labels(title);
