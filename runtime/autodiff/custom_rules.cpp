@@ -198,15 +198,16 @@ class CustomRule : public Composite {
     if (!has_marks)
       return emit(std::make_shared<Pullback>(rule_, arguments_), joined(tangents, saved),
                   types_of(at.outputs));
-    // Going backwards, a slope cannot tell which element of an argument it will reach.
-    Tensor any_mark;
-    for (const Tensor& mark : marks) any_mark = either(any_mark, merged_to_shape(mark, {}));
+    // Going backwards, only the cotangent of a marked result can reach a marked element of an argument.
+    Tensors reaching = marks_of_results(at, facts, Mask(at.outputs.size(), true));
+    for (std::size_t i = 0; i < reaching.size(); ++i)
+      reaching[i] = whole_mark(reaching[i], at.outputs[i].shape());
     const auto guarded = [rule = rule_](const Tensors& kept, const Tensors& dy) {
-      const Tensors own = tail(kept, 1);
+      const Tensors own = tail(kept, dy.size());
       return guarded_tangents([&](const Tensors& given) { return rule(own, given); }, dy,
-                              Tensors(dy.size(), kept[0]), own);
+                              head(kept, dy.size()), own);
     };
-    return emit(std::make_shared<Pullback>(guarded, arguments_), joined(tangents, Tensors{any_mark}, saved),
+    return emit(std::make_shared<Pullback>(guarded, arguments_), joined(tangents, reaching, saved),
                 types_of(at.outputs));
   }
 

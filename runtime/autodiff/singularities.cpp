@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "jacana/elementwise.hpp"
+#include "runtime/autodiff/kinks.hpp"
 #include "runtime/autodiff/linear_map.hpp"
 #include "runtime/autodiff/marks.hpp"
 #include "runtime/autodiff/slope_guards.hpp"
@@ -30,11 +31,6 @@ Tensor term_of(const Equation& at, std::size_t operand, const Tensor& dx) {
   Tensors only(at.inputs.size());
   only[operand] = dx;
   return at.primitive->jvp(at, only)[0];
-}
-
-bool absorbs(const Equation& at, const FactList& x, std::size_t operand) {
-  return ((at.primitive->regularity().absorbing_operands >> std::min<std::size_t>(operand, 8)) & 1) != 0 &&
-         x[operand].sign != Sign::positive && known_real(at.inputs[operand]).value_or(0) == 0;
 }
 
 /// The marks of the operands, but not where another operand is a zero that makes the result constant.
@@ -180,6 +176,22 @@ Tensors Singularities::tangents_of_operands(const Equation& recorded) const {
   return dx;
 }
 
+Tensors Singularities::kinks_of_operands(const Equation& recorded) {
+  Tensors kinks(recorded.inputs.size());
+  for (std::size_t i = 0; i < kinks.size(); ++i) {
+    if (recorded.primitive->differentiates(i)) kinks[i] = (*survey_)[recorded.inputs[i]].kink;
+  }
+  return kinks;
+}
+
+/// Whether it gives this operand the sign of another tensor.
+bool Singularities::crosses_step(const Equation& recorded, std::size_t size) {
+  if (recorded.inputs.size() != 2) return false;
+  const Regularity regularity = recorded.primitive->regularity();
+  return regularity.form == Form::product ? (*survey_)[recorded.inputs[1 - size]].is_step
+                                          : regularity.curve == Curve::step && size == 0;
+}
+
 Tensors Singularities::through_composite(const Equation& recorded, const Tensors& dx) {
   Survey& survey = *survey_;
   FactList x = survey.operands_of(recorded);
@@ -210,10 +222,23 @@ void Singularities::mark_results(const Equation& recorded) {
   if (needs_moving) first.facts.moving = moving_result(at, x);
   if (!needs_singular) return;
 
-  const bool has_own_poles = at.primitive->regularity().poles >= Poles::own;
+  const Poles poles = at.primitive->regularity().poles;
+  const bool has_own_poles = poles >= Poles::own;
   Tensors marks = singular_marks(x);
+  const Tensors kinks = kinks_of_operands(recorded);
+  first.kink = inherited_kink(at, x, kinks);
   for (std::size_t i = 0; i < x.size() && !has_own_poles; ++i) {
-    if (Survey::may_be_at_pole(recorded, x, i)) marks[i] = either(marks[i], at_pole(at, x, i));
+    if (crosses_step(recorded, i)) marks[i] = either(marks[i], kinks[i]);
+    if (!Survey::may_be_at_pole(recorded, x, i)) continue;
+    Tensor pole = at_pole(at, x, i);
+    const bool is_root = poles == Poles::square_root || (poles == Poles::power && x[i].sign != Sign::any);
+    if (const auto steep = is_root ? steep_zeros(survey, values_, recorded.inputs[i]) : std::nullopt) {
+      first.kink = either(first.kink, steep->defined() ? pole & ~*steep : pole);
+      // A negative power is no root.
+      const bool may_be_infinite = poles == Poles::power && known_real(at.inputs[1]).value_or(0) <= 0;
+      pole = both(pole, either(*steep, may_be_infinite ? ~is_zero(at.outputs[0]) : Tensor{}));
+    }
+    marks[i] = either(marks[i], pole);
   }
   // In an inner derivative, a zero that varies is mostly the cotangent of what was discarded.
   const Tensors inherited = reached(at, unabsorbed(at, x, marks, recorded.context.derivative));
@@ -226,8 +251,12 @@ Tensors Singularities::tangents_through(const Equation& recorded, Tensors dx) {
   if (survey_->squares_a_length(recorded))
     return {tangent_of_square(recorded.inputs.front(), recorded.inputs.back())};
   const Equation at = actual(recorded);
-  const FactList x = survey_->operands_of(recorded);
+  FactList x = survey_->operands_of(recorded);
   const Form form = at.primitive->regularity().form;
+  if (form == Form::elementwise || form == Form::product) {
+    const Tensors kinks = kinks_of_operands(recorded);
+    for (std::size_t i = 0; i < x.size(); ++i) x[i].singular = either(x[i].singular, kinks[i]);
+  }
   const Tensors marks = singular_marks(x);
   for (std::size_t i = 0; i < dx.size(); ++i) {
     if (dx[i].defined() && Survey::may_be_at_pole(recorded, x, i)) dx[i] = before_pole(recorded, x, i, dx[i]);
@@ -247,7 +276,8 @@ Tensor Singularities::tangent_of_square(const Tensor& a, const Tensor& b, int de
   Survey& survey = *survey_;
   const auto times = [&](const Tensor& tangent, const Tensor& of, const Tensor& factor) {
     if (!tangent.defined()) return tangent;
-    return real(derivative_product(tangent, guarded_slope(conj(values_(factor)), survey[of].facts.singular)));
+    const Tensor mark = either(survey[of].facts.singular, survey[of].kink);
+    return real(derivative_product(tangent, guarded_slope(conj(values_(factor)), mark)));
   };
   if (!survey[a].is_length || depth == deepest_length) {
     const Tensor term = times(tangents_->of(a), a, b);
@@ -333,11 +363,8 @@ Tensor Singularities::across_step(const Equation& recorded, const FactList& x) {
   const Regularity regularity = recorded.primitive->regularity();
   for (std::size_t size = 0; size < 2 && x.size() == 2; ++size) {
     const Tensor& other = recorded.inputs[1 - size];
-    const bool copies_sign = regularity.curve == Curve::step && size == 0;
-    if (!x[size].singular.defined() ||
-        !(copies_sign || (regularity.form == Form::product && (*survey_)[other].is_step)))
-      continue;
-    const Tensor& u = copies_sign ? other : survey_->producer_of(other)->inputs[0];
+    if (!x[size].singular.defined() || !crosses_step(recorded, size)) continue;
+    const Tensor& u = regularity.curve == Curve::step ? other : survey_->producer_of(other)->inputs[0];
     Tensor du = guarded_all_the_way(u, true);
     if (!du.defined()) du = tangents_->of(u);
     if (!du.defined()) continue;

@@ -50,6 +50,10 @@ class Singularities {
   trace::Equation actual(const trace::Equation& recorded) const;
   Tensors tangents_of_operands(const trace::Equation& recorded) const;
 
+  /// The `Survey::Entry::kink` of each operand.
+  Tensors kinks_of_operands(const trace::Equation& recorded);
+  bool crosses_step(const trace::Equation& recorded, std::size_t size);
+
   Tensors through_composite(const trace::Equation& recorded, const Tensors& dx);
   void mark_results(const trace::Equation& recorded);
   Tensors tangents_through(const trace::Equation& recorded, Tensors dx);

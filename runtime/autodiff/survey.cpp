@@ -33,9 +33,22 @@ Sign sign_of_result(const Equation& equation, Range range, const FactList& x) {
   }
 }
 
-/// A quotient is the only elementwise operation beside the product that is linear in an operand.
-bool is_quotient(const Regularity& regularity) {
-  return regularity.poles == Poles::infinite && regularity.absorbing_operands == 1;
+/// `where`, `maximum` or `minimum`: each element of the result is one of an operand.
+bool is_selection(const Equation& equation) {
+  const Regularity regularity = equation.primitive->regularity();
+  return regularity.form == Form::piecewise_linear && regularity.range != Range::any &&
+         equation.inputs.size() > 1;
+}
+
+bool is_flat(const Regularity& regularity, Sign sign, const FactList& x) {
+  const auto holds = [](const Facts& facts) { return facts.flat || !facts.active; };
+  if (sign == Sign::positive || (regularity.range == Range::size && regularity.poles == Poles::none))
+    return true;
+  if (regularity.range == Range::base || is_quotient(regularity)) return holds(x[0]);
+  // Terms of both signs could cancel.
+  const bool keeps_zeros =
+      sign != Sign::any || regularity.form == Form::product || regularity.form == Form::move;
+  return keeps_zeros && std::ranges::all_of(x, holds);
 }
 
 Share share_of_result(const Equation& equation, const Regularity& regularity, const FactList& x) {
@@ -46,10 +59,8 @@ Share share_of_result(const Equation& equation, const Regularity& regularity, co
     if (x[i].may_be_singular) least = std::min(least, x[i].share);
     has_pole = has_pole || Survey::may_be_at_pole(equation, x, i);
   }
-  if (form == Form::move) return least;
-  const bool is_pointwise = form == Form::elementwise || form == Form::product ||
-                            (form == Form::sum && equation.inputs[0].size() <= equation.outputs[0].size());
-  if (!is_pointwise) return Share::some;
+  if (form == Form::move || is_selection(equation)) return least;
+  if (!is_pointwise(equation)) return Share::some;
   const auto singular = std::ranges::count(x, true, &Facts::may_be_singular);
   if (has_pole && singular == 0 && regularity.poles <= Poles::power) return Share::extreme;
   const bool scales =
@@ -67,6 +78,22 @@ bool needs_guard(Form form, const FactList& x, std::size_t operand) {
 }
 
 }  // namespace
+
+bool is_pointwise(const Equation& equation) {
+  const Form form = equation.primitive->regularity().form;
+  return form == Form::elementwise || form == Form::product || is_selection(equation) ||
+         (form == Form::sum && equation.inputs[0].size() > 0 &&
+          equation.inputs[0].size() <= equation.outputs[0].size());
+}
+
+bool is_quotient(const Regularity& regularity) {
+  return regularity.poles == Poles::infinite && regularity.absorbing_operands == 1;
+}
+
+bool absorbs(const Equation& at, const FactList& x, std::size_t operand) {
+  return ((at.primitive->regularity().absorbing_operands >> std::min<std::size_t>(operand, 8)) & 1) != 0 &&
+         x[operand].sign != Sign::positive && known_real(at.inputs[operand]).value_or(0) == 0;
+}
 
 Tensors singular_marks(const FactList& facts) {
   Tensors marks;
@@ -114,6 +141,20 @@ bool Survey::is_square(const Equation& equation) {
   const Regularity regularity = equation.primitive->regularity();
   return regularity.curve == Curve::square ||
          (regularity.form == Form::product && are_equal(equation.inputs[0], equation.inputs[1]));
+}
+
+/// Whether it multiplies a vector with itself, as in x @ x.
+bool Survey::is_inner_square(const Equation& equation) {
+  if (equation.primitive->regularity().form != Form::matrix_product) return false;
+  if (!is_floating(equation.outputs[0].dtype())) return false;
+  const std::int64_t depth = equation.inputs[0].shape().back();
+  Tensors sides = equation.inputs;
+  for (Tensor& side : sides) {
+    if (side.size() != depth * equation.outputs[0].size()) return false;
+    while (producer_of(side) != nullptr && producer_of(side)->primitive->name() == "reshape")
+      side = producer_of(side)->inputs[0];
+  }
+  return are_equal(sides[0], sides[1]);
 }
 
 bool Survey::squares_a_length(const Equation& equation) {
@@ -170,9 +211,11 @@ std::optional<std::size_t> Survey::scaled_length(const Equation& equation, const
 }
 
 void Survey::go_forward(const Equation& equation) {
-  const Regularity regularity = equation.primitive->regularity();
+  Regularity regularity = equation.primitive->regularity();
+  if (is_square(equation) || is_inner_square(equation)) regularity.range = Range::size;
   const FactList x = operands_of(equation);
-  Facts result{.sign = sign_of_result(equation, is_square(equation) ? Range::size : regularity.range, x)};
+  Facts result{.sign = sign_of_result(equation, regularity.range, x)};
+  result.flat = is_flat(regularity, result.sign, x);
   for (std::size_t i = 0; i < x.size(); ++i) {
     result.active = result.active || x[i].active;
     result.may_be_singular = result.may_be_singular || x[i].may_be_singular || may_be_at_pole(equation, x, i);
@@ -192,6 +235,7 @@ void Survey::go_forward(const Equation& equation) {
     entry.facts.active = is_source || result.active;
     if (is_source) {
       entry.facts.share = Share::some;
+      entry.facts.flat = false;
       continue;
     }
     entry.producer = &equation;

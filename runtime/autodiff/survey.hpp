@@ -20,6 +20,8 @@ struct Facts {
   /// It depends on the source.
   bool active = false;
   Sign sign = Sign::any;
+  /// Wherever it is zero and not singular, so is its tangent, as for a sum of squares.
+  bool flat = false;
   bool may_be_singular = false;
   /// Where it is singular it may not even be continuous, like the eigenvectors of equal eigenvalues.
   bool jumps = false;
@@ -49,6 +51,9 @@ class Survey {
     std::optional<std::size_t> scaled;
     /// It is the sign of another tensor.
     bool is_step = false;
+    /// A mark of the kinks (see kinks.hpp), and of what changes only with them. Their tangents are zero, so
+    /// only second derivatives need their guards. Unlike `singular`, it stops where other tangents join in.
+    Tensor kink;
     /// Its equation, if that gives all of its tangent.
     const trace::Equation* producer = nullptr;
   };
@@ -71,11 +76,19 @@ class Survey {
  private:
   bool are_equal(Tensor a, Tensor b);
   std::optional<std::size_t> scaled_length(const trace::Equation& equation, const FactList& x);
+  bool is_inner_square(const trace::Equation& equation);
   void go_forward(const trace::Equation& equation);
   void go_back(const trace::Equation& equation);
 
   std::unordered_map<TensorId, Entry> entries_;
 };
+
+/// Whether each element of the result depends only on the operands' elements in its place.
+bool is_pointwise(const trace::Equation& equation);
+/// A quotient is the only elementwise operation beside the product that is linear in an operand.
+bool is_quotient(const trace::Regularity& regularity);
+/// Whether this operand may be a zero that makes the result constant.
+bool absorbs(const trace::Equation& at, const FactList& x, std::size_t operand);
 
 /// Whether a program can make a singular element.
 bool has_poles(const trace::Program& program);

@@ -76,6 +76,19 @@ UNTOLD = {
     "signed square root": (lambda x: signed_root(x, 0.5), 0.0, np.inf),
     "the same by copysign": (lambda x: jc.copysign(jc.sqrt(jc.abs(x)), x), 0.0, np.inf),
     "reciprocal of a cube": (lambda x: 1 / x**3, 0.0, -np.inf),
+    "cotangents that cancel after a choice": (lambda x: matern(jc.where(x < 9, jc.sqrt(x), x)), 0.0, -0.5),
+    "squares that cancel": (lambda x: jc.sum(jc.sqrt(jc.stack([x**2 - 1]) * DOSES)) ** 2, 1.0, 4.0),
+    "the same in a sum": (
+        lambda x: jc.sum(jc.sqrt(x**2 @ jc.asarray([[4.0], [-1.0]])) + DOSES - 1) ** 2,
+        [1.0, 2.0],
+        [32, -16],
+    ),
+    "a weight of zero on a square": (
+        lambda x: jc.sum(jc.sqrt(x[0] * x[1] ** 2) * DOSES) ** 2,
+        [0.0, 1.0],
+        [4, 0],
+    ),
+    "a signed root in a sum": (lambda x: jc.sum(signed_root(x, 1 / 3) * DOSES) ** 3, 0.0, 8.0),
     "into a loop": (lambda x: square_in_a_loop(jc.sqrt(x)), 0.0, 1.0),
     "as a sequence": (lambda x: jc.scan(lambda c, y: (c + y**2, None), 0.0, jc.sqrt(x))[0], [0.0], [1]),
     "out of a loop": (lambda x: jc.scan(lambda c, y: (c, jc.sqrt(y)), 0.0, x)[1] ** 2, [0.0], [[1]]),
@@ -165,6 +178,71 @@ def test_through_a_reverse_rule(f):
     assert got[1] == 1
 
 
+def test_a_pole_before_a_reverse_rule_spoils_no_other_element():
+    got = jc.grad(lambda x: jc.sum(SQUARE_VJP(jc.sqrt(x) - 1)))(jc.asarray([0.0, 1.0, 4.0]))
+    assert got.tolist() == [-np.inf, 0, 0.5]
+
+
+METRIC = np.array([[2.0, 0.5], [0.5, 1.0]])
+SAFE_ROOT = jc.custom_jvp(
+    jc.sqrt, lambda p, d: (jc.sqrt(p[0]), jc.where(p[0] > 0, d[0] / (2 * jc.sqrt(p[0])), 0.0))
+)
+LENGTHS = {
+    "squares": lambda d: jc.sqrt(jc.sum(d * d, axis=-1)),
+    "inner product": lambda d: jc.sqrt(jc.vecdot(d, d)),
+    "weights": lambda d: jc.sqrt(jc.sum(METRIC[0] * d * d, axis=-1)),
+    "weights by a product": lambda d: jc.sqrt(d**2 @ METRIC[0]),
+    "metric": lambda d: jc.sqrt(jc.vecdot(d @ METRIC, d)),
+    "clipped": lambda d: jc.sqrt(jc.clip(jc.sum(d * d, axis=-1), 0.0, None)),
+    "power": lambda d: jc.sum(jc.abs(d) ** 0.7, axis=-1),
+    "checkpoint": lambda d: jc.checkpoint(jc.sqrt)(jc.sum(d * d, axis=-1)),
+    "custom rule": lambda d: SAFE_ROOT(jc.sum(d * d, axis=-1)),
+}
+
+
+def process_likelihood(length):
+    """Of a Gaussian process, by its two length scales and its variance."""
+
+    def f(p):
+        points = jc.asarray([[0.0, 1.0], [2.0, 0.5], [1.0, 1.7]]) / p[:2]
+        factor = jc.linalg.cholesky(p[2] * matern(length(points[:, None] - points[None])) + jc.eye(3))
+        whitened = jc.linalg.solve(factor, jc.asarray([1.0, 0.0, 2.0]))
+        return whitened @ whitened / 2 + jc.sum(jc.log(jc.linalg.diagonal(factor)))
+
+    return f
+
+
+def central_differences(f, x):
+    return np.array(
+        [np.asarray(f(jc.asarray(x + h)) - f(jc.asarray(x - h))) / 2e-6 for h in 1e-6 * np.eye(x.size)]
+    )
+
+
+@pytest.mark.parametrize("path", ["forward", "reverse"])
+@pytest.mark.parametrize("length", LENGTHS)
+def test_a_diagonal_of_distances_spoils_no_factorisation(length, path):
+    f, p = process_likelihood(LENGTHS[length]), np.array([2.0, 3.0, 1.5])
+    assert_allclose(np.asarray(PATHS[path](f)(jc.asarray(p))), central_differences(f, p), atol=1e-8)
+
+
+def test_nor_its_second_derivatives():
+    f, p = process_likelihood(LENGTHS["squares"]), np.array([2.0, 3.0, 1.5])
+    assert_allclose(np.asarray(jc.hessian(f)(jc.asarray(p))), central_differences(jc.grad(f), p), atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("f", "curvature"),
+    [
+        (lambda x: jc.cos(distances(jc.stack([x, 0 * x]))[0, 1]), -1),
+        (lambda x: matern(jc.sqrt(x @ x) * (1 + x[0])), -1),
+        (lambda x: jc.sqrt(jc.sum(DOSES[1] * x * x)) ** 2, 4),
+        (lambda x: 1 / jc.sum(jc.stack([x @ x] * 2) ** jc.asarray([-1.0, -1.0])), 1),
+    ],
+)
+def test_a_root_of_squares_hides_no_curvature(f, curvature):
+    assert_true_or_not_finite(jc.hessian(f)(jc.zeros(2)), curvature * np.eye(2))
+
+
 def test_out_of_a_forward_rule_for_foreign_code():
     root = jc.custom_jvp(
         lambda x: jc.asarray(np.sqrt(x.tolist())), lambda p, d: (jc.sqrt(p[0]), d[0] / (2 * jc.sqrt(p[0])))
@@ -199,6 +277,7 @@ def test_through_a_while_loop(f):
         (lambda x: jc.sum(jc.abs(x) ** 2), 2),
         (lambda x: jc.hypot(x[0], x[1]) ** 2, 2),
         (lambda x: (lambda r: r * r)(jc.linalg.vector_norm(x)), 2),
+        (lambda x: (lambda r: r * (-r / 2))(jc.hypot(x[0], x[1])), -1),
         (lambda x: jc.exp(-((3 * jc.linalg.vector_norm(x) / 2) ** 2)), -4.5),
         (lambda x: (lambda r: 0.5 * 3 * r * r)(jc.linalg.vector_norm(x)), 3),
         (lambda x: jc.linalg.vector_norm(x) * -jc.linalg.vector_norm(x) / 2, -1),
@@ -217,6 +296,16 @@ def test_the_square_of_a_scaled_length_has_all_its_slopes():
     x = np.array([3.0, 4.0, 2.0])
     got = jc.hessian(lambda p: (jc.linalg.vector_norm(p[:2]) * p[2]) ** 2)(jc.asarray(x))
     assert_allclose(np.asarray(got), [[8, 0, 24], [0, 8, 32], [24, 32, 50]])
+
+
+def test_so_has_a_length_times_its_multiple():
+    def f(p):
+        r = jc.linalg.vector_norm(p[:2])
+        return jc.sum(-(p[2] * DOSES) * r / p[3] * r)
+
+    true = [[-4, 0, -6, 6], [0, -4, -8, 8], [-6, -8, 0, 12.5], [6, 8, 12.5, -25]]
+    got = jc.hessian(f)(jc.asarray([3.0, 4.0, 2.0, 2.0]))
+    assert_allclose(np.asarray(got), true, atol=1e-14)
 
 
 @pytest.mark.parametrize(
