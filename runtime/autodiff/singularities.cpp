@@ -338,7 +338,9 @@ Tensor Singularities::guarded_all_the_way(const Tensor& x, bool through_anything
   if (differs && any_defined(dx)) {
     const Equation at = actual(*recorded);
     const Tensors marks = unabsorbed(at, operands, Tensors(dx.size(), literal(1, bool_)), false);
-    tangent = (guards ? guarded_jvp(at, operands, dx, marks) : at.primitive->jvp(at, dx))[0];
+    // Infinite slopes keep the tangents of x - sin(x) from cancelling.
+    const Mask infinite(dx.size(), through_anything && dx.size() == 1);
+    tangent = (guards ? guarded_jvp(at, operands, dx, marks, infinite) : at.primitive->jvp(at, dx))[0];
   }
   return known[id_of(x)] = tangent;
 }

@@ -72,6 +72,7 @@ UNTOLD = {
     "square of a norm": (lambda x: jc.linalg.vector_norm(jc.sqrt(x)) ** 2, [0.0, 0.0], [1, 1]),
     "complex": (lambda x: jc.real(jc.sqrt(x + 0j) ** 2), 0.0, 1.0),
     "cube root of a cube": (lambda x: (x**3) ** (1 / 3), 0.0, 1.0),
+    "tangents that cancel": (lambda x: (x - jc.sin(x)) ** (1 / 3), 0.0, 6 ** (-1 / 3)),
     "signed cube root of a cube": (lambda x: signed_root(x**3, 1 / 3), 0.0, 1.0),
     "signed square root": (lambda x: signed_root(x, 0.5), 0.0, np.inf),
     "the same by copysign": (lambda x: jc.copysign(jc.sqrt(jc.abs(x)), x), 0.0, np.inf),
