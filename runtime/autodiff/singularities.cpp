@@ -88,6 +88,20 @@ Tensor at_pole(const Equation& at, const FactList& x, std::size_t operand) {
 /// The tangents of a smooth operation, whose slopes are guarded where they meet the marks.
 Tensors guarded_jvp(const Equation& at, const FactList& x, const Tensors& dx, const Tensors& marks,
                     const Mask& infinite = {}) {
+  // Here a unit tangent gives the slope exactly, which is far cheaper than recording the rule.
+  const DType dtype = at.outputs[0].dtype();
+  const Regularity regularity = at.primitive->regularity();
+  if (regularity.form == Form::elementwise && (dtype == float32 || dtype == float64) &&
+      at.inputs[0].dtype() == dtype && (!is_quotient(regularity) || x[1].active)) {
+    Tensor dy;
+    for (std::size_t i = 0; i < dx.size(); ++i) {
+      const Tensor slope = dx[i].defined() ? term_of(at, i, literal(1, dtype)) : Tensor{};
+      if (!slope.defined()) continue;
+      const Tensor guarded = guarded_slope(slope, marks[i], !infinite.empty() && infinite[i]);
+      dy = derivative_sum(dy, derivative_product(dx[i], guarded));
+    }
+    return {dy};
+  }
   Tensors varying = at.outputs;
   for (std::size_t i = 0; i < x.size(); ++i) {
     if (x[i].active) varying.push_back(at.inputs[i]);
@@ -117,6 +131,8 @@ Tensor product_tangent(const Equation& at, const FactList& x, const Tensors& dx)
 
 bool calls_for_care(const Equation& equation) {
   const Regularity regularity = equation.primitive->regularity();
+  // As in a mean.
+  if (is_quotient(regularity) && known_real(equation.inputs[1]).value_or(0) != 0) return false;
   return regularity.poles != Poles::none || regularity.curve == Curve::length;
 }
 
