@@ -13,7 +13,7 @@ constexpr int first_mask = 48;
 constexpr std::uint64_t bit(int physical) { return std::uint64_t{1} << physical; }
 
 constexpr std::uint64_t callee_saved = bit(isa::Gp::kIdBx) | 0xf000;
-/// rdi points to the launch arguments, rcx into the pool, and rbp to the frame.
+/// rdi points to the launch arguments, rcx into the pool, and rsp or rbp to the frame.
 constexpr std::uint64_t reserved =
     bit(isa::Gp::kIdSp) | bit(isa::Gp::kIdBp) | bit(isa::Gp::kIdDi) | bit(isa::Gp::kIdCx);
 constexpr std::uint64_t division_registers = bit(isa::Gp::kIdAx) | bit(isa::Gp::kIdDx);
@@ -38,7 +38,8 @@ Id move_for(Bank bank) {
 
 }  // namespace
 
-Allocator::Allocator(const Program& program, const Liveness& liveness, isa::Assembler& assembler)
+Allocator::Allocator(const Program& program, const Liveness& liveness, isa::Assembler& assembler,
+                     const isa::Gp& frame)
     : program_(program), liveness_(liveness), assembler_(assembler), places_(program.virtuals.size()) {
   allocatable_ = {0xffff & ~reserved & ~(program.divides ? division_registers : 0),
                   (bit(program.layout.evex ? 32 : 16) - 1) << first_vector,
@@ -47,7 +48,7 @@ Allocator::Allocator(const Program& program, const Liveness& liveness, isa::Asse
     places_[id].saved = program.virtuals[id].home != Home::none;
     places_[id].next_use = liveness.ranges[id].first_use;
   }
-  places_[frame_pointer.id].physical = isa::Gp::kIdBp;
+  places_[frame_pointer.id].physical = static_cast<decltype(Place::physical)>(frame.id());
   places_[pool_pointer.id].physical = isa::Gp::kIdCx;
   if (liveness.ranges[range_begin.id].last != Liveness::dead) hold(isa::Gp::kIdSi, range_begin.id);
   if (liveness.ranges[range_end.id].last != Liveness::dead) {
@@ -96,7 +97,8 @@ void Allocator::release(std::uint32_t id) {
 
 isa::Mem Allocator::memory(Reg reg) const {
   const Virtual& description = program_.virtuals[reg.id];
-  if (description.home == Home::none) return isa::ptr(isa::rbp, places_[reg.id].slot, reg.bytes());
+  if (description.home == Home::none)
+    return isa::ptr(isa::gpq(places_[frame_pointer.id].physical), places_[reg.id].slot, reg.bytes());
   return isa::ptr(description.home == Home::pool ? isa::rcx : isa::rdi, description.offset, reg.bytes());
 }
 

@@ -15,7 +15,8 @@ class Allocator {
   /// General, vector and mask registers are numbered in one sequence.
   static constexpr int register_count = 56;
 
-  Allocator(const Program& program, const Liveness& liveness, asmjit::x86::Assembler& assembler);
+  Allocator(const Program& program, const Liveness& liveness, asmjit::x86::Assembler& assembler,
+            const asmjit::x86::Gp& frame);
 
   /// Pins the inputs that are in registers until `end_step`.
   void begin_step(std::int32_t position);

@@ -2,6 +2,7 @@
 
 #include <bit>
 #include <cstring>
+#include <optional>
 
 #include "jit/exec/reserve.hpp"
 #include "jit/x86/allocator.hpp"
@@ -27,23 +28,25 @@ static_assert(kIdVfnmsub231ps - kIdVfnmsub132ps == 2 * form_distance);
 /// Writes the body, the exit, and last the entry, since only then is the size of the frame known.
 class Writer {
  public:
-  Writer(const Program& program, CodeBuffer& buffer)
-      : program_(program),
+  Writer(const Program& program, CodeBuffer& buffer, bool on_heap)
+      : on_heap_(on_heap),
+        program_(program),
         buffer_(buffer),
         out_(buffer.assembler),
         liveness_(program),
         body_(bound_label()),
         exit_(out_.newLabel()),
         given_up_(out_.newLabel()),
-        registers_(program, liveness_, out_) {}
+        registers_(program, liveness_, out_, on_heap ? isa::rbp : isa::rsp) {}
 
-  /// Returns the offset of the entry.
-  std::size_t write() {
+  /// Returns the offset of the entry, or nothing as soon as the frame outgrows the stack.
+  std::optional<std::size_t> write() {
     for (std::int32_t position = 0; position < std::ssize(program_.steps); ++position) {
       if (!liveness_.after[position].needed) continue;
       registers_.begin_step(position);
       write_step(program_.steps[position]);
       registers_.end_step();
+      if (!on_heap_ && registers_.frame_bytes() > largest_stack_frame) return std::nullopt;
     }
     std::vector<isa::Gp> saved = {isa::rbx, isa::r12, isa::r13, isa::r14, isa::r15};
     std::erase_if(saved, [&](const isa::Gp& reg) { return !registers_.has_used(reg); });
@@ -53,17 +56,14 @@ class Writer {
     return entry;
   }
 
-  /// The frame, with room to align it, is either on the stack or passed by the caller.
-  int stack_bytes() const { return frame_bytes() <= largest_stack_frame ? frame_bytes() : 0; }
-  int heap_bytes() const { return frame_bytes() - stack_bytes(); }
+  /// What the caller has to pass for the frame, with room to align it.
+  int heap_bytes() const { return on_heap_ ? registers_.frame_bytes() + frame_alignment : 0; }
 
  private:
   struct Labels {
     asmjit::Label start;
     asmjit::Label end;
   };
-
-  int frame_bytes() const { return registers_.frame_bytes() + frame_alignment; }
 
   asmjit::Label bound_label() {
     const asmjit::Label label = out_.newLabel();
@@ -74,15 +74,20 @@ class Writer {
   void write_entry(const std::vector<isa::Gp>& saved) {
     for (const isa::Gp& reg : saved) out_.push(reg);
     out_.push(isa::rbp);
-    // Touching each page in turn makes a full stack fault, where one long step could pass its guard page.
-    int rest = stack_bytes();
-    for (; rest > page_bytes / 2; rest -= page_bytes / 2) {
-      out_.sub(isa::rsp, page_bytes / 2);
-      out_.mov(isa::dword_ptr(isa::rsp), isa::eax);
+    if (on_heap_) {
+      out_.lea(isa::rbp, isa::ptr(isa::r8, frame_alignment - 1));
+      out_.and_(isa::rbp, -frame_alignment);
+    } else {
+      out_.mov(isa::rbp, isa::rsp);
+      out_.and_(isa::rsp, -frame_alignment);
+      // Touching each page in turn makes a full stack fault, where one long step could pass its guard page.
+      int rest = registers_.frame_bytes();
+      for (; rest > page_bytes / 2; rest -= page_bytes / 2) {
+        out_.sub(isa::rsp, page_bytes / 2);
+        out_.mov(isa::dword_ptr(isa::rsp), isa::eax);
+      }
+      out_.sub(isa::rsp, rest);
     }
-    out_.sub(isa::rsp, rest);
-    out_.lea(isa::rbp, isa::ptr(heap_bytes() > 0 ? isa::r8 : isa::rsp, frame_alignment - 1));
-    out_.and_(isa::rbp, -frame_alignment);
     out_.jmp(body_);
   }
 
@@ -90,7 +95,7 @@ class Writer {
     out_.mov(isa::eax, 1);
     out_.bind(exit_);
     if (program_.layout.lanes > 1) out_.vzeroupper();
-    out_.add(isa::rsp, stack_bytes());
+    if (!on_heap_) out_.mov(isa::rsp, isa::rbp);
     out_.pop(isa::rbp);
     for (auto reg = saved.rbegin(); reg != saved.rend(); ++reg) out_.pop(*reg);
     out_.ret();
@@ -241,6 +246,7 @@ class Writer {
     out_.emit(kIdMov, registers_.define(step.result), isa::rax);
   }
 
+  bool on_heap_;
   const Program& program_;
   CodeBuffer& buffer_;
   isa::Assembler& out_;
@@ -254,20 +260,35 @@ class Writer {
   int rare_depth_ = 0;
 };
 
+struct Assembly {
+  std::unique_ptr<CodeBuffer> buffer;
+  std::size_t entry = 0;
+  int heap_bytes = 0;
+};
+
+/// Only a frame on the heap is addressed through rbp: on a Zen 3 that made one kernel 40% slower than rsp.
+Assembly assembled(const Program& program, asmjit::StringLogger* logger = nullptr) {
+  for (bool on_heap = false;; on_heap = true) {
+    if (logger != nullptr) logger->clear();
+    auto buffer = std::make_unique<CodeBuffer>(logger);
+    Writer writer(program, *buffer, on_heap);
+    if (const auto entry = writer.write()) return {std::move(buffer), *entry, writer.heap_bytes()};
+  }
+}
+
 }  // namespace
 
 MachineCode::MachineCode(const Program& program) {
-  CodeBuffer buffer;
-  Writer writer(program, buffer);
-  const std::size_t entry = writer.write();
-  heap_bytes_ = writer.heap_bytes();
+  const Assembly assembly = assembled(program);
+  CodeBuffer& buffer = *assembly.buffer;
+  heap_bytes_ = assembly.heap_bytes;
   const std::size_t code_bytes = (buffer.finish() + 63) / 64 * 64;
   const std::size_t pool_bytes = 4 * program.pool.size();
   pages_ = std::make_unique<CodePages>(code_bytes + pool_bytes, [&](std::byte* pages) {
     CodeBuffer::check(buffer.code.copyFlattenedData(pages, code_bytes));
     std::memcpy(pages + code_bytes, program.pool.data(), pool_bytes);
   });
-  entry_ = std::bit_cast<Entry>(pages_->data() + entry);
+  entry_ = std::bit_cast<Entry>(pages_->data() + assembly.entry);
   pool_ = pages_->data() + code_bytes + pool_bias;
 }
 
@@ -277,8 +298,7 @@ std::shared_ptr<void> MachineCode::heap_frame() const {
 
 std::string assembly_text(const Program& program) {
   asmjit::StringLogger logger;
-  CodeBuffer buffer(&logger);
-  Writer(program, buffer).write();
+  assembled(program, &logger);
   return {logger.data(), logger.dataSize()};
 }
 
