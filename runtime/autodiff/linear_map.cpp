@@ -13,8 +13,6 @@ namespace {
 
 using namespace trace;
 
-bool any_defined(const Tensors& tensors) { return std::ranges::any_of(tensors, &Tensor::defined); }
-
 /// The equations through which a derivative can reach a target. Copies, because a tape may go on recording.
 std::vector<Equation> leading_to(std::span<const Equation> equations, const Tensors& targets) {
   Ids needed;
@@ -128,6 +126,16 @@ Tensors transpose(const Program& program, const Tensors& cotangents) {
     if (gradients[i].defined()) gradients[i] = ops::moved(gradients[i], device_of(program.inputs[i]));
   }
   return gradients;
+}
+
+bool runs_forward(const Program& linear) {
+  return find_equation(linear, [](const Equation& step) { return !step.primitive->runs_forward(); }) ==
+         nullptr;
+}
+
+Program transposed(const Program& linear) {
+  Trace trace("a derivative rule");
+  return trace.finish(transpose(linear, trace.add_inputs(types_of(linear.outputs))));
 }
 
 }  // namespace jacana::autodiff

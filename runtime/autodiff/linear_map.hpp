@@ -43,4 +43,8 @@ Tensors transpose(const trace::Program& program, const trace::Mask& linear, cons
 /// For a program that is linear in all its inputs.
 Tensors transpose(const trace::Program& program, const Tensors& cotangents);
 
+/// False for a rule that has reverse mode alone, which shows what it does only when it is transposed.
+bool runs_forward(const trace::Program& linear);
+trace::Program transposed(const trace::Program& linear);
+
 }  // namespace jacana::autodiff

@@ -1,10 +1,14 @@
 #pragma once
 
+#include <algorithm>
+
 #include "runtime/trace/primitive.hpp"
 
 /// A mark is a bool tensor that broadcasts to the shape of the tensor whose elements it picks out.
 /// An undefined one picks none.
 namespace jacana::autodiff {
+
+inline bool any_defined(const Tensors& tensors) { return std::ranges::any_of(tensors, &Tensor::defined); }
 
 Tensor either(const Tensor& a, const Tensor& b);
 Tensor both(const Tensor& a, const Tensor& b);

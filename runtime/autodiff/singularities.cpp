@@ -22,7 +22,6 @@ using namespace trace;
 /// How many operations back from a pole a zero slope is looked for.
 constexpr int deepest_look = 64;
 
-bool any_defined(const Tensors& tensors) { return std::ranges::any_of(tensors, &Tensor::defined); }
 bool is_smooth(Form form) { return form == Form::other || form == Form::elementwise; }
 
 /// The part of the tangent that one operand gives.

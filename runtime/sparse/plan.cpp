@@ -93,10 +93,8 @@ class Analysis {
  public:
   Analysis(const Program& linear, const Request& request)
       : request_(request), rows_(linear.outputs[0].size()), columns_(linear.inputs[0].size()) {
-    // A rule for reverse mode alone shows what it does only when it is transposed.
-    backwards_ = find_equation(
-                     linear, [](const Equation& step) { return !step.primitive->runs_forward(); }) != nullptr;
-    Program program = backwards_ ? transposed_map(linear) : linear;
+    backwards_ = !autodiff::runs_forward(linear);
+    Program program = backwards_ ? autodiff::transposed(linear) : linear;
     if (!program.outputs[0].defined()) return;
     const Tensors captures = captures_of(program);
     program.inputs = joined(std::move(program.inputs), captures);
@@ -128,11 +126,6 @@ class Analysis {
   }
 
  private:
-  static Program transposed_map(const Program& linear) {
-    Trace trace("a derivative rule");
-    return trace.finish(autodiff::transpose(linear, {trace.add_input(type_of(linear.outputs[0]))}));
-  }
-
   /// What the pattern may rely on, which goes into the key.
   Fact read(const Tensor& capture) {
     key_.push_back(capture.is_traced() ? 1 : 0);

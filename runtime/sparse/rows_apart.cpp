@@ -189,13 +189,6 @@ bool elements_stay_in_rows(const ir::Graph& graph, const Program& map, std::size
   }
 }
 
-Program transposed(const Program& linear) {
-  Trace trace("a derivative rule");
-  Tensors cotangents;
-  for (const Tensor& output : linear.outputs) cotangents.push_back(trace.add_input(type_of(output)));
-  return trace.finish(autodiff::transpose(linear, cotangents));
-}
-
 }  // namespace
 
 bool keeps_rows_apart(const Program& linear) {
@@ -203,9 +196,7 @@ bool keeps_rows_apart(const Program& linear) {
   const int64_t rows = linear.inputs[0].shape()[0];
   if (rows <= 1) return true;
   if (has_effect(linear)) return false;
-  // A rule for reverse mode alone shows what it does only when it is transposed.
-  const auto is_backward = [](const Equation& step) { return !step.primitive->runs_forward(); };
-  Program map = find_equation(linear, is_backward) != nullptr ? transposed(linear) : linear;
+  Program map = autodiff::runs_forward(linear) ? linear : autodiff::transposed(linear);
   if (has_effect(map)) return false;
   std::erase_if(map.outputs, [](const Tensor& output) { return !output.defined(); });
 
