@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "jacana/manipulation.hpp"
+#include "jit/exec/per_thread.hpp"
+#include "jit/ir/flat_map.hpp"
 #include "runtime/ops/reduce.hpp"
 #include "runtime/tensor/checks.hpp"
 #include "runtime/tensor/host_cast.hpp"
@@ -74,6 +76,13 @@ class Elementwise : public Primitive {
   const ElementwiseRule* rule_;
 };
 
+/// Each thread keeps one for each rule, which spares every operation an allocation.
+std::shared_ptr<const Primitive> primitive_for(const ElementwiseRule& rule) {
+  auto& known = exec::per_thread<ir::FlatMap<const ElementwiseRule*, std::shared_ptr<const Primitive>>>();
+  if (const auto* found = known.find(&rule)) return *found;
+  return known.try_emplace(&rule, std::make_shared<const Elementwise>(rule)).first;
+}
+
 }  // namespace
 
 Tensor apply(const ElementwiseRule& rule, DType result, Tensors operands) {
@@ -83,7 +92,9 @@ Tensor apply(const ElementwiseRule& rule, DType result, Tensors operands) {
       shape = common_shape(rule.function.name, shape, operand.shape());
   }
   const bool weak = can_be_weak(result) && std::ranges::all_of(operands, &Tensor::is_weak);
-  return emit(Elementwise(rule), std::move(operands), {result, std::move(shape)}, weak);
+  Types results(1);
+  results[0] = {result, std::move(shape)};
+  return std::move(emit(primitive_for(rule), std::move(operands), std::move(results), weak)[0]);
 }
 
 Tensor apply_promoted(const ElementwiseRule& rule, Domain domain, Tensors operands) {
