@@ -7,8 +7,10 @@
 #include <limits>
 #include <numbers>
 
+#include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/linalg.hpp"
+#include "jacana/special.hpp"
 
 namespace jacana::driver {
 namespace {
@@ -40,10 +42,7 @@ double student_factor(double probability, std::int64_t freedom) {
 
 /// The same for a normal distribution.
 double normal_factor(double probability) {
-  double z = 0;
-  for (double step = 1; step > 1e-9 * z; z += step)
-    step = (probability - std::erf(z)) * std::exp(z * z) / (2 * std::numbers::inv_sqrtpi);
-  return std::numbers::sqrt2 * z;
+  return std::numbers::sqrt2 * special::erfinv(asarray({probability})).item<double>();
 }
 
 using Group = std::vector<std::size_t>;
