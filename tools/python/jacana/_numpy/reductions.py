@@ -11,25 +11,20 @@ from .table import along, axes_of, inexact, is_complex, numpy, require, tensor
 from .ufuncs import reduce
 
 
-def _add_reduction(ufunc: str, names: str) -> None:
-    def with_dtype(a: Any, axis: Any = None, dtype: Any = None, **options: Any) -> Any:
-        return reduce(f"numpy.{ufunc}", a, axis, dtype, **options)
-
-    def without_dtype(a: Any, axis: Any = None, **options: Any) -> Any:
-        return reduce(f"numpy.{ufunc}", a, axis, **options)
-
-    numpy(*names.split())(with_dtype if ufunc in ("add", "multiply") else without_dtype)
+def _total(ufunc: str) -> Callable[..., Any]:
+    return lambda a, axis=None, dtype=None, **options: reduce(ufunc, a, axis, dtype, **options)
 
 
-for _ufunc, _names in {
-    "add": "sum",
-    "multiply": "prod",
-    "maximum": "max amax",
-    "minimum": "min amin",
-    "logical_and": "all",
-    "logical_or": "any",
-}.items():
-    _add_reduction(_ufunc, _names)
+def _without_dtype(ufunc: str) -> Callable[..., Any]:
+    return lambda a, axis=None, **options: reduce(ufunc, a, axis, **options)
+
+
+numpy("sum")(_total("numpy.add"))
+numpy("prod")(_total("numpy.multiply"))
+numpy("max", "amax")(_without_dtype("numpy.maximum"))
+numpy("min", "amin")(_without_dtype("numpy.minimum"))
+numpy("all")(_without_dtype("numpy.logical_and"))
+numpy("any")(_without_dtype("numpy.logical_or"))
 
 
 def _count(a: Any, where: Any, axis: Any, keepdims: bool) -> Any:
@@ -83,10 +78,6 @@ def _nan_extreme(extreme: Callable[..., Any], worst: float) -> Callable[..., Any
         return jc.where(jc.all(missing, axis, keepdims=keepdims), math.nan, found)
 
     return skipping
-
-
-def _total(ufunc: str) -> Callable[..., Any]:
-    return lambda a, axis=None, dtype=None, **options: reduce(ufunc, a, axis, dtype, **options)
 
 
 numpy("nansum")(_skipping_nan(_total("numpy.add")))
