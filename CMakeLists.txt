@@ -7,6 +7,7 @@ option(JACANA_BUILD_PYTHON "Build the Python module, which needs nanobind" OFF)
 option(JACANA_WITH_MPI "Build the library for several ranks, if MPI is found" ON)
 option(JACANA_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(JACANA_BUILD_BENCHMARKS "Build the microbenchmarks" OFF)
+option(JACANA_UNITY_BUILD "Compile the sources of each folder together, which is much faster" ON)
 option(JACANA_INSTALL "Build both libraries, and let `cmake --install` install them" ${PROJECT_IS_TOP_LEVEL})
 
 include(GNUInstallDirs)

@@ -23,10 +23,25 @@ add_compile_options(-ffp-contract=off -fno-semantic-interposition -Wall -Wextra 
 # Unoptimised, fmt 9 sets -Og by a pragma, after which GCC 12 cannot compile the intrinsics that Eigen uses.
 add_compile_options("$<$<NOT:$<CONFIG:Release>>:-DFMT_GCC_PRAGMA(text)=>")
 
-# The standard headers take most of the time of a small file. Further arguments are more headers.
-function(jacana_precompile_headers target)
-  target_precompile_headers(${target} PRIVATE <algorithm> <complex> <functional> <map> <memory> <optional> <span>
-    <unordered_map> <variant> <vector> <fmt/core.h> ${ARGN})
+find_program(JACANA_CCACHE ccache)
+if(JACANA_CCACHE AND PROJECT_IS_TOP_LEVEL AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${JACANA_CCACHE})
+endif()
+
+# Most of a small file's time goes to parsing, instantiating and optimising the same standard templates as in
+# every other. So each folder of a target is one translation unit, and its private names must all differ.
+function(jacana_compile_by_folder target)
+  # GCC takes an included source for a header.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${JACANA_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source OUTPUT_VARIABLE folder)
+    cmake_path(GET folder PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(REPLACE / _ group ${folder})
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
 endfunction()
 
 # Adds a static library of the sources under the current folder, which may include only from its own layer and
@@ -34,7 +49,7 @@ endfunction()
 function(jacana_add_layer target)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(${target} STATIC ${sources})
-  jacana_precompile_headers(${target})
+  jacana_compile_by_folder(${target})
   cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME layer)
   set(root ${PROJECT_BINARY_DIR}/layers/${layer})
   file(MAKE_DIRECTORY ${root})

@@ -12,11 +12,11 @@ target_link_libraries(jacana_runtime PUBLIC jacana_kernels PRIVATE Eigen3::Eigen
 target_include_directories(jacana_runtime SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIR} ${EXPAT_INCLUDE_DIR})
 target_compile_definitions(jacana_runtime PRIVATE JACANA_VERSION="${PROJECT_VERSION}")
 
-set_source_files_properties(distribute/mpi/library.cpp PROPERTIES HEADER_FILE_ONLY ON)
+set_source_files_properties(collectives/mpi/library.cpp PROPERTIES HEADER_FILE_ONLY ON)
 if(JACANA_WITH_MPI)
   set(MPI_CXX_SKIP_MPICXX ON)
   find_package(MPI COMPONENTS CXX)
   if(MPI_CXX_FOUND)
-    add_subdirectory(distribute/mpi)
+    add_subdirectory(collectives/mpi)
   endif()
 endif()

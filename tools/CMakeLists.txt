@@ -13,7 +13,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS table/*.cpp)
 add_library(jacana_table STATIC ${sources})
 target_include_directories(jacana_table PUBLIC ${root})
 target_link_libraries(jacana_table PUBLIC jacana_headers fmt::fmt)
-jacana_precompile_headers(jacana_table)
+jacana_compile_by_folder(jacana_table)
 
 if(JACANA_BUILD_DRIVER)
   add_subdirectory(driver)

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "jacana/dtype.hpp"
+#include "jit/analysis/contraction.hpp"
 #include "jit/cuda/gpu.hpp"
-#include "jit/passes/contraction.hpp"
 
 namespace jacana::cuda {
 

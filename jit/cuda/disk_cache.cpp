@@ -8,8 +8,8 @@
 #include <random>
 #include <utility>
 
-#include "jit/exec/environment.hpp"
-#include "jit/ir/hash.hpp"
+#include "jit/base/environment.hpp"
+#include "jit/base/hash.hpp"
 
 namespace jacana::cuda {
 namespace {
@@ -30,7 +30,7 @@ std::string entry_of(std::string_view key, std::string_view value) {
 }
 
 std::string default_folder() {
-  using exec::environment;
+  using base::environment;
   if (!environment("JACANA_CACHE_DIR").empty()) return std::string(environment("JACANA_CACHE_DIR"));
   if (!environment("XDG_CACHE_HOME").empty()) return fmt::format("{}/jacana", environment("XDG_CACHE_HOME"));
   return environment("HOME").empty() ? "" : fmt::format("{}/.cache/jacana", environment("HOME"));
@@ -40,7 +40,7 @@ std::string default_folder() {
 
 DiskCache& DiskCache::of_user() {
   static DiskCache& instance =
-      *new DiskCache(default_folder(), exec::environment_number("JACANA_CACHE_BYTES", default_most_bytes));
+      *new DiskCache(default_folder(), base::environment_number("JACANA_CACHE_BYTES", default_most_bytes));
   return instance;
 }
 

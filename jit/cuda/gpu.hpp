@@ -5,9 +5,9 @@
 #include <memory>
 #include <mutex>
 
+#include "jit/base/device.hpp"
 #include "jit/cuda/driver.hpp"
 #include "jit/cuda/nvrtc.hpp"
-#include "jit/ir/device.hpp"
 
 namespace jacana::cuda {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "jit/cuda/gpu.hpp"
-#include "jit/cuda/mapping.hpp"
+#include "jit/source/mapping.hpp"
 
 namespace jacana::cuda {
 

@@ -9,7 +9,7 @@
 #include <sstream>
 
 #include "jacana/error.hpp"
-#include "jit/exec/environment.hpp"
+#include "jit/base/environment.hpp"
 
 namespace jacana::cuda {
 
@@ -26,12 +26,12 @@ Library::Library(const std::vector<std::string>& files, std::string_view what, s
 }
 
 Library Library::of_toolkit(std::string_view name, int newest_major) {
-  std::istringstream chosen{std::string(exec::environment("JACANA_CUDA_LIBRARIES"))};
+  std::istringstream chosen{std::string(base::environment("JACANA_CUDA_LIBRARIES"))};
   std::vector<std::string> folders;
   for (std::string folder; std::getline(chosen, folder, ':');) {
     if (!folder.empty()) folders.push_back(folder + "/");
   }
-  const std::string home(exec::environment("CUDA_HOME"));
+  const std::string home(base::environment("CUDA_HOME"));
   // An empty folder leaves the search to the loader, which also finds what PyTorch has loaded.
   if (folders.empty()) folders = {"", (home.empty() ? "/usr/local/cuda" : home) + "/lib64/"};
   std::vector<std::string> files;

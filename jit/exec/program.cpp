@@ -1,49 +1,41 @@
 #include "jit/exec/program.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <chrono>
+#include <unordered_set>
 #include <utility>
 
-#include "jit/exec/actions.hpp"
-#include "jit/exec/counters.hpp"
-#include "jit/exec/gpu_actions.hpp"
-#include "jit/exec/ieee_mode.hpp"
-#include "jit/exec/interrupt.hpp"
-#include "jit/exec/memory.hpp"
-#include "jit/exec/replays.hpp"
-#include "jit/exec/reserve.hpp"
-#include "jit/exec/settings.hpp"
-#include "jit/exec/verdicts.hpp"
+#include "jacana/error.hpp"
+#include "jit/base/counters.hpp"
+#include "jit/base/ieee_mode.hpp"
+#include "jit/base/scratch_pool.hpp"
+#include "jit/base/settings.hpp"
+#include "jit/exec/devices.hpp"
+#include "jit/exec/procedures.hpp"
+#include "jit/graph/effects.hpp"
+#include "jit/schedule/pipeline.hpp"
 
 namespace jacana::exec {
 
-Target Target::current(ir::Device device) {
-  return {exec::isa(), fusion_enabled(), exec::tile_bytes(), location_of(device)};
-}
-
-passes::Schedule Target::schedule(const ir::Graph& graph, bool explains) const {
-  return passes::make_schedule(graph, {.inlining = fusion, .gpu = is_gpu(device), .explains = explains},
-                               tile_bytes);
-}
+Target Target::current(ir::Device device) { return {&backend_of(device), base::fusion_enabled()}; }
 
 void Target::encode(ir::Key& key) const {
-  key.insert(key.end(),
-             {static_cast<int>(isa) | (static_cast<int>(device) << 8), fusion ? 1 : 0, tile_bytes});
+  key.insert(key.end(), {reinterpret_cast<std::intptr_t>(backend), fusion ? 1 : 0, base::tile_bytes()});
 }
 
-Program::Program(const ir::Graph& graph, Target target) : target_(target), schedule_(target.schedule(graph)) {
-  const std::vector<passes::Step> steps = std::exchange(schedule_.steps, {});
-  if (!is_gpu(target.device)) {
-    for (const passes::Step& step : steps) {
-      poll_interrupt();
-      actions_.push_back(std::visit([&](const auto& kind) { return make_action(kind, target); }, step));
-    }
-    check_before_effects(schedule_.verdicts, steps, actions_, target.device);
-    return;
-  }
-  actions_ = make_gpu_actions(steps, target);
-  check_before_effects(schedule_.verdicts, steps, actions_, target.device);
-  if (can_be_replayed(steps)) replays_ = std::make_shared<Replays>(target.device);
+Program::Program(passes::Schedule schedule, const backend::Backend& backend)
+    : backend_(backend),
+      schedule_(std::move(schedule)),
+      steps_(backend.compile(schedule_)),
+      combined_(backend.combine(schedule_, steps_)) {
+  add_host_steps();
+}
+
+Program::Program(const ir::Graph& graph, Target target)
+    : Program(passes::make_schedule(graph, target.options()), *target.backend) {
+  if (!is_gpu(backend_.device())) return;
   input_devices_.resize(graph.parameter_count);
   for (const ir::Node& node : graph.nodes) {
     if (const auto* parameter = node.as<ir::Parameter>())
@@ -52,13 +44,37 @@ Program::Program(const ir::Graph& graph, Target target) : target_(target), sched
   for (const ir::NodeId output : graph.outputs) output_devices_.push_back(graph[output].type.device);
 }
 
+void Program::add_host_steps() {
+  // Since the last effect.
+  std::unordered_set<passes::SlotId> written;
+  for (passes::Step& step : std::exchange(schedule_.steps, {})) {
+    auto* host = std::get_if<passes::ProcedureStep>(&step);
+    passes::IndexChecks checks;
+    if (!schedule_.index_checks.empty()) {
+      if (host != nullptr && has_effect(host->procedure)) {
+        checks = schedule_.index_checks;
+        std::erase_if(checks, [&](const auto& check) { return !written.contains(check.first); });
+        written.clear();
+      }
+      for (const passes::SlotUse& use : slots_of(step)) {
+        if (use.written) written.insert(use.slot);
+      }
+    }
+    if (host == nullptr) continue;
+    std::vector<Program> bodies;
+    for (passes::Schedule& body : std::exchange(host->bodies, {}))
+      bodies.emplace_back(std::move(body), backend_);
+    host_steps_.push_back({std::move(*host), std::move(bodies), std::move(checks)});
+  }
+}
+
 std::vector<ir::Buffer> Program::run(std::span<const ir::Buffer> inputs) const {
-  if (!is_gpu(target_.device)) return run_in_place(inputs);
+  if (output_devices_.empty() && input_devices_.empty()) return run_in_place(inputs);
   std::vector<ir::Buffer> outputs =
-      run_in_place(gathered_on(target_.device, inputs, input_devices_, schedule_));
+      run_in_place(gathered_on(backend_, inputs, input_devices_, schedule_.slots));
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const std::int64_t bytes = schedule_.slots[schedule_.outputs[i]].bytes;
-    outputs[i] = moved(std::move(outputs[i]), bytes, target_.device, output_devices_[i]);
+    outputs[i] = moved(std::move(outputs[i]), bytes, backend_.device(), output_devices_[i]);
   }
   return outputs;
 }
@@ -70,32 +86,37 @@ std::vector<ir::Buffer> Program::run_in_place(std::span<const ir::Buffer> inputs
   outputs.reserve(schedule_.outputs.size());
   for (const passes::SlotId slot : schedule_.outputs) {
     if (slot < schedule_.parameter_count) {
-      outputs.push_back(lasting(inputs[slot], schedule_.slots[slot].bytes, target_.device));
+      outputs.push_back(lasting(inputs[slot], schedule_.slots[slot].bytes, backend_.device()));
     } else if (frame.slots_[slot] != nullptr) {
       outputs.push_back(outputs[std::ranges::find(schedule_.outputs, slot) - schedule_.outputs.begin()]);
     } else {
-      std::shared_ptr<void> fresh = allocate(schedule_.slots[slot].bytes, target_.device);
+      std::shared_ptr<void> fresh = backend_.allocate(schedule_.slots[slot].bytes);
       frame.slots_[slot] = fresh.get();
       outputs.push_back(std::move(fresh));
     }
   }
-  const IeeeMode mode;
-  frame.execute(replays_.get());
+  const base::IeeeMode mode;
+  if (combined_) {
+    combined_->launch(frame.slots_.data());
+  } else {
+    frame.run_steps();
+  }
+  frame.verify(schedule_.index_checks);
   return outputs;
 }
 
 Program::Frame::Frame(const Program& program)
     : program_(program),
-      slots_(program.schedule_.slots.size(), nullptr, temporary_memory()),
+      slots_(program.schedule_.slots.size(), nullptr, base::temporary_memory()),
       intermediates_(slots_.get_allocator()) {
   const passes::Schedule& schedule = program.schedule_;
   if (schedule.arena_bytes == 0) return;
-  const bool apart = guard_pages_enabled();
-  if (!apart) intermediates_.push_back(allocate_temporary(schedule.arena_bytes, program.target_.device));
+  const bool apart = base::guard_pages_enabled();
+  if (!apart) intermediates_.push_back(program.backend_.allocate_temporary(schedule.arena_bytes));
   for (std::size_t slot = 0; slot < slots_.size(); ++slot) {
     const auto [bytes, offset] = schedule.slots[slot];
     if (offset < 0) continue;
-    if (apart) intermediates_.push_back(allocate_temporary(bytes, program.target_.device));
+    if (apart) intermediates_.push_back(program.backend_.allocate_temporary(bytes));
     slots_[slot] = static_cast<std::byte*>(intermediates_.back().get()) + (apart ? 0 : offset);
   }
 }
@@ -104,27 +125,44 @@ void Program::Frame::run(std::span<const void* const> inputs, std::span<void* co
   const passes::Schedule& schedule = program_.schedule_;
   for (std::size_t i = 0; i < outputs.size(); ++i) slots_[schedule.outputs[i]] = outputs[i];
   for (std::size_t i = 0; i < inputs.size(); ++i) slots_[i] = const_cast<void*>(inputs[i]);
-  execute();
+  run_steps();
+  verify(schedule.index_checks);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const passes::SlotId slot = schedule.outputs[i];
     if (slots_[slot] != outputs[i])
-      copy(outputs[i], slots_[slot], schedule.slots[slot].bytes, program_.target_.device);
+      program_.backend_.copy(outputs[i], slots_[slot], schedule.slots[slot].bytes);
   }
 }
 
-void Program::Frame::execute(Replays* replays) {
-  if (replays == nullptr || !replays->launch(program_.actions_, slots_)) {
-    for (const Action& action : program_.actions_) action(slots_.data());
+void Program::Frame::run_steps() {
+  auto host = program_.host_steps_.begin();
+  for (const auto& step : program_.steps_) {
+    if (step) {
+      step->launch(slots_.data());
+    } else {
+      verify(host->checks);
+      run_procedure(*host++, slots_.data(), program_.backend_);
+    }
   }
-  check_verdicts(program_.schedule_.verdicts, slots_.data(), program_.target_.device);
+}
+
+void Program::Frame::verify(const passes::IndexChecks& checks) const {
+  for (const auto& [slot, check] : checks) {
+    const auto position = program_.backend_.read<std::int64_t>(slots_[slot]);
+    if (position == std::numeric_limits<std::int64_t>::min() || base::in_dry_run()) continue;
+    throw IndexError(
+        fmt::format("{0}: index {1} is out of range for an axis of extent {2}. Use {3} <= index < {2}.",
+                    check.operation, position, check.extent, check.least));
+  }
 }
 
 std::shared_ptr<const Program> compile(const ir::Graph& graph, Target target) {
   const auto start = std::chrono::steady_clock::now();
   // Constants are folded in the mode that the kernels will run in.
-  const IeeeMode mode;
+  const base::IeeeMode mode;
   auto program = std::make_shared<const Program>(graph, target);
-  counters.compile_nanoseconds += std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
+  base::counters.compile_nanoseconds +=
+      std::chrono::nanoseconds(std::chrono::steady_clock::now() - start).count();
   return program;
 }
 

@@ -1,37 +1,39 @@
 #pragma once
 
-#include <functional>
 #include <memory_resource>
 
-#include "jit/ir/compiled_kernel.hpp"
-#include "jit/ir/value.hpp"
-#include "jit/passes/schedule.hpp"
+#include "jit/backend/backend.hpp"
 
 namespace jacana::exec {
 
 /// The settings that decide what a graph compiles to.
 struct Target {
-  ir::Isa isa = ir::Isa::portable;
+  const backend::Backend* backend = nullptr;
   bool fusion = true;
-  std::int64_t tile_bytes = 0;
-  ir::Device device = ir::Device::cpu;
 
   static Target current(ir::Device device = ir::Device::cpu);
-  passes::Schedule schedule(const ir::Graph& graph, bool explains = false) const;
+  passes::FusionOptions options() const { return {backend->machine(), fusion}; }
   void encode(ir::Key& key) const;
 };
 
-/// One step of a program, which finds its buffers by slot.
-using Action = std::function<void(void* const* slots)>;
-
-class Replays;
-
-/// A graph compiled for one device: a list of launches over buffer slots. Immutable, so threads may share it.
+/// A schedule whose kernels a back end has compiled. It is data, which a `Frame` walks step by step.
+/// Immutable, so threads may share it.
 class Program {
  public:
-  Program(const ir::Graph& graph, Target target);
+  /// A call or control flow.
+  struct HostStep {
+    passes::ProcedureStep step;
+    std::vector<Program> bodies;
+    /// If it has an effect, the checks that must pass first. Otherwise a rank would send the others what it
+    /// computed from a bad index, and raise only when they had used it.
+    passes::IndexChecks checks;
+  };
 
-  Target target() const { return target_; }
+  Program(const ir::Graph& graph, Target target);
+  /// A body, which only a `Frame` runs.
+  Program(passes::Schedule schedule, const backend::Backend& backend);
+
+  const backend::Backend& backend() const { return backend_; }
 
   /// Allocates the outputs and computes them, or on a GPU queues that. An output may share an input's buffer,
   /// or another output's. Each input and output is on the device that its node of the graph names.
@@ -46,8 +48,9 @@ class Program {
 
    private:
     friend class Program;
-    /// `replays` may stand in for the actions.
-    void execute(Replays* replays = nullptr);
+    void run_steps();
+    /// Throws `IndexError` for the first that found an index out of range.
+    void verify(const passes::IndexChecks& checks) const;
 
     const Program& program_;
     std::pmr::vector<void*> slots_;
@@ -55,16 +58,19 @@ class Program {
   };
 
  private:
+  void add_host_steps();
   std::vector<ir::Buffer> run_in_place(std::span<const ir::Buffer> inputs) const;
 
-  Target target_;
-  /// Its steps have become `actions_`.
+  const backend::Backend& backend_;
+  /// Its steps have become the two lists below.
   passes::Schedule schedule_;
-  std::vector<Action> actions_;
-  /// These three are for a GPU.
+  /// Each null one stands for the next host step.
+  backend::Executables steps_;
+  std::vector<HostStep> host_steps_;
+  std::unique_ptr<const backend::Executable> combined_;
+  /// Empty on the CPU.
   std::vector<ir::Device> input_devices_;
   std::vector<ir::Device> output_devices_;
-  std::shared_ptr<Replays> replays_;
 };
 
 /// Compiles a graph, and counts the time.

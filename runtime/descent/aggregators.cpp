@@ -11,11 +11,11 @@
 #include "jacana/random.hpp"
 #include "jacana/reduction.hpp"
 #include "jacana/sorting.hpp"
-#include "kernels/descent/fairness.hpp"
-#include "kernels/linalg/tolerance.hpp"
+#include "kernels/routines/descent/fairness.hpp"
+#include "kernels/routines/linalg/tolerance.hpp"
 #include "runtime/descent/rules.hpp"
 #include "runtime/descent/solver.hpp"
-#include "runtime/ops/views.hpp"
+#include "runtime/primitives/views.hpp"
 
 // The aggregators that have no weighting of their own.
 namespace jacana::jd {

@@ -1,11 +1,11 @@
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
-#include "runtime/autodiff/jacobian_builder.hpp"
 #include "runtime/descent/arguments.hpp"
 #include "runtime/descent/blocks.hpp"
 #include "runtime/descent/gramian.hpp"
 #include "runtime/descent/pullbacks.hpp"
+#include "runtime/jacobian/jacobian_builder.hpp"
 #include "runtime/variables/entries.hpp"
 
 namespace jacana::jd {

@@ -3,10 +3,10 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/products.hpp"
-#include "runtime/ops/contract.hpp"
-#include "runtime/ops/transfer.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/trace/lists.hpp"
+#include "runtime/core/lists.hpp"
+#include "runtime/primitives/contract.hpp"
+#include "runtime/primitives/transfer.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana::jd {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/tensor/tensor_data.hpp"
+#include "runtime/core/tensor_data.hpp"
 
 namespace jacana::jd {
 

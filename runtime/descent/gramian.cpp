@@ -7,15 +7,15 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/products.hpp"
-#include "jit/exec/settings.hpp"
-#include "runtime/autodiff/notes.hpp"
-#include "runtime/autodiff/row_costs.hpp"
-#include "runtime/autodiff/rows.hpp"
+#include "jit/base/settings.hpp"
+#include "runtime/core/effects.hpp"
 #include "runtime/descent/blocks.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/trace/batching.hpp"
-#include "runtime/trace/effects.hpp"
+#include "runtime/jacobian/notes.hpp"
+#include "runtime/jacobian/row_costs.hpp"
+#include "runtime/jacobian/rows.hpp"
+#include "runtime/primitives/batching.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana::jd {
 namespace {
@@ -50,7 +50,7 @@ class LargeGramian {
   Tensor run() const {
     if (std::ranges::none_of(row_.outputs, &Tensor::defined)) return {};
     const auto finish = [](const Tensors& blocks) { return Tensors{gramian_of_blocks(blocks)}; };
-    const std::optional<exec::Estimate> cost = cost_at_once(row_, rows(), finish);
+    const std::optional<lazy::Estimate> cost = cost_at_once(row_, rows(), finish);
     if (!cost || !is_affordable(*cost)) return in_chunks();
     return noted(finish(batched_rows(row_, ops::iota(rows(), row_.inputs[0].dtype()))),
                  fmt::format("gramian: from the factors of all {} rows at once, which hold {}", rows(),
@@ -61,7 +61,7 @@ class LargeGramian {
   std::int64_t rows() const { return type_.size(); }
   Tensors gradients(const Tensor& index) const { return transpose(linear_, {unit_vector(index, type_)}); }
 
-  bool is_affordable(const exec::Estimate& cost) const {
+  bool is_affordable(const lazy::Estimate& cost) const {
     const auto count = static_cast<double>(rows());
     // The work of one pass, and two products of the Gramian's size for each block, do not depend on how rows
     // run.
@@ -113,7 +113,7 @@ Tensor gramian_of(std::span<const Equation> equations, const Origins& origins, c
     columns += origin.type.size();
     bytes += static_cast<double>(origin.type.bytes()) * static_cast<double>(losses.size());
   }
-  const auto room = static_cast<double>(std::min(most_held_bytes, exec::memory_limit()));
+  const auto room = static_cast<double>(std::min(most_held_bytes, base::memory_limit()));
   if (bytes > room && columns > losses.size()) {
     Program linear = linearize(equations, origins, {losses});
     // Ranks that meet in a collective must run the same passes.

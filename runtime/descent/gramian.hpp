@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/autodiff/linear_map.hpp"
+#include "runtime/linearize/linear_map.hpp"
 
 namespace jacana::jd {
 

@@ -2,10 +2,10 @@
 
 #include <limits>
 
-#include "kernels/descent/cones.hpp"
-#include "kernels/descent/fairness.hpp"
-#include "kernels/descent/simplex.hpp"
-#include "kernels/descent/spectral.hpp"
+#include "kernels/routines/descent/cones.hpp"
+#include "kernels/routines/descent/fairness.hpp"
+#include "kernels/routines/descent/simplex.hpp"
+#include "kernels/routines/descent/spectral.hpp"
 #include "runtime/descent/rules.hpp"
 #include "runtime/descent/solver.hpp"
 

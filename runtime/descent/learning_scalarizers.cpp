@@ -4,8 +4,8 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/nn.hpp"
+#include "runtime/core/checks.hpp"
 #include "runtime/descent/scalarizer_rule.hpp"
-#include "runtime/tensor/checks.hpp"
 
 namespace jacana::jd::scalarize {
 namespace {

@@ -6,7 +6,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/nn.hpp"
-#include "kernels/descent/simplex.hpp"
+#include "kernels/routines/descent/simplex.hpp"
 #include "runtime/descent/rules.hpp"
 #include "runtime/descent/solver.hpp"
 

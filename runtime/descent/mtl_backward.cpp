@@ -6,12 +6,12 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/indexing.hpp"
 #include "jacana/manipulation.hpp"
-#include "runtime/autodiff/rows.hpp"
 #include "runtime/descent/arguments.hpp"
 #include "runtime/descent/memory.hpp"
 #include "runtime/descent/pullbacks.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/views.hpp"
+#include "runtime/jacobian/rows.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/views.hpp"
 #include "runtime/variables/entries.hpp"
 
 namespace jacana::jd {

@@ -7,7 +7,7 @@
 
 #include "runtime/descent/arguments.hpp"
 #include "runtime/descent/memory.hpp"
-#include "runtime/trace/batching.hpp"
+#include "runtime/primitives/batching.hpp"
 
 namespace jacana::jd {
 

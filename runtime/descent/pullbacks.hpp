@@ -1,7 +1,7 @@
 #pragma once
 
 #include "jacana/jd.hpp"
-#include "runtime/autodiff/tape_state.hpp"
+#include "runtime/jacobian/tape_state.hpp"
 #include "runtime/variables/state.hpp"
 
 /// What `backward`, `mtl_backward` and `gramian` share.

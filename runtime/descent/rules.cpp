@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "jacana/elementwise.hpp"
-#include "runtime/ops/transfer.hpp"
+#include "runtime/primitives/transfer.hpp"
 #include "runtime/variables/savepoint.hpp"
 
 namespace jacana::jd {

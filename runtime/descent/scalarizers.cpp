@@ -8,7 +8,7 @@
 #include "jacana/nn.hpp"
 #include "runtime/descent/rules.hpp"
 #include "runtime/descent/scalarizer_rule.hpp"
-#include "runtime/ops/control/host_call.hpp"
+#include "runtime/primitives/host_call.hpp"
 
 // The base class, and the scalarizers that learn nothing.
 namespace jacana::jd::scalarize {

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "jacana/elementwise.hpp"
-#include "jit/exec/ieee_mode.hpp"
-#include "runtime/ops/control/host_call.hpp"
+#include "jit/base/ieee_mode.hpp"
+#include "runtime/primitives/host_call.hpp"
 
 namespace jacana::jd {
 namespace {
@@ -28,7 +28,7 @@ class SolverRoutine : public ir::Routine {
   }
 
   void run(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
-    const exec::IeeeMode mode;
+    const base::IeeeMode mode;
     try {
       const Solution results = results_for(inputs);
       for (std::size_t i = 0; i < results_.size(); ++i)

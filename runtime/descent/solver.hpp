@@ -1,7 +1,7 @@
 #pragma once
 
 #include "jacana/tensor.hpp"
-#include "kernels/descent/dense.hpp"
+#include "kernels/routines/descent/dense.hpp"
 
 namespace jacana::jd {
 

@@ -5,16 +5,16 @@
 #include <optional>
 
 #include "jacana/compiled.hpp"
-#include "jit/exec/ieee_mode.hpp"
-#include "jit/exec/memory.hpp"
-#include "jit/exec/reserve.hpp"
-#include "runtime/trace/jit.hpp"
+#include "jit/base/ieee_mode.hpp"
+#include "jit/base/memory.hpp"
+#include "jit/base/scratch_pool.hpp"
+#include "runtime/compile/jit.hpp"
 
 namespace jacana {
 namespace {
 
 using Layouts = std::vector<CompiledFunction::Layout>;
-using Purpose = exec::Reserve::Use::Purpose;
+using Purpose = base::ScratchPool::Use::Purpose;
 
 /// What the copies of a function share.
 struct Recipe {
@@ -37,7 +37,7 @@ Layouts layouts_on_cpu(const Types& types) {
 Recipe recipe_for(const Function& f, const Tensors& examples, const CompileOptions& options) {
   Layouts inputs = layouts_on_cpu(types_of(examples));
   auto [compiled, results] = trace::compile_alone("CompiledFunction", f, examples);
-  layouts_on_cpu({{float64, {}, compiled.program->target().device}});
+  layouts_on_cpu({{float64, {}, compiled.program->backend().device()}});
   return {std::move(compiled), std::move(inputs), layouts_on_cpu(results), options};
 }
 
@@ -82,9 +82,9 @@ void check_apart(const OutputBuffer& output, std::size_t position, std::string_v
 class CompiledFunction::State {
  public:
   explicit State(std::shared_ptr<const Recipe> shared) : recipe(std::move(shared)) {
-    const exec::Reserve::Use use(reserve, Purpose::rehearsal);
+    const base::ScratchPool::Use use(pool, Purpose::dry_run);
     frame_.emplace(*recipe->compiled.program);
-    // Matrix products do run in a rehearsal, because that generates their code.
+    // Matrix products do run in a dry run, because that generates their code.
     std::vector<std::vector<std::byte>> stand_ins;
     const auto stand_in = [&](const Layout& layout) {
       return stand_ins.emplace_back(element_count(layout.shape) * itemsize(layout.dtype)).data();
@@ -92,21 +92,21 @@ class CompiledFunction::State {
     for (const Layout& layout : recipe->inputs) inputs_.push_back(stand_in(layout));
     for (const ir::Buffer& constant : recipe->compiled.constants) inputs_.push_back(constant.get());
     for (const Layout& layout : recipe->outputs) outputs_.push_back(stand_in(layout));
-    const exec::IeeeMode mode;
+    const base::IeeeMode mode;
     frame_->run(inputs_, outputs_);
   }
 
   void run(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs) {
     std::ranges::transform(inputs, inputs_.begin(), &InputBuffer::data);
     std::ranges::transform(outputs, outputs_.begin(), &OutputBuffer::data);
-    std::optional<exec::Reserve::Use> use;
-    if (!recipe->options.parallel) use.emplace(reserve, Purpose::run);
-    const exec::IeeeMode mode;
+    std::optional<base::ScratchPool::Use> use;
+    if (!recipe->options.parallel) use.emplace(pool, Purpose::run);
+    const base::IeeeMode mode;
     frame_->run(inputs_, outputs_);
   }
 
   const std::shared_ptr<const Recipe> recipe;
-  exec::Reserve reserve;
+  base::ScratchPool pool;
 
  private:
   std::optional<exec::Program::Frame> frame_;
@@ -134,7 +134,7 @@ const Layouts& CompiledFunction::inputs() const { return state_->recipe->inputs;
 const Layouts& CompiledFunction::outputs() const { return state_->recipe->outputs; }
 
 const std::vector<std::string>& CompiledFunction::allocating_routines() const {
-  return state_->reserve.routines;
+  return state_->pool.routines;
 }
 
 void CompiledFunction::run(std::span<const InputBuffer> inputs, std::span<const OutputBuffer> outputs) {

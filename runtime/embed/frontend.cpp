@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <ranges>
 
-#include "runtime/autodiff/custom_scope.hpp"
-#include "runtime/autodiff/tape_state.hpp"
-#include "runtime/tensor/ids.hpp"
+#include "runtime/core/ids.hpp"
+#include "runtime/jacobian/tape_state.hpp"
+#include "runtime/linearize/custom_scope.hpp"
 #include "runtime/variables/hold.hpp"
 
 namespace jacana::frontend {

@@ -4,9 +4,9 @@
 
 #include "jacana/distribute.hpp"
 #include "jacana/files.hpp"
-#include "runtime/distribute/mirroring.hpp"
 #include "runtime/io/safetensors.hpp"
 #include "runtime/variables/entries.hpp"
+#include "runtime/variables/mirroring.hpp"
 
 namespace jacana {
 namespace {

@@ -1,12 +1,12 @@
 #include "runtime/io/elements.hpp"
 
 #include "jacana/creation.hpp"
-#include "jit/exec/memory.hpp"
+#include "jit/base/memory.hpp"
 
 namespace jacana::io {
 
 Tensor tensor_from_bytes(const TensorType& type, const std::function<void(std::span<char>)>& fill) {
-  const std::shared_ptr<void> memory = exec::allocate(type.bytes());
+  const std::shared_ptr<void> memory = base::allocate(type.bytes());
   const std::span bytes(static_cast<char*>(memory.get()), type.bytes());
   fill(bytes);
   if (type.dtype == bool_) {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "runtime/tensor/tensor_data.hpp"
+#include "runtime/core/tensor_data.hpp"
 
 /// A tensor's elements as the bytes of a file.
 namespace jacana::io {

@@ -9,16 +9,16 @@
 #include <optional>
 
 #include "jacana/manipulation.hpp"
+#include "runtime/core/checks.hpp"
 #include "runtime/io/elements.hpp"
 #include "runtime/io/file.hpp"
-#include "runtime/tensor/checks.hpp"
 
 namespace jacana::io {
 namespace {
 
 constexpr std::string_view mark = "\x93NUMPY";
 /// All that version 1 can hold. Only arrays of records need more.
-constexpr std::uint32_t longest_header = 65'535;
+constexpr std::uint32_t longest_npy_header = 65'535;
 
 /// In the order of `all_dtypes`, with none for bfloat16.
 constexpr std::array<std::string_view, all_dtypes.size()> type_codes = {
@@ -40,7 +40,7 @@ std::optional<DType> dtype_spelled(std::string_view code) {
       fmt::format("{} is cut off, damaged or not a .npy file: {}. Use another copy.", label, reason));
 }
 
-struct Header {
+struct NpyHeader {
   TensorType type;
   bool big_endian = false;
   bool fortran_order = false;
@@ -51,7 +51,7 @@ class HeaderParser {
  public:
   HeaderParser(std::string_view text, const std::string& label) : text_(text), label_(label) {}
 
-  Header run() {
+  NpyHeader run() {
     std::vector<std::string_view> wanted = {"descr", "fortran_order", "shape"};
     for (expect("{"); !accept("}"); accept(",")) {
       const std::string_view key = quoted();
@@ -117,11 +117,11 @@ class HeaderParser {
 
   std::string_view text_;
   const std::string& label_;
-  Header header_;
+  NpyHeader header_;
 };
 
 /// Takes from `size` what it reads.
-Header read_header(const ByteReader& read, std::int64_t& size, const std::string& label) {
+NpyHeader read_header(const ByteReader& read, std::int64_t& size, const std::string& label) {
   const auto next = [&](std::int64_t count) {
     if (count > size) refuse(label, "it ends within its header");
     std::string bytes(count, ' ');
@@ -134,9 +134,9 @@ Header read_header(const ByteReader& read, std::int64_t& size, const std::string
   if (version < 1 || version > 3) refuse(label, fmt::format("its version is {}, not 1, 2 or 3", version));
   std::uint32_t length = 0;
   next(version == 1 ? 2 : 4).copy(reinterpret_cast<char*>(&length), sizeof(length));
-  if (length > longest_header)
-    refuse(label, fmt::format("its header takes {} bytes, and the limit is {}", length, longest_header));
-  const Header header = HeaderParser(next(length), label).run();
+  if (length > longest_npy_header)
+    refuse(label, fmt::format("its header takes {} bytes, and the limit is {}", length, longest_npy_header));
+  const NpyHeader header = HeaderParser(next(length), label).run();
   try {
     check_type("load", header.type);
   } catch (const Error&) {
@@ -154,7 +154,7 @@ void swap_bytes(std::span<char> bytes, DType dtype) {
 }  // namespace
 
 Tensor read_npy(const ByteReader& read, std::int64_t size, const std::string& label) {
-  Header header = read_header(read, size, label);
+  NpyHeader header = read_header(read, size, label);
   if (header.type.bytes() < size) {
     throw ValueError(
         fmt::format("{} has {} bytes after its array: it is damaged, or several arrays were saved to it. Use "

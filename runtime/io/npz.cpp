@@ -22,9 +22,9 @@ std::string label_of(std::string_view name, const std::string& path) {
   return fmt::format("\"{}\" in '{}'", name, path);
 }
 
-class Reader {
+class NpzReader {
  public:
-  explicit Reader(const std::string& path)
+  explicit NpzReader(const std::string& path)
       : path_(path), file_(path), archive_(LIBZIP(zip_open)(path.c_str(), ZIP_RDONLY, nullptr)) {
     if (!archive_) refuse("it has no readable list of contents");
   }
@@ -180,7 +180,7 @@ class Writer {
 }  // namespace
 
 NamedTensors read_npz(const std::string& path, std::optional<std::int64_t> max_bytes) {
-  return Reader(path).run(max_bytes);
+  return NpzReader(path).run(max_bytes);
 }
 
 void write_npz(const std::string& path, const NamedTensors& tensors, bool compress) {

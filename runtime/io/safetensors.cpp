@@ -6,9 +6,9 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "runtime/core/checks.hpp"
 #include "runtime/io/elements.hpp"
 #include "runtime/io/file.hpp"
-#include "runtime/tensor/checks.hpp"
 
 namespace jacana::io {
 namespace {
@@ -61,9 +61,9 @@ std::size_t keys_under(const json& value) {
   return count;
 }
 
-class Reader {
+class SafetensorsReader {
  public:
-  explicit Reader(const std::string& path) : path_(path), file_(path) {}
+  explicit SafetensorsReader(const std::string& path) : path_(path), file_(path) {}
 
   Archive run() {
     try {
@@ -227,6 +227,6 @@ void write_safetensors(const std::string& path, const Archive& archive) {
   replace_file(path, pieces);
 }
 
-Archive read_safetensors(const std::string& path) { return Reader(path).run(); }
+Archive read_safetensors(const std::string& path) { return SafetensorsReader(path).run(); }
 
 }  // namespace jacana::io

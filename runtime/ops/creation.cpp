@@ -7,13 +7,14 @@
 
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
-#include "jit/exec/memory.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/transfer.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/tensor/checks.hpp"
-#include "runtime/tensor/host_cast.hpp"
-#include "runtime/trace/context.hpp"
+#include "jit/base/memory.hpp"
+#include "jit/exec/devices.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/core/context.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/host_cast.hpp"
+#include "runtime/primitives/transfer.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {
@@ -107,7 +108,7 @@ Tensor triangle(std::string_view operation, const Tensor& x, std::int64_t k, boo
 Tensor copy_from(const void* elements, const Shape& shape, DType dtype) {
   const TensorType type{dtype, shape, Device::cpu};
   check_type("asarray", type);
-  std::shared_ptr<void> copy = exec::allocate(type.bytes());
+  std::shared_ptr<void> copy = base::allocate(type.bytes());
   if (type.bytes() > 0) std::memcpy(copy.get(), elements, type.bytes());
   return tensor_of(std::make_shared<ir::Deferred>(type, std::move(copy)));
 }
@@ -116,7 +117,7 @@ Tensor share_memory(const void* elements, const Shape& shape, DType dtype,
                     std::shared_ptr<const void> owner) {
   const TensorType type{dtype, shape, Device::cpu};
   check_type("asarray", type);
-  return tensor_of(std::make_shared<ir::Deferred>(type, exec::borrow(elements, std::move(owner))));
+  return tensor_of(std::make_shared<ir::Deferred>(type, base::borrow(elements, std::move(owner))));
 }
 
 Tensor unshared(const Tensor& x) {

@@ -7,14 +7,14 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/products.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/core/context.hpp"
+#include "runtime/core/lists.hpp"
 #include "runtime/ops/einsum_order.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/ops/linalg/diagonal.hpp"
-#include "runtime/ops/reduce.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/tensor/checks.hpp"
-#include "runtime/trace/context.hpp"
-#include "runtime/trace/lists.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/reduce.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {

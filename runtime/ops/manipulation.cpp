@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/tensor/checks.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {

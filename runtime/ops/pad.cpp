@@ -2,11 +2,11 @@
 
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
-#include "jit/exec/memory.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/gather.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/tensor/checks.hpp"
+#include "jit/base/memory.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/gather.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {
@@ -61,7 +61,7 @@ Tensor pad(const Tensor& x, const std::vector<std::pair<std::int64_t, std::int64
   Tensor result = x;
   for (int axis = 0; axis < x.ndim(); ++axis) {
     const auto [before, after] = pad_width[pad_width.size() == 1 ? 0 : axis];
-    if (std::min(before, after) < 0 || std::max(before, after) > exec::largest_tensor_bytes) {
+    if (std::min(before, after) < 0 || std::max(before, after) > base::largest_tensor_bytes) {
       throw ValueError(fmt::format(
           "pad: the widths ({}, {}) must lie in [0, 2^56]. Slice to remove elements.", before, after));
     }

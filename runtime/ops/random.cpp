@@ -10,13 +10,13 @@
 #include "jacana/manipulation.hpp"
 #include "jacana/sorting.hpp"
 #include "jacana/special.hpp"
-#include "kernels/philox.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
-#include "runtime/ops/reduce.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/tensor/checks.hpp"
-#include "runtime/tensor/host_cast.hpp"
-#include "runtime/trace/context.hpp"
+#include "kernels/math/elementary/philox.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/core/context.hpp"
+#include "runtime/primitives/host_cast.hpp"
+#include "runtime/primitives/reduce.hpp"
+#include "runtime/primitives/rule_parts.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana::random {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/ops/views.hpp"
-#include "runtime/tensor/checks.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana::ops {
 

@@ -7,11 +7,11 @@
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/reduce.hpp"
+#include "runtime/core/context.hpp"
 #include "runtime/ops/reduced_axes.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/trace/context.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/reduce.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {

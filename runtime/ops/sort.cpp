@@ -8,12 +8,12 @@
 #include "jacana/indexing.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/sorting.hpp"
-#include "jit/exec/parallel.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
-#include "runtime/ops/gather.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/tensor/checks.hpp"
-#include "runtime/trace/batching.hpp"
+#include "jit/base/parallel.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/primitives/batching.hpp"
+#include "runtime/primitives/gather.hpp"
+#include "runtime/primitives/rule_parts.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {
@@ -54,8 +54,8 @@ class SortLines : public ir::Routine {
         for (std::int64_t i = 0; i < length_; ++i) order[start + i] = items[i].second;
       }
     };
-    if (exec::worth_threads(100.0 * static_cast<double>(lines_ * length_))) {
-      exec::parallel_for(lines_, 1, sort_lines);
+    if (base::worth_threads(100.0 * static_cast<double>(lines_ * length_))) {
+      base::parallel_for(lines_, 1, sort_lines);
     } else {
       sort_lines(0, lines_);
     }

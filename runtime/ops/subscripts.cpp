@@ -7,12 +7,12 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/indexing.hpp"
 #include "jacana/manipulation.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/gather.hpp"
-#include "runtime/ops/transfer.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/tensor/checks.hpp"
-#include "runtime/trace/lists.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/core/lists.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/gather.hpp"
+#include "runtime/primitives/transfer.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {

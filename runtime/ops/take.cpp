@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
 #include "jacana/indexing.hpp"
-#include "runtime/ops/gather.hpp"
-#include "runtime/ops/transfer.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/tensor/checks.hpp"
-#include "runtime/trace/context.hpp"
-#include "runtime/trace/lists.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/core/context.hpp"
+#include "runtime/core/lists.hpp"
+#include "runtime/primitives/gather.hpp"
+#include "runtime/primitives/transfer.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {

@@ -6,11 +6,11 @@
 #include "jacana/manipulation.hpp"
 #include "jacana/reduction.hpp"
 #include "jacana/sorting.hpp"
-#include "jit/exec/memory.hpp"
-#include "runtime/ops/gather.hpp"
-#include "runtime/ops/transfer.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/tensor/checks.hpp"
+#include "jit/base/memory.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/primitives/gather.hpp"
+#include "runtime/primitives/transfer.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {
@@ -82,7 +82,7 @@ Tensor repeat(const Tensor& x, const Tensor& repeats, const OptionalAxis& option
     check_type("repeat", {int64, {total}});
   }
   if (counts.size() == 1) return repeated_evenly(source, counts[0], axis);
-  const std::shared_ptr<void> memory = exec::allocate(total * itemsize(int64));
+  const std::shared_ptr<void> memory = base::allocate(total * itemsize(int64));
   auto* next = static_cast<std::int64_t*>(memory.get());
   for (std::int64_t i = 0; i < std::ssize(counts); ++i) next = std::fill_n(next, counts[i], i);
   Shape line(source.ndim(), 1);

@@ -3,9 +3,9 @@
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/reduction.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/optim/hyperparameters.hpp"
 #include "runtime/optim/method.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
 
 namespace jacana::optim {
 namespace {

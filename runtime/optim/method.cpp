@@ -5,12 +5,12 @@
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/reduction.hpp"
-#include "runtime/autodiff/recording.hpp"
-#include "runtime/distribute/gradients.hpp"
-#include "runtime/ops/control/host_call.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/reduce.hpp"
+#include "runtime/jacobian/recording.hpp"
+#include "runtime/optim/distributed_gradients.hpp"
 #include "runtime/optim/hyperparameters.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/host_call.hpp"
+#include "runtime/primitives/reduce.hpp"
 
 namespace jacana::optim {
 namespace {

@@ -1,8 +1,8 @@
 #include "runtime/optim/moments.hpp"
 
 #include "jacana/dtype_info.hpp"
-#include "kernels/power.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "kernels/math/elementary/power.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana::optim {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "jacana/dtype_info.hpp"
 #include "jacana/elementwise.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
 #include "runtime/optim/hyperparameters.hpp"
 #include "runtime/optim/method.hpp"
 #include "runtime/optim/moments.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
 
 namespace jacana::optim {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/core/recorder.hpp"
 #include "runtime/solve/no_derivative.hpp"
 #include "runtime/solve/problem.hpp"
-#include "runtime/trace/recorder.hpp"
 
 namespace jacana {
 namespace {

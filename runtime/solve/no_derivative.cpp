@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "jacana/creation.hpp"
-#include "runtime/trace/lists.hpp"
-#include "runtime/trace/recorder.hpp"
+#include "runtime/core/lists.hpp"
+#include "runtime/core/recorder.hpp"
 
 namespace jacana::solve {
 namespace {

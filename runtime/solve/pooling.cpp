@@ -7,7 +7,7 @@
 #include <numeric>
 
 #include "jacana/creation.hpp"
-#include "runtime/distribute/exchange.hpp"
+#include "runtime/collectives/exchange.hpp"
 
 namespace jacana::solve {
 namespace {

@@ -12,9 +12,9 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/transforms.hpp"
-#include "jit/exec/interrupt.hpp"
-#include "runtime/tensor/checks.hpp"
-#include "runtime/trace/lists.hpp"
+#include "jit/base/interrupt.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/core/lists.hpp"
 
 namespace jacana::solve {
 namespace {
@@ -114,7 +114,7 @@ Point Problem::start() {
 }
 
 Point Problem::at(const Vector& x) {
-  exec::poll_interrupt();
+  base::poll_interrupt();
   Point point{.tensor = to_tensor(x.allFinite() ? bounds_.nearest(x) : x)};
   point.x = to_vector(point.tensor);
   const std::int64_t exchanges = distribute::traffic().exchanges;

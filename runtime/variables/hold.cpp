@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "jit/exec/per_thread.hpp"
+#include "jit/base/per_thread.hpp"
 #include "runtime/variables/state.hpp"
 
 namespace jacana::state {
@@ -23,7 +23,7 @@ struct Holder {
 };
 
 /// Guards all below, and each slot's `holder`. Nobody computes or waits while holding it.
-exec::Mutex mutex;
+base::Mutex mutex;
 ThreadNumber last_number = 0;
 Holder* first_waiting = nullptr;
 /// In a child of `fork`, the threads up to this number are gone, but for the one that forked.
@@ -34,7 +34,7 @@ std::atomic<std::uint32_t> releases = 0;
 
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, [] {
   last_before_fork = last_number;
-  forking_thread = exec::per_thread<Holder>().number;
+  forking_thread = base::per_thread<Holder>().number;
   first_waiting = nullptr;
 });
 
@@ -89,10 +89,10 @@ void wait_and_take(Holder& thread, Slots slots) {
 
 }  // namespace
 
-Hold::Hold() noexcept { ++exec::per_thread<Holder>().depth; }
+Hold::Hold() noexcept { ++base::per_thread<Holder>().depth; }
 
 Hold::~Hold() {
-  auto& thread = exec::per_thread<Holder>();
+  auto& thread = base::per_thread<Holder>();
   if (--thread.depth > 0 || thread.taken.empty()) return;
   bool is_awaited = false;
   {
@@ -106,7 +106,7 @@ Hold::~Hold() {
 }
 
 void Hold::take(Slots slots) {
-  auto& thread = exec::per_thread<Holder>();
+  auto& thread = base::per_thread<Holder>();
   if (thread.depth == 0) return;
   // So that nothing can fail under the lock.
   thread.taken.reserve(std::bit_ceil(thread.taken.size() + slots.size()));

@@ -8,13 +8,13 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/transforms.hpp"
-#include "runtime/ops/control/host_call.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/gather.hpp"
-#include "runtime/ops/reduce.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/tensor/checks.hpp"
-#include "runtime/trace/lists.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/core/lists.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/gather.hpp"
+#include "runtime/primitives/host_call.hpp"
+#include "runtime/primitives/reduce.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {

@@ -7,8 +7,8 @@
 #include <unordered_set>
 
 #include "jacana/elementwise.hpp"
-#include "runtime/ops/transfer.hpp"
-#include "runtime/ops/views.hpp"
+#include "runtime/primitives/transfer.hpp"
+#include "runtime/primitives/views.hpp"
 #include "runtime/variables/savepoint.hpp"
 
 namespace jacana::state {

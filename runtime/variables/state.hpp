@@ -1,7 +1,7 @@
 #pragma once
 
-#include "jit/exec/mutex.hpp"
-#include "runtime/trace/program.hpp"
+#include "jit/base/mutex.hpp"
+#include "runtime/core/program.hpp"
 #include "runtime/variables/hold.hpp"
 
 /// All that can change lives in slots, so that `jit` keeps it live and a call that fails leaves it whole.
@@ -27,7 +27,7 @@ class Slot {
   std::uint64_t holder = 0;
 
  private:
-  mutable exec::Mutex mutex_;
+  mutable base::Mutex mutex_;
   std::optional<Content> content_;
 };
 

@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "jacana/inspect.hpp"
-#include "jit/exec/counters.hpp"
-#include "jit/exec/environment.hpp"
+#include "jit/base/counters.hpp"
+#include "jit/base/environment.hpp"
 #include "tests/faults/child.hpp"
 #include "tests/faults/injection.hpp"
 #include "tests/support/catch.hpp"
@@ -77,7 +77,7 @@ std::string history(const Training& training, Fault& fault) {
   const std::string first = joined(training.state());
   for (const auto& call : training.step()) call();
   if (first_free_descriptor() != descriptor) throw std::logic_error("a file was left open");
-  return fmt::format("{} bytes are live\n{}{}", exec::counters.live_bytes.load(), first,
+  return fmt::format("{} bytes are live\n{}{}", base::counters.live_bytes.load(), first,
                      joined(training.state()));
 }
 
@@ -148,7 +148,7 @@ TEST_CASE("a step that has to compile survives a fault at any request", "[cold]"
       return in_child(work);
     };
     return sweep(fmt::format("cold {}", name), training, in_fresh_child,
-                 exec::environment_number("JACANA_TEST_FAULTS", 50));
+                 base::environment_number("JACANA_TEST_FAULTS", 50));
   });
 }
 

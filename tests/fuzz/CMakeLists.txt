@@ -4,7 +4,7 @@ target_include_directories(jacana_fuzz_targets PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(jacana_fuzz_targets PUBLIC jacana_language)
 # These calls go through confinement.cpp. The last is operator new.
 target_link_options(jacana_fuzz_targets INTERFACE LINKER:--wrap=open,--wrap=fopen,--wrap=mmap,--wrap=_Znwm)
-jacana_precompile_headers(jacana_fuzz_targets <filesystem> <random>)
+jacana_compile_by_folder(jacana_fuzz_targets)
 
 add_executable(test_fuzz replay_test.cpp)
 target_link_libraries(test_fuzz PRIVATE jacana_fuzz_targets jacana_test_main)

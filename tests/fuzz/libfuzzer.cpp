@@ -1,4 +1,4 @@
-// libFuzzer's way into the target that JACANA_FUZZ_TARGET names. tools/fuzz runs it.
+// libFuzzer's way into the target that JACANA_FUZZ_TARGET names. tools/dev/fuzz runs it.
 #include <fmt/core.h>
 
 #include <algorithm>

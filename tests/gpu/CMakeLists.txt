@@ -30,23 +30,23 @@ endfunction()
 file(GLOB_RECURSE driver_sources CONFIGURE_DEPENDS stand_in/*.cpp)
 list(FILTER driver_sources EXCLUDE REGEX "/cublas\\.cpp$")
 jacana_add_stand_in(cuda 1 ${driver_sources})
-jacana_precompile_headers(jacana_test_cuda <cmath> <cuda.h> <deque> <thread>)
+jacana_compile_by_folder(jacana_test_cuda)
 jacana_add_stand_in(cublas 13 stand_in/cublas.cpp)
 target_link_libraries(jacana_test_cublas PRIVATE jacana_test_cuda)
 add_custom_target(jacana_test_gpu DEPENDS jacana_test_cuda jacana_test_cublas)
 
 file(GLOB test_sources CONFIGURE_DEPENDS stand_in_tests/*.cpp)
-add_executable(test_stand_in ${test_sources})
+add_executable(test_gpu_stand_in_tests ${test_sources})
 # NVRTC by its file: the target CUDA::nvrtc brings the toolkit's empty libcuda with it.
-target_link_libraries(test_stand_in PRIVATE jacana_test_main jacana_test_cuda jacana_test_cublas
+target_link_libraries(test_gpu_stand_in_tests PRIVATE jacana_test_main jacana_test_cuda jacana_test_cublas
   ${CUDA_nvrtc_LIBRARY} fmt::fmt)
-target_compile_options(test_stand_in PRIVATE -fwrapv)
-jacana_precompile_headers(test_stand_in <random> <thread> ../support/catch.hpp)
-add_test(NAME stand_in COMMAND test_stand_in)
+target_compile_options(test_gpu_stand_in_tests PRIVATE -fwrapv)
+jacana_compile_by_folder(test_gpu_stand_in_tests)
+add_test(NAME gpu/stand_in_tests COMMAND test_gpu_stand_in_tests)
 # This one needs a process in which nothing has called cuInit.
-add_test(NAME stand_in_start COMMAND test_stand_in [start])
+add_test(NAME gpu/stand_in_tests/start COMMAND test_gpu_stand_in_tests [start])
 # The real cuBLAS may be on the caller's path.
-set_tests_properties(stand_in stand_in_start PROPERTIES
+set_tests_properties(gpu/stand_in_tests gpu/stand_in_tests/start PROPERTIES
   ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/test-gpu)
 
 # The product's own tests. They use whichever driver the loader finds, so tools/gpu-check runs them too.
@@ -54,8 +54,9 @@ file(GLOB product_tests CONFIGURE_DEPENDS *_test.cpp)
 add_executable(test_gpu ${product_tests})
 target_link_libraries(test_gpu PRIVATE jacana_test_support)
 target_include_directories(test_gpu SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+jacana_compile_by_folder(test_gpu)
 add_dependencies(test_gpu jacana_test_gpu)
 add_test(NAME gpu COMMAND test_gpu [gpu])
-add_test(NAME nvrtc COMMAND test_gpu [nvrtc])
-set_tests_properties(gpu nvrtc PROPERTIES ENVIRONMENT_MODIFICATION
+add_test(NAME gpu/nvrtc COMMAND test_gpu [nvrtc])
+set_tests_properties(gpu gpu/nvrtc PROPERTIES ENVIRONMENT_MODIFICATION
   "LD_LIBRARY_PATH=path_list_prepend:${PROJECT_BINARY_DIR}/test-gpu;JACANA_CACHE_DIR=set:${PROJECT_BINARY_DIR}/kernel-cache")

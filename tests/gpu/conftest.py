@@ -1,4 +1,4 @@
-"""These tests need a GPU or its stand-in: run them with tools/with-test-gpu, as tools/test does."""
+"""These tests need a GPU or its stand-in: run them with tools/dev/with-test-gpu, as tools/test does."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ import pytest
 
 import jacana as jc
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "python"))
+sys.path.insert(0, str(Path(__file__).parents[1] / "runtime" / "ops"))
 collect_ignore = ["test_beside_pytorch.py"] if "JACANA_TEST_GPU" in os.environ else []
 
 

@@ -1,12 +1,12 @@
 #include <set>
 
 #include "jit/cuda/nvrtc.hpp"
-#include "jit/exec/evaluate.hpp"
-#include "runtime/tensor/tensor_data.hpp"
-#include "runtime/trace/context.hpp"
+#include "jit/lazy/evaluate.hpp"
+#include "runtime/core/context.hpp"
+#include "runtime/core/tensor_data.hpp"
 #include "tests/random/program.hpp"
-#include "tests/runtime/support.hpp"
 #include "tests/support/catch.hpp"
+#include "tests/support/tensors.hpp"
 
 namespace jacana::testing {
 namespace {
@@ -43,7 +43,7 @@ Tensors inputs_on_gpu(const RandomProgram& program) {
 std::set<std::string> sources_of(const Tensors& results) {
   ir::Values values;
   for (const Tensor& result : results) values.push_back(value_of(result));
-  const std::string text = exec::explain(values, "cuda");
+  const std::string text = lazy::explain(values, "cuda");
   std::set<std::string> sources;
   for (std::size_t start = text.find("typedef int"); start != std::string::npos;) {
     const std::size_t end = text.find("\n}\n", text.find("__global__", start)) + 3;
@@ -63,7 +63,7 @@ void check_compiles(const std::string& source) {
 
 TEST_CASE("random programs give the CPU's bits on a GPU", "[gpu][differential]") {
   const SavedSettings saved;
-  exec::set_guard_pages_enabled(true);
+  base::set_guard_pages_enabled(true);
   for (const unsigned seed : seeds(exact_programs)) {
     const RandomProgram program = exact_program(seed);
     INFO(program.source());
@@ -79,7 +79,7 @@ TEST_CASE("random programs give the CPU's bits on a GPU", "[gpu][differential]")
 
 TEST_CASE("the Jacobians of random programs on a GPU agree with the CPU's", "[gpu][differential]") {
   const SavedSettings saved;
-  exec::set_guard_pages_enabled(true);
+  base::set_guard_pages_enabled(true);
   for (const unsigned seed : seeds(smooth_programs)) {
     const RandomProgram program = smooth_program(seed);
     INFO(program.source());

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
-#include "jit/exec/settings.hpp"
-#include "tests/runtime/support.hpp"
+#include "jit/base/settings.hpp"
+#include "tests/support/tensors.hpp"
 
 namespace jacana::testing {
 namespace {
 
 /// Keeps the first difference.
-class Verdict {
+class Outcome {
  public:
   void same_bits(std::string_view path, const Tensors& got, const Tensors& wanted) {
     eval(got);
@@ -36,7 +36,7 @@ class Verdict {
 void vary_settings(unsigned seed) {
   const std::vector<std::string> isas = available_isas();
   config::set_isa(isas[seed % isas.size()]);
-  exec::set_tile_bytes(16 << (seed % 13));
+  base::set_tile_bytes(16 << (seed % 13));
 }
 
 Mode a_mode_of(const RandomProgram& program) {
@@ -67,30 +67,30 @@ std::string against_differences(const Function& f, const Tensor& x, const Tensor
 }
 
 std::string same_bits(const RandomProgram& program) {
-  Verdict verdict;
+  Outcome outcome;
   const Tensors inputs = program.inputs();
   config::set_isa("portable");
-  exec::set_fusion_enabled(false);
+  base::set_fusion_enabled(false);
   const Tensors wanted = program.run_step_by_step(inputs);
-  const std::int64_t usual_tile = exec::tile_bytes();
+  const std::int64_t usual_tile = base::tile_bytes();
   const bool traceable = (program.traits() & untraceable) == 0;
   unsigned turn = program.seed;
   for (const std::string& isa : available_isas()) {
     config::set_isa(isa);
     reset_stats();
-    exec::set_fusion_enabled(true);
-    exec::set_tile_bytes(usual_tile);
-    verdict.same_bits("fused", program(inputs), wanted);
+    base::set_fusion_enabled(true);
+    base::set_tile_bytes(usual_tile);
+    outcome.same_bits("fused", program(inputs), wanted);
     if (++turn % 3 == 0) {
-      exec::set_fusion_enabled(false);
-      verdict.same_bits("unfused", program(inputs), wanted);
+      base::set_fusion_enabled(false);
+      outcome.same_bits("unfused", program(inputs), wanted);
     } else if (traceable) {
-      exec::set_tile_bytes(64 << (turn % 5));
-      verdict.same_bits("jit, in tiny tiles", jit(program)(inputs), wanted);
+      base::set_tile_bytes(64 << (turn % 5));
+      outcome.same_bits("jit, in tiny tiles", jit(program)(inputs), wanted);
     }
-    if (isa != "portable" && stats().interpreted_launches != 0) verdict.note("stats", "it was interpreted");
+    if (isa != "portable" && stats().interpreted_launches != 0) outcome.note("stats", "it was interpreted");
   }
-  return verdict.text();
+  return outcome.text();
 }
 
 std::string batches(const RandomProgram& program) {
@@ -125,21 +125,21 @@ std::string batches(const RandomProgram& program) {
   Tensors wanted;
   for (std::size_t i = 0; i < program.outputs.size(); ++i) wanted.push_back(stacked(results, i, 0));
 
-  Verdict verdict;
-  verdict.same_bits("vmap", vmap(program, options)(batch), wanted);
-  return verdict.text();
+  Outcome outcome;
+  outcome.same_bits("vmap", vmap(program, options)(batch), wanted);
+  return outcome.text();
 }
 
 void check_forward_paths(const RandomProgram& program, const Tensor& x, const Tensor& wanted,
-                         Verdict& verdict) {
+                         Outcome& outcome) {
   const Tensor tangent = random_tensor(x.shape(), program.seed);
   const Tensor got = program.seed % 2 == 0 ? jvp(program, {x}, {tangent}).tangents
                                            : linearize(program, {x}).pushforward(tangent);
-  verdict.close("jvp", got, tensordot(wanted, tangent, x.ndim()));
+  outcome.close("jvp", got, tensordot(wanted, tangent, x.ndim()));
 }
 
 void check_reverse_paths(const RandomProgram& program, const Tensor& x, const Tensor& wanted,
-                         Verdict& verdict) {
+                         Outcome& outcome) {
   Tape tape({.persistent = true});
   tape.watch(x);
   const Tensor y = program({x})[0];
@@ -147,19 +147,19 @@ void check_reverse_paths(const RandomProgram& program, const Tensor& x, const Te
   const Tensor weights = random_tensor(y.shape(), program.seed);
   const Tensor gradient = program.seed % 2 == 0 ? *tape.gradient(y, x, {weights, Unconnected::zero})
                                                 : Tensor(vjp(program, {x}).pullback(weights));
-  verdict.close("vjp", gradient, tensordot(weights, wanted, y.ndim()));
-  verdict.close("tape", *tape.jacobian(y, x, {.unconnected = Unconnected::zero}), wanted);
+  outcome.close("vjp", gradient, tensordot(weights, wanted, y.ndim()));
+  outcome.close("tape", *tape.jacobian(y, x, {.unconnected = Unconnected::zero}), wanted);
 }
 
 std::string jacobians(const RandomProgram& program) {
   vary_settings(program.seed);
-  Verdict verdict;
+  Outcome outcome;
   const Tensor x = program.inputs()[0];
   const unsigned traits = program.traits();
   const Mode first = a_mode_of(program);
   const Mode second = (traits & reverse_only) != 0 ? Mode::reverse : Mode::forward;
   const Tensor wanted = one_at_a_time(program, x, program.seed % 2 == 0 ? first : second);
-  verdict.note("differences", against_differences(jit(program), x, wanted, program.seed));
+  outcome.note("differences", against_differences(jit(program), x, wanted, program.seed));
   for (const JacobianOptions& options : std::initializer_list<JacobianOptions>{
            {.mode = first},
            {.mode = second},
@@ -168,23 +168,23 @@ std::string jacobians(const RandomProgram& program) {
     const std::string path =
         fmt::format("{}, chunks of {}", options.mode == Mode::forward ? "forward" : "reverse",
                     options.chunk_size.value_or(x.size()));
-    verdict.close(path, program.seed % 8 < 4 ? f(x) : jit(f)(x), wanted);
+    outcome.close(path, program.seed % 8 < 4 ? f(x) : jit(f)(x), wanted);
   }
-  if (second == Mode::forward) check_forward_paths(program, x, wanted, verdict);
-  if (first == Mode::reverse) check_reverse_paths(program, x, wanted, verdict);
-  return verdict.text();
+  if (second == Mode::forward) check_forward_paths(program, x, wanted, outcome);
+  if (first == Mode::reverse) check_reverse_paths(program, x, wanted, outcome);
+  return outcome.text();
 }
 
 std::string sparse_jacobians(const RandomProgram& program) {
   vary_settings(program.seed);
-  Verdict verdict;
+  Outcome outcome;
   // The second point finds the pattern of the first in the cache.
   for (const Tensor& x : {program.inputs(0)[0], program.inputs(1)[0]}) {
     const SparseMatrix found = sparse_jacobian(program)(x);
     const Tensor wanted = one_at_a_time(program, x, a_mode_of(program));
-    verdict.close("sparse", found.todense(), reshape(wanted, found.shape()));
+    outcome.close("sparse", found.todense(), reshape(wanted, found.shape()));
   }
-  return verdict.text();
+  return outcome.text();
 }
 
 /// Many copies of a program have a block diagonal Jacobian, which the compiler finds by ties or by colouring.
@@ -194,36 +194,36 @@ std::string blocks(const RandomProgram& program) {
   const Tensor block = as_matrix(one_at_a_time(program, x, a_mode_of(program)), x);
   const std::int64_t copies = block.size() > 200 ? 2 : std::array{17, 64, 70}[program.seed / 3 % 3];
   const Tensor batch = stack(Tensors(copies, x));
-  Verdict verdict;
+  Outcome outcome;
   const Tensor wanted = reshape(eye(copies), {copies, 1, copies, 1}) * expand_dims(block, {1});
-  verdict.close("jacobian of vmap", reshape(jit(jacobian(vmap(program)))(batch), wanted.shape()), wanted);
+  outcome.close("jacobian of vmap", reshape(jit(jacobian(vmap(program)))(batch), wanted.shape()), wanted);
   if (a_mode_of(program) == Mode::reverse) {
     Tape tape;
     tape.watch(batch);
     const Tensor got = tape.batch_jacobian(vmap(program)(batch), batch);
     const Tensor repeated = stack(Tensors(copies, block));
-    verdict.close("batch_jacobian", reshape(got, repeated.shape()), repeated);
+    outcome.close("batch_jacobian", reshape(got, repeated.shape()), repeated);
   }
-  return verdict.text();
+  return outcome.text();
 }
 
 std::string hessians(const RandomProgram& program) {
   vary_settings(program.seed);
-  Verdict verdict;
+  Outcome outcome;
   const Tensor x = program.inputs()[0];
   const Function f = [&](const Tensor& u) { return sum(sin(program({u})[0])); };
   const Function gradient = grad(f);
   const Tensor wanted = one_at_a_time(gradient, x, Mode::reverse);
-  verdict.note("differences", against_differences(jit(gradient), x, wanted, program.seed));
+  outcome.note("differences", against_differences(jit(gradient), x, wanted, program.seed));
   switch (program.seed / 3 % 4) {
-    case 0: verdict.close("hessian", hessian(f)(x), wanted, 1e-10); break;
-    case 1: verdict.close("reverse", jacobian(gradient, {.mode = Mode::reverse})(x), wanted, 1e-10); break;
-    case 2: verdict.close("sparse", sparse_hessian(f)(x)[0].todense(), as_matrix(wanted, x), 1e-10); break;
+    case 0: outcome.close("hessian", hessian(f)(x), wanted, 1e-10); break;
+    case 1: outcome.close("reverse", jacobian(gradient, {.mode = Mode::reverse})(x), wanted, 1e-10); break;
+    case 2: outcome.close("sparse", sparse_hessian(f)(x)[0].todense(), as_matrix(wanted, x), 1e-10); break;
     default:
-      verdict.close("vmap of grad", vmap(gradient, {.in_axes = {-1}})(stack({x, 0.5 * x, -x}, {-1})),
+      outcome.close("vmap of grad", vmap(gradient, {.in_axes = {-1}})(stack({x, 0.5 * x, -x}, {-1})),
                     stack({gradient(x), gradient(0.5 * x), gradient(-x)}));
   }
-  return verdict.text();
+  return outcome.text();
 }
 
 /// The source is a Variable of a narrower dtype, or two tensors. The program itself stays in float64.
@@ -236,12 +236,12 @@ std::string sources(const RandomProgram& program) {
   const Tensor wanted = one_at_a_time(program, x, mode);
   const Function of_two = [&](const Tensor& u, const Tensor& v) { return program({astype(u, float64) - v}); };
   const Tensors got = jacobian(of_two, {.argnums = {0, 1}, .mode = mode})(narrow, zeros_like(x));
-  Verdict verdict;
-  verdict.close("the wide source", got[1], -wanted);
+  Outcome outcome;
+  outcome.close("the wide source", got[1], -wanted);
   const auto check_narrow = [&](std::string_view path, const Tensor& found) {
-    if (found.dtype() != dtype) verdict.note(path, "it has not its source's dtype");
+    if (found.dtype() != dtype) outcome.note(path, "it has not its source's dtype");
     // Two float64 results that nearly agree may round to neighbours.
-    verdict.close(path, astype(found, float64), astype(astype(wanted, dtype), float64), finfo(dtype).eps);
+    outcome.close(path, astype(found, float64), astype(astype(wanted, dtype), float64), finfo(dtype).eps);
   };
   check_narrow("the narrow source", got[0]);
   if (mode == Mode::reverse) {
@@ -250,7 +250,7 @@ std::string sources(const RandomProgram& program) {
     const Tensor y = program({astype(variable, float64)})[0];
     check_narrow("a Variable", *tape.jacobian(y, variable, {.unconnected = Unconnected::zero}));
   }
-  return verdict.text();
+  return outcome.text();
 }
 
 constexpr std::array all_properties{
@@ -273,7 +273,7 @@ RandomProgram Property::program(unsigned seed) const {
 
 std::string Property::failure(const RandomProgram& program) const {
   const SavedSettings saved;
-  exec::set_guard_pages_enabled(true);
+  base::set_guard_pages_enabled(true);
   try {
     return check(program);
   } catch (const std::exception& error) {

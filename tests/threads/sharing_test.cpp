@@ -3,8 +3,8 @@
 #include <future>
 
 #include "jacana/jacana.hpp"
-#include "jit/exec/lru_cache.hpp"
-#include "jit/exec/parallel.hpp"
+#include "jit/base/lru_cache.hpp"
+#include "jit/base/parallel.hpp"
 #include "tests/support/catch.hpp"
 
 namespace jacana {
@@ -38,10 +38,10 @@ bool all_equal(const Tensor& x, double value) {
 
 /// While it lives, each cache holds only a few entries.
 struct SmallCaches {
-  SmallCaches() { exec::most_words_in_any_cache = 2000; }
+  SmallCaches() { base::most_words_in_any_cache = 2000; }
   SmallCaches(const SmallCaches&) = delete;
   SmallCaches& operator=(const SmallCaches&) = delete;
-  ~SmallCaches() { exec::most_words_in_any_cache = SIZE_MAX; }
+  ~SmallCaches() { base::most_words_in_any_cache = SIZE_MAX; }
 };
 
 TEST_CASE("threads trace, compile, evict and run the same functions", "[threads]") {
@@ -146,7 +146,7 @@ TEST_CASE("what a worker throws reaches the caller, and no other", "[threads]") 
   CHECK(failures_of(50, [](int thread, int round) {
           std::vector<int> visits(64);
           try {
-            exec::parallel_for(std::ssize(visits), 1, [&](std::int64_t begin, std::int64_t end) {
+            base::parallel_for(std::ssize(visits), 1, [&](std::int64_t begin, std::int64_t end) {
               for (std::int64_t i = begin; i < end; ++i) ++visits[i];
               if (thread % 2 == 0 && begin <= round && round < end) throw IndexError(std::to_string(thread));
             });

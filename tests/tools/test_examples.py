@@ -76,7 +76,7 @@ def test_an_example_runs(path, driver):
 
 
 def test_the_reference_is_current():
-    written = python("tools/reference.py")
+    written = python("tools/dev/reference.py")
     assert written.stdout == (ROOT / "docs/reference.md").read_text(), "see docs/contributing.md"
 
 

@@ -7,7 +7,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 nanobind_add_module(jacana_python NOMINSIZE NOSTRIP NB_SUPPRESS_WARNINGS ${sources})
 target_link_libraries(jacana_python PRIVATE jacana_table jacana_static)
 target_link_options(jacana_python PRIVATE LINKER:--exclude-libs,ALL)
-jacana_precompile_headers(jacana_python <nanobind/nanobind.h>)
+jacana_compile_by_folder(jacana_python)
 
 # The build tree holds a whole package, for PYTHONPATH=build/python.
 set(package ${PROJECT_BINARY_DIR}/python/jacana)

@@ -10,8 +10,6 @@ namespace jacana::python {
 namespace {
 
 using tools::Container;
-using Kind = Container::Kind;
-
 nb::tuple tuple_from(const tools::Values& values) {
   nb::object tuple = checked(PyTuple_New(std::ssize(values)));
   Py_ssize_t position = 0;
@@ -116,9 +114,10 @@ class PythonObject : public tools::Object {
  private:
   Container open_sequence() const {
     PyObject* object = get().ptr();
-    Container container{.kind = PyList_Check(object) ? Kind::list : Kind::tuple};
-    if (container.kind == Kind::tuple && !PyTuple_CheckExact(object) && nb::hasattr(object, "_make")) {
-      container.kind = Kind::record;
+    Container container{.kind = PyList_Check(object) ? Container::Kind::list : Container::Kind::tuple};
+    if (container.kind == Container::Kind::tuple && !PyTuple_CheckExact(object) &&
+        nb::hasattr(object, "_make")) {
+      container.kind = Container::Kind::record;
       container.type = from_python(get().type());
     }
     container.items.reserve(PySequence_Fast_GET_SIZE(object));
@@ -129,7 +128,7 @@ class PythonObject : public tools::Object {
   }
 
   Container open_dict() const {
-    Container container{.kind = Kind::dict};
+    Container container{.kind = Container::Kind::dict};
     const bool plain = PyDict_CheckExact(get().ptr());
     if (!plain && type_name() == "collections.OrderedDict") container.type = from_python(get().type());
     // A subclass may keep its own order, which a plain copy takes over.
@@ -159,12 +158,12 @@ nb::object record_class(const Container& record) {
 nb::object from_container(const Container& container) {
   nb::tuple items = tuple_from(container.items);
   switch (container.kind) {
-    case Kind::tuple: return items;
-    case Kind::list: return checked(PySequence_List(items.ptr()));
-    case Kind::record:
+    case Container::Kind::tuple: return items;
+    case Container::Kind::list: return checked(PySequence_List(items.ptr()));
+    case Container::Kind::record:
       return (container.type.object() ? to_python(container.type) : record_class(container))
           .attr("_make")(items);
-    case Kind::dict: break;
+    case Container::Kind::dict: break;
   }
   const nb::object dict = container.type.is_none() ? nb::dict() : to_python(container.type)();
   for (std::size_t i = 0; i < container.keys.size(); ++i) dict[to_python(container.keys[i])] = items[i];

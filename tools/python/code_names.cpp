@@ -9,8 +9,6 @@
 namespace jacana::python {
 namespace {
 
-using Kind = NameRead::Kind;
-
 struct Instruction {
   int operation;
   std::size_t argument;
@@ -31,17 +29,18 @@ std::vector<Instruction> instructions_of(nb::handle code) {
 }
 
 /// What an instruction reads, with the position of the name. Later versions keep flags in the low bits.
-std::optional<std::pair<Kind, std::size_t>> read_of(int operation, std::size_t argument) {
+std::optional<std::pair<NameRead::Kind, std::size_t>> read_of(int operation, std::size_t argument) {
   switch (operation) {
-    case LOAD_NAME: return {{Kind::global, argument}};
-    case LOAD_GLOBAL: return {{Kind::global, PY_MINOR_VERSION >= 11 ? argument >> 1 : argument}};
-    case LOAD_DEREF: return {{Kind::cell, argument}};
+    case LOAD_NAME: return {{NameRead::Kind::global, argument}};
+    case LOAD_GLOBAL: return {{NameRead::Kind::global, PY_MINOR_VERSION >= 11 ? argument >> 1 : argument}};
+    case LOAD_DEREF: return {{NameRead::Kind::cell, argument}};
 #if PY_MINOR_VERSION >= 12
-    case LOAD_ATTR: return {{(argument & 1) != 0 ? Kind::method : Kind::attribute, argument >> 1}};
-    case LOAD_SUPER_ATTR: return {{Kind::attribute, argument >> 2}};
+    case LOAD_ATTR:
+      return {{(argument & 1) != 0 ? NameRead::Kind::method : NameRead::Kind::attribute, argument >> 1}};
+    case LOAD_SUPER_ATTR: return {{NameRead::Kind::attribute, argument >> 2}};
 #else
-    case LOAD_ATTR: return {{Kind::attribute, argument}};
-    case LOAD_METHOD: return {{Kind::method, argument}};
+    case LOAD_ATTR: return {{NameRead::Kind::attribute, argument}};
+    case LOAD_METHOD: return {{NameRead::Kind::method, argument}};
 #endif
     default: return std::nullopt;
   }
@@ -53,9 +52,11 @@ nb::object cell_name(nb::handle code, std::size_t position) {
 }
 
 /// Whether what follows a read combines it with a constant and stores it again, as in `self.calls += 1`.
-bool stores_back(std::span<const Instruction> rest, Kind kind, std::size_t position) {
-  const std::size_t at = kind == Kind::attribute ? 3 : 2;
-  const int store = kind == Kind::attribute ? STORE_ATTR : kind == Kind::cell ? STORE_DEREF : STORE_GLOBAL;
+bool stores_back(std::span<const Instruction> rest, NameRead::Kind kind, std::size_t position) {
+  const std::size_t at = kind == NameRead::Kind::attribute ? 3 : 2;
+  const int store = kind == NameRead::Kind::attribute ? STORE_ATTR
+                    : kind == NameRead::Kind::cell    ? STORE_DEREF
+                                                      : STORE_GLOBAL;
   if (rest.size() <= at || rest[at].operation != store || rest[at].argument != position) return false;
 #if PY_MINOR_VERSION >= 14
   if (rest[0].operation == LOAD_SMALL_INT) return true;
@@ -71,16 +72,16 @@ void add_reads(nb::handle code, std::vector<NameRead>& reads) {
     const auto read = read_of(instructions[i].operation, instructions[i].argument);
     if (read && !stores_back(std::span(instructions).subspan(i + 1), read->first, read->second)) {
       const auto [kind, position] = *read;
-      PyObject* name = kind == Kind::cell ? cell_name(code, position).ptr() : names[position].ptr();
-      reads.push_back({kind, name, follows_read && kind != Kind::global});
+      PyObject* name = kind == NameRead::Kind::cell ? cell_name(code, position).ptr() : names[position].ptr();
+      reads.push_back({kind, name, follows_read && kind != NameRead::Kind::global});
     }
-    follows_read = read && read->first != Kind::cell;
+    follows_read = read && read->first != NameRead::Kind::cell;
   }
   if (std::ranges::count(instructions, BUILD_STRING, &Instruction::operation) > 0)
-    reads.push_back({Kind::built_text, nullptr});
+    reads.push_back({NameRead::Kind::built_text, nullptr});
   for (const nb::handle constant : nb::tuple(code.attr("co_consts"))) {
     if (PyCode_Check(constant.ptr())) add_reads(constant, reads);
-    if (PyUnicode_CheckExact(constant.ptr())) reads.push_back({Kind::text, constant.ptr()});
+    if (PyUnicode_CheckExact(constant.ptr())) reads.push_back({NameRead::Kind::text, constant.ptr()});
   }
 }
 

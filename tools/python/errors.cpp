@@ -14,7 +14,7 @@ struct ErrorClasses {
 };
 ErrorClasses classes;
 
-PyObject* add_class(nb::module_& module, const std::string& name, nb::handle bases, const char* doc) {
+PyObject* add_exception(nb::module_& module, const std::string& name, nb::handle bases, const char* doc) {
   nb::object type = checked(PyErr_NewExceptionWithDoc(("jacana." + name).c_str(), doc, bases.ptr(), nullptr));
   module.attr(name.c_str()) = type;
   return type.release().ptr();
@@ -53,16 +53,16 @@ void raise_in_python() {
 }
 
 void add_errors(nb::module_& module) {
-  classes.base = add_class(module, "Error", PyExc_Exception, "The base of all errors.");
+  classes.base = add_exception(module, "Error", PyExc_Exception, "The base of all errors.");
   const auto derived = [&](const char* name, nb::handle builtin, const char* doc) {
-    return add_class(module, name, nb::make_tuple(nb::handle(classes.base), builtin), doc);
+    return add_exception(module, name, nb::make_tuple(nb::handle(classes.base), builtin), doc);
   };
   classes.value =
       derived("ValueError", PyExc_ValueError, "An argument has the right type and a wrong value.");
   classes.type = derived("TypeError", PyExc_TypeError, "A dtype, or an argument's type, does not fit.");
   classes.index = derived("IndexError", PyExc_IndexError, "An index is out of range.");
   classes.memory = derived("MemoryError", PyExc_MemoryError, "A result does not fit in memory.");
-  classes.shape = add_class(module, "ShapeError", classes.value, "Shapes or axes do not fit together.");
+  classes.shape = add_exception(module, "ShapeError", classes.value, "Shapes or axes do not fit together.");
 
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*payload*/) {
     try {

@@ -22,7 +22,7 @@ struct FunctionObject {
 
 PyTypeObject* function_type;
 
-FunctionObject& self_of(PyObject* object) { return *reinterpret_cast<FunctionObject*>(object); }
+FunctionObject& as_function(PyObject* object) { return *reinterpret_cast<FunctionObject*>(object); }
 
 /// With copy=False, the Array API wants an unchanged array itself back, so that both names see a later write.
 bool returns_its_argument(const tools::Object& function, const tools::Arguments& arguments,
@@ -56,12 +56,12 @@ PyObject* call(PyObject* self, PyObject* const* given, std::size_t count_and_fla
       arguments.keywords.push_back(
           {keyword_of(PyTuple_GET_ITEM(keywords, i)), from_python(given[count + i])});
     }
-    const tools::Object& function = *self_of(self).function;
+    const tools::Object& function = *as_function(self).function;
     const Value result = function.call(arguments);
     if (returns_its_argument(function, arguments, result)) return nb::borrow(given[0]);
     nb::object object = to_python(result);
     if (result.object() && dynamic_cast<const tools::Closure*>(result.object()))
-      self_of(object.ptr()).recipe = recipe_for(self, given, count, keywords).release().ptr();
+      as_function(object.ptr()).recipe = recipe_for(self, given, count, keywords).release().ptr();
     return object;
   });
 }
@@ -69,9 +69,9 @@ PyObject* call(PyObject* self, PyObject* const* given, std::size_t count_and_fla
 /// Shows the collector the wrapped function, so that `self.step = jit(self.step)` can be freed.
 int traverse(PyObject* self, visitproc visit, void* arg) {
   Py_VISIT(Py_TYPE(self));
-  Py_VISIT(self_of(self).attributes);
-  Py_VISIT(self_of(self).recipe);
-  const tools::ObjectPtr& function = self_of(self).function;
+  Py_VISIT(as_function(self).attributes);
+  Py_VISIT(as_function(self).recipe);
+  const tools::ObjectPtr& function = as_function(self).function;
   const auto* closure = dynamic_cast<const tools::Closure*>(function.get());
   const auto* wrapped = closure ? closure->wrapped().get<tools::ObjectPtr>() : nullptr;
   if (wrapped && function.use_count() == 1 && wrapped->use_count() == 1)
@@ -79,12 +79,12 @@ int traverse(PyObject* self, visitproc visit, void* arg) {
   return closure && function.use_count() == 1 ? traverse_guards(*closure, visit, arg) : 0;
 }
 
-void destroy(PyObject* self) {
+void destroy_function(PyObject* self) {
   PyObject_GC_UnTrack(self);
-  Py_TRASHCAN_BEGIN(self, destroy);
-  Py_CLEAR(self_of(self).attributes);
-  Py_CLEAR(self_of(self).recipe);
-  std::destroy_at(&self_of(self).function);
+  Py_TRASHCAN_BEGIN(self, destroy_function);
+  Py_CLEAR(as_function(self).attributes);
+  Py_CLEAR(as_function(self).recipe);
+  std::destroy_at(&as_function(self).function);
   PyObject_GC_Del(self);
   Py_DECREF(function_type);
   Py_TRASHCAN_END;
@@ -95,7 +95,7 @@ PyObject* bind(PyObject* self, PyObject* instance, PyObject* /*owner*/) {
   return instance && instance != Py_None ? PyMethod_New(self, instance) : Py_NewRef(self);
 }
 
-PyObject* represent(PyObject* self) {
+PyObject* represent_function(PyObject* self) {
   return guarded(
       [&] { return nb::str("<jacana function {}>").format(nb::getattr(self, "__name__", nb::str("?"))); });
 }
@@ -113,7 +113,7 @@ bool is_found_by_name(nb::handle self) {
 PyObject* reduce(PyObject* self, PyObject* /*unused*/) {
   return guarded([&]() -> nb::object {
     if (is_found_by_name(self)) return nb::getattr(self, "__qualname__");
-    return reduced_call(self_of(self).recipe);
+    return reduced_call(as_function(self).recipe);
   });
 }
 
@@ -123,7 +123,7 @@ PyObject* copy(PyObject* self, PyObject* /*unused*/) { return Py_NewRef(self); }
 /// One that was made from a method must come to use the copy of its object.
 PyObject* deep_copy(PyObject* self, PyObject* memo) {
   return guarded([&]() -> nb::object {
-    const nb::handle recipe = self_of(self).recipe;
+    const nb::handle recipe = as_function(self).recipe;
     if (!recipe.is_valid()) return nb::borrow(self);
     return nb::module_::import_("jacana._copying")
         .attr("copy_transformed")(nb::handle(self), recipe, nb::handle(memo));
@@ -155,7 +155,7 @@ void describe(nb::handle self, const tools::Object& function) {
 
 nb::object wrap_function(tools::ObjectPtr function) {
   nb::object object = checked(PyType_GenericAlloc(function_type, 0));
-  FunctionObject& self = self_of(object.ptr());
+  FunctionObject& self = as_function(object.ptr());
   std::construct_at(&self.function, std::move(function));
   self.vectorcall = call;
   describe(object, *self.function);
@@ -163,10 +163,10 @@ nb::object wrap_function(tools::ObjectPtr function) {
 }
 
 const tools::Object* function_in(nb::handle object) {
-  return Py_TYPE(object.ptr()) == function_type ? self_of(object.ptr()).function.get() : nullptr;
+  return Py_TYPE(object.ptr()) == function_type ? as_function(object.ptr()).function.get() : nullptr;
 }
 
-nb::handle function_recipe(nb::handle function) { return self_of(function.ptr()).recipe; }
+nb::handle function_recipe(nb::handle function) { return as_function(function.ptr()).recipe; }
 
 void add_function_type(nb::module_& module) {
   static std::array members = {
@@ -180,9 +180,9 @@ void add_function_type(nb::module_& module) {
                                PyMethodDef{"__deepcopy__", deep_copy, METH_O}, PyMethodDef{}};
   std::array slots = {slot(Py_tp_call, PyVectorcall_Call),
                       slot(Py_tp_traverse, traverse),
-                      slot(Py_tp_dealloc, destroy),
+                      slot(Py_tp_dealloc, destroy_function),
                       slot(Py_tp_descr_get, bind),
-                      slot(Py_tp_repr, represent),
+                      slot(Py_tp_repr, represent_function),
                       slot(Py_tp_members, members.data()),
                       slot(Py_tp_getset, properties.data()),
                       slot(Py_tp_methods, methods.data()),

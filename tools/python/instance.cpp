@@ -27,13 +27,13 @@ struct Binding {
 };
 std::vector<Binding> bindings;
 
-InstanceObject& self_of(PyObject* object) { return *reinterpret_cast<InstanceObject*>(object); }
+InstanceObject& as_instance(PyObject* object) { return *reinterpret_cast<InstanceObject*>(object); }
 
-void destroy(PyObject* self) {
+void destroy_instance(PyObject* self) {
   PyTypeObject* type = Py_TYPE(self);
-  if (self_of(self).weak_references) PyObject_ClearWeakRefs(self);
-  std::destroy_at(&self_of(self).instance);
-  Py_CLEAR(self_of(self).recipe);
+  if (as_instance(self).weak_references) PyObject_ClearWeakRefs(self);
+  std::destroy_at(&as_instance(self).instance);
+  Py_CLEAR(as_instance(self).recipe);
   PyObject_Free(self);
   Py_DECREF(type);
 }
@@ -60,7 +60,7 @@ PyObject* construct(PyTypeObject* type, PyObject* positional, PyObject* keywords
     for (const auto [name, item] : named) arguments.keywords.push_back({keyword_of(name), from_python(item)});
     nb::object made = to_python(native.call(arguments));
     if (needs_recipe)
-      self_of(made.ptr()).recipe = recipe_of(made.type(), nb::tuple(items), named).release().ptr();
+      as_instance(made.ptr()).recipe = recipe_of(made.type(), nb::tuple(items), named).release().ptr();
     return made;
   });
 }
@@ -117,7 +117,7 @@ void add_class(const tools::Class& native) {
   doc.append("\n--\n\n").append(native.doc());
   std::vector<PyType_Slot> slots = slots_for(native);
   slots.insert(slots.end(), {slot(Py_tp_new, construct),
-                             slot(Py_tp_dealloc, destroy),
+                             slot(Py_tp_dealloc, destroy_instance),
                              slot(Py_tp_doc, doc.data()),
                              slot(Py_tp_members, members.data()),
                              {}});
@@ -143,16 +143,18 @@ nb::object wrap(tools::ObjectPtr object) {
   if (!object->instance()) return wrap_function(std::move(object));
   nb::object wrapped = checked(PyType_GenericAlloc(type_for(object->instance()->type()), 0));
   if (object->instance()->type().held_type() == typeid(SparseMatrix)) introduce_to_scipy(wrapped.type());
-  std::construct_at(&self_of(wrapped.ptr()).instance, std::move(object));
+  std::construct_at(&as_instance(wrapped.ptr()).instance, std::move(object));
   return wrapped;
 }
 
 const tools::Instance* instance_in(nb::handle object) {
-  return Py_TYPE(object.ptr())->tp_dealloc == destroy ? self_of(object.ptr()).instance->instance() : nullptr;
+  return Py_TYPE(object.ptr())->tp_dealloc == destroy_instance
+             ? as_instance(object.ptr()).instance->instance()
+             : nullptr;
 }
 
 nb::handle recipe_in(nb::handle instance) {
-  return instance_in(instance) ? self_of(instance.ptr()).recipe : nullptr;
+  return instance_in(instance) ? as_instance(instance.ptr()).recipe : nullptr;
 }
 
 void add_classes() {

@@ -1,7 +1,7 @@
 // Sums, products and quotients.
-#include "kernels/arithmetic.hpp"
+#include "kernels/math/elementary/arithmetic.hpp"
 
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana {
 using namespace ops;

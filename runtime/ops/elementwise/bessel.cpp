@@ -1,9 +1,9 @@
 // Modified Bessel functions. Their textbook recurrences divide by x or cancel, so each derivative is an
 // operation.
-#include "kernels/special/bessel.hpp"
+#include "kernels/math/special/bessel.hpp"
 
 #include "jacana/special.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana::special {
 using namespace ops;

@@ -1,5 +1,5 @@
 // Logic on bools, and on the bits of integers.
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana {
 using namespace ops;

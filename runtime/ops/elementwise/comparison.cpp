@@ -1,6 +1,6 @@
 // Comparisons, and tests for special values.
-#include "kernels/arithmetic.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "kernels/math/elementary/arithmetic.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana {
 using namespace ops;

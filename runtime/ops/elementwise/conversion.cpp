@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 
 #include "jacana/creation.hpp"
-#include "kernels/cast.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "kernels/math/elementary/cast.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana {
 namespace ops {
@@ -42,8 +42,10 @@ Tensor complex_transpose(const Point& /*at*/, int i, const Tensor& dy) {
   return i == 0 ? real(dy) : imag(dy);
 }
 
-constexpr ElementwiseRule cast_rule{
-    {ir::cast_name, 1, record_cast}, cast_jvp, cast_transpose, {Form::sum, Range::least}};
+constexpr ElementwiseRule cast_rule{{"astype", 1, record_cast, ir::ScalarFunction::Role::cast},
+                                    cast_jvp,
+                                    cast_transpose,
+                                    {Form::sum, Range::least}};
 constexpr ElementwiseRule stop_gradient_rule{{"stop_gradient", 0, record_identity}};
 constexpr ElementwiseRule real_rule{{"real", 0, record_real_part}, real_jvp, cast_transpose, {Form::sum}};
 constexpr ElementwiseRule imag_rule{{"imag", 0, record_imag_part}, imag_jvp, imag_transpose, {Form::sum}};

@@ -1,11 +1,11 @@
 // The error function and the normal distribution.
-#include "kernels/special/error_function.hpp"
+#include "kernels/math/special/error_function.hpp"
 
 #include <numbers>
 
 #include "jacana/activations.hpp"
 #include "jacana/special.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana {
 using namespace ops;

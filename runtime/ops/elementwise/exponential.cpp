@@ -1,10 +1,10 @@
 // Exponentials and logarithms.
-#include "kernels/exponential.hpp"
+#include "kernels/math/elementary/exponential.hpp"
 
 #include <numbers>
 
-#include "kernels/logarithm.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "kernels/math/elementary/logarithm.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana {
 using namespace ops;

@@ -1,11 +1,11 @@
 // The gamma function and its relatives.
-#include "kernels/special/gamma.hpp"
+#include "kernels/math/special/gamma.hpp"
 
 #include <fmt/core.h>
 
 #include "jacana/special.hpp"
-#include "kernels/special/zeta.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "kernels/math/special/zeta.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana::special {
 using namespace ops;

@@ -1,7 +1,7 @@
 // Hyperbolic functions and their inverses.
-#include "kernels/exponential.hpp"
-#include "kernels/logarithm.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "kernels/math/elementary/exponential.hpp"
+#include "kernels/math/elementary/logarithm.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana {
 using namespace ops;

@@ -1,8 +1,8 @@
 // The incomplete gamma and beta functions.
-#include "kernels/special/incomplete.hpp"
+#include "kernels/math/special/incomplete.hpp"
 
 #include "jacana/special.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 // The slope of a density is the density times that of its logarithm. At an end of the domain that is zero
 // times infinity, so there the rules take the slope of the plain formula, whose powers have the right limits.

@@ -1,10 +1,10 @@
 // The logistic function, and the logarithms that go with it in likelihoods.
-#include "kernels/special/logistic.hpp"
+#include "kernels/math/special/logistic.hpp"
 
 #include "jacana/activations.hpp"
 #include "jacana/special.hpp"
-#include "kernels/logarithm.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "kernels/math/elementary/logarithm.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana {
 using namespace ops;

@@ -1,10 +1,10 @@
 // Powers and roots.
-#include "kernels/power.hpp"
+#include "kernels/math/elementary/power.hpp"
 
 #include <utility>
 
-#include "kernels/arithmetic.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "kernels/math/elementary/arithmetic.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana {
 using namespace ops;

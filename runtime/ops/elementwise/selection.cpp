@@ -1,7 +1,7 @@
 // Operations whose result is one of their operands.
 #include "jacana/activations.hpp"
-#include "kernels/arithmetic.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "kernels/math/elementary/arithmetic.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana {
 using namespace ops;
@@ -53,8 +53,10 @@ Tensor relu_jvp(const Point& at, int /*i*/, const Tensor& dx) {
 
 constexpr ElementwiseRule relu_rule{
     {"relu", 1, record_relu}, relu_jvp, nullptr, {Form::piecewise_linear, Range::size}};
-constexpr ElementwiseRule where_rule{
-    {"where", 1, record_where}, keep_where_chosen, keep_where_chosen, {Form::piecewise_linear, Range::least}};
+constexpr ElementwiseRule where_rule{{"where", 1, record_where, ir::ScalarFunction::Role::select},
+                                     keep_where_chosen,
+                                     keep_where_chosen,
+                                     {Form::piecewise_linear, Range::least}};
 constexpr ElementwiseRule maximum_rule{{"maximum", 3, record_typed<kernels::maximum>},
                                        maximum_jvp,
                                        nullptr,

@@ -1,7 +1,7 @@
 // Signs, sizes and rounding.
-#include "kernels/arithmetic.hpp"
-#include "kernels/power.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "kernels/math/elementary/arithmetic.hpp"
+#include "kernels/math/elementary/power.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana {
 using namespace ops;

@@ -1,5 +1,5 @@
 // The product and the sum that derivatives are made of.
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana::ops {
 namespace {
@@ -31,7 +31,7 @@ constexpr ElementwiseRule sum_rule{
 }  // namespace
 
 constexpr ElementwiseRule derivative_product_rule{
-    {"derivative_product", 1, record_product},
+    {"derivative_product", 1, record_product, ir::ScalarFunction::Role::derivative_product},
     product_jvp,
     product_transpose,
     {.form = Form::product, .range = Range::least, .absorbing_operands = 0b11}};

@@ -1,7 +1,7 @@
 // Circular functions and their inverses.
-#include "kernels/trigonometric.hpp"
+#include "kernels/math/elementary/trigonometric.hpp"
 
-#include "runtime/ops/elementwise/rule_parts.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana {
 using namespace ops;

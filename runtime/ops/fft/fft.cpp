@@ -1,19 +1,20 @@
 #include "jacana/fft.hpp"
 
 #include <fmt/core.h>
+#include <algorithm>
 
 #include <cmath>
 
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
-#include "kernels/fft/fourier.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
+#include "kernels/routines/fft/fourier.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/core/context.hpp"
 #include "runtime/ops/fft/transform.hpp"
-#include "runtime/ops/reduce.hpp"
-#include "runtime/ops/transfer.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/tensor/checks.hpp"
-#include "runtime/trace/context.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/reduce.hpp"
+#include "runtime/primitives/transfer.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana::fft {
 namespace {

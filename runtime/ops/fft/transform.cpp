@@ -1,18 +1,19 @@
 #include "runtime/ops/fft/transform.hpp"
 
 #include <fmt/core.h>
+#include <algorithm>
 
 #include <cmath>
 
 #include "jacana/elementwise.hpp"
-#include "jit/exec/ieee_mode.hpp"
-#include "jit/exec/mutex.hpp"
-#include "jit/exec/parallel.hpp"
-#include "kernels/fft/fourier.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/memberwise_routine.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/trace/primitive.hpp"
+#include "jit/base/ieee_mode.hpp"
+#include "jit/base/mutex.hpp"
+#include "jit/base/parallel.hpp"
+#include "kernels/routines/fft/fourier.hpp"
+#include "runtime/core/primitive.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/memberwise_routine.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana::ops {
 namespace {
@@ -57,7 +58,7 @@ class PlanPool {
     std::unique_ptr<Fourier> plan;
   };
 
-  exec::Mutex mutex_;
+  base::Mutex mutex_;
   std::vector<Idle> idle_;  ///< Oldest first.
   std::int64_t total_length_ = 0;
 };
@@ -84,10 +85,10 @@ class LineRoutine : public MemberwiseRoutine {
     };
     const auto length = static_cast<double>(transform_.length);
     try {
-      if (exec::worth_threads(4 * static_cast<double>(lines_) * length * std::log2(2 * length))) {
-        return exec::parallel_for(lines_, 1, run_lines);
+      if (base::worth_threads(4 * static_cast<double>(lines_) * length * std::log2(2 * length))) {
+        return base::parallel_for(lines_, 1, run_lines);
       }
-      const exec::IeeeMode mode;
+      const base::IeeeMode mode;
       run_lines(0, lines_);
     } catch (const std::bad_alloc&) {
       throw MemoryError(fmt::format("fft: there is no room for the tables of length {}. Use a shorter one.",

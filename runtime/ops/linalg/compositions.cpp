@@ -4,11 +4,11 @@
 #include "jacana/creation.hpp"
 #include "jacana/linalg.hpp"
 #include "jacana/reduction.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/core/context.hpp"
 #include "runtime/ops/linalg/diagonal.hpp"
 #include "runtime/ops/linalg/solve.hpp"
-#include "runtime/ops/reduce.hpp"
-#include "runtime/tensor/checks.hpp"
-#include "runtime/trace/context.hpp"
+#include "runtime/primitives/reduce.hpp"
 
 namespace jacana {
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "jacana/linalg.hpp"
-#include "kernels/linalg/elimination.hpp"
+#include "kernels/routines/linalg/elimination.hpp"
 #include "runtime/ops/linalg/solve.hpp"
-#include "runtime/ops/reduce.hpp"
+#include "runtime/primitives/reduce.hpp"
 
 namespace jacana {
 namespace {

@@ -3,9 +3,9 @@
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/transfer.hpp"
-#include "runtime/trace/batching.hpp"
+#include "runtime/primitives/batching.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/transfer.hpp"
 
 namespace jacana::ops {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/tensor/tensor_data.hpp"
+#include "runtime/core/tensor_data.hpp"
 
 /// Diagonals of the square matrices on the last two axes.
 namespace jacana::ops {

@@ -5,11 +5,11 @@
 #include "jacana/creation.hpp"
 #include "jacana/dtype_info.hpp"
 #include "jacana/reduction.hpp"
-#include "jit/exec/ieee_mode.hpp"
-#include "jit/exec/parallel.hpp"
-#include "runtime/ops/memberwise_routine.hpp"
-#include "runtime/ops/transfer.hpp"
-#include "runtime/tensor/checks.hpp"
+#include "jit/base/ieee_mode.hpp"
+#include "jit/base/parallel.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/primitives/memberwise_routine.hpp"
+#include "runtime/primitives/transfer.hpp"
 
 namespace jacana::ops {
 namespace {
@@ -69,9 +69,9 @@ class BatchRoutine : public MemberwiseRoutine {
     const double cycles =
         setup_cycles + (static_cast<double>(first.bytes) * static_cast<double>(first.rows) / 4);
     try {
-      if (exec::worth_threads(cycles * static_cast<double>(count_)))
-        return exec::parallel_for(count_, 1, run_members);
-      const exec::IeeeMode mode;
+      if (base::worth_threads(cycles * static_cast<double>(count_)))
+        return base::parallel_for(count_, 1, run_members);
+      const base::IeeeMode mode;
       run_members(0, count_);
     } catch (const std::bad_alloc&) {
       throw MemoryError(fmt::format("{}: there is no room to work on {} by {} matrices. Use smaller ones.",

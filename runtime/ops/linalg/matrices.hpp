@@ -5,11 +5,11 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/products.hpp"
-#include "kernels/linalg/task.hpp"
-#include "runtime/ops/contract.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/trace/batching.hpp"
+#include "kernels/routines/linalg/task.hpp"
+#include "runtime/primitives/batching.hpp"
+#include "runtime/primitives/contract.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/views.hpp"
 
 /// What the factorisations share.
 namespace jacana::ops {
@@ -33,7 +33,8 @@ class MatrixPrimitive : public trace::Primitive {
 /// The batching rule of a primitive that takes any number of batch axes, if all its inputs have the same.
 trace::Batch emitted_for_batch(const trace::Equation& at, const trace::Batch& x, std::int64_t size);
 
-/// Runs a kernel of kernels/linalg/ties.hpp on factors that are rounded to `dtype`. It has no derivative.
+/// Runs a kernel of kernels/routines/linalg/ties.hpp on factors that are rounded to `dtype`. It has no
+/// derivative.
 Tensor rounding_test(std::string_view name, kernels::linalg::Kernel kernel, Tensors factors, DType dtype,
                      TensorType result);
 /// For a primitive whose `poles` marks vectors that jump, so that no zero slope hides their NaN.

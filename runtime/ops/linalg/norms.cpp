@@ -5,10 +5,10 @@
 #include "jacana/creation.hpp"
 #include "jacana/dtype_info.hpp"
 #include "jacana/linalg.hpp"
+#include "runtime/core/context.hpp"
 #include "runtime/ops/linalg/spectral.hpp"
-#include "runtime/ops/reduce.hpp"
 #include "runtime/ops/reduced_axes.hpp"
-#include "runtime/trace/context.hpp"
+#include "runtime/primitives/reduce.hpp"
 
 namespace jacana {
 namespace {

@@ -2,10 +2,10 @@
 #include "jacana/dtype_info.hpp"
 #include "jacana/linalg.hpp"
 #include "jacana/reduction.hpp"
-#include "kernels/linalg/tolerance.hpp"
+#include "kernels/routines/linalg/tolerance.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/core/context.hpp"
 #include "runtime/ops/linalg/spectral.hpp"
-#include "runtime/tensor/checks.hpp"
-#include "runtime/trace/context.hpp"
 
 namespace jacana {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/linalg.hpp"
-#include "kernels/linalg/orthogonal.hpp"
-#include "kernels/linalg/ties.hpp"
+#include "kernels/routines/linalg/orthogonal.hpp"
+#include "kernels/routines/linalg/ties.hpp"
 #include "runtime/ops/linalg/solve.hpp"
-#include "runtime/ops/reduce.hpp"
+#include "runtime/primitives/reduce.hpp"
 
 namespace jacana {
 namespace {

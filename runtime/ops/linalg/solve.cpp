@@ -7,10 +7,10 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/linalg.hpp"
-#include "kernels/linalg/elimination.hpp"
-#include "runtime/ops/transfer.hpp"
-#include "runtime/tensor/checks.hpp"
-#include "runtime/trace/context.hpp"
+#include "kernels/routines/linalg/elimination.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/core/context.hpp"
+#include "runtime/primitives/transfer.hpp"
 
 namespace jacana {
 namespace ops {

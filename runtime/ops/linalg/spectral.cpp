@@ -2,9 +2,9 @@
 #include "runtime/ops/linalg/spectral.hpp"
 
 #include "jacana/linalg.hpp"
-#include "kernels/linalg/orthogonal.hpp"
+#include "kernels/routines/linalg/orthogonal.hpp"
+#include "runtime/core/context.hpp"
 #include "runtime/ops/linalg/spectrum.hpp"
-#include "runtime/trace/context.hpp"
 
 namespace jacana {
 namespace {

@@ -1,8 +1,8 @@
 #include "runtime/ops/linalg/spectrum.hpp"
 
 #include "jacana/reduction.hpp"
-#include "kernels/linalg/ties.hpp"
-#include "runtime/ops/reduce.hpp"
+#include "kernels/routines/linalg/ties.hpp"
+#include "runtime/primitives/reduce.hpp"
 
 namespace jacana::ops {
 namespace {

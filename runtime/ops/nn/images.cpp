@@ -9,12 +9,12 @@
 #include "jacana/manipulation.hpp"
 #include "jacana/nn.hpp"
 #include "jacana/products.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
+#include "runtime/core/context.hpp"
+#include "runtime/core/lists.hpp"
 #include "runtime/ops/nn/windows.hpp"
-#include "runtime/ops/reduce.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/trace/context.hpp"
-#include "runtime/trace/lists.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/reduce.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana::nn {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "jacana/elementwise.hpp"
 #include "jacana/nn.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/reduce.hpp"
-#include "runtime/tensor/checks.hpp"
-#include "runtime/trace/context.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/core/context.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/reduce.hpp"
 
 namespace jacana::nn {
 

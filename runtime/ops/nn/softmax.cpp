@@ -6,12 +6,12 @@
 #include "jacana/creation.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/nn.hpp"
-#include "runtime/autodiff/custom_rules.hpp"
-#include "runtime/ops/elementwise/rule_parts.hpp"
-#include "runtime/ops/gather.hpp"
-#include "runtime/ops/reduce.hpp"
+#include "runtime/core/context.hpp"
+#include "runtime/linearize/custom_rules.hpp"
 #include "runtime/ops/reduced_axes.hpp"
-#include "runtime/trace/context.hpp"
+#include "runtime/primitives/gather.hpp"
+#include "runtime/primitives/reduce.hpp"
+#include "runtime/primitives/rule_parts.hpp"
 
 namespace jacana {
 namespace {

@@ -5,10 +5,10 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/indexing.hpp"
 #include "jacana/manipulation.hpp"
-#include "runtime/ops/elementwise_rule.hpp"
-#include "runtime/ops/reduce.hpp"
-#include "runtime/ops/views.hpp"
-#include "runtime/trace/batching.hpp"
+#include "runtime/primitives/batching.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/reduce.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana::ops {
 namespace {

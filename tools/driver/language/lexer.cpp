@@ -11,8 +11,6 @@ namespace jacana::driver {
 namespace {
 
 using namespace std::string_view_literals;
-using Kind = Token::Kind;
-
 constexpr std::array reserved_words = {"and"sv,  "as"sv,  "break"sv, "continue"sv, "def"sv,   "elif"sv,
                                        "else"sv, "for"sv, "if"sv,    "import"sv,   "in"sv,    "lambda"sv,
                                        "not"sv,  "or"sv,  "pass"sv,  "return"sv,   "while"sv, "with"sv};
@@ -67,8 +65,8 @@ class Lexer {
       refuse(open_brackets_.back(), fmt::format("this '{}' is never closed", text_[open_brackets_.back()]));
     }
     if (is_script()) end_line();
-    for (; indents_.size() > 1; indents_.pop_back()) add(Kind::dedent, 0);
-    add(Kind::end, 0);
+    for (; indents_.size() > 1; indents_.pop_back()) add(Token::Kind::dedent, 0);
+    add(Token::Kind::end, 0);
     return std::move(tokens_);
   }
 
@@ -81,7 +79,7 @@ class Lexer {
     throw ScriptError(source_, offset, "syntax error: " + problem + ".");
   }
 
-  void add(Kind kind, std::size_t length, tools::Value value = {}) {
+  void add(Token::Kind kind, std::size_t length, tools::Value value = {}) {
     tokens_.push_back({kind, at_, text_.substr(at_, length), std::move(value)});
     at_ += length;
   }
@@ -103,7 +101,7 @@ class Lexer {
     } else if (is_among(letter, "'\"`")) {
       read_quoted();
     } else if (const Lookalike* lookalike = lookalike_at(rest())) {
-      if (lookalike->plain != " ") tokens_.push_back({Kind::symbol, at_, lookalike->plain});
+      if (lookalike->plain != " ") tokens_.push_back({Token::Kind::symbol, at_, lookalike->plain});
       at_ += lookalike->typeset.size();
     } else if (const std::size_t length = word_length(rest())) {
       read_word(rest().substr(0, length));
@@ -113,7 +111,7 @@ class Lexer {
   }
 
   void end_line() {
-    if (!tokens_.empty() && tokens_.back().kind != Kind::newline) add(Kind::newline, 0);
+    if (!tokens_.empty() && tokens_.back().kind != Token::Kind::newline) add(Token::Kind::newline, 0);
   }
 
   void read_indentation() {
@@ -122,21 +120,21 @@ class Lexer {
     if (rest().empty() || is_among(peek(0), "#\r\n")) return;
     if (indent.size() > indents_.back().size() && indent.starts_with(indents_.back())) {
       indents_.push_back(indent);
-      add(Kind::indent, 0);
+      add(Token::Kind::indent, 0);
     }
-    for (; indent.size() < indents_.back().size(); indents_.pop_back()) add(Kind::dedent, 0);
+    for (; indent.size() < indents_.back().size(); indents_.pop_back()) add(Token::Kind::dedent, 0);
     if (indent != indents_.back())
       refuse(at_, "the indentation matches no line above. Check spaces and tabs");
   }
 
   void read_word(std::string_view word) {
     if (word == "True" || word == "False") {
-      add(Kind::literal, word.size(), word == "True");
+      add(Token::Kind::literal, word.size(), word == "True");
     } else if (word == "None") {
-      add(Kind::literal, word.size());
+      add(Token::Kind::literal, word.size());
     } else {
       const bool reserved = is_script() && std::ranges::find(reserved_words, word) != reserved_words.end();
-      add(reserved ? Kind::symbol : Kind::name, word.size());
+      add(reserved ? Token::Kind::symbol : Token::Kind::name, word.size());
     }
   }
 
@@ -159,7 +157,7 @@ class Lexer {
     if (word_length(rest().substr(length)) > 0) {
       refuse(at_ + length, "a name follows a number directly. Write * for a product");
     }
-    add(Kind::literal, length, number_of(digits, imaginary));
+    add(Token::Kind::literal, length, number_of(digits, imaginary));
   }
 
   tools::Value number_of(const std::string& digits, bool imaginary) const {
@@ -185,14 +183,14 @@ class Lexer {
       content += escaped ? "\n\t\\'\""[escape] : peek(length);
       length += escaped ? 1 : 0;
     }
-    if (quote != '`') return add(Kind::literal, length + 1, std::move(content));
-    tokens_.push_back({Kind::name, at_, rest().substr(1, length - 1)});
+    if (quote != '`') return add(Token::Kind::literal, length + 1, std::move(content));
+    tokens_.push_back({Token::Kind::name, at_, rest().substr(1, length - 1)});
     at_ += length + 1;
   }
 
   void read_symbol() {
     for (const std::string_view symbol : symbols) {
-      if (rest().starts_with(symbol)) return add(Kind::symbol, symbol.size());
+      if (rest().starts_with(symbol)) return add(Token::Kind::symbol, symbol.size());
     }
     const char letter = peek(0);
     if (!is_among(letter, single_symbols)) refuse(at_, "this character has no meaning here");
@@ -203,7 +201,7 @@ class Lexer {
       }
       open_brackets_.pop_back();
     }
-    add(Kind::symbol, 1);
+    add(Token::Kind::symbol, 1);
   }
 
   const Source& source_;

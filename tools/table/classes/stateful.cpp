@@ -38,7 +38,7 @@ std::vector<Variable> variables_in(const Argument& argument) {
   return found;
 }
 
-Value dict_of(const NamedTensors& tensors) {
+Value dict_of_tensors(const NamedTensors& tensors) {
   std::vector<Named> entries;
   for (const auto& [name, tensor] : tensors) entries.push_back({name, tensor});
   return dict_of(entries);
@@ -61,7 +61,7 @@ NamedTensors named_tensors_in(const Argument& argument) {
 Entries with_state_methods(Entries methods) {
   methods.emplace_back(
       "state_dict(self)",
-      +[](const Value& self) { return dict_of(stateful_in(self, "state_dict").state_dict()); },
+      +[](const Value& self) { return dict_of_tensors(stateful_in(self, "state_dict").state_dict()); },
       "A snapshot of the state, as a dict of tensors.");
   methods.emplace_back("load_state_dict(self, state)", load_state,
                        "Restores what state_dict() gave, or changes nothing.");

@@ -9,7 +9,7 @@ namespace jacana::tools {
 /// The Variables in a nest or in any iterable of the host language, in order and with their repeats.
 std::vector<Variable> variables_in(const Argument& argument);
 
-Value dict_of(const NamedTensors& tensors);
+Value dict_of_tensors(const NamedTensors& tensors);
 NamedTensors named_tensors_in(const Argument& argument);
 
 /// `methods`, with state_dict and load_state_dict, for a class that holds a `Stateful`.

@@ -8,7 +8,7 @@
 namespace jacana::tools {
 namespace {
 
-using This = const Self<Tape>&;
+using ThisTape = const Self<Tape>&;
 
 /// A nest of tensors and Variables.
 class SourceNest {
@@ -49,17 +49,17 @@ Value construct(bool persistent) {
   return make_instance<Tape>(TapeOptions{.persistent = persistent, .recording = false});
 }
 
-Value enter(This tape) {
+Value enter(ThisTape tape) {
   tape->start();
   return tape.value;
 }
 
-void watch(This tape, const Value& sources) {
+void watch(ThisTape tape, const Value& sources) {
   const SourceNest nest(sources, "watch");
   for (const Source& source : nest.sources) tape->watch(source);
 }
 
-Value gradient(This tape, const Value& target, const Value& sources, const Value& output_gradients,
+Value gradient(ThisTape tape, const Value& target, const Value& sources, const Value& output_gradients,
                Unconnected unconnected) {
   Tensors targets;
   const Skeleton structure(target, targets, "gradient: target");
@@ -73,7 +73,8 @@ Value gradient(This tape, const Value& target, const Value& sources, const Value
 }
 
 template <bool batch>
-Value jacobian_on(This tape, const Value& target, const Value& sources, const TapeJacobianOptions& options) {
+Value jacobian_on(ThisTape tape, const Value& target, const Value& sources,
+                  const TapeJacobianOptions& options) {
   constexpr std::string_view name = batch ? "batch_jacobian" : "jacobian";
   // Stacking a list here would not be recorded, and every source would seem unconnected.
   const std::optional<Tensor> y = target.to_tensor();
@@ -95,7 +96,7 @@ Class tape_class() {
        "Inside `with`, records what depends on watched tensors and trainable Variables."},
       {
           {"__enter__(self)", enter, "Starts recording."},
-          {"__exit__(self, *exception)", +[](This tape, const Value& /*exception*/) { tape->stop(); },
+          {"__exit__(self, *exception)", +[](ThisTape tape, const Value& /*exception*/) { tape->stop(); },
            "Stops recording."},
           {"watch(self, sources)", watch, "Records what depends on this tensor, or nest, from now on."},
           {"gradient(self, target, sources, output_gradients=None, unconnected='none')", gradient,

@@ -7,15 +7,15 @@
 namespace jacana::tools {
 namespace {
 
-using This = const Self<Variable>&;
+using ThisVariable = const Self<Variable>&;
 
-Value construct(const Tensor& value, const VariableOptions& options) {
+Value construct_variable(const Tensor& value, const VariableOptions& options) {
   const Unlocked unlocked;
   return make_instance<Variable>(value, options);
 }
 
 template <const Variable& (Variable::*update)(const Tensor&) const>
-Value assign(This self, const Argument& given) {
+Value assign(ThisVariable self, const Argument& given) {
   const Tensor value = value_for(given, self->true_dtype());
   {
     const Unlocked unlocked;
@@ -25,7 +25,7 @@ Value assign(This self, const Argument& given) {
 }
 
 template <const Variable& (Variable::*update)(const Tensor&, const Tensor&) const>
-Value scatter(This self, const Tensor& indices, const Argument& given) {
+Value scatter(ThisVariable self, const Tensor& indices, const Argument& given) {
   const Tensor updates = value_for(given, self->true_dtype());
   {
     const Unlocked unlocked;
@@ -35,13 +35,13 @@ Value scatter(This self, const Tensor& indices, const Argument& given) {
 }
 
 template <std::optional<Tensor> (Variable::*get)() const>
-Value get_derivative(This self) {
+Value get_derivative(ThisVariable self) {
   const std::optional<Tensor> found = (self.held->*get)();
   return found ? Value(*found) : Value();
 }
 
 template <void (Variable::*set)(const std::optional<Tensor>&) const>
-void set_derivative(This self, const Argument& given) {
+void set_derivative(ThisVariable self, const Argument& given) {
   std::optional<Tensor> value;
   if (!given.value->is_none()) value = value_for(given, self->true_dtype());
   const Unlocked unlocked;
@@ -81,14 +81,14 @@ Value construct_mirrored(const Tensor& value, const distribute::MirroredOptions&
   return ObjectPtr(std::make_shared<const Holder<Variable>>(type, mirrored));
 }
 
-Value aggregation_of(This self) {
+Value aggregation_of(ThisVariable self) {
   const std::optional<std::string_view> found = distribute::MirroredVariable::aggregation_of(*self.held);
   return found ? Value(std::string(*found)) : Value();
 }
 
 Entries variable_methods() {
   return {
-      {"value(self)", +[](This self) { return self->value(); }, "A snapshot of the value."},
+      {"value(self)", +[](ThisVariable self) { return self->value(); }, "A snapshot of the value."},
       {"assign(self, value)", assign<&Variable::assign>, "Replaces the value, and returns this Variable."},
       {"assign_add(self, value)", assign<&Variable::assign_add>, "Adds, and returns this Variable."},
       {"assign_sub(self, value)", assign<&Variable::assign_sub>, "Subtracts, and returns this Variable."},
@@ -111,16 +111,17 @@ Entries variable_methods() {
 
 Entries variable_attributes() {
   return {
-      {"trainable(self)", +[](This self) { return self->trainable(); }, "Whether tapes watch it."},
-      {"dtype(self)", +[](This self) { return self->dtype(); }, "The dtype of a read."},
-      {"true_dtype(self)", +[](This self) { return self->true_dtype(); },
+      {"trainable(self)", +[](ThisVariable self) { return self->trainable(); }, "Whether tapes watch it."},
+      {"dtype(self)", +[](ThisVariable self) { return self->dtype(); }, "The dtype of a read."},
+      {"true_dtype(self)", +[](ThisVariable self) { return self->true_dtype(); },
        "The stored dtype, and that of derivatives."},
-      {"autocast(self)", +[](This self) { return self->autocast(); }, "Whether autocast scopes apply to it."},
+      {"autocast(self)", +[](ThisVariable self) { return self->autocast(); },
+       "Whether autocast scopes apply to it."},
       {"grad(self)", get_derivative<&Variable::grad>, "The gradient that optimizers use, or None."},
       {"grad(self, value)", set_derivative<&Variable::set_grad>, ""},
       {"jac(self)", get_derivative<&Variable::jac>, "One gradient for each loss, or None."},
       {"jac(self, value)", set_derivative<&Variable::set_jac>, ""},
-      {"shape(self)", +[](This self) { return tuple_of(self->shape()); }, "The extents."},
+      {"shape(self)", +[](ThisVariable self) { return tuple_of(self->shape()); }, "The extents."},
       {"aggregation(self)", aggregation_of,
        "How the ranks' values are combined, or None unless it is mirrored."},
   };
@@ -140,7 +141,7 @@ Class autocast_class() {
 
 Class variable_class() {
   return {std::type_identity<Variable>(),
-          {"Variable(value, dtype=None, trainable=True, autocast=False)", construct,
+          {"Variable(value, dtype=None, trainable=True, autocast=False)", construct_variable,
            "A tensor that can be replaced, and that stays live under jit."},
           variable_methods(),
           variable_attributes()};

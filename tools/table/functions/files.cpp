@@ -56,7 +56,7 @@ Value load_tensors(const Value& path, const LoadOptions& options) {
   const std::string file = path_in({&path, "load", "path"});
   const Unlocked unlocked;
   const NamedTensors tensors = load(file, options);
-  return holds_one_tensor(file) ? tensors.begin()->second : dict_of(tensors);
+  return holds_one_tensor(file) ? tensors.begin()->second : dict_of_tensors(tensors);
 }
 
 }  // namespace

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <optional>
+
+#include "jit/graph/graph.hpp"
+
+/// How a `Contract` is best run.
+namespace jacana::passes {
+
+/// Whether the packed matrix product beats a fused loop.
+bool wants_matrix_routine(DType dtype, std::int64_t rows, std::int64_t depth, std::int64_t columns);
+
+/// An operand of the matrix product, where it lies in the memory of `source`.
+struct Strided {
+  ir::NodeId source = 0;
+  Shape shape;
+  std::int64_t offset = 0;
+  Shape strides;
+};
+
+/// Looks through a view, unless it is `stored`.
+Strided strided(const ir::Graph& graph, ir::NodeId operand, bool stored = false);
+
+/// Matrices as a BLAS takes them: evenly spaced, each with its rows or its columns contiguous.
+struct BlasLayout {
+  bool row_major = true;
+  std::int64_t leading = 0;
+  std::int64_t batch_stride = 0;
+};
+
+/// Nothing if the operand must be copied first.
+std::optional<BlasLayout> blas_layout(const Strided& operand);
+
+/// One operand, or the result, seen with its axes in another order, and the shape that merges them.
+struct Regrouping {
+  Shape ordered;
+  ir::IndexMap map;
+  Shape merged;
+};
+
+/// A batch of products that share an operand, as fewer and larger ones: a batch axis along which only the
+/// left operand varies joins the rows, and one along which only the right does joins the columns.
+struct MergedContraction {
+  Regrouping left;
+  Regrouping right;
+  /// Its `map` reads the result, in the shape `ordered`, as the original product.
+  Regrouping result;
+};
+
+/// Nothing if the products are better left as they are.
+std::optional<MergedContraction> merge_batch(const ir::Graph& graph, const ir::Node& contract);
+
+}  // namespace jacana::passes

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+
+#include "jit/graph/graph.hpp"
+
+/// Questions about a scalar function, answered by recording it.
+namespace jacana::passes {
+
+struct KnownOperand {
+  DType dtype = float64;
+  std::optional<ir::Constant> value;
+};
+
+/// Its result, if the operands that are known decide it.
+std::optional<ir::Constant> folded(const ir::ScalarFunction& function, std::span<const KnownOperand> operands,
+                                   DType result);
+
+/// Whether it adds two real numbers of this dtype.
+bool is_sum(const ir::ScalarFunction& function, DType dtype);
+
+/// Whether it tests two integers of this dtype for equality.
+bool is_equality(const ir::ScalarFunction& function, DType dtype);
+
+}  // namespace jacana::passes

@@ -1,0 +1,72 @@
+#include "jit/analysis/layout.hpp"
+
+#include <algorithm>
+
+namespace jacana::passes {
+namespace {
+
+using namespace ir;
+
+constexpr std::int64_t longest_counted_axis = 64;
+constexpr std::int64_t longest_transposed_row = 48;
+/// Unrolling such an axis pays for its compile time only if this many iterations are left.
+constexpr std::int64_t least_iterations_beside = 1024;
+
+}  // namespace
+
+std::vector<int> loop_axes(const Shape& shape, std::uint64_t counted) {
+  const auto rank = static_cast<int>(shape.size());
+  std::vector<int> loops;
+  std::int64_t unrolled = 1;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (shape[axis] > longest_short_axis) {
+      loops.push_back(axis);
+    } else {
+      unrolled *= shape[axis];
+    }
+  }
+  for (int axis = rank - 1; axis >= 0 && loops.size() > 1; --axis) {
+    const std::int64_t wider = unrolled * shape[axis];
+    const bool pays = has_axis(counted, axis) && shape[axis] <= longest_counted_axis &&
+                      wider <= most_unrolled && element_count(shape) >= wider * least_iterations_beside;
+    if (pays && std::erase(loops, axis) > 0) unrolled = wider;
+  }
+  // With no long axis, what is unrolled runs in one lane, so less of it pays.
+  const std::int64_t limit = loops.empty() ? most_unrolled / 2 : most_unrolled;
+  const auto roll = [&](int axis) {
+    if (unrolled <= limit || shape[axis] == 1 || std::ranges::count(loops, axis) > 0) return;
+    loops.push_back(axis);
+    unrolled /= shape[axis];
+  };
+  if (rank > 0 && shape.back() >= 8) roll(rank - 1);
+  for (int axis = 0; axis < rank; ++axis) roll(axis);
+  std::ranges::sort(loops);
+  if (!loops.empty() && shape[loops.back()] < 8) {
+    const auto longest = std::ranges::max_element(loops, {}, [&](int axis) { return shape[axis]; });
+    std::rotate(longest, longest + 1, loops.end());
+  }
+  return loops;
+}
+
+std::int64_t reduced_count(const Reduce& reduce, const Shape& input) {
+  std::int64_t count = 1;
+  for (const int axis : reduce.axes) count *= input[axis];
+  return count;
+}
+
+bool is_unrolled(const Reduce& reduce, const Shape& input) {
+  const auto is_short = [&](int axis) {
+    if (input[axis] <= longest_short_axis) return true;
+    // Many rows of a few vectors each are better transposed than folded one by one.
+    const bool is_minor = dense_strides(input)[axis] == 1;
+    return is_minor && input[axis] <= longest_transposed_row &&
+           element_count(input) >= input[axis] * least_iterations_beside;
+  };
+  return std::ranges::all_of(reduce.axes, is_short) && reduced_count(reduce, input) <= 64;
+}
+
+bool collides(const Node& scatter, int axis) {
+  return axis == scatter.as<Scatter>()->axis || scatter.type.shape[axis] == 1;
+}
+
+}  // namespace jacana::passes

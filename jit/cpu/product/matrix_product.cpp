@@ -1,0 +1,320 @@
+#include "jit/cpu/product/matrix_product.hpp"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "jit/base/ieee_mode.hpp"
+#include "jit/base/parallel.hpp"
+#include "jit/base/per_thread.hpp"
+#include "jit/base/scratch_pool.hpp"
+#include "jit/base/settings.hpp"
+#include "jit/cpu/product/nan_repair.hpp"
+#include "jit/cpu/product/product_kernels.hpp"
+
+// A task takes one block of the result. For each stretch of the depth it packs its columns of b, which then
+// stay in the second-level cache while rows of a pass by, a tile at a time.
+//
+// How the depth is cut, and so how each element rounds, follows from the shapes and strides alone. The number
+// of threads only cuts the rows and columns.
+namespace jacana::cpu {
+namespace {
+
+using std::int64_t;
+
+constexpr int64_t deepest_stretch = 384;
+/// When b is read only once, this many of its rows are streamed side by side.
+constexpr int64_t streamed_stretch = 16;
+constexpr int64_t deepest_dot = 4096;
+constexpr int64_t shallowest_dot = 64;
+constexpr int64_t packed_b_bytes = 384 << 10;
+/// Of a column of a packed strip of a: whole tiles and whole cache lines.
+constexpr int64_t strip_bytes = 192;
+constexpr int64_t first_level_bytes = 32 << 10;
+/// A result smaller than this cannot keep threads busy, so its depth is cut into slabs that are summed last.
+constexpr int64_t smallest_shared_result = 128 << 7;
+constexpr int64_t thinnest_slab = 2048;
+constexpr int64_t most_slabs = 32;
+
+int64_t ceil_div(int64_t count, int64_t step) { return count <= step ? 1 : (count + step - 1) / step; }
+int64_t round_up(int64_t count, int64_t step) { return ceil_div(count, step) * step; }
+
+/// The length of the fewest nearly equal pieces, of at most about `longest`, that cover `count`.
+int64_t even_piece(int64_t count, int64_t longest, int64_t step) {
+  return count <= longest ? count : round_up(ceil_div(count, ceil_div(count, longest)), step);
+}
+
+struct alignas(64) Workspace {
+  std::array<std::byte, packed_b_bytes> b;
+  std::array<std::byte, strip_bytes * deepest_stretch> a;
+};
+
+Workspace& workspace() {
+  if (base::ScratchPool* pool = base::ScratchPool::current())
+    return *static_cast<Workspace*>(pool->workspace(sizeof(Workspace)));
+  auto& instance = base::per_thread<std::unique_ptr<Workspace>>();
+  if (!instance) instance = std::make_unique_for_overwrite<Workspace>();
+  return *instance;
+}
+
+class Multiplication {
+ public:
+  Multiplication(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b,
+                 std::optional<ProductPiece> piece)
+      : product_(product),
+        piece_(piece),
+        kernels_{isa, product.dtype == float64 ? 8 : 4},
+        size_(kernels_.size),
+        a_{static_cast<const std::byte*>(a), extent(std::ssize(product.batch_extents)), product.depth,
+           product.a.row_stride, product.a.column_stride},
+        b_{static_cast<const std::byte*>(b), product.columns, product.depth, product.b.column_stride,
+           product.b.row_stride},
+        batch_rank_(std::ssize(product.batch_extents)) {
+    arrange();
+    cut_depth();
+    cut_result();
+  }
+
+  void run(std::byte* c) const {
+    const int64_t result_bytes = batches_ * a_.count * b_.count * size_;
+    const std::shared_ptr<void> partial = slabs_ > 1 ? base::temporary_bytes(slabs_ * result_bytes) : nullptr;
+    std::byte* target = partial ? static_cast<std::byte*>(partial.get()) : c;
+    const auto task = [this, target](int64_t begin, int64_t end) { run_tasks(begin, end, target); };
+    if (cycles_ >= base::least_parallel_cycles) {
+      base::run_interruptibly(task_count(), 1, cycles_, task);
+    } else {
+      task(0, task_count());
+    }
+    if (partial) sum_slabs(target, c);
+  }
+
+  bool ran_portable() const { return kernels_.ran_portable; }
+
+ private:
+  /// Of a batch axis or, after those, of the rows.
+  int64_t extent(int64_t axis) const {
+    if (piece_ && piece_->axis == axis) return piece_->extent;
+    return axis < std::ssize(product_.batch_extents) ? product_.batch_extents[axis] : product_.rows;
+  }
+
+  /// Makes the matrices as large as possible, and turns a product with a vector so that the lanes are full.
+  void arrange() {
+    for (; batch_rank_ > 0; --batch_rank_) {
+      const int64_t matrices = extent(batch_rank_ - 1);
+      const int64_t stride = product_.a.batch_strides[batch_rank_ - 1];
+      if (matrices == 1) continue;
+      if (product_.b.batch_strides[batch_rank_ - 1] != 0) break;
+      if (a_.count == 1) a_.line_stride = stride;
+      if (stride != a_.count * a_.line_stride) break;
+      a_.count *= matrices;
+    }
+    for (int64_t axis = 0; axis < batch_rank_; ++axis) batches_ *= extent(axis);
+    if (b_.count == 1) b_.line_stride = 1;
+    uses_dots_ = kernels_.isa != ir::Isa::portable && a_.depth_stride == 1 && b_.depth_stride == 1 &&
+                 a_.depth >= shallowest_dot && std::min(a_.count, b_.count) <= dot_lines;
+    swapped_ = !uses_dots_ && b_.count == 1 && a_.line_stride == 1;
+    if (swapped_) std::swap(a_, b_);
+
+    const int64_t lanes = x86::vector_bytes(kernels_.isa) / size_;
+    const int64_t vectors =
+        std::min<int64_t>(ceil_div(b_.count, lanes), x86::most_tile_vectors(kernels_.isa));
+    tile_columns_ = vectors * lanes;
+    tile_rows_ = x86::tile_rows(kernels_.isa, static_cast<int>(vectors));
+  }
+
+  void cut_depth() {
+    const bool streams = a_.count <= x86::most_tile_rows && b_.line_stride == 1 &&
+                         b_.count > 2 * tile_columns_ && a_.depth * b_.count * size_ > packed_b_bytes;
+    const bool is_small = streams || batches_ * a_.count * b_.count < smallest_shared_result;
+    const int64_t slabs = is_small ? std::clamp<int64_t>(a_.depth / thinnest_slab, 1, most_slabs) : 1;
+    slab_ = round_up(ceil_div(a_.depth, slabs), 16);
+    slabs_ = ceil_div(a_.depth, slab_);
+    stretch_ = even_piece(slab_, uses_dots_ ? deepest_dot : deepest_stretch, 16);
+    if (streams && a_.depth > 16) stretch_ = a_.count <= 2 ? streamed_stretch / 2 : streamed_stretch;
+  }
+
+  int64_t task_count() const {
+    return slabs_ * batches_ * ceil_div(a_.count, block_rows_) * ceil_div(b_.count, block_columns_);
+  }
+
+  void cut_result() {
+    // Multiples of `dot_lines`, so that a line's group does not depend on the blocks.
+    const int64_t row_step = 2 * tile_rows_;
+    // Narrower instruction sets come with smaller caches.
+    const int64_t room = kernels_.isa == ir::Isa::avx512 ? packed_b_bytes : packed_b_bytes / 2;
+    const int64_t widest = room / (stretch_ * size_ * tile_columns_) * tile_columns_;
+    block_rows_ = a_.count;
+    block_columns_ = uses_dots_ ? b_.count : even_piece(b_.count, widest, tile_columns_);
+
+    const double vectors = static_cast<double>(ceil_div(b_.count * size_, x86::vector_bytes(kernels_.isa)));
+    // Two multiply-adds a cycle, and a few cycles to bring in each vector of b and to write each of c.
+    const double per_vector = (static_cast<double>(a_.count + 8) * static_cast<double>(a_.depth + 8)) / 2;
+    if (!piece_) cycles_ = static_cast<double>(batches_) * vectors * per_vector;
+    while (base::worth_threads(cycles_) && task_count() < int64_t{4} * base::thread_count()) {
+      // Halving the rows packs b once more, and halving the columns reads a once more.
+      const bool may_cut_rows = block_rows_ >= 2 * row_step;
+      if (block_columns_ > tile_columns_ && (!may_cut_rows || 2 * block_columns_ >= block_rows_)) {
+        block_columns_ = round_up(ceil_div(block_columns_, 2), tile_columns_);
+      } else if (may_cut_rows) {
+        block_rows_ = round_up(ceil_div(block_rows_, 2), row_step);
+      } else {
+        break;
+      }
+    }
+  }
+
+  Lines part(const Lines& lines, int64_t first, int64_t count, int64_t start, int64_t depth) const {
+    return {lines.data + (((first * lines.line_stride) + (start * lines.depth_stride)) * size_),
+            std::min(count, lines.count - first), std::min(depth, lines.depth - start), lines.line_stride,
+            lines.depth_stride};
+  }
+
+  std::pair<Lines, Lines> matrices(int64_t batch) const {
+    std::pair pair(a_, b_);
+    for (int64_t axis = batch_rank_ - 1; axis >= 0; --axis) {
+      const int64_t bytes = batch % extent(axis) * size_;
+      batch /= extent(axis);
+      (swapped_ ? pair.second : pair.first).data += bytes * product_.a.batch_strides[axis];
+      (swapped_ ? pair.first : pair.second).data += bytes * product_.b.batch_strides[axis];
+    }
+    return pair;
+  }
+
+  void run_tasks(int64_t begin, int64_t end, std::byte* c) const {
+    const int64_t row_blocks = ceil_div(a_.count, block_rows_);
+    const int64_t blocks = row_blocks * ceil_div(b_.count, block_columns_);
+    Lines packed;
+    for (int64_t task = begin; task < end; ++task) {
+      const int64_t matrix = task / blocks;
+      const int64_t row = task % blocks % row_blocks * block_rows_;
+      const int64_t column = task % blocks / row_blocks * block_columns_;
+      const auto [a, b] = matrices(matrix % batches_);
+      std::byte* block = c + (((((matrix * a.count) + row) * b.count) + column) * size_);
+      const int64_t first = matrix / batches_ * slab_;
+      const int64_t last = std::min(first + slab_, a.depth);
+      for (int64_t start = first; start < last; start += stretch_) {
+        const int64_t depth = std::min(stretch_, last - start);
+        const Lines rows = part(a, row, block_rows_, start, depth);
+        const Lines columns = part(b, column, block_columns_, start, depth);
+        if (!uses_dots_) {
+          multiply_block(rows, columns, block, start > first, packed);
+        } else if (a.count >= b.count) {
+          kernels_.dots(rows, columns, block, b.count, 1, start > first);
+        } else {
+          kernels_.dots(columns, rows, block, 1, b.count, start > first);
+        }
+      }
+      if (!product_.derivative) continue;
+      repair_nans(product_.dtype, part(a, row, block_rows_, first, last - first),
+                  part(b, column, block_columns_, first, last - first), block, b.count);
+    }
+  }
+
+  /// Whether columns that could be read in place are read often enough, and lie far enough apart, to copy.
+  bool is_worth_packing(const Lines& columns, int64_t rows) const {
+    const int64_t pitch = std::abs(columns.depth_stride) * size_;
+    if (pitch * columns.depth <= first_level_bytes) return false;
+    return rows > (pitch > 1024 ? 2 : 16) * tile_rows_;
+  }
+
+  /// `packed` says what the workspace holds of b.
+  void multiply_block(const Lines& rows, const Lines& columns, std::byte* c, bool adds, Lines& packed) const {
+    x86::Tiles tile{.b = columns.data,
+                    .b_depth_stride = columns.depth_stride * size_,
+                    .b_tile_stride = tile_columns_ * size_,
+                    .c_row_stride = b_.count * size_,
+                    .depth = rows.depth,
+                    .adds = adds};
+    if (columns.line_stride != 1 || is_worth_packing(columns, rows.count)) {
+      std::byte* panels = workspace().b.data();
+      if (packed != columns) kernels_.pack(columns, tile_columns_, panels);
+      packed = columns;
+      tile.b = panels;
+      tile.b_depth_stride = tile_columns_ * size_;
+      tile.b_tile_stride *= columns.depth;
+    }
+    const bool packs_a = rows.line_stride == 1 && rows.count > tile_rows_ && columns.count > tile_columns_ &&
+                         std::abs(rows.depth_stride) * size_ * rows.depth > first_level_bytes;
+    const int64_t strip_rows = packs_a ? strip_bytes / size_ : rows.count;
+    for (int64_t row = 0; row < rows.count; row += strip_rows) {
+      Lines strip = part(rows, row, strip_rows, 0, rows.depth);
+      if (packs_a) {
+        // Packed as one panel, the strip's columns become a row-major matrix.
+        const int64_t pitch = round_up(strip.depth, 16);
+        kernels_.pack({strip.data, strip.depth, strip.count, strip.depth_stride, 1}, pitch,
+                      workspace().a.data());
+        strip = {workspace().a.data(), strip.count, strip.depth, pitch, 1};
+      }
+      tile.c = c + (row * tile.c_row_stride);
+      run_tiles(tile, strip, columns.count);
+    }
+  }
+
+  /// `corner` gives the depth, and where b and c lie.
+  void run_tiles(const x86::Tiles& corner, const Lines& rows, int64_t columns) const {
+    const int64_t whole_tiles = columns / tile_columns_;
+    x86::Tiles tiles = corner;
+    tiles.a_row_stride = rows.line_stride * size_;
+    tiles.a_depth_stride = rows.depth_stride * size_;
+    const auto run = [&](int64_t count, int64_t width) {
+      tiles.count = count;
+      tiles.columns = width;
+      if (count > 0 && width > 0) kernels_.multiply(tiles);
+    };
+    for (int64_t row = 0; row < rows.count; row += tiles.rows) {
+      // Two middling tiles are faster than a full one and a sliver.
+      const int64_t rest = rows.count - row;
+      tiles.rows = rest <= tile_rows_ ? rest : std::min(tile_rows_, (rest + 1) / 2);
+      tiles.a = rows.data + (row * tiles.a_row_stride);
+      tiles.b = corner.b;
+      tiles.c = corner.c + (row * tiles.c_row_stride);
+      run(whole_tiles, tile_columns_);
+      run(1, columns % tile_columns_);
+    }
+  }
+
+  /// As the product of a row of ones with them.
+  void sum_slabs(const std::byte* partial, std::byte* c) const {
+    static constexpr float narrow_one = 1;
+    static constexpr double wide_one = 1;
+    const int64_t count = batches_ * a_.count * b_.count;
+    const void* one = size_ == 8 ? static_cast<const void*>(&wide_one) : &narrow_one;
+    const x86::Tiles corner{.b = partial,
+                            .c = c,
+                            .b_depth_stride = count * size_,
+                            .b_tile_stride = tile_columns_ * size_,
+                            .depth = slabs_};
+    run_tiles(corner, {.data = static_cast<const std::byte*>(one), .count = 1}, count);
+  }
+
+  const MatrixProduct& product_;
+  std::optional<ProductPiece> piece_;
+  ProductKernels kernels_;
+  int64_t size_;
+  Lines a_;
+  Lines b_;
+  int64_t batch_rank_;
+  int64_t batches_ = 1;
+  bool uses_dots_ = false;
+  bool swapped_ = false;  ///< `a_` is the product's b, which is a vector.
+  double cycles_ = 0;
+  int64_t tile_rows_ = 0;
+  int64_t tile_columns_ = 0;
+  int64_t block_rows_ = 0;
+  int64_t block_columns_ = 0;
+  int64_t slabs_ = 1;
+  int64_t slab_ = 0;
+  int64_t stretch_ = 0;
+};
+
+}  // namespace
+
+bool multiply(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b, void* c,
+              std::optional<ProductPiece> piece) {
+  const base::IeeeMode mode;
+  const Multiplication multiplication(product, isa, a, b, piece);
+  multiplication.run(static_cast<std::byte*>(c));
+  return multiplication.ran_portable();
+}
+
+}  // namespace jacana::cpu

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "jacana/dtype.hpp"
+#include "jit/base/isa.hpp"
+
+namespace jacana::cpu {
+
+/// c[batch..., i, j] = sum over k of a[batch..., i, k] * b[batch..., k, j], with c dense and row-major.
+/// Strides are in elements, and may be zero or negative. No extent is zero.
+struct MatrixProduct {
+  struct Operand {
+    std::vector<std::int64_t> batch_strides;
+    std::int64_t row_stride = 0;
+    std::int64_t column_stride = 0;
+  };
+
+  DType dtype = float32;  ///< float32 or float64.
+  std::vector<std::int64_t> batch_extents;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t depth = 0;
+  Operand a;
+  Operand b;
+  /// As in `ir::Contract`.
+  bool derivative = false;
+};
+
+/// The start of a product, computed on the caller's thread. The axis is a batch axis or, after those, the
+/// rows.
+struct ProductPiece {
+  int axis = 0;
+  std::int64_t extent = 0;
+};
+
+/// Gives the same bits for any number of threads. Touches no memory outside the three operands.
+/// Returns whether any of it took the portable path.
+bool multiply(const MatrixProduct& product, ir::Isa isa, const void* a, const void* b, void* c,
+              std::optional<ProductPiece> piece = {});
+
+}  // namespace jacana::cpu

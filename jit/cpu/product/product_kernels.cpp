@@ -1,0 +1,196 @@
+#include "jit/cpu/product/product_kernels.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <mutex>
+
+#include "jit/cpu/x86/compile.hpp"
+#include "jit/kernel/scalar.hpp"
+
+namespace jacana::cpu {
+namespace {
+
+using namespace ir;
+
+constexpr int cache_line = 64;
+
+/// Kernels for each instruction set and element size, compiled on first use. They are never destroyed, so
+/// that other threads may still multiply at exit.
+class KernelFamily {
+ public:
+  template <class Record>
+  const CompiledKernel& get(const ProductKernels& target, Record record) {
+    auto& [once, compiled] = members_[static_cast<int>(target.isa)][target.size / 8];
+    std::call_once(once, [&, &slot = compiled] {
+      ScalarBuilder builder;
+      record(builder, target.size == 8 ? Storage::f64 : Storage::f32);
+      slot = x86::compile(builder.finish(), target.isa).release();
+    });
+    if (compiled->interpreted()) target.note_portable();
+    return *compiled;
+  }
+
+ private:
+  std::array<std::array<std::pair<std::once_flag, const CompiledKernel*>, 2>, 3> members_{};
+};
+
+Scalar argument(ScalarBuilder& b, int number) {
+  return b.emit(Op::argument, Type::index, {}, {}, {}, number);
+}
+
+Scalar loop_over_range(ScalarBuilder& b) {
+  const Scalar begin = b.emit(Op::range_begin, Type::index);
+  return b.begin_loop(Op::loop, begin, b.emit(Op::range_end, Type::index));
+}
+
+std::int64_t address(const std::byte* pointer) { return std::bit_cast<std::int64_t>(pointer); }
+
+template <class T>
+void portable_tile(const x86::Tiles& tile) {
+  constexpr int widest = x86::vector_bytes(Isa::avx512) * x86::most_tile_vectors(Isa::avx512);
+  for (std::int64_t row = 0; row < tile.rows; ++row) {
+    std::array<T, widest / sizeof(T)> sums;  // NOLINT(*-member-init): most tiles need only a part of it.
+    std::fill_n(sums.begin(), tile.columns, T{0});
+    const std::byte* a = tile.a + (row * tile.a_row_stride);
+    for (std::int64_t k = 0; k < tile.depth; ++k) {
+      const T factor = *reinterpret_cast<const T*>(a + (k * tile.a_depth_stride));
+      const auto* b = reinterpret_cast<const T*>(tile.b + (k * tile.b_depth_stride));
+      for (std::int64_t j = 0; j < tile.columns; ++j) sums[j] = std::fma(factor, b[j], sums[j]);
+    }
+    auto* c = reinterpret_cast<T*>(tile.c + (row * tile.c_row_stride));
+    for (std::int64_t j = 0; j < tile.columns; ++j) c[j] = tile.adds ? sums[j] + c[j] : sums[j];
+  }
+}
+
+template <class T>
+void portable_tiles(x86::Tiles* tiles) {
+  for (; tiles->count > 0; --tiles->count) {
+    portable_tile<T>(*tiles);
+    tiles->b += tiles->b_tile_stride;
+    tiles->c += tiles->columns * sizeof(T);
+  }
+}
+
+/// The launch arguments of the kernels that pack.
+namespace packing {
+enum : std::uint8_t { source, target, line_stride, depth_stride, lines, width, panels, panel_size };
+}
+
+/// Takes `steps` elements of each line at a time, and its range counts those groups. The elements of a group
+/// must be adjacent: the back end then transposes them in registers.
+void record_packing(ScalarBuilder& b, Storage storage, int steps) {
+  const Scalar width = argument(b, packing::width);
+  const Scalar stride = argument(b, packing::line_stride);
+  const Scalar panel = b.begin_loop(Op::loop, b.index(0), argument(b, packing::panels));
+  const Scalar first = panel * width;
+  const Scalar count = min(width, argument(b, packing::lines) - first);
+  const Scalar line = b.begin_loop(Op::vector_loop, b.index(0), count);
+  const Scalar k = loop_over_range(b) * steps;
+  const Scalar from = ((first + line) * stride) + (k * argument(b, packing::depth_stride));
+  Scalar to = (panel * argument(b, packing::panel_size)) + line + (k * width);
+  for (int step = 0; step < steps; ++step, to = to + width) {
+    const Scalar value = b.load({.buffer = packing::source,
+                                 .storage = storage,
+                                 .offset = from.id,
+                                 .stride = stride.id,
+                                 .displacement = step});
+    b.store({.buffer = packing::target, .storage = storage, .offset = to.id, .constant_stride = 1}, value);
+  }
+  for (int loop = 0; loop < 3; ++loop) b.end_loop();
+}
+
+void pack_adjacent(const Lines& lines, std::int64_t width, std::int64_t size, std::byte* panels) {
+  for (std::int64_t k = 0; k < lines.depth; ++k) {
+    for (std::int64_t first = 0; first < lines.count; first += width) {
+      std::memcpy(panels + (((first * lines.depth) + (k * width)) * size),
+                  lines.data + (((k * lines.depth_stride) + first) * size),
+                  std::min(width, lines.count - first) * size);
+    }
+  }
+}
+
+/// The launch arguments of the kernels of dot products. Their range counts groups of long lines.
+namespace dotting {
+enum : std::uint8_t { many, few, c, many_stride, few_stride, c_many_stride, c_few_stride, depth };
+}
+
+void record_dots(ScalarBuilder& b, Storage storage, int group, int few, bool adds) {
+  const Type type = register_type(storage);
+  const Scalar first = loop_over_range(b) * group;
+  Scalars sums(static_cast<std::size_t>(group) * few);
+  for (Scalar& sum : sums) sum = b.cell(b.constant(type, 0));
+  const Scalar k = b.begin_loop(Op::vector_loop, b.index(0), argument(b, dotting::depth));
+  const auto load = [&](int buffer, Scalar line, int stride) {
+    const Scalar offset = (line * argument(b, stride)) + k;
+    return b.load({.buffer = buffer, .storage = storage, .offset = offset.id, .constant_stride = 1});
+  };
+  for (int i = 0; i < group * few; ++i) {
+    const int line = i / few;
+    const Scalar left = load(dotting::many, first + line, dotting::many_stride);
+    const Scalar right = load(dotting::few, b.index(i % few), dotting::few_stride);
+    b.set(sums[i], fma(left, right, b.get(sums[i])));
+  }
+  b.end_loop();
+  for (int i = 0; i < group * few; ++i) {
+    const int line = i / few;
+    const Scalar total = b.emit(Op::fold_lanes, type, b.get(sums[i]), {}, {}, static_cast<int>(Op::add));
+    const Scalar offset = ((first + line) * argument(b, dotting::c_many_stride)) +
+                          (argument(b, dotting::c_few_stride) * (i % few));
+    const Access place{.buffer = dotting::c, .storage = storage, .offset = offset.id};
+    adds ? b.accumulate(place, total) : b.store(place, total);
+  }
+  b.end_loop();
+}
+
+}  // namespace
+
+void ProductKernels::multiply(x86::Tiles& tiles) const {
+  if (isa != Isa::portable) {
+    const auto generated =
+        x86::tile_function(isa, size, static_cast<int>(tiles.rows), static_cast<int>(tiles.columns));
+    if (generated != nullptr) return generated(&tiles);
+  }
+  note_portable();
+  (size == 8 ? portable_tiles<double> : portable_tiles<float>)(&tiles);
+}
+
+void ProductKernels::pack(const Lines& lines, std::int64_t width, std::byte* panels) const {
+  if (lines.line_stride == 1) {
+    pack_adjacent(lines, width, size, panels);
+    return;
+  }
+  const std::int64_t panel_count = (lines.count + width - 1) / width;
+  const std::array arguments = {address(lines.data), address(panels), lines.line_stride, lines.depth_stride,
+                                lines.count,         width,           panel_count,       lines.depth * width};
+  static std::array<KernelFamily, 2> families;
+  const auto run = [&](int steps, std::int64_t begin, std::int64_t end) {
+    const auto record = [&](ScalarBuilder& b, Storage storage) { record_packing(b, storage, steps); };
+    if (begin < end) families[steps == 1 ? 0 : 1].get(*this, record).run(arguments.data(), begin, end);
+  };
+  const int steps = cache_line / size;
+  const std::int64_t groups = lines.depth_stride == 1 ? lines.depth / steps : 0;
+  run(steps, 0, groups);
+  run(1, groups * steps, lines.depth);
+}
+
+void ProductKernels::dots(const Lines& many, const Lines& few, std::byte* c, std::int64_t many_stride,
+                          std::int64_t few_stride, bool adds) const {
+  static std::array<std::array<KernelFamily, 4>, dot_lines> families;
+  const std::array arguments = {address(many.data), address(few.data), address(c), many.line_stride,
+                                few.line_stride,    many_stride,       few_stride, many.depth};
+  const auto run = [&](int group, std::int64_t begin, std::int64_t end) {
+    if (begin == end) return;
+    const auto record = [&](ScalarBuilder& b, Storage storage) {
+      record_dots(b, storage, group, static_cast<int>(few.count), adds);
+    };
+    families[few.count - 1][(group == 1 ? 2 : 0) + (adds ? 1 : 0)]
+        .get(*this, record)
+        .run(arguments.data(), begin, end);
+  };
+  run(dot_lines, 0, many.count / dot_lines);
+  run(1, many.count / dot_lines * dot_lines, many.count);
+}
+
+}  // namespace jacana::cpu

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <atomic>
+
+#include "jit/cpu/x86/product_tile.hpp"
+
+/// The inner loops of the matrix product, for any instruction set.
+namespace jacana::cpu {
+
+/// Lines of equal depth: rows of the left operand, or columns of the right one. Strides are in elements.
+struct Lines {
+  const std::byte* data = nullptr;
+  std::int64_t count = 0;
+  std::int64_t depth = 0;
+  std::int64_t line_stride = 0;
+  std::int64_t depth_stride = 0;
+
+  bool operator==(const Lines&) const = default;
+};
+
+/// `dots` takes at most this many short lines, and this many long ones at a time.
+inline constexpr int dot_lines = 4;
+
+struct ProductKernels {
+  ir::Isa isa = ir::Isa::portable;
+  int size = 4;  ///< Of an element.
+  /// Whether any work has taken the portable path, as it does where generated code is forbidden.
+  mutable std::atomic<bool> ran_portable = false;
+
+  void note_portable() const {
+    if (!ran_portable.load(std::memory_order_relaxed)) ran_portable.store(true, std::memory_order_relaxed);
+  }
+
+  /// See `x86::TileFunction`.
+  void multiply(x86::Tiles& tiles) const;
+
+  /// Copies lines into panels of `width`. Each panel is a row-major matrix of `depth` by `width`.
+  void pack(const Lines& lines, std::int64_t width, std::byte* panels) const;
+
+  /// Writes or adds to `c[i * many_stride + j * few_stride]` the product of line i of `many` with line j of
+  /// `few`. The lines are contiguous.
+  void dots(const Lines& many, const Lines& few, std::byte* c, std::int64_t many_stride,
+            std::int64_t few_stride, bool adds) const;
+};
+
+}  // namespace jacana::cpu

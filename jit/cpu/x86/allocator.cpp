@@ -1,0 +1,237 @@
+#include "jit/cpu/x86/allocator.hpp"
+
+#include <bit>
+
+namespace jacana::x86 {
+namespace {
+
+namespace isa = asmjit::x86;
+
+constexpr int first_vector = 16;
+constexpr int first_mask = 48;
+
+constexpr std::uint64_t bit(int physical) { return std::uint64_t{1} << physical; }
+
+constexpr std::uint64_t callee_saved = bit(isa::Gp::kIdBx) | 0xf000;
+/// rdi points to the launch arguments, rcx into the pool, and rsp or rbp to the frame.
+constexpr std::uint64_t reserved =
+    bit(isa::Gp::kIdSp) | bit(isa::Gp::kIdBp) | bit(isa::Gp::kIdDi) | bit(isa::Gp::kIdCx);
+constexpr std::uint64_t division_registers = bit(isa::Gp::kIdAx) | bit(isa::Gp::kIdDx);
+
+isa::Reg operand(int physical, int bytes) {
+  if (physical >= first_mask) return isa::k(physical - first_mask);
+  if (physical >= first_vector) {
+    if (bytes == 64) return isa::zmm(physical - first_vector);
+    if (bytes == 32) return isa::ymm(physical - first_vector);
+    return isa::xmm(physical - first_vector);
+  }
+  if (bytes == 8) return isa::gpq(physical);
+  if (bytes == 4) return isa::gpd(physical);
+  if (bytes == 2) return isa::gpw(physical);
+  return isa::gpb(physical);
+}
+
+Id move_for(Bank bank) {
+  if (bank == Bank::vector) return kIdVmovaps;
+  return bank == Bank::mask ? kIdKmovw : kIdMov;
+}
+
+}  // namespace
+
+Allocator::Allocator(const Program& program, const Liveness& liveness, isa::Assembler& assembler,
+                     const isa::Gp& frame)
+    : program_(program), liveness_(liveness), assembler_(assembler), places_(program.virtuals.size()) {
+  allocatable_ = {0xffff & ~reserved & ~(program.divides ? division_registers : 0),
+                  (bit(program.layout.evex ? 32 : 16) - 1) << first_vector,
+                  std::uint64_t{0xfe} << first_mask};
+  for (std::size_t id = 0; id < places_.size(); ++id) {
+    places_[id].saved = program.virtuals[id].home != Home::none;
+    places_[id].next_use = liveness.ranges[id].first_use;
+  }
+  places_[frame_pointer.id].physical = static_cast<decltype(Place::physical)>(frame.id());
+  places_[pool_pointer.id].physical = isa::Gp::kIdCx;
+  if (liveness.ranges[range_begin.id].last != Liveness::dead) hold(isa::Gp::kIdSi, range_begin.id);
+  if (liveness.ranges[range_end.id].last != Liveness::dead) {
+    assembler_.mov(isa::r8, isa::rdx);
+    hold(isa::Gp::kIdR8, range_end.id);
+  }
+}
+
+void Allocator::begin_step(std::int32_t position) {
+  position_ = position;
+  const auto inputs = program_.steps[position].inputs();
+  for (int i = 0; i < Step::input_count; ++i) {
+    if (!inputs[i]) continue;
+    Place& place = places_[inputs[i].id];
+    place.next_use = liveness_.after[position].inputs[i];
+    if (place.physical != nowhere) pinned_ |= bit(place.physical);
+  }
+}
+
+void Allocator::end_step() {
+  for (std::uint64_t rest = pinned_ & occupied_; rest != 0; rest &= rest - 1) {
+    const std::uint32_t id = holders_[std::countr_zero(rest)];
+    if (places_[id].next_use == Liveness::dead) release(id);
+  }
+  pinned_ = 0;
+  for (std::uint32_t id = liveness_.after[position_].first_expiring; id != 0;
+       id = liveness_.ranges[id].next_expiring) {
+    release(id);
+    if (places_[id].slot >= 0) free_slots_[bank(id) == Bank::vector ? 1 : 0].push_back(places_[id].slot);
+  }
+}
+
+void Allocator::hold(int physical, std::uint32_t id) {
+  holders_[physical] = id;
+  places_[id].physical = static_cast<std::int8_t>(physical);
+  occupied_ |= bit(physical);
+}
+
+void Allocator::release(std::uint32_t id) {
+  Place& place = places_[id];
+  if (place.physical == nowhere || id <= pool_pointer.id) return;
+  holders_[place.physical] = 0;
+  occupied_ &= ~bit(place.physical);
+  place.physical = nowhere;
+}
+
+isa::Mem Allocator::memory(Reg reg) const {
+  const Virtual& description = program_.virtuals[reg.id];
+  if (description.home == Home::none)
+    return isa::ptr(isa::gpq(places_[frame_pointer.id].physical), places_[reg.id].slot, reg.bytes());
+  return isa::ptr(description.home == Home::pool ? isa::rcx : isa::rdi, description.offset, reg.bytes());
+}
+
+void Allocator::evict(int physical) {
+  const std::uint32_t id = holders_[physical];
+  const Virtual& description = program_.virtuals[id];
+  Place& place = places_[id];
+  if (!place.saved) {
+    if (place.slot < 0) {
+      const bool is_vector = description.bank == Bank::vector;
+      std::vector<std::int32_t>& slots = free_slots_[is_vector ? 1 : 0];
+      if (slots.empty()) {
+        const int size = is_vector ? program_.layout.bytes(true) : 8;
+        for (int offset = 64 - size; offset >= 0; offset -= size) slots.push_back(frame_bytes_ + offset);
+        frame_bytes_ += 64;
+      }
+      place.slot = slots.back();
+      slots.pop_back();
+    }
+    assembler_.emit(move_for(description.bank), memory({id, description.bytes}),
+                    operand(physical, description.bytes));
+    place.saved = true;
+  }
+  release(id);
+}
+
+void Allocator::fetch(int physical, std::uint32_t id) {
+  const Virtual& description = program_.virtuals[id];
+  const int bytes = description.bank == Bank::mask ? 2 : description.bytes;
+  const isa::Reg target = operand(physical, bytes);
+  if (description.bank == Bank::vector && description.is_splat && description.bits == 0) {
+    const isa::Reg low = operand(physical, 16);
+    assembler_.emit(kIdVxorps, low, low, low);
+  } else if (places_[id].physical != nowhere) {
+    assembler_.emit(move_for(description.bank), target, operand(places_[id].physical, bytes));
+  } else if (description.broadcast == 0) {
+    assembler_.emit(move_for(description.bank), target, memory(Reg{id}.as(bytes)));
+  } else {
+    const Id wide = bytes == 16 ? kIdVmovddup : kIdVbroadcastsd;
+    assembler_.emit(description.broadcast == 4 ? kIdVbroadcastss : wide, target,
+                    memory({id, description.broadcast}));
+  }
+}
+
+int Allocator::furthest_needed(std::uint64_t candidates) const {
+  const Region& region = regions_.back();
+  int victim = nowhere;
+  std::int64_t furthest = std::numeric_limits<std::int64_t>::min();
+  for (; candidates != 0; candidates &= candidates - 1) {
+    const int physical = std::countr_zero(candidates);
+    const Place& place = places_[holders_[physical]];
+    std::int64_t next_use = place.next_use;
+    if (next_use > region.loop_end && region.loop_end >= 0 &&
+        region.holders[physical] == holders_[physical]) {
+      next_use = region.loop_end;
+    }
+    // A value that memory holds already costs no store.
+    const std::int64_t distance = (next_use - position_) * (place.saved ? 2 : 1);
+    victim = distance > furthest ? physical : victim;
+    furthest = std::max(furthest, distance);
+  }
+  return victim;
+}
+
+int Allocator::take_register(Bank bank, int wish) {
+  const std::uint64_t candidates = allocatable(bank) & ~pinned_;
+  const std::uint64_t vacant = candidates & ~occupied_;
+  int physical = wish;
+  if (vacant == 0) {
+    physical = furthest_needed(candidates);
+    evict(physical);
+  } else if (wish == nowhere || (vacant & bit(wish)) == 0) {
+    physical = std::countr_zero((vacant & ~callee_saved) != 0 ? vacant & ~callee_saved : vacant);
+  }
+  used_ |= bit(physical);
+  return physical;
+}
+
+isa::Reg Allocator::use(Reg reg) {
+  if (!in_register(reg)) {
+    const int physical = take_register(bank(reg.id));
+    fetch(physical, reg.id);
+    hold(physical, reg.id);
+    pinned_ |= bit(physical);
+  }
+  return operand(places_[reg.id].physical, reg.bytes());
+}
+
+isa::Reg Allocator::temporary_copy(Reg reg) {
+  const int physical = take_register(bank(reg.id));
+  fetch(physical, reg.id);
+  pinned_ |= bit(physical);
+  return operand(physical, reg.bytes());
+}
+
+isa::Reg Allocator::bind_result(Reg result, int physical) {
+  hold(physical, result.id);
+  pinned_ |= bit(physical);
+  places_[result.id].saved = false;
+  places_[result.id].next_use = liveness_.after[position_].result;
+  return operand(physical, result.bytes());
+}
+
+void Allocator::define_in(Reg result, const isa::Reg& temporary) {
+  bind_result(result, first_vector + static_cast<int>(temporary.id()));
+}
+
+isa::Reg Allocator::define(Reg result) {
+  int wish = nowhere;
+  for (std::uint64_t rest = pinned_ & occupied_ & allocatable(bank(result.id)); rest != 0; rest &= rest - 1) {
+    const int physical = std::countr_zero(rest);
+    if (places_[holders_[physical]].next_use != Liveness::dead) continue;
+    release(holders_[physical]);
+    pinned_ &= ~bit(physical);
+    if (wish == nowhere || regions_.back().holders[physical] != 0) wish = physical;
+  }
+  // A value that goes into a variable is best made in that variable's register.
+  const int home = places_[program_.virtuals[result.id].feeds].previous;
+  if (home != nowhere && (occupied_ & bit(home)) == 0) wish = home;
+  return bind_result(result, take_register(bank(result.id), wish));
+}
+
+isa::Reg Allocator::define_from(Reg result, Reg source) {
+  release(result.id);
+  int physical = places_[source.id].physical;
+  if (frees(source)) {
+    release(source.id);
+  } else {
+    const std::uint32_t fed = program_.virtuals[result.id].feeds;
+    physical = take_register(bank(result.id), places_[fed != 0 ? fed : result.id].previous);
+    fetch(physical, source.id);
+  }
+  return bind_result(result, physical);
+}
+
+}  // namespace jacana::x86

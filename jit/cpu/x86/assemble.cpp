@@ -1,0 +1,305 @@
+#include "jit/cpu/x86/assemble.hpp"
+
+#include <bit>
+#include <cstring>
+#include <optional>
+
+#include "jit/base/scratch_pool.hpp"
+#include "jit/cpu/x86/allocator.hpp"
+#include "jit/cpu/x86/code_buffer.hpp"
+
+namespace jacana::x86 {
+namespace {
+
+namespace isa = asmjit::x86;
+
+constexpr int page_bytes = 4096;
+constexpr int frame_alignment = 64;
+/// A larger frame lies on the heap, so that a kernel of any size runs on a thread with a small stack.
+constexpr int largest_stack_frame = 4 * page_bytes;
+
+/// How far the 213 form of a fused multiply-add is numbered after the 132 form, and 231 after 213.
+constexpr int form_distance = kIdVfmadd213ps - kIdVfmadd132ps;
+static_assert(kIdVfmadd231sd - kIdVfmadd132sd == 2 * form_distance);
+static_assert(kIdVfnmadd231pd - kIdVfnmadd132pd == 2 * form_distance);
+static_assert(kIdVfmsub231ss - kIdVfmsub132ss == 2 * form_distance);
+static_assert(kIdVfnmsub231ps - kIdVfnmsub132ps == 2 * form_distance);
+
+/// Writes the body, the exit, and last the entry, since only then is the size of the frame known.
+class Writer {
+ public:
+  Writer(const Program& program, CodeBuffer& buffer, bool on_heap)
+      : on_heap_(on_heap),
+        program_(program),
+        buffer_(buffer),
+        out_(buffer.assembler),
+        liveness_(program),
+        body_(bound_label()),
+        exit_(out_.newLabel()),
+        given_up_(out_.newLabel()),
+        registers_(program, liveness_, out_, on_heap ? isa::rbp : isa::rsp) {}
+
+  /// Returns the offset of the entry, or nothing as soon as the frame outgrows the stack.
+  std::optional<std::size_t> write() {
+    for (std::int32_t position = 0; position < std::ssize(program_.steps); ++position) {
+      if (!liveness_.after[position].needed) continue;
+      registers_.begin_step(position);
+      write_step(program_.steps[position]);
+      registers_.end_step();
+      if (!on_heap_ && registers_.frame_bytes() > largest_stack_frame) return std::nullopt;
+    }
+    std::vector<isa::Gp> saved = {isa::rbx, isa::r12, isa::r13, isa::r14, isa::r15};
+    std::erase_if(saved, [&](const isa::Gp& reg) { return !registers_.has_used(reg); });
+    write_exit(saved);
+    const std::size_t entry = out_.offset();
+    write_entry(saved);
+    return entry;
+  }
+
+  /// What the caller has to pass for the frame, with room to align it.
+  int heap_bytes() const { return on_heap_ ? registers_.frame_bytes() + frame_alignment : 0; }
+
+ private:
+  struct Labels {
+    asmjit::Label start;
+    asmjit::Label end;
+  };
+
+  asmjit::Label bound_label() {
+    const asmjit::Label label = out_.newLabel();
+    out_.bind(label);
+    return label;
+  }
+
+  void write_entry(const std::vector<isa::Gp>& saved) {
+    for (const isa::Gp& reg : saved) out_.push(reg);
+    out_.push(isa::rbp);
+    if (on_heap_) {
+      out_.lea(isa::rbp, isa::ptr(isa::r8, frame_alignment - 1));
+      out_.and_(isa::rbp, -frame_alignment);
+    } else {
+      out_.mov(isa::rbp, isa::rsp);
+      out_.and_(isa::rsp, -frame_alignment);
+      // Touching each page in turn makes a full stack fault, where one long step could pass its guard page.
+      int rest = registers_.frame_bytes();
+      for (; rest > page_bytes / 2; rest -= page_bytes / 2) {
+        out_.sub(isa::rsp, page_bytes / 2);
+        out_.mov(isa::dword_ptr(isa::rsp), isa::eax);
+      }
+      out_.sub(isa::rsp, rest);
+    }
+    out_.jmp(body_);
+  }
+
+  void write_exit(const std::vector<isa::Gp>& saved) {
+    out_.mov(isa::eax, 1);
+    out_.bind(exit_);
+    if (program_.layout.lanes > 1) out_.vzeroupper();
+    if (!on_heap_) out_.mov(isa::rsp, isa::rbp);
+    out_.pop(isa::rbp);
+    for (auto reg = saved.rbegin(); reg != saved.rend(); ++reg) out_.pop(*reg);
+    out_.ret();
+    out_.bind(given_up_);
+    out_.xor_(isa::eax, isa::eax);
+    out_.jmp(exit_);
+  }
+
+  void write_step(const Step& step) {
+    switch (step.kind) {
+      case Kind::instruction: write_instruction(step); break;
+      case Kind::copy: registers_.define_from(step.result, step.a); break;
+      case Kind::gather: write_gather(step); break;
+      case Kind::divide: write_divide(step); break;
+      case Kind::give_up: out_.emit(step.id, given_up_); break;
+      case Kind::loop_begin:
+      case Kind::rare_begin: open_region(step); break;
+      case Kind::loop_end:
+      case Kind::rare_end: close_region(step); break;
+    }
+  }
+
+  void open_region(const Step& step) {
+    registers_.enter_region();
+    const Labels labels = open_.emplace_back(Labels{out_.newLabel(), out_.newLabel()});
+    if (step.kind == Kind::loop_begin) {
+      if (step.id != kIdNone) out_.emit(step.id, labels.end);
+      if ((step.traits & brief_loop) == 0) out_.align(asmjit::AlignMode::kCode, 32);
+    } else {
+      out_.emit(step.id, labels.start);
+      if (rare_depth_++ > 0) {
+        out_.jmp(labels.end);
+      } else {
+        if (rare_ == nullptr) CodeBuffer::check(buffer_.code.newSection(&rare_, ".rare", SIZE_MAX, {}, 32));
+        out_.section(rare_);
+      }
+    }
+    out_.bind(labels.start);
+  }
+
+  void close_region(const Step& step) {
+    registers_.leave_region();
+    const Labels labels = open_.back();
+    open_.pop_back();
+    if (step.kind == Kind::loop_end) {
+      out_.emit(step.id, labels.start);
+    } else if (--rare_depth_ == 0) {
+      out_.jmp(labels.end);
+      out_.section(buffer_.code.textSection());
+    }
+    out_.bind(labels.end);
+  }
+
+  isa::Mem use_address(const Address& address) {
+    const auto base = registers_.use(address.base).as<isa::Gp>();
+    if (!address.index) return isa::ptr(base, address.displacement, address.bytes);
+    return {base, registers_.use(address.index), address.shift, address.displacement, address.bytes};
+  }
+
+  asmjit::Operand use_or_fold(const Step& step, Reg reg) {
+    if ((step.traits & folds) == 0 || registers_.in_register(reg)) return registers_.use(reg);
+    const int broadcast = program_.virtuals[reg.id].broadcast;
+    if (broadcast != 0 && broadcast != step.element) return registers_.use(reg);
+    if ((step.traits & one_lane) != 0) return registers_.memory(reg.as(step.element));
+    if (broadcast == 0) return registers_.memory(reg);
+    isa::Mem memory = registers_.memory(reg.as(broadcast));
+    memory.setBroadcast(
+        static_cast<isa::Mem::Broadcast>(std::countr_zero(unsigned(reg.bytes() / broadcast))));
+    return memory;
+  }
+
+  /// Overwrites an input that is not needed again, and leaves last one that is in memory.
+  void choose_fused_form(Step& step) const {
+    Reg a = step.a;
+    Reg b = step.b;
+    const Reg c = step.c;
+    step.c = {};
+    const auto form = [&](int number, Reg tied, Reg first, Reg second) {
+      step.id = static_cast<Id>(step.id + (number * form_distance));
+      step.tied = tied;
+      step.a = first;
+      step.b = second;
+    };
+    if (registers_.frees(c) || !(registers_.frees(a) || registers_.frees(b))) {
+      if (!registers_.in_register(a)) std::swap(a, b);
+      form(2, c, a, b);
+      return;
+    }
+    if (!registers_.frees(a)) std::swap(a, b);
+    if (registers_.in_register(b)) {
+      form(1, a, b, c);
+    } else {
+      form(0, a, c, b);
+    }
+  }
+
+  void order_inputs(Step& step) const {
+    if ((step.traits & fused) != 0) choose_fused_form(step);
+    if ((step.traits & commutes) == 0) return;
+    if (step.b) {
+      if (!registers_.in_register(step.a)) std::swap(step.a, step.b);
+    } else if (!registers_.frees(step.tied) && registers_.frees(step.a)) {
+      std::swap(step.tied, step.a);
+    }
+  }
+
+  void write_instruction(Step step) {
+    order_inputs(step);
+    std::array<asmjit::Operand_, 6> operands;
+    std::size_t count = 0;
+    const bool stores = step.address.base && !step.result;
+    if (stores) operands[count++] = use_address(step.address);
+    if (step.result) ++count;
+    if (step.a) operands[count++] = step.b ? registers_.use(step.a) : use_or_fold(step, step.a);
+    if (step.b) operands[count++] = step.c ? registers_.use(step.b) : use_or_fold(step, step.b);
+    if (step.c) operands[count++] = use_or_fold(step, step.c);
+    if (step.address.base && !stores) operands[count++] = use_address(step.address);
+    if (step.immediate != no_immediate) operands[count++] = asmjit::Imm(step.immediate);
+    const isa::Reg mask = step.mask ? registers_.use(step.mask) : isa::Reg();
+    if (step.result) {
+      operands[0] =
+          step.tied ? registers_.define_from(step.result, step.tied) : registers_.define(step.result);
+    }
+    if (step.mask) out_.setExtraReg(mask);
+    if ((step.traits & zeroing) != 0) out_.z();
+    out_.emitOpArray(step.id, operands.data(), count);
+  }
+
+  void write_gather(const Step& step) {
+    const isa::Mem address = use_address(step.address);
+    const isa::Reg mask = registers_.temporary_copy(step.mask);
+    const isa::Reg result = registers_.temporary_copy(step.tied.as(step.result.bytes()));
+    if (program_.layout.evex) {
+      out_.setExtraReg(mask);
+      out_.emit(step.id, result, address);
+    } else {
+      out_.emit(step.id, result, address, mask);
+    }
+    registers_.define_in(step.result, result);
+  }
+
+  void write_divide(const Step& step) {
+    const isa::Reg dividend = registers_.use(step.a);
+    const isa::Reg divisor = registers_.use(step.b);
+    out_.emit(kIdMov, isa::rax, dividend);
+    out_.xor_(isa::edx, isa::edx);
+    out_.emit(kIdDiv, isa::rdx, isa::rax, divisor);
+    out_.emit(kIdMov, registers_.define(step.result), isa::rax);
+  }
+
+  bool on_heap_;
+  const Program& program_;
+  CodeBuffer& buffer_;
+  isa::Assembler& out_;
+  Liveness liveness_;
+  asmjit::Label body_;
+  asmjit::Label exit_;
+  asmjit::Label given_up_;
+  Allocator registers_;
+  std::vector<Labels> open_;
+  asmjit::Section* rare_ = nullptr;
+  int rare_depth_ = 0;
+};
+
+struct Assembly {
+  std::unique_ptr<CodeBuffer> buffer;
+  std::size_t entry = 0;
+  int heap_bytes = 0;
+};
+
+/// Only a frame on the heap is addressed through rbp: on a Zen 3 that made one kernel 40% slower than rsp.
+Assembly assembled(const Program& program, asmjit::StringLogger* logger = nullptr) {
+  for (bool on_heap = false;; on_heap = true) {
+    if (logger != nullptr) logger->clear();
+    auto buffer = std::make_unique<CodeBuffer>(logger);
+    Writer writer(program, *buffer, on_heap);
+    if (const auto entry = writer.write()) return {std::move(buffer), *entry, writer.heap_bytes()};
+  }
+}
+
+}  // namespace
+
+MachineCode::MachineCode(const Program& program) {
+  const Assembly assembly = assembled(program);
+  CodeBuffer& buffer = *assembly.buffer;
+  heap_bytes_ = assembly.heap_bytes;
+  const std::size_t code_bytes = (buffer.finish() + 63) / 64 * 64;
+  const std::size_t pool_bytes = 4 * program.pool.size();
+  pages_ = std::make_unique<CodePages>(code_bytes + pool_bytes, [&](std::byte* pages) {
+    CodeBuffer::check(buffer.code.copyFlattenedData(pages, code_bytes));
+    std::memcpy(pages + code_bytes, program.pool.data(), pool_bytes);
+  });
+  entry_ = std::bit_cast<Entry>(pages_->data() + assembly.entry);
+  pool_ = pages_->data() + code_bytes + pool_bias;
+}
+
+std::shared_ptr<void> MachineCode::heap_frame() const {
+  return heap_bytes_ > 0 ? base::temporary_bytes(heap_bytes_) : nullptr;
+}
+
+std::string assembly_text(const Program& program) {
+  asmjit::StringLogger logger;
+  assembled(program, &logger);
+  return {logger.data(), logger.dataSize()};
+}
+
+}  // namespace jacana::x86

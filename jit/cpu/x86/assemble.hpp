@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "jit/cpu/code/code_pages.hpp"
+#include "jit/cpu/x86/program.hpp"
+
+namespace jacana::x86 {
+
+/// A program that is ready to run, with its constants.
+class MachineCode {
+ public:
+  explicit MachineCode(const Program& program);
+
+  /// False if a `give_up` step stopped it.
+  bool run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const {
+    if (heap_bytes_ == 0) return entry_(arguments, begin, end, pool_, nullptr);
+    return entry_(arguments, begin, end, pool_, heap_frame().get());
+  }
+
+  /// Memory for one run's spilled values. Null if they are few enough to go on the stack.
+  std::shared_ptr<void> heap_frame() const;
+
+ private:
+  using Entry = bool (*)(const std::int64_t*, std::int64_t, std::int64_t, const std::byte*, void*);
+
+  std::unique_ptr<CodePages> pages_;
+  Entry entry_ = nullptr;
+  const std::byte* pool_ = nullptr;
+  int heap_bytes_ = 0;
+};
+
+std::string assembly_text(const Program& program);
+
+}  // namespace jacana::x86

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "jit/base/isa.hpp"
+#include "jit/cpu/x86/program.hpp"
+#include "jit/kernel/kernel.hpp"
+
+namespace jacana::x86 {
+
+/// Selects the instructions of a kernel. `speculation` is empty, or comes from `find_speculation`.
+Program lower(const ir::Kernel& kernel, ir::Isa isa, const std::vector<bool>& speculation);
+
+}  // namespace jacana::x86

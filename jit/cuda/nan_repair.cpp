@@ -1,0 +1,59 @@
+#include "jit/cuda/nan_repair.hpp"
+
+#include "jit/analysis/contraction.hpp"
+#include "jit/kernel/element.hpp"
+
+namespace jacana::cuda {
+
+passes::Launch nan_repair_of(const passes::ProductStep& step) {
+  using namespace ir;
+  const Shape& shape = step.type.shape;
+  const int rows = step.type.rank() - 2;
+  passes::Launch launch;
+  ScalarBuilder builder;
+  const auto argument = [&](std::int64_t value) {
+    launch.arguments.push_back(value);
+    return builder.emit(Op::argument, Type::index, {}, {}, {}, std::ssize(launch.arguments) - 1);
+  };
+  const auto loop = [&](std::int64_t extent) {
+    return builder.begin_loop(Op::loop, builder.index(0), argument(extent));
+  };
+  const auto access = [&](passes::SlotId slot, Scalar offset, bool written = false) {
+    const auto position = static_cast<int>(launch.arguments.size());
+    launch.arguments.push_back(0);
+    launch.buffers.push_back({slot, written, position});
+    return ir::Access{position, step.type.dtype == float64 ? Storage::f64 : Storage::f32, offset.id};
+  };
+
+  launch.independent_extents = {step.type.size() / (shape[rows] * shape.back()), shape[rows], shape.back()};
+  const Scalar member = loop(launch.independent_extents[0]);
+  const Scalar row = loop(shape[rows]);
+  const Scalar column = loop(shape.back());
+  const auto factor = [&](const passes::StridedOperand& operand, Scalar i, Scalar j, int depth_axis) {
+    passes::Strided matrices{.shape = shape, .strides = operand.strides};
+    matrices.shape[depth_axis] = step.depth;
+    Scalar offset = argument(operand.offset);
+    offset = offset + (member * argument(passes::blas_layout(matrices).value().batch_stride));
+    offset = offset + (i * argument(operand.strides[rows]));
+    offset = offset + (j * argument(operand.strides[rows + 1]));
+    return builder.load(access(operand.slot, offset));
+  };
+  const Scalar line = (member * argument(shape[rows])) + row;
+  const Scalar place = (line * argument(shape.back())) + column;
+  const Scalar plain = builder.load(access(step.result, place));
+  builder.where_rare(is_nan(plain), {}, [&] {
+    const Scalar total = builder.cell(builder.constant(plain.type, 0));
+    const Scalar k = loop(step.depth);
+    const Scalar left = factor(step.a, row, k, rows + 1);
+    const Scalar right = factor(step.b, k, column, rows);
+    builder.set(total, add_derivative_product(builder.get(total), left, right));
+    builder.end_loop();
+    builder.store(access(step.result, place, true), builder.get(total));
+    return Scalars{};
+  });
+  for (std::size_t i = 0; i < launch.independent_extents.size(); ++i) builder.end_loop();
+  launch.kernel = builder.finish();
+  return launch;
+}
+
+}  // namespace jacana::cuda

@@ -1,0 +1,57 @@
+#include "jit/rewrite/rules.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace jacana::passes {
+namespace {
+
+using namespace ir;
+
+/// Returns a node of the same type and with the same elements, bit for bit, or nothing. It may add nodes.
+using Rule = std::optional<NodeId> (*)(GraphBuilder& graph, const Node& node);
+
+bool is_empty(const GraphBuilder& graph, NodeId id) { return graph[id].type.size() == 0; }
+
+/// An empty tensor depends on nothing, and so does what is padded or gathered from one.
+std::optional<NodeId> fold_empty(GraphBuilder& graph, const Node& node) {
+  const bool from_empty = node.is<Pad, Gather>() && is_empty(graph, node.inputs[0]);
+  if (node.type.size() > 0 && !from_empty) return std::nullopt;
+  return graph.filled(Constant{}, node.type);
+}
+
+std::optional<NodeId> compose_views(GraphBuilder& graph, const Node& node) {
+  if (const auto* view = node.as<View>()) return graph.view(node.inputs[0], node.type.shape, view->map);
+  if (node.is<Reshape>()) return graph.reshape(node.inputs[0], node.type.shape);
+  return std::nullopt;
+}
+
+std::optional<NodeId> drop_empty_pieces(GraphBuilder& graph, const Node& node) {
+  if (!node.is<Concat>()) return std::nullopt;
+  Node kept = node;
+  std::erase_if(kept.inputs, [&](NodeId piece) { return is_empty(graph, piece); });
+  return kept.inputs.size() == 1 ? kept.inputs[0] : graph.add(std::move(kept));
+}
+
+/// Padding by nothing, a scatter of no updates, and a running result over one element change nothing.
+std::optional<NodeId> drop_identity(GraphBuilder& graph, const Node& node) {
+  const auto* cumulative = node.as<Cumulative>();
+  const bool identity = (node.is<Pad>() && graph[node.inputs[0]].type == node.type) ||
+                        (node.is<Scatter>() && is_empty(graph, node.inputs[2])) ||
+                        (cumulative != nullptr && node.type.shape[cumulative->axis] == 1);
+  return identity ? std::optional(node.inputs[0]) : std::nullopt;
+}
+
+/// In the order in which they are tried.
+constexpr std::array rules = {fold_empty, compose_views, drop_empty_pieces, drop_identity};
+
+}  // namespace
+
+std::optional<NodeId> apply_rules(GraphBuilder& graph, const Node& node) {
+  for (const Rule rule : rules) {
+    if (const std::optional<NodeId> replacement = rule(graph, node)) return replacement;
+  }
+  return std::nullopt;
+}
+
+}  // namespace jacana::passes

@@ -1,0 +1,183 @@
+#include "jit/rewrite/simplify.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "jit/analysis/contraction.hpp"
+#include "jit/analysis/layout.hpp"
+#include "jit/analysis/reducers.hpp"
+#include "jit/analysis/traits.hpp"
+#include "jit/graph/graph_builder.hpp"
+#include "jit/kernel/element.hpp"
+#include "jit/rewrite/rules.hpp"
+#include "jit/rewrite/sinking.hpp"
+
+namespace jacana::passes {
+namespace {
+
+using namespace ir;
+
+/// A block is summed in sequence in each lane, so these bound the rounding error; they also make the pieces
+/// that threads share, which is why the result does not depend on the number of threads.
+constexpr std::int64_t lane_block = 2048;
+constexpr std::int64_t column_block = 64;
+/// Larger than a core's cache.
+constexpr std::int64_t least_recomputed_bytes = 2 << 20;
+
+/// The position if it is out of range, else the least int64.
+Element offending_position(std::span<const Element> arguments, DType result) {
+  const Scalar position = arguments[0].real;
+  const Scalar extent = arguments[1].real;
+  const Scalar least = position.builder->from_bits(Type::i64, std::uint64_t{1} << 63);
+  return {result,
+          select((position < arguments[2].real) | (position >= extent), max(position, least + 1), least)};
+}
+constexpr ScalarFunction out_of_range{"out_of_range", 5, offending_position};
+
+class Simplifier : GraphBuilder {
+ public:
+  Graph run(const Graph& source) {
+    return rewritten(source, [this](Node node) { return rewrite(std::move(node)); });
+  }
+
+ private:
+  const std::vector<Traits>& traits() {
+    for (auto id = static_cast<NodeId>(traits_.size()); id < graph().size(); ++id)
+      traits_.push_back(traits_of(graph(), graph()[id], traits_));
+    return traits_;
+  }
+
+  NodeId rewrite(Node node) {
+    if (node.is<Procedure>()) sink_operands(graph(), traits(), node);
+    if (node.is<Parameter, Procedure>()) return add(std::move(node));
+    if (const std::optional<NodeId> simpler = apply_rules(*this, node)) return *simpler;
+    if (const auto* op = node.as<Reduce>()) return reduce(*op, node.inputs);
+    if (const auto* op = node.as<Check>()) return check(*op, node.inputs[0]);
+    if (node.is<Contract>()) return contract(std::move(node));
+    return add(std::move(node));
+  }
+
+  NodeId reduce(Reduce op, std::vector<NodeId> inputs) {
+    const TensorType input = type_of(inputs[0]);
+    TensorType result = input;
+    for (const int axis : op.axes) result.shape[axis] = 1;
+    if (input.size() == 0) return filled(identity_of(op.reducer, input.dtype), result);
+    std::erase_if(op.axes, [&](int axis) { return input.shape[axis] == 1; });
+    if (op.axes.empty() && op.reducer != Reducer::dot) return inputs[0];
+    if (is_unrolled(op, input.shape)) return add({std::move(op), result, std::move(inputs)});
+
+    const bool flat = std::ranges::all_of(inputs, [&](NodeId id) { return traits()[id].flat; });
+    if (flat && result.size() == 1 && op.axes.size() > 1) {
+      for (NodeId& id : inputs) id = reshape(id, {input.size()});
+      op.axes = {0};
+      return reshape(reduce(std::move(op), std::move(inputs)), result.shape);
+    }
+    const NodeId partial = reduce_longest_axis(op, std::move(inputs));
+    if (op.reducer == Reducer::dot) op.reducer = Reducer::sum;
+    return reduce(std::move(op), {partial});
+  }
+
+  /// The first stage of a reduction that needs a loop.
+  NodeId reduce_longest_axis(Reduce op, std::vector<NodeId> inputs) {
+    Node node{Reshape{}, type_of(inputs[0]), std::move(inputs)};
+    Shape& shape = node.type.shape;
+    const int innermost = traits()[node.inputs[0]].innermost.axis;
+    const auto preference = [&](int axis) {
+      return std::tuple(std::min(shape[axis], longest_short_axis + 1), axis == innermost, axis);
+    };
+    const int axis = *std::ranges::max_element(op.axes, {}, preference);
+    op.axes = {axis};
+    node.operation = op;
+    const std::int64_t extent = shape[axis];
+    const bool by_lanes = folds_lanes(graph(), node, traits());
+    if (by_lanes && extent > lane_block) op.block = lane_block;
+    if (!by_lanes && extent > 2 * column_block) op.block = column_block;
+    shape[axis] = op.block == 0 ? 1 : (extent + op.block - 1) / op.block;
+    node.operation = std::move(op);
+    return add(std::move(node));
+  }
+
+  NodeId contract(Node node) {
+    const std::int64_t depth = type_of(node.inputs[0]).shape.back();
+    if (depth == 0) return filled(Constant{}, node.type);
+    if (const auto merged = merge_batch(graph(), node)) return merged_contract(node, *merged);
+    const int rank = node.type.rank();
+    Shape shape = node.type.shape;
+    if (wants_matrix_routine(node.type.dtype, shape[rank - 2], depth, shape.back()))
+      return add_product(std::move(node));
+    // Both operands are seen as (batch..., m, k, n).
+    shape.insert(shape.end() - 1, depth);
+    IndexMap left(rank, rank + 1);
+    IndexMap right(rank, rank + 1);
+    for (int axis = 0; axis < rank; ++axis) {
+      left.coefficient(axis, axis) = 1;
+      right.coefficient(axis, axis < rank - 2 ? axis : axis + 1) = 1;
+    }
+    const Reduce dot{Reducer::dot, {rank - 1}, node.as<Contract>()->derivative};
+    return reshape(reduce(dot, {view(node.inputs[0], shape, left), view(node.inputs[1], shape, right)}),
+                   node.type.shape);
+  }
+
+  /// Whether a node is large, and a step away from far smaller ones.
+  bool is_cheaper_than_memory(NodeId id) {
+    const Node& node = graph()[id];
+    const auto is_broadcast = [&](NodeId input) {
+      return graph()[input].is<View>() &&
+             8 * graph()[graph()[input].inputs[0]].type.size() <= node.type.size();
+    };
+    return node.is<Elementwise>() && node.type.bytes() >= least_recomputed_bytes &&
+           own_cost(graph(), node) <= 2 && std::ranges::all_of(node.inputs, is_broadcast);
+  }
+
+  /// Each product gets its own copy of such an operand, which can then stay in the scratch of its band.
+  NodeId add_product(Node node) {
+    const NodeId plain = add(node);
+    for (NodeId& operand : node.inputs) {
+      const Node read = graph()[operand];
+      const NodeId source = read.is<View>() ? read.inputs[0] : operand;
+      if (!is_cheaper_than_memory(source) || first_readers_.try_emplace(source, plain).first->second == plain)
+        continue;
+      graph().nodes.push_back(Node(graph()[source]));
+      operand = graph().size() - 1;
+      if (read.is<View>()) operand = view(operand, read.type.shape, read.as<View>()->map);
+    }
+    return add(std::move(node));
+  }
+
+  NodeId merged_contract(const Node& node, const MergedContraction& merged) {
+    const auto operand = [&](NodeId input, const Regrouping& groups) {
+      return reshape(view(input, groups.ordered, groups.map), groups.merged);
+    };
+    const NodeId left = operand(node.inputs[0], merged.left);
+    const NodeId right = operand(node.inputs[1], merged.right);
+    const NodeId product =
+        add_product({node.operation, {node.type.dtype, merged.result.merged}, {left, right}});
+    return view(reshape(product, merged.result.ordered), node.type.shape, merged.result.map);
+  }
+
+  NodeId check(const Check& op, NodeId positions) {
+    const TensorType type = type_of(positions);
+    const NodeId offenders =
+        add({Elementwise{&out_of_range},
+             type,
+             {positions, filled(Argument{op.extent}, type), filled(Argument{op.least}, type)}});
+    std::vector<int> axes(type.rank());
+    std::iota(axes.begin(), axes.end(), 0);
+    const NodeId worst = reduce({Reducer::max, axes}, {offenders});
+    if (checked_.insert(worst).second) graph().index_checks.push_back({worst, op});
+    return positions;
+  }
+
+  std::vector<Traits> traits_;
+  std::unordered_map<NodeId, NodeId> first_readers_;
+  std::unordered_set<NodeId> checked_;
+};
+
+}  // namespace
+
+Graph simplify(const Graph& graph) { return Simplifier().run(graph); }
+
+}  // namespace jacana::passes

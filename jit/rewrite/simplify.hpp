@@ -1,0 +1,14 @@
+#pragma once
+
+#include "jit/graph/graph.hpp"
+
+namespace jacana::passes {
+
+/// An equal graph in the form that fusion expects. No elementwise result changes.
+///
+/// Equal nodes are merged, and views composed. An empty tensor depends on nothing. Small and thin
+/// contractions become `dot` reductions. A reduction that is not unrolled has one axis, and goes in blocks if
+/// that is long. Checks become `IndexCheck`s.
+ir::Graph simplify(const ir::Graph& graph);
+
+}  // namespace jacana::passes

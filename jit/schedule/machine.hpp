@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+namespace jacana::passes {
+
+/// All that the passes know of the back end that will run a program. The defaults describe one core of a CPU.
+struct Machine {
+  /// A kernel takes no more nodes past this many instructions, which keeps compile time linear.
+  std::int64_t largest_kernel = 24000;
+  /// A function such as `exp` is not unrolled past this many instructions.
+  std::int64_t most_unrolled = std::numeric_limits<std::int64_t>::max();
+  /// If positive, steps run tile by tile, and a tile touches about this many bytes.
+  std::int64_t tile_bytes = 0;
+  /// If positive, this many lanes can compute a running sum together.
+  int scan_lanes = 0;
+  /// It is idle without thousands of independent iterations, so short axes and serial chains become parallel.
+  bool needs_many_threads = false;
+  /// The lanes of a vector can update memory one after another.
+  bool ordered_lanes = true;
+  /// Its matrix product takes any strides. Otherwise it takes those that BLAS does.
+  bool strided_products = true;
+  /// The host runs the kernels itself, so it cannot answer an interrupt until one returns.
+  bool blocks_host = true;
+  /// The host's routines can read its buffers where they are.
+  bool shares_host_memory = true;
+};
+
+}  // namespace jacana::passes

@@ -1,0 +1,293 @@
+#include "jit/source/source.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "jit/kernel/evaluate.hpp"
+#include "jit/source/expressions.hpp"
+#include "jit/source/packs.hpp"
+
+namespace jacana::cuda {
+namespace {
+
+using namespace ir;
+
+/// Writes the body of the loop over tasks. A thread has one lane at a time, so `if_any` is a plain `if`.
+/// In a team, the lanes past the end of the vector loop skip its body; otherwise the thread is all there is.
+class TaskWriter {
+ public:
+  TaskWriter(const Kernel& kernel, const Mapping& mapping) : kernel_(kernel), mapping_(mapping) {}
+
+  std::string run() {
+    const int loops = mapping_.independent_loops;
+    const int width = mapping_.width;
+    line("u64 rest = task;");
+    for (int loop = loops - 1; loop >= 0; --loop) {
+      const bool widened = width > 1 && loop == loops - 1;
+      const std::string count =
+          widened ? fmt::format("(({} + {}) / {})", extent(loop), width - 1, width) : extent(loop);
+      line("i64 i{} = {}{};", loop, loop == 0 ? "rest" : "rest % " + count,
+           widened ? fmt::format(" * {}", width) : "");
+      if (loop > 0) line("rest /= {};", count);
+    }
+    if (width == 1) {
+      lanes(1);
+      return text_;
+    }
+    open("if (i{} + {} <= {}) {{", loops - 1, width, extent(loops - 1));
+    lanes(width);
+    close("}} else {{");
+    ++depth_;
+    line("#pragma unroll 1");
+    open("for (; i{0} < {1}; ++i{0}) {{", loops - 1, extent(loops - 1));
+    lanes(1);
+    close("}}");
+    close("}}");
+    return text_;
+  }
+
+ private:
+  template <class... Arguments>
+  void line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    text_.append(2 * depth_, ' ');
+    // Not fmt::format_to: clang 19 and GCC give it different symbols, so it would not link with a system fmt.
+    text_ += fmt::format(format, std::forward<Arguments>(arguments)...);
+    text_ += '\n';
+  }
+  template <class... Arguments>
+  void open(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    line(format, std::forward<Arguments>(arguments)...);
+    ++depth_;
+  }
+  template <class... Arguments>
+  void close(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    --depth_;
+    line(format, std::forward<Arguments>(arguments)...);
+  }
+
+  const Instruction& at(ValueId id) const { return kernel_.instructions[id]; }
+  const Access& access_of(ValueId id) const { return kernel_.accesses[at(id).immediate]; }
+  std::string extent(int loop) const {
+    return fmt::format("a{}", mapping_.argument_count - 1 - mapping_.independent_loops + loop);
+  }
+  static std::string name(Occurrence value) {
+    if (value.id == no_value) return "";
+    return value.lane == 0 ? fmt::format("v{}", value.id) : fmt::format("v{}_{}", value.id, value.lane);
+  }
+  std::string name(ValueId id) const { return name({lane_, id}); }
+  std::string lane() const { return mapping_.team > 1 ? "lane" : std::to_string(lane_); }
+
+  /// The whole kernel, once for each lane that the thread takes.
+  void lanes(int width) {
+    packs_ = find_packs(kernel_, width);
+    for (lane_ = 0; lane_ < width; ++lane_) {
+      loops_opened_ = 0;
+      for (ValueId id = 0; id < std::ssize(kernel_.instructions); ++id) instruction(id);
+    }
+  }
+
+  void define(ValueId id, std::string_view value) {
+    line("{} {} = {};", type_name(at(id).type), name(id), value);
+  }
+
+  void instruction(ValueId id) {
+    const Instruction& own = at(id);
+    const auto [a, b, c] = own.operands;
+    if (is_lanewise(own.op)) {
+      define(id, expression(own.op, own.type, at(a).type, name(a), name(b), name(c)));
+    } else if (own.op == Op::load) {
+      load(id);
+    } else if (is_memory(own.op)) {
+      write(id);
+    } else if (opens_region(own.op)) {
+      open_region(id);
+    } else if (own.op == Op::end) {
+      close_region(a);
+    } else if (own.op == Op::set) {
+      line("{} = {};", name(a), name(b));
+    } else {
+      define(id, value_of(own));
+    }
+  }
+
+  std::string value_of(const Instruction& own) const {
+    const auto [a, b, c] = own.operands;
+    switch (own.op) {
+      case Op::constant: return constant_text(own.type, own.immediate);
+      case Op::argument: return fmt::format("a{}", own.immediate);
+      // Only an independent loop has these bounds, and its counter comes from the task.
+      case Op::range_begin:
+      case Op::range_end: return "0";
+      case Op::lane: return lane();
+      case Op::lookup:
+        return from_bits(own.type, fmt::format("table{}[{} & {}]", own.immediate, name(a),
+                                               kernel_.tables[own.immediate].entries.size() - 1));
+      case Op::fold_lanes: return fold(own);
+      case Op::shuffle:
+        if (!in_team_loop_) return fmt::format("__shfl_sync(~0u, {}, {})", name(a), name(b));
+        return fmt::format("__shfl_sync(active, {}, min((i32){}, __popc(active) - 1))", name(a), name(b));
+      default: return name(a);
+    }
+  }
+
+  std::string fold(const Instruction& own) const {
+    const std::string combine =
+        fmt::format("[]({0} x, {0} y) -> {0} {{ return {1}; }}", type_name(own.type),
+                    expression(static_cast<Op>(own.immediate), own.type, own.type, "x", "y"));
+    std::string of_warp = fmt::format("fold_warp({}, {})", name(own.operands[0]), combine);
+    if (mapping_.team == warp_lanes) return of_warp;
+    return fmt::format("fold_block<{}>({}, {})", mapping_.team / warp_lanes, of_warp, combine);
+  }
+
+  void open_region(ValueId id) {
+    const Instruction& own = at(id);
+    const auto [a, b, c] = own.operands;
+    const bool is_loop = own.op == Op::loop || own.op == Op::vector_loop;
+    const bool independent = is_loop && loops_opened_ < mapping_.independent_loops;
+    regions_.push_back(independent ? no_value : id);
+    if (independent) {
+      define(id, fmt::format("i{}", loops_opened_++));
+    } else if (own.op == Op::if_any) {
+      open("if (__builtin_expect({}, 0)) {{", name(a));
+    } else if (own.op == Op::repeat) {
+      open("for (;;) {{");
+    } else if (own.op == Op::loop) {
+      open("for (i64 {0} = {1}; {0} < {2}; ++{0}) {{", name(id), name(a), name(b));
+    } else {
+      open("for (i64 {0} = {1}; {0} < {2}; {0} += {3}) {{", name(id), name(a), name(b), mapping_.team);
+      if (shuffles_) line("u32 active = __ballot_sync(~0u, {} + lane < {});", name(id), name(b));
+      line("if ({} + lane >= {}) continue;", name(id), name(b));
+      in_team_loop_ = true;
+    }
+  }
+
+  void close_region(ValueId again) {
+    const ValueId opener = regions_.back();
+    regions_.pop_back();
+    if (opener == no_value) return;
+    if (at(opener).op == Op::repeat) line("if (!{}) break;", name(again));
+    if (at(opener).op == Op::vector_loop) in_team_loop_ = false;
+    close("}}");
+  }
+
+  std::string address(const Access& access, std::int64_t further = 0) const {
+    std::string text = fmt::format("a{} + (", access.buffer);
+    if (access.offset != no_value) text += name(access.offset) + " + ";
+    if (access.lane_offset != no_value) text += "(i64)" + name(access.lane_offset) + " + ";
+    if (mapping_.team > 1 || lane_ > 0) {
+      if (access.stride != no_value) text += fmt::format("{} * {} + ", lane(), name(access.stride));
+      if (access.constant_stride != 0) text += fmt::format("{} * {} + ", lane(), access.constant_stride);
+    }
+    return fmt::format("{}{}ll)", text, access.displacement + further);
+  }
+
+  const Pack* pack_of(ValueId id) const {
+    const auto found = packs_.find({lane_, id});
+    return found == packs_.end() ? nullptr : &found->second;
+  }
+  std::string pack_type(ValueId id, const Pack& pack) const {
+    return fmt::format("Pack<{}, {}>", type_name(access_of(id).storage), pack.size());
+  }
+  std::int64_t place_in(const Pack& pack, ValueId id) const {
+    return std::ranges::find(pack, Occurrence{lane_, id}) - pack.begin();
+  }
+
+  /// A pack is loaded where its first member is, and stored where its last is.
+  void load(ValueId id) {
+    const Access& access = access_of(id);
+    if (const Pack* pack = pack_of(id)) {
+      const Occurrence first = std::ranges::min(*pack);
+      if (first == Occurrence{lane_, id}) {
+        line("auto {}_pack = load_pack<{}>({});", name(first), pack_type(id, *pack),
+             address(access, -place_in(*pack, id)));
+      }
+      define(id, widened(access.storage, fmt::format("{}_pack.at[{}]", name(first), place_in(*pack, id))));
+      return;
+    }
+    const std::string value = widened(access.storage, fmt::format("*({})", address(access)));
+    define(id, access.mask == no_value ? value : fmt::format("{} ? {} : 0", name(access.mask), value));
+  }
+
+  void write(ValueId id) {
+    const Instruction& own = at(id);
+    const Access& access = access_of(id);
+    if (const Pack* pack = pack_of(id)) {
+      if (std::ranges::max(*pack) != Occurrence{lane_, id}) return;
+      std::string values;
+      for (const auto [lane, member] : *pack)
+        values += narrowed(access.storage, name({lane, at(member).operands[0]})) + ", ";
+      line("store_pack({}, {}{{{{{}}}}});", address(access, -place_in(*pack, id)), pack_type(id, *pack),
+           values);
+      return;
+    }
+    const std::string_view once = mapping_.team > 1 && !in_team_loop_ ? "if (lane == 0) " : "";
+    const std::string value = narrowed(access.storage, name(own.operands[0]));
+    if (own.op == Op::atomic_add) {
+      line("{}atomicAdd({}, {});", once, address(access), value);
+    } else if (own.op == Op::atomic_max) {
+      line("{}atomicMax((i64*)({}), (i64){});", once, address(access), value);
+    } else {
+      line("{}*({}) {} {};", once, address(access), own.op == Op::store ? "=" : "+=", value);
+    }
+  }
+
+  const Kernel& kernel_;
+  const Mapping& mapping_;
+  bool shuffles_ = std::ranges::count(kernel_.instructions, Op::shuffle, &Instruction::op) > 0;
+  std::string text_;
+  std::size_t depth_ = 2;
+  std::map<Occurrence, Pack> packs_;
+  int lane_ = 0;
+  int loops_opened_ = 0;
+  bool in_team_loop_ = false;
+  /// Their openers. An independent loop, which is written as no region, has none.
+  std::vector<ValueId> regions_;
+};
+
+std::string tables_of(const Kernel& kernel) {
+  std::string text;
+  for (std::size_t i = 0; i < kernel.tables.size(); ++i) {
+    const Table& table = kernel.tables[i];
+    text += fmt::format("\n__device__ const {} table{}[] = {{", is_wide(table.type) ? "u64" : "u32", i);
+    for (const std::uint64_t entry : table.entries) text += fmt::format("{:#x}, ", entry);
+    text += "};\n";
+  }
+  return text;
+}
+
+std::string heading_of(const Kernel& kernel, const Mapping& mapping) {
+  std::vector<std::string> types(mapping.argument_count, "i64");
+  for (const Instruction& instruction : kernel.instructions) {
+    if (!is_memory(instruction.op)) continue;
+    const Access& access = kernel.accesses[instruction.immediate];
+    types[access.buffer] = fmt::format("{}{}* __restrict__", instruction.op == Op::load ? "const " : "",
+                                       type_name(access.storage));
+  }
+  // Told that one block at a time will do, ptxas does not spill to make room for more.
+  std::string text = fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}, 1) {}(",
+                                 mapping.block_threads(), entry_name);
+  if (mapping.arguments_in_memory()) text += "const i64* __restrict__ arguments) {\n";
+  for (int i = 0; i < mapping.argument_count; ++i) {
+    text += mapping.arguments_in_memory()
+                ? fmt::format("#define a{0} (({1})arguments[{0}])\n", i, types[i])
+                : fmt::format("\n    {} a{}{}", types[i], i, i + 1 < mapping.argument_count ? "," : ") {\n");
+  }
+  return text;
+}
+
+}  // namespace
+
+std::string source_of(const Kernel& kernel, const Mapping& mapping) {
+  const std::string code = fmt::format(
+      "{0}{1}  const int lane = threadIdx.x % {2};\n"
+      "#pragma unroll 1\n"
+      "  for (u64 task = (u64)blockIdx.x * {3} + threadIdx.x / {2}; task < a{4}; task += (u64)gridDim.x * "
+      "{3}) {{\n"
+      "{5}  }}\n}}\n",
+      tables_of(kernel), heading_of(kernel, mapping), mapping.team, mapping.block_threads() / mapping.team,
+      mapping.argument_count - 1, TaskWriter(kernel, mapping).run());
+  return prelude_for(code) + code;
+}
+
+}  // namespace jacana::cuda

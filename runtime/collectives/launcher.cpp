@@ -1,0 +1,57 @@
+#include "runtime/collectives/launcher.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "jacana/error.hpp"
+
+namespace jacana::distribute {
+namespace {
+
+struct Launch {
+  const char* variable = nullptr;
+  /// Zero if the launcher does not say.
+  long ranks = 0;
+};
+
+std::optional<Launch> find_launch() {
+  // Not SLURM_NTASKS, which a batch script has too, though it runs alone.
+  for (const char* variable : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+    if (const char* text = std::getenv(variable)) return Launch{variable, std::strtol(text, nullptr, 10)};
+  }
+  return std::getenv("PMIX_RANK") != nullptr ? std::optional(Launch{"PMIX_RANK"}) : std::nullopt;
+}
+
+auto load_library(const std::string& need) {
+  const char* chosen = std::getenv("JACANA_MPI_LIBRARY");
+  // MPI's own plug-ins look for its symbols globally. It is never unloaded.
+  void* library =
+      dlopen(chosen != nullptr && *chosen != 0 ? chosen : "libjacana_mpi.so", RTLD_NOW | RTLD_GLOBAL);
+  void* symbol = library != nullptr ? dlsym(library, connect_symbol) : nullptr;
+  if (symbol != nullptr) return reinterpret_cast<decltype(&jacana_mpi_connect_1)>(symbol);
+  throw Error(fmt::format(
+      "distribute: {}, but Jacana's MPI library cannot be loaded ({}). Install MPI's development package, "
+      "such as libopenmpi-dev, and build or install Jacana again from source; or set JACANA_MPI_LIBRARY to "
+      "the path of a libjacana_mpi.so of this version.",
+      need, dlerror()));
+}
+
+}  // namespace
+
+std::unique_ptr<const Transport> connect(const Connection& connection) {
+  if (connection.communicator)
+    return std::unique_ptr<const Transport>(load_library("a communicator was given")(connection));
+  const std::optional<Launch> launch = find_launch();
+  if (!launch || launch->ranks == 1) return nullptr;
+  std::unique_ptr<const Transport> transport(load_library(
+      fmt::format("a launcher started this process, as {} shows", launch->variable))(connection));
+  if (launch->ranks == 0 || launch->ranks == transport->size()) return transport;
+  throw Error(
+      fmt::format("distribute: {} says that there are {} ranks, but MPI finds {}. Use the mpirun of the MPI "
+                  "that Jacana was built with, or srun --mpi=pmix.",
+                  launch->variable, launch->ranks, transport->size()));
+}
+
+}  // namespace jacana::distribute

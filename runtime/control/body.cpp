@@ -1,0 +1,147 @@
+#include "runtime/control/body.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "runtime/core/checks.hpp"
+#include "runtime/core/effects.hpp"
+#include "runtime/core/nesting.hpp"
+#include "runtime/linearize/marks.hpp"
+
+namespace jacana::ops {
+
+using namespace trace;
+
+namespace {
+
+/// How deep the bodies within it go. Replaying a traced function nests them without nesting any call.
+std::size_t depth_of(const Program& program) {
+  std::size_t depth = 0;
+  for (const Equation& equation : program.equations) {
+    for (const Program* body : equation.primitive->bodies()) depth = std::max(depth, depth_of(*body) + 1);
+  }
+  return depth;
+}
+
+/// Gives weak carries the types that a step gave them. False if they had those already.
+bool adopt_types(std::string_view operation, Tensors& carries, const Tensors& next) {
+  // A weak result may yet change, so it decides only when nothing else does.
+  for (const bool from_weak : {false, true}) {
+    bool changed = false;
+    for (std::size_t i = 0; i < carries.size(); ++i) {
+      if (!carries[i].is_weak() || next[i].is_weak() != from_weak || type_of(next[i]) == type_of(carries[i]))
+        continue;
+      carries[i] = conforming(operation, "a carry", carries[i], type_of(next[i]));
+      changed = true;
+    }
+    if (changed) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+Tensors close_over(std::string_view operation, std::initializer_list<Program*> programs) {
+  Tensors captures;
+  std::unordered_set<TensorId> seen;
+  for (const Program* program : programs) {
+    check_nesting(operation, depth_of(*program));
+    for (const Tensor& capture : captures_of(*program)) {
+      if (seen.insert(id_of(capture)).second) captures.push_back(capture);
+    }
+  }
+  for (Program* program : programs) program->inputs = joined(std::move(program->inputs), captures);
+  return captures;
+}
+
+std::shared_ptr<const ir::Graph> graph_of(const Program& body) {
+  ir::Values parameters;
+  for (const Tensor& input : body.inputs) parameters.push_back(ir::make(ir::Parameter{}, type_of(input)));
+  return std::make_shared<const ir::Graph>(lower_with_effects(body, parameters, parameters).graph);
+}
+
+Mask settled(const Program& body, Mask marked, std::size_t carries) {
+  for (Mask previous; previous != marked;) {
+    previous = marked;
+    const Mask reached = dependence(body, marked);
+    for (std::size_t i = 0; i < carries; ++i) marked[i] = marked[i] || reached[i];
+  }
+  return marked;
+}
+
+Mask settled_tangents(const Program& body, const Mask& marked, std::size_t carries) {
+  return only_inexact(settled(body, marked, carries), body.inputs);
+}
+
+Mask only_inexact(Mask mask, const Tensors& tensors) {
+  for (std::size_t i = 0; i < mask.size(); ++i) mask[i] = mask[i] && is_inexact(tensors[i].dtype());
+  return mask;
+}
+
+autodiff::FactList with_marks(autodiff::FactList facts, const Mask& marked, const Tensors& marks) {
+  const Tensors placed = spread(marks, marked);
+  for (std::size_t i = 0; i < placed.size(); ++i) {
+    facts[i].singular = marked[i] ? autodiff::unlikely(placed[i]) : Tensor{};
+    facts[i].may_be_singular = marked[i];
+    facts[i].moving = {};
+  }
+  return facts;
+}
+
+Tensors marks_of(const Tensors& operands, const autodiff::FactList& facts, const Mask& marked) {
+  Tensors marks;
+  for (std::size_t i = 0; i < marked.size(); ++i) {
+    if (marked[i]) marks.push_back(autodiff::whole_mark(facts[i].singular, operands[i].shape()));
+  }
+  return marks;
+}
+
+autodiff::FactList facts_after(const autodiff::LoopSurvey& loop, const Tensors& marks) {
+  autodiff::FactList facts;
+  for (const bool jumps : loop.jumps) facts.push_back({.jumps = jumps});
+  return with_marks(std::move(facts), loop.marked, marks);
+}
+
+Tensors batched_as(const Batch& batch, const Mask& batched, std::int64_t size) {
+  Tensors values;
+  for (std::size_t i = 0; i < batch.size(); ++i) {
+    values.push_back(batched[i] ? with_batch_axis(batch[i], size) : batch[i].value);
+  }
+  return values;
+}
+
+Tensors inputs_like(Trace& trace, const Tensors& tensors) {
+  Tensors inputs;
+  for (const Tensor& x : tensors) inputs.push_back(trace.add_input(type_of(x), x.is_weak()));
+  return inputs;
+}
+
+Tensor checked_predicate(std::string_view operation, const Tensors& results) {
+  if (results.size() == 1 && type_of(results[0]) == TensorType{bool_, {}}) return results[0];
+  const std::string given =
+      results.size() == 1 ? to_string(type_of(results[0])) : fmt::format("{} tensors", results.size());
+  throw TypeError(
+      fmt::format("{}: the condition is {}, but must be one bool scalar. Compare, and reduce with any() "
+                  "or all(); to choose element by element, use where().",
+                  operation, given));
+}
+
+Program trace_step(std::string_view operation, const std::function<Tensors(const Tensors&)>& step,
+                   Tensors& carries, const Types& slices) {
+  // Each further round has fewer weak carries.
+  while (true) {
+    Trace trace(operation);
+    const Tensors inputs = inputs_like(trace, carries);
+    Tensors outputs = step(joined(inputs, trace.add_inputs(slices)));
+    if (adopt_types(operation, carries, outputs)) continue;
+    for (std::size_t i = 0; i < carries.size(); ++i) {
+      outputs[i] =
+          conforming(operation, fmt::format("carry {} after a step", i), outputs[i], type_of(carries[i]));
+    }
+    return trace.finish(std::move(outputs));
+  }
+}
+
+}  // namespace jacana::ops

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "runtime/linearize/singularities.hpp"
+#include "runtime/primitives/batching.hpp"
+
+/// What the control-flow primitives share.
+namespace jacana::ops {
+
+/// Makes what the programs capture their last inputs, the same for all of them. Returns those tensors.
+/// Refuses programs that are nested too deeply to be bodies.
+Tensors close_over(std::string_view operation, std::initializer_list<trace::Program*> programs);
+
+std::shared_ptr<const ir::Graph> graph_of(const trace::Program& body);
+
+/// `marked` with each carry that a marked input reaches, after any number of steps, marked too.
+/// The carries are the first inputs of the body, and its first outputs.
+trace::Mask settled(const trace::Program& body, trace::Mask marked, std::size_t carries);
+/// The same for tangents, which only floats and complex numbers have.
+trace::Mask settled_tangents(const trace::Program& body, const trace::Mask& marked, std::size_t carries);
+trace::Mask only_inexact(trace::Mask mask, const Tensors& tensors);
+
+/// `facts`, where the first few that are `marked` get these marks in turn.
+autodiff::FactList with_marks(autodiff::FactList facts, const trace::Mask& marked, const Tensors& marks);
+/// The whole marks of the first few operands that are `marked`.
+Tensors marks_of(const Tensors& operands, const autodiff::FactList& facts, const trace::Mask& marked);
+/// The facts about a loop's results, given those of their marks that it computes.
+autodiff::FactList facts_after(const autodiff::LoopSurvey& loop, const Tensors& marks);
+
+/// The values, with a batch axis just where `batched` says; none may have one elsewhere.
+Tensors batched_as(const trace::Batch& batch, const trace::Mask& batched, std::int64_t size);
+
+/// An input of the trace for each of the tensors, weak where that is.
+Tensors inputs_like(trace::Trace& trace, const Tensors& tensors);
+
+/// A bool scalar, or an error.
+Tensor checked_predicate(std::string_view operation, const Tensors& results);
+
+/// Traces a loop's step. A weak scalar in `carries` is replaced by one of the dtype that the step gives it.
+/// `step` takes the carries and one tensor of each of the `slices` types, and returns the next carries first.
+trace::Program trace_step(std::string_view operation, const std::function<Tensors(const Tensors&)>& step,
+                          Tensors& carries, const Types& slices);
+
+}  // namespace jacana::ops

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "jacana/axes.hpp"
+#include "runtime/core/tensor_data.hpp"
+
+/// Checks of arguments that many operations share. An error opens with `operation`.
+namespace jacana {
+
+/// In [0, rank).
+int checked_axis(std::string_view operation, int axis, int rank);
+/// In the order given, or all of them in order. None may repeat.
+std::vector<int> checked_axes(std::string_view operation, const Axes& axes, int rank);
+
+/// Refuses negative extents, too many axes, and more bytes than can be addressed.
+void check_type(std::string_view operation, const TensorType& type);
+/// For an operation whose result's shape depends on the values of `x`.
+void check_not_traced(std::string_view operation, const Tensor& x);
+void check_rank_at_least(std::string_view operation, const Tensor& x, int rank);
+
+Shape common_shape(std::string_view operation, const Shape& a, const Shape& b);
+void check_broadcasts(std::string_view operation, const Shape& from, const Shape& to);
+
+/// `value` in a dtype that it promotes to, and no longer weak.
+Tensor promoted_to(std::string_view operation, const Tensor& value, DType dtype);
+/// `value`, which must have this type or be a weak scalar, as a tensor of this type.
+Tensor conforming(std::string_view operation, std::string_view role, const Tensor& value,
+                  const TensorType& type);
+
+}  // namespace jacana

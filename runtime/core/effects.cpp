@@ -1,0 +1,78 @@
+#include "runtime/core/effects.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "jit/graph/effects.hpp"
+#include "jit/lazy/capture.hpp"
+
+namespace jacana::trace {
+namespace {
+
+class Performance : public ir::Effect {
+ public:
+  explicit Performance(std::shared_ptr<const trace::Effect> effect) : effect_(std::move(effect)) {}
+
+  std::string name() const override { return std::string(effect_->name()); }
+  void run(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
+    effect_->perform(inputs, outputs);
+  }
+
+ private:
+  std::shared_ptr<const trace::Effect> effect_;
+};
+
+bool applies_effect(const Equation& equation) { return has_effect(*equation.primitive); }
+
+}  // namespace
+
+ir::Values Effect::lower(const ir::Values& x, const Types& results) const {
+  return ir::results_of({ir::Call{std::make_shared<const Performance>(shared_from_this())}, results}, x);
+}
+
+bool has_effect(const Primitive& primitive) {
+  return dynamic_cast<const Effect*>(&primitive) != nullptr ||
+         std::ranges::any_of(primitive.bodies(), [](const Program* body) { return has_effect(*body); });
+}
+
+bool has_effect(const Program& program) { return std::ranges::any_of(program.equations, applies_effect); }
+
+TraceId innermost_trace() {
+  for (const Recorder* recorder : std::views::reverse(recorders())) {
+    if (recorder->trace_id() != 0) return recorder->trace_id();
+  }
+  return 0;
+}
+
+Tensors results_awaited(std::span<const Equation> equations) {
+  Tensors results;
+  if (std::ranges::none_of(equations, applies_effect)) return results;
+  Ids cut_off;
+  for (const Equation& equation : std::views::reverse(equations)) {
+    const bool is_cut_off = holds_any(cut_off, equation.outputs);
+    for (std::size_t i = 0; i < equation.inputs.size(); ++i) {
+      if (is_cut_off || !equation.primitive->differentiates(i)) cut_off.insert(id_of(equation.inputs[i]));
+    }
+    // A loop with no transpose must not spoil a gradient that does not pass through it.
+    if (!is_cut_off && applies_effect(equation) && equation.primitive->runs_backward())
+      results.push_back(equation.outputs[0]);
+  }
+  return results;
+}
+
+Lowered lower_with_effects(const Program& program, const ir::Values& inputs, const ir::Values& parameters) {
+  Tensors effects;
+  for (const Equation& equation : program.equations) {
+    if (applies_effect(equation)) effects.push_back(equation.outputs[0]);
+  }
+  // A capture lists nodes in the order of its outputs, so the effects stand in as the first ones.
+  const ir::Capture capture(
+      effects.empty() ? lower(program, inputs)
+                      : lower({program.inputs, program.equations, joined(effects, program.outputs)}, inputs),
+      parameters);
+  Lowered lowered{capture.graph(), capture.data(), capture.device()};
+  lowered.graph.outputs = tail(lowered.graph.outputs, effects.size());
+  return lowered;
+}
+
+}  // namespace jacana::trace

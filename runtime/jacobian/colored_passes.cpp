@@ -1,0 +1,131 @@
+#include "runtime/jacobian/colored_passes.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "jacana/elementwise.hpp"
+#include "jacana/manipulation.hpp"
+#include "jacana/transforms.hpp"
+#include "jit/base/settings.hpp"
+#include "runtime/jacobian/rows.hpp"
+#include "runtime/primitives/batching.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/gather.hpp"
+#include "runtime/primitives/views.hpp"
+
+namespace jacana::autodiff {
+namespace {
+
+using namespace ops;
+using namespace trace;
+
+bool is_view(std::string_view name) { return name == "reshape" || name == "permute_dims" || name == "slice"; }
+bool is_copy(std::string_view name) { return name == "pad" || name == "concat" || name == "take"; }
+
+/// Whether each element of its result is zero or one of a seed's, which then holds in any dtype.
+bool only_moves(const Equation& equation, const Ids& seeds) {
+  for (std::size_t i = 0; i < equation.inputs.size(); ++i) {
+    if (seeds.contains(id_of(equation.inputs[i])) != equation.primitive->differentiates(i)) return false;
+  }
+  return is_view(equation.primitive->name()) || is_copy(equation.primitive->name());
+}
+
+/// Where a map only moves the elements of its seed, this moves their colours instead: now, and for all
+/// passes. The moved seeds become further inputs. Returns the colours of each input.
+Tensors move_colors(Program& map, const Tensor& colors) {
+  Ids seeds;
+  insert(seeds, map.inputs);
+  Environment moved;
+  moved.set(map.inputs, {reshaped(colors, map.inputs[0].shape())});
+  Tensors copies;
+  for (Equation& equation : std::exchange(map.equations, {})) {
+    if (!only_moves(equation, seeds)) {
+      map.equations.push_back(std::move(equation));
+      continue;
+    }
+    const Tensor& seed = map.inputs.emplace_back(equation.outputs[0]);
+    const Tensors result = emit(equation.primitive, moved(equation.inputs), {{colors.dtype(), seed.shape()}});
+    seeds.insert(id_of(seed));
+    moved.set({seed}, result);
+    if (is_copy(equation.primitive->name()) && !result[0].is_traced()) copies.push_back(result[0]);
+  }
+  // Otherwise jit would make them again in each call.
+  if (std::ranges::none_of(recorders(), &Recorder::is_conditional)) eval(copies);
+  return moved(map.inputs);
+}
+
+/// From a pass's number to its result, whose elements are in the right order but in any shape.
+Row numbered(const Pass& pass, const sparse::Seeds& seeds, const JacobianPlan& plan) {
+  Trace trace(plan.operation);
+  Program map = trace.finish(pass.run(trace.add_input(pass.seed)));
+  // A reshape that merges axes would keep what follows from fusing with the pass.
+  while (!map.equations.empty() && map.equations.back().primitive->name() == "reshape") {
+    map.outputs = map.equations.back().inputs;
+    map.equations.pop_back();
+  }
+  Tensors colors = move_colors(map, seeds.colors);
+  return [map = std::move(map), colors = std::move(colors)](const Tensor& number) {
+    const Tensor color = number + literal_like(1, number);
+    Tensors units;
+    for (std::size_t i = 0; i < colors.size(); ++i)
+      units.push_back(cast(cast(colors[i], color.dtype()) == color, map.inputs[i].dtype()));
+    return replay(map, units);
+  };
+}
+
+/// Chooses among the results while they are in registers, so that they are neither stored nor gathered.
+Tensor selected(const Tensor& results, const Tensor& choices) {
+  const Shape shape = prepended(choices.shape()[0], tail(results.shape(), 1));
+  const Tensor choice = cast(reshaped(choices, shape), int32);
+  Tensor entries = broadcast(results[0], shape);
+  for (int color = 1; color < results.shape()[0]; ++color)
+    entries = where(choice == literal(color, int32), results[color], entries);
+  return reshaped(moveaxis(entries, 0, -1), {choices.size()});
+}
+
+/// Replaces the entries whose places are among the results of `count` passes, each of this `length`.
+/// It holds few results at a time, for when all would take far more room than the entries.
+Tensor gathered_in_chunks(const Tensor& entries, const Tensor& places, const Row& pass, std::int64_t count,
+                          std::int64_t length, const JacobianPlan& plan) {
+  const std::int64_t room = std::max(entries.size(), base::memory_limit() / (4 * itemsize(entries.dtype())));
+  const std::int64_t chunk = std::clamp<std::int64_t>(room / length, 1, count);
+  const auto step = [&](const Tensors& carry, const Tensors& slices) {
+    const Tensor first = slices[0] * chunk;
+    const auto row = [&](const Tensor& number) { return pass(cast(first, number.dtype()) + number); };
+    const Tensor results = reshaped(stack_rows(row, chunk, plan)[0], {chunk * length});
+    const Tensor near = places - (first * length);
+    return ScanResult{{where((near >= 0) & (near < results.size()), gathered(results, near, 0), carry[0])}};
+  };
+  return scan(step, {entries}, {iota((count + chunk - 1) / chunk)}).carry[0];
+}
+
+}  // namespace
+
+SparseMatrix colored_jacobian(const sparse::Plan& colored, const Pass& forward, const Pass& reverse,
+                              DType dtype, const JacobianPlan& plan) {
+  const detail::SparseLayout& layout = *colored.layout;
+  const std::int64_t forward_size = colored.columns.count * layout.shape[0];
+  const std::int64_t size = forward_size + (colored.rows.count * layout.shape[1]);
+  Tensor entries = or_zeros({}, {dtype, layout.indices.shape()});
+  if (size == 0) return {colored.layout, entries};
+  const Row pushed = colored.columns.count > 0 ? numbered(forward, colored.columns, plan) : nullptr;
+  const Row pulled = colored.rows.count > 0 ? numbered(reverse, colored.rows, plan) : nullptr;
+  if (colored.choices.defined())
+    return {colored.layout, selected(stack_rows(pushed, colored.columns.count, plan)[0], colored.choices)};
+
+  const Tensor places = cast(colored.places, int64);
+  if (size > 8 * entries.size() && size > base::memory_limit() / itemsize(dtype)) {
+    if (pushed)
+      entries = gathered_in_chunks(entries, places, pushed, colored.columns.count, layout.shape[0], plan);
+    if (pulled)
+      entries = gathered_in_chunks(entries, places - forward_size, pulled, colored.rows.count,
+                                   layout.shape[1], plan);
+    return {colored.layout, entries};
+  }
+  Tensors results;
+  if (pushed) results.push_back(reshape(stack_rows(pushed, colored.columns.count, plan)[0], {-1}));
+  if (pulled) results.push_back(reshape(stack_rows(pulled, colored.rows.count, plan)[0], {-1}));
+  return {colored.layout, gathered(concatenated(results, 0), places, 0)};
+}
+
+}  // namespace jacana::autodiff

@@ -1,0 +1,141 @@
+#include "runtime/linearize/linear_map.hpp"
+
+#include <algorithm>
+#include <ranges>
+
+#include "runtime/core/effects.hpp"
+#include "runtime/linearize/marks.hpp"
+#include "runtime/linearize/singularities.hpp"
+#include "runtime/primitives/transfer.hpp"
+
+namespace jacana::autodiff {
+namespace {
+
+using namespace trace;
+
+/// The equations through which a derivative can reach a target. Copies, because a tape may go on recording.
+std::vector<Equation> leading_to(std::span<const Equation> equations, const Tensors& targets) {
+  Ids needed;
+  for (const Tensor& target : targets) needed.insert(id_of(target));
+  insert(needed, results_awaited(equations));
+  std::vector<Equation> kept;
+  for (const Equation& equation : std::views::reverse(equations)) {
+    if (!holds_any(needed, equation.outputs)) continue;
+    kept.push_back(equation);
+    for (std::size_t i = 0; i < equation.inputs.size(); ++i) {
+      const Tensor& input = equation.inputs[i];
+      if (is_inexact(input.dtype()) && equation.primitive->differentiates(i)) needed.insert(id_of(input));
+    }
+  }
+  std::ranges::reverse(kept);
+  return kept;
+}
+
+}  // namespace
+
+Context derivative_of(const Equation& equation) {
+  return {equation.context.operation.empty() ? equation.primitive->name() : equation.context.operation, true};
+}
+
+Tensors push_forward(std::span<const Equation> equations, const Origins& origins, const Tensors& tangents,
+                     const Tensors& targets) {
+  const std::vector<Equation> path = leading_to(equations, targets);
+  Sums sums;
+  Tensors sources;
+  for (std::size_t i = 0; i < origins.size(); ++i) {
+    for (const Tensor& tensor : origins[i].tensors) sums.add(tensor, tangents[i]);
+    if (tangents[i].defined()) sources = joined(std::move(sources), origins[i].tensors);
+  }
+  const Environment as_recorded;
+  Singularities(path, sources, FactList(sources.size(), {.active = true}), {}, as_recorded, &sums).run();
+  return sums.of(targets);
+}
+
+Replayed replay_with_tangents(const Program& program, const Tensors& inputs, const Tensors& tangents,
+                              const FactList& facts, const Mask& wanted) {
+  Environment primals;
+  primals.set(program.inputs, inputs);
+  for (const Equation& equation : program.equations) primals.run(equation);
+  Sums sums;
+  for (std::size_t i = 0; i < tangents.size(); ++i) sums.add(program.inputs[i], tangents[i]);
+  const std::vector<Equation> path = leading_to(program.equations, program.outputs);
+  Singularities pass(path, program.inputs, facts,
+                     wanted.empty() ? Tensors{} : picked(program.outputs, wanted), primals,
+                     tangents.empty() ? nullptr : &sums);
+  pass.run();
+  Replayed results{primals(program.outputs), sums.of(program.outputs)};
+  for (std::size_t i = 0; i < wanted.size(); ++i) {
+    const Tensor& output = program.outputs[i];
+    if (wanted[i]) results.marks.push_back(whole_mark(pass.facts_of(output).singular, output.shape()));
+  }
+  return results;
+}
+
+Program linearize(std::span<const Equation> equations, const Origins& origins, const Tensors& targets) {
+  Trace trace("a derivative rule");
+  Tensors tangents;
+  for (const Origin& origin : origins) tangents.push_back(trace.add_input(origin.type));
+  return trace.finish(push_forward(equations, origins, tangents, targets));
+}
+
+Tensors transpose(const Program& program, const Mask& linear, const Tensors& inputs,
+                  const Tensors& cotangents) {
+  Ids is_linear;
+  insert(is_linear, picked(program.inputs, linear));
+  Environment known;
+  known.set(picked(program.inputs, linear, false), picked(inputs, linear, false));
+  std::vector<const Equation*> steps;
+  for (const Equation& equation : program.equations) {
+    if (!holds_any(is_linear, equation.inputs)) {
+      known.run(equation);
+      continue;
+    }
+    steps.push_back(&equation);
+    insert(is_linear, equation.outputs);
+  }
+
+  Sums sums;
+  for (std::size_t i = 0; i < cotangents.size(); ++i) {
+    const Tensor& output = program.outputs[i];
+    if (output.defined() && is_linear.contains(id_of(output))) sums.add(output, cotangents[i]);
+  }
+  for (const Equation* equation : std::views::reverse(steps)) {
+    const Within within(derivative_of(*equation));
+    const Tensors dy = sums.of(equation->outputs);
+    if (!any_defined(dy) && !has_effect(*equation->primitive)) continue;
+    sums.forget(equation->outputs);
+    if (const std::optional<Run> run = equation->primitive->run_read()) {
+      sums.add_piece(equation->inputs[0], *run, dy[0]);
+      continue;
+    }
+    Mask mask;
+    for (const Tensor& input : equation->inputs) mask.push_back(is_linear.contains(id_of(input)));
+    const Tensors dx = equation->primitive->transpose(
+        {equation->primitive, known(equation->inputs), equation->outputs}, mask, dy);
+    for (std::size_t i = 0; i < dx.size(); ++i) {
+      if (mask[i]) sums.add(equation->inputs[i], dx[i]);
+    }
+  }
+  const Within within(Context{"slice", true});
+  return sums.of(program.inputs);
+}
+
+Tensors transpose(const Program& program, const Tensors& cotangents) {
+  Tensors gradients = transpose(program, Mask(program.inputs.size(), true), program.inputs, cotangents);
+  for (std::size_t i = 0; i < gradients.size(); ++i) {
+    if (gradients[i].defined()) gradients[i] = ops::moved(gradients[i], device_of(program.inputs[i]));
+  }
+  return gradients;
+}
+
+bool runs_forward(const Program& linear) {
+  return find_equation(linear, [](const Equation& step) { return !step.primitive->runs_forward(); }) ==
+         nullptr;
+}
+
+Program transposed(const Program& linear) {
+  Trace trace("a derivative rule");
+  return trace.finish(transpose(linear, trace.add_inputs(types_of(linear.outputs))));
+}
+
+}  // namespace jacana::autodiff

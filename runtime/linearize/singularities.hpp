@@ -1,0 +1,76 @@
+#pragma once
+
+#include "runtime/linearize/sums.hpp"
+#include "runtime/linearize/survey.hpp"
+
+/// The chain rule at poles.
+///
+/// In `derivative_product` a zero always beats an infinity. That is right for a seed, a mask or a branch that
+/// is not taken, whose zero holds in a neighbourhood. It is wrong for a slope that is zero at one point only,
+/// like that of the square in sqrt(x)^2. So the elements that come out of a pole are marked as singular, the
+/// marks go on with the values, and a slope that meets a marked element is guarded: NaN in place of zero.
+/// Slopes are shared by both modes, which therefore agree.
+namespace jacana::autodiff {
+
+/// The tangents of some results, and what is known of those results.
+struct Pushed {
+  Tensors tangents;
+  FactList facts;
+};
+
+/// A primitive that runs a program of its own, through which marks must pass.
+class Composite : public trace::Primitive {
+ public:
+  trace::Regularity regularity() const final;
+  Tensors jvp(const trace::Equation& at, const Tensors& dx) const final;
+  /// Marks the `wanted` results. If `dx` is empty, it gives no tangents.
+  virtual Pushed push(const trace::Equation& at, const Tensors& dx, const FactList& x,
+                      const trace::Mask& wanted) const = 0;
+
+ protected:
+  explicit Composite(bool has_poles) : has_poles_(has_poles) {}
+
+ private:
+  bool has_poles_;
+};
+
+/// Takes tangents and marks through some equations, one after the other.
+class Singularities {
+ public:
+  /// `given` is for `inputs`, and `wanted` are those whose marks will be asked for. `values` has what the
+  /// recorded tensors stand for. With no `tangents`, only marks are computed.
+  Singularities(std::span<const trace::Equation> equations, const Tensors& inputs, const FactList& given,
+                const Tensors& wanted, const trace::Environment& values, Sums* tangents);
+
+  void run();
+  /// After `run`.
+  Facts facts_of(const Tensor& x);
+
+ private:
+  trace::Equation actual(const trace::Equation& recorded) const;
+  Tensors tangents_of_operands(const trace::Equation& recorded) const;
+
+  /// The `Survey::Entry::kink` of each operand.
+  Tensors kinks_of_operands(const trace::Equation& recorded);
+  bool crosses_step(const trace::Equation& recorded, std::size_t size);
+
+  Tensors through_composite(const trace::Equation& recorded, const Tensors& dx);
+  void mark_results(const trace::Equation& recorded);
+  Tensors tangents_through(const trace::Equation& recorded, Tensors dx);
+
+  Tensor tangent_of_square(const Tensor& a, const Tensor& b, int depth = 0);
+  Tensor guarded_all_the_way(const Tensor& x, bool through_anything, int depth = 0);
+  Tensor before_pole(const trace::Equation& recorded, const FactList& x, std::size_t operand,
+                     const Tensor& dx);
+  Tensor across_step(const trace::Equation& recorded, const FactList& x);
+
+  std::span<const trace::Equation> equations_;
+  const trace::Environment& values_;
+  Sums* tangents_;
+  /// Absent if no equation calls for care.
+  std::optional<Survey> survey_;
+  /// The answers of `guarded_all_the_way`, for each value of `through_anything`.
+  std::array<std::unordered_map<TensorId, Tensor>, 2> guarded_;
+};
+
+}  // namespace jacana::autodiff

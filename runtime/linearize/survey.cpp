@@ -1,0 +1,309 @@
+#include "runtime/linearize/survey.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <ranges>
+#include <utility>
+
+#include "jit/kernel/element.hpp"
+
+namespace jacana::autodiff {
+namespace {
+
+using namespace trace;
+
+Sign sign_of_result(const Equation& equation, Range range, const FactList& x) {
+  if (!is_floating(equation.outputs[0].dtype())) return Sign::any;
+  Sign least = Sign::positive;
+  Sign greatest = Sign::any;
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    // The condition of `where` and the positions of `take` play no part.
+    if (x.size() > 1 && !is_inexact(equation.inputs[i].dtype())) continue;
+    least = std::min(least, x[i].sign);
+    greatest = std::max(greatest, x[i].sign);
+  }
+  switch (range) {
+    case Range::positive: return Sign::positive;
+    case Range::size: return std::max(greatest, Sign::nonnegative);
+    case Range::least: return least;
+    case Range::greatest: return greatest;
+    case Range::sum: return least == Sign::any ? least : greatest;
+    case Range::base: return x[0].sign;
+    default: return Sign::any;
+  }
+}
+
+/// `where`, `maximum` or `minimum`: each element of the result is one of an operand.
+bool is_selection(const Equation& equation) {
+  const Regularity regularity = equation.primitive->regularity();
+  return regularity.form == Form::piecewise_linear && regularity.range != Range::any &&
+         equation.inputs.size() > 1;
+}
+
+bool is_flat(const Regularity& regularity, Sign sign, const FactList& x) {
+  const auto holds = [](const Facts& facts) { return facts.flat || !facts.active; };
+  if (sign == Sign::positive || (regularity.range == Range::size && regularity.poles == Poles::none))
+    return true;
+  if (regularity.range == Range::base || is_quotient(regularity)) return holds(x[0]);
+  // Terms of both signs could cancel.
+  const bool keeps_zeros =
+      sign != Sign::any || regularity.form == Form::product || regularity.form == Form::move;
+  return keeps_zeros && std::ranges::all_of(x, holds);
+}
+
+Share share_of_result(const Equation& equation, const Regularity& regularity, const FactList& x) {
+  const Form form = regularity.form;
+  Share least = Share::extreme;
+  bool has_pole = false;
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    if (x[i].may_be_singular) least = std::min(least, x[i].share);
+    has_pole = has_pole || Survey::may_be_at_pole(equation, x, i);
+  }
+  if (form == Form::move || is_selection(equation)) return least;
+  if (!is_pointwise(equation)) return Share::some;
+  const auto singular = std::ranges::count(x, true, &Facts::may_be_singular);
+  if (has_pole && singular == 0 && regularity.poles <= Poles::power) return Share::extreme;
+  const bool scales =
+      form == Form::product || is_quotient(regularity) || (form == Form::sum && x.size() == 1);
+  if (scales && singular == 1 && least == Share::extreme) return least;
+  return std::ranges::count(x, true, &Facts::active) == 1 ? std::min(least, Share::all) : Share::some;
+}
+
+/// Whether the slope by this operand may be a zero that holds at one point only, and that would be wrong.
+/// A product's is right unless both factors are singular: if c(0) is 0 and s is continuous, c s has the slope
+/// c'(0) s(0).
+bool needs_guard(Form form, const FactList& x, std::size_t operand) {
+  if (!is_product(form)) return form == Form::other || form == Form::elementwise || form == Form::composite;
+  return x[1 - operand].may_be_singular || (x[operand].jumps && x[1 - operand].active);
+}
+
+}  // namespace
+
+bool is_pointwise(const Equation& equation) {
+  const Form form = equation.primitive->regularity().form;
+  return form == Form::elementwise || form == Form::product || is_selection(equation) ||
+         (form == Form::sum && equation.inputs[0].size() > 0 &&
+          equation.inputs[0].size() <= equation.outputs[0].size());
+}
+
+bool is_quotient(const Regularity& regularity) {
+  return regularity.poles == Poles::infinite && regularity.absorbing_operands == 1;
+}
+
+bool absorbs(const Equation& at, const FactList& x, std::size_t operand) {
+  return ((at.primitive->regularity().absorbing_operands >> std::min<std::size_t>(operand, 8)) & 1) != 0 &&
+         x[operand].sign != Sign::positive && known_real(at.inputs[operand]).value_or(0) == 0;
+}
+
+Tensors singular_marks(const FactList& facts) {
+  Tensors marks;
+  for (const Facts& each : facts) marks.push_back(each.singular);
+  return marks;
+}
+
+Survey::Survey(std::span<const Equation> equations, const Tensors& inputs, const FactList& given,
+               const Tensors& wanted) {
+  entries_.reserve(2 * equations.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) entries_[id_of(inputs[i])].facts = given[i];
+  for (const Equation& equation : equations) go_forward(equation);
+  for (const Tensor& x : wanted) (*this)[x].wanted = true;
+  for (const Equation& equation : std::views::reverse(equations)) go_back(equation);
+}
+
+Survey::Entry& Survey::operator[](const Tensor& x) {
+  const auto [entry, added] = entries_.try_emplace(id_of(x));
+  if (const std::optional<double> value = added ? known_real(x) : std::nullopt; value && *value >= 0)
+    entry->second.facts.sign = *value > 0 ? Sign::positive : Sign::nonnegative;
+  return entry->second;
+}
+
+FactList Survey::operands_of(const Equation& equation) {
+  FactList operands;
+  operands.reserve(equation.inputs.size());
+  for (const Tensor& input : equation.inputs) {
+    const Facts& facts = (*this)[input].facts;
+    operands.push_back(equation.primitive->differentiates(operands.size()) ? facts
+                                                                           : Facts{.sign = facts.sign});
+  }
+  return operands;
+}
+
+bool Survey::may_be_at_pole(const Equation& equation, const FactList& operands, std::size_t operand) {
+  const Regularity regularity = equation.primitive->regularity();
+  if (regularity.poles == Poles::none || !operands[operand].active) return false;
+  if (regularity.poles >= Poles::own) return true;
+  if (((regularity.pole_operands >> operand) & 1) == 0) return false;
+  if (regularity.poles == Poles::power && known_real(equation.inputs[1]).value_or(0) >= 1) return false;
+  return regularity.poles == Poles::anywhere || operands[operand].sign != Sign::positive;
+}
+
+bool Survey::is_square(const Equation& equation) {
+  const Regularity regularity = equation.primitive->regularity();
+  return regularity.curve == Curve::square ||
+         (regularity.form == Form::product && are_equal(equation.inputs[0], equation.inputs[1]));
+}
+
+/// Whether it multiplies a vector with itself, as in x @ x.
+bool Survey::is_inner_square(const Equation& equation) {
+  if (equation.primitive->regularity().form != Form::matrix_product) return false;
+  if (!is_floating(equation.outputs[0].dtype())) return false;
+  const std::int64_t depth = equation.inputs[0].shape().back();
+  Tensors sides = equation.inputs;
+  for (Tensor& side : sides) {
+    if (side.size() != depth * equation.outputs[0].size()) return false;
+    while (producer_of(side) != nullptr && producer_of(side)->primitive->name() == "reshape")
+      side = producer_of(side)->inputs[0];
+  }
+  return are_equal(sides[0], sides[1]);
+}
+
+bool Survey::squares_a_length(const Equation& equation) {
+  const Regularity regularity = equation.primitive->regularity();
+  if (regularity.curve != Curve::square && regularity.form != Form::product) return false;
+  Tensors factors = {equation.inputs.front(), equation.inputs.back()};
+  for (Tensor& factor : factors) {
+    if (!(*this)[factor].is_length) return false;
+    for (int depth = 0; depth < deepest_length; ++depth) {
+      if (const auto inner = (*this)[factor].scaled) factor = producer_of(factor)->inputs[*inner];
+    }
+  }
+  return are_equal(factors[0], factors[1]);
+}
+
+/// It sees through subscripts and lengths, as in abs(x[0]) * abs(x[0]).
+bool Survey::are_equal(Tensor a, Tensor b) {
+  while (id_of(a) != id_of(b)) {
+    const Equation* left = producer_of(a);
+    const Equation* right = producer_of(b);
+    if (left == nullptr || right == nullptr || type_of(a) != type_of(b) ||
+        left->primitive->name() != right->primitive->name())
+      return false;
+    const auto is_told_by_its_type = [](const Equation* step) {
+      const Primitive& primitive = *step->primitive;
+      const bool has_one_operand = step->inputs.size() == 1 || !primitive.differentiates(1);
+      return primitive.name() == "reshape" || primitive.is_cast() ||
+             (primitive.regularity().curve == Curve::length && has_one_operand);
+    };
+    const std::optional<Run> run = left->primitive->run_read();
+    const std::optional<Run> other = right->primitive->run_read();
+    const bool read_the_same = run && other && run->axis == other->axis && run->start == other->start;
+    if (!read_the_same && !(is_told_by_its_type(left) && is_told_by_its_type(right))) return false;
+    a = left->inputs[0];
+    b = right->inputs[0];
+  }
+  return true;
+}
+
+std::optional<std::size_t> Survey::scaled_length(const Equation& equation, const FactList& x) {
+  // The square of the factor would soon leave this range.
+  if (equation.outputs[0].dtype() == float16) return std::nullopt;
+  const Regularity regularity = equation.primitive->regularity();
+  const auto is_length = [&](std::size_t i) { return x[i].active && (*this)[equation.inputs[i]].is_length; };
+  for (std::size_t i = 0; i < x.size() && x.size() <= 2; ++i) {
+    if (!is_length(i) || (x.size() == 2 && is_length(1 - i))) continue;
+    // A negation, or a sum with a plain 0.
+    const bool keeps = regularity.form == Form::sum &&
+                       type_of(equation.inputs[i]) == type_of(equation.outputs[0]) &&
+                       (x.size() == 1 || (!x[1 - i].active && known_real(equation.inputs[1 - i]) == 0.0));
+    if (keeps || regularity.form == Form::product || (is_quotient(regularity) && i == 0)) return i;
+  }
+  return std::nullopt;
+}
+
+void Survey::go_forward(const Equation& equation) {
+  Regularity regularity = equation.primitive->regularity();
+  if (is_square(equation) || is_inner_square(equation)) regularity.range = Range::size;
+  const FactList x = operands_of(equation);
+  Facts result{.sign = sign_of_result(equation, regularity.range, x)};
+  result.flat = is_flat(regularity, result.sign, x);
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    result.active = result.active || x[i].active;
+    result.may_be_singular = result.may_be_singular || x[i].may_be_singular || may_be_at_pole(equation, x, i);
+    result.jumps = result.jumps || x[i].jumps;
+  }
+  result.jumps = result.may_be_singular && (result.jumps || regularity.poles == Poles::jumps);
+  if (result.may_be_singular) result.share = share_of_result(equation, regularity, x);
+  const bool rearranges_length = x.size() == 1 &&
+                                 (regularity.form == Form::move || equation.primitive->is_cast()) &&
+                                 (*this)[equation.inputs[0]].is_length;
+  for (const Tensor& output : equation.outputs) {
+    Entry& entry = entries_[id_of(output)];
+    if (!is_inexact(output.dtype())) continue;
+    // A source may be an intermediate result.
+    const bool is_source = entry.facts.active;
+    entry.facts = result;
+    entry.facts.active = is_source || result.active;
+    if (is_source) {
+      entry.facts.share = Share::some;
+      entry.facts.flat = false;
+      continue;
+    }
+    entry.producer = &equation;
+    entry.is_step = regularity.curve == Curve::step && x.size() == 1;
+    if (!result.active || !is_floating(output.dtype())) continue;
+    entry.scaled = scaled_length(equation, x);
+    entry.is_length = regularity.curve == Curve::length || rearranges_length || entry.scaled;
+  }
+}
+
+void Survey::go_back(const Equation& equation) {
+  bool wanted = false;
+  bool feeds_pole = false;
+  for (const Tensor& output : equation.outputs) {
+    wanted = wanted || (*this)[output].wanted;
+    feeds_pole = feeds_pole || (*this)[output].feeds_pole;
+  }
+  const Form form = equation.primitive->regularity().form;
+  const FactList x = operands_of(equation);
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    if (!x[i].active) continue;
+    Entry& entry = (*this)[equation.inputs[i]];
+    const bool meets_step = form == Form::product && (*this)[equation.inputs[1 - i]].is_step;
+    entry.wanted = entry.wanted || wanted || needs_guard(form, x, i) || meets_step;
+    entry.feeds_pole = entry.feeds_pole || feeds_pole || (wanted && may_be_at_pole(equation, x, i));
+  }
+}
+
+bool has_poles(const Program& program) {
+  return std::ranges::any_of(program.equations, [](const Equation& equation) {
+    return equation.primitive->regularity().poles != Poles::none;
+  });
+}
+
+std::optional<double> known_real(const Tensor& x) {
+  if (x.ndim() > 0 || x.is_traced() || !is_floating(x.dtype())) return std::nullopt;
+  const std::optional<HostScalar>& scalar = x.internal().scalar;
+  const ir::Value value = scalar ? ir::constant_from(x.dtype(), scalar->data()) : x.internal().value;
+  const auto* constant = std::get_if<ir::Constant>(&value->operation());
+  if (constant == nullptr) return std::nullopt;
+  if (ir::register_type(x.dtype()) == ir::Type::f64) return std::bit_cast<double>(constant->real);
+  return std::bit_cast<float>(static_cast<std::uint32_t>(constant->real));
+}
+
+LoopSurvey survey_loop(const Program& body, FactList inputs, Mask wanted, std::size_t carries) {
+  LoopSurvey loop{std::move(inputs), Mask(wanted.size()), Mask(wanted.size())};
+  for (Facts& carry : std::span(loop.inputs).first(carries))
+    carry = {.active = carry.active, .may_be_singular = carry.may_be_singular, .jumps = carry.jumps};
+  if (!has_poles(body) && std::ranges::none_of(loop.inputs, &Facts::may_be_singular)) return loop;
+  for (bool changed = true; std::exchange(changed, false);) {
+    Survey survey(body.equations, body.inputs, loop.inputs, picked(body.outputs, wanted));
+    const auto raise = [&](auto&& flag, bool value) {
+      if (value && !flag) flag = changed = true;
+    };
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      const Facts next = survey[body.outputs[i]].facts;
+      if (i < carries) {
+        raise(loop.inputs[i].active, next.active);
+        raise(loop.inputs[i].may_be_singular, next.may_be_singular);
+        raise(loop.inputs[i].jumps, next.jumps);
+        raise(wanted[i], survey[body.inputs[i]].wanted);
+      }
+      const Facts& held = i < carries ? loop.inputs[i] : next;
+      loop.marked[i] = wanted[i] && held.may_be_singular;
+      loop.jumps[i] = held.jumps;
+    }
+  }
+  return loop;
+}
+
+}  // namespace jacana::autodiff

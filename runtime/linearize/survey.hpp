@@ -1,0 +1,109 @@
+#pragma once
+
+#include "runtime/core/program.hpp"
+
+/// Which tensors may come out of a pole, and which of those matter. It needs no values, and it spares most
+/// programs all the work of `Singularities`.
+namespace jacana::autodiff {
+
+enum class Sign : std::uint8_t { any, nonnegative, positive };
+
+/// How much of a singular element's change comes through its pole.
+enum class Share : std::uint8_t {
+  some,
+  all,      ///< So its tangent is zero or infinite in every direction.
+  extreme,  ///< All, and its value is zero or infinite, so that this still holds for its multiples.
+};
+
+/// What is known of a tensor beside its tangent.
+struct Facts {
+  /// It depends on the source.
+  bool active = false;
+  Sign sign = Sign::any;
+  /// Wherever it is zero and not singular, so is its tangent, as for a sum of squares.
+  bool flat = false;
+  bool may_be_singular = false;
+  /// Where it is singular it may not even be continuous, like the eigenvectors of equal eigenvalues.
+  bool jumps = false;
+  Share share = Share::some;
+  /// A mark of the elements that came out of a pole.
+  Tensor singular;
+  /// A mark of the elements that vary with the source near this point. Here, undefined stands for all.
+  Tensor moving;
+};
+using FactList = std::vector<Facts>;
+
+Tensors singular_marks(const FactList& facts);
+
+/// How many operations back from a square its length is looked for.
+inline constexpr int deepest_length = 12;
+
+class Survey {
+ public:
+  struct Entry {
+    Facts facts;
+    /// A slope that may be zero waits for its `singular`, or a pole for its `moving`.
+    bool wanted = false;
+    bool feeds_pole = false;
+    /// It is a length, perhaps scaled or rearranged.
+    bool is_length = false;
+    /// If it is a multiple of such a tensor, the position of that among its operands.
+    std::optional<std::size_t> scaled;
+    /// It is the sign of another tensor.
+    bool is_step = false;
+    /// A mark of the kinks (see kinks.hpp), and of what changes only with them. Their tangents are zero, so
+    /// only second derivatives need their guards. Unlike `singular`, it stops where other tangents join in.
+    Tensor kink;
+    /// Its equation, if that gives all of its tangent.
+    const trace::Equation* producer = nullptr;
+  };
+
+  /// `given` is for `inputs`. `wanted` are those whose marks are asked for.
+  Survey(std::span<const trace::Equation> equations, const Tensors& inputs, const FactList& given,
+         const Tensors& wanted);
+
+  Entry& operator[](const Tensor& x);
+  const trace::Equation* producer_of(const Tensor& x) { return (*this)[x].producer; }
+  /// Whether it is a square, or a product of two equal tensors.
+  bool is_square(const trace::Equation& equation);
+  /// Whether it is the square of a length, or the product of two multiples of one.
+  bool squares_a_length(const trace::Equation& equation);
+  /// Of each operand, as the equation sees it: one that it does not differentiate is a constant.
+  FactList operands_of(const trace::Equation& equation);
+  /// Whether that operand may be at a pole of an elementwise equation.
+  static bool may_be_at_pole(const trace::Equation& equation, const FactList& operands, std::size_t operand);
+
+ private:
+  bool are_equal(Tensor a, Tensor b);
+  std::optional<std::size_t> scaled_length(const trace::Equation& equation, const FactList& x);
+  bool is_inner_square(const trace::Equation& equation);
+  void go_forward(const trace::Equation& equation);
+  void go_back(const trace::Equation& equation);
+
+  std::unordered_map<TensorId, Entry> entries_;
+};
+
+/// Whether each element of the result depends only on the operands' elements in its place.
+bool is_pointwise(const trace::Equation& equation);
+/// A quotient is the only elementwise operation beside the product that is linear in an operand.
+bool is_quotient(const trace::Regularity& regularity);
+/// Whether this operand may be a zero that makes the result constant.
+bool absorbs(const trace::Equation& at, const FactList& x, std::size_t operand);
+
+/// Whether a program can make a singular element.
+bool has_poles(const trace::Program& program);
+
+/// The value of a real scalar that the host gave or a formula names.
+std::optional<double> known_real(const Tensor& x);
+
+/// What a loop has to keep track of. Its carries are the first inputs of its body, and the first outputs.
+struct LoopSurvey {
+  /// What holds for the inputs of every step. Those of the carries have no marks.
+  FactList inputs;
+  /// For each output, whether its mark has to be computed.
+  trace::Mask marked;
+  trace::Mask jumps;
+};
+LoopSurvey survey_loop(const trace::Program& body, FactList inputs, trace::Mask wanted, std::size_t carries);
+
+}  // namespace jacana::autodiff

@@ -1,0 +1,149 @@
+#include "runtime/primitives/gather.hpp"
+
+#include <fmt/core.h>
+
+#include <limits>
+
+#include "jacana/creation.hpp"
+#include "jacana/elementwise.hpp"
+#include "runtime/core/byte_count.hpp"
+#include "runtime/core/checks.hpp"
+#include "runtime/primitives/batching.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/reduce.hpp"
+#include "runtime/primitives/transfer.hpp"
+#include "runtime/primitives/views.hpp"
+
+namespace jacana::ops {
+namespace {
+
+using namespace trace;
+
+struct Check : Primitive {
+  explicit Check(ir::Check check) : check(std::move(check)) {}
+  std::string_view name() const override { return check.operation; }
+
+  ir::Values lower(const ir::Values& x, const Types& results) const override {
+    return {ir::make(check, results[0], x)};
+  }
+  Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t /*size*/) const override {
+    return {{emit(*this, {x[0].value}, type_of(x[0].value))}};
+  }
+  bool may_fail() const override { return true; }
+  Tensors guarded(const Tensors& x, const Tensor& wanted) const override {
+    return {emit(*this, {where(wanted, x[0], 0)}, type_of(x[0]))};
+  }
+
+  ir::Check check;
+};
+
+struct Gather : Primitive {
+  explicit Gather(int axis) : axis(axis) {}
+  std::string_view name() const override { return "take"; }
+  Regularity regularity() const override { return {Form::move, Range::least}; }
+  std::optional<int> gathered_axis() const override { return axis; }
+  bool differentiates(std::size_t input) const override { return input == 0; }
+
+  ir::Values lower(const ir::Values& x, const Types& results) const override {
+    Shape source = results[0].shape;
+    source[axis] = x[0]->shape()[axis];
+    return {ir::make(ir::Gather{axis}, results[0],
+                     {ir::broadcast(x[0], source), ir::broadcast(x[1], results[0].shape)})};
+  }
+  Tensors transpose(const Equation& at, const Mask& /*linear*/, const Tensors& dy) const override {
+    return {scattered(or_zeros({}, type_of(at.inputs[0])), at.inputs[1], dy[0], axis, Update::add), {}};
+  }
+  Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t /*size*/) const override {
+    return {{gathered(with_leading_axis(x[0]), with_leading_axis(x[1]), axis + 1)}};
+  }
+
+  int axis;
+};
+
+struct Scatter : Primitive {
+  Scatter(int axis, Update update) : axis(axis), update(update) {}
+  std::string_view name() const override { return "scatter"; }
+  Regularity regularity() const override { return {Form::piecewise_linear}; }
+  bool differentiates(std::size_t input) const override { return input != 1; }
+
+  ir::Values lower(const ir::Values& x, const Types& results) const override {
+    return {ir::make(ir::Scatter{axis, update == Update::add}, results[0],
+                     {x[0], ir::broadcast(x[1], x[2]->shape()), x[2]})};
+  }
+
+  Tensors transpose(const Equation& at, const Mask& linear, const Tensors& dy) const override {
+    const Tensor& positions = at.inputs[1];
+    const Shape& shape = at.inputs[2].shape();
+    const Tensor by_update = linear[2] ? broadcast(gathered(dy[0], positions, axis), shape) : Tensor{};
+    if (update == Update::add) return {dy[0], {}, by_update};
+    // An element owes its value to the last update that reached it, or else to the base.
+    const Tensor serials = reshaped(iota(element_count(shape)), shape);
+    const Tensor winners =
+        scattered(broadcast(literal(-1, int64), dy[0].shape()), positions, serials, axis, update);
+    const Tensor zero = literal_like(0, dy[0]);
+    return {where(winners < 0, dy[0], zero),
+            {},
+            linear[2] ? where(gathered(winners, positions, axis) == serials, by_update, zero) : Tensor{}};
+  }
+
+  Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t size) const override {
+    return {{scattered(with_batch_axis(x[0], size), with_leading_axis(x[1]), with_batch_axis(x[2], size),
+                       axis + 1, update)}};
+  }
+
+  int axis;
+  Update update;
+};
+
+}  // namespace
+
+Tensor checked_positions(std::string_view operation, const Tensor& indices, std::int64_t extent,
+                         FromEnd from_end) {
+  if (!is_integer(indices.dtype())) {
+    throw TypeError(fmt::format("{}: indices must be integers, not {}. Cast them with astype.", operation,
+                                to_string(indices.dtype())));
+  }
+  if (extent == 0 && indices.size() > 0) {
+    throw IndexError(fmt::format("{}: the axis is empty, so every index is out of range.", operation));
+  }
+  // The greatest unsigned indices must not wrap round into range.
+  const Tensor bounded =
+      indices.dtype() == uint64 ? minimum(indices, std::numeric_limits<std::int64_t>::max()) : indices;
+  return emit(Check({extent, std::string(operation), from_end == FromEnd::allowed ? -extent : 0}),
+              {cast(bounded, int64)}, {int64, indices.shape()});
+}
+
+Tensor true_positions(std::string_view operation, const Tensor& mask) {
+  check_not_traced(operation, mask);
+  const auto* flags = static_cast<const std::uint8_t*>(mask.data());
+  std::vector<std::int64_t> positions;
+  for (std::int64_t i = 0, size = mask.size(); i < size; ++i) {
+    if (flags[i] != 0) positions.push_back(i);
+  }
+  return placed(asarray(positions), device_of(mask));
+}
+
+Tensor gathered(const Tensor& x, const Tensor& positions, int axis) {
+  Shape others = x.shape();
+  others[axis] = 1;
+  Shape shape = common_shape("take_along_axis", others, positions.shape());
+  others = shape;
+  others[axis] = x.shape()[axis];
+  check_countable("take", others, x.dtype());
+  return emit(Gather(axis), {x, positions}, {x.dtype(), std::move(shape)});
+}
+
+Tensor scattered(const Tensor& base, const Tensor& positions, const Tensor& updates, int axis,
+                 Update update) {
+  DType working = base.dtype();
+  if (update == Update::add && itemsize(working) < 4) working = is_half(working) ? float32 : int32;
+  // Updates are added one by one, so a long run of them needs more digits than its result has.
+  constexpr std::int64_t longest_narrow_sum = 1 << 16;
+  if (update == Update::add && is_inexact(working) && updates.shape()[axis] > longest_narrow_sum)
+    working = result_type(working, float64);
+  const Tensor result = emit(Scatter(axis, update), {cast(base, working), positions, cast(updates, working)},
+                             {working, base.shape()});
+  return cast(result, base.dtype());
+}
+
+}  // namespace jacana::ops
