@@ -1,31 +1,25 @@
 #include "jit/analysis/reducers.hpp"
 
-#include <bit>
 #include <limits>
+#include "jit/kernel/evaluate.hpp"
 
 namespace jacana::passes {
 namespace {
 
 using namespace ir;
 
-std::uint64_t float_bits(double value, DType dtype) {
-  if (register_type(dtype) == Type::f64) return std::bit_cast<std::uint64_t>(value);
-  return std::bit_cast<std::uint32_t>(static_cast<float>(value));
-}
-
 std::uint64_t extreme(DType dtype, bool greatest) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  if (is_floating(dtype)) return float_bits(greatest ? infinity : -infinity, dtype);
+  if (is_floating(dtype)) return encode_number(register_type(dtype), greatest ? infinity : -infinity);
   const std::uint64_t ones = dtype == bool_ ? 1 : ~std::uint64_t{0} >> (64 - (8 * itemsize(dtype)));
   if (!is_signed_integer(dtype)) return greatest ? ones : 0;
-  const std::uint64_t in_register = dtype == int64 ? ~std::uint64_t{0} : 0xffffffffU;
-  return greatest ? ones >> 1 : ~(ones >> 1) & in_register;
+  return greatest ? ones >> 1 : ~(ones >> 1) & all_ones(register_type(dtype));
 }
 
 /// Its own inverse. Orders unsigned integers as the signed operations expect.
 Scalar as_signed(Scalar x, DType dtype) {
   if (dtype != uint32 && dtype != uint64) return x;
-  return x ^ x.builder->from_bits(x.type, std::uint64_t{1} << ((8 * itemsize(dtype)) - 1));
+  return x ^ x.builder->from_bits(x.type, sign_bit(x.type));
 }
 
 Scalar extremum(Op op, Scalar total, Scalar x, DType dtype) {
@@ -50,7 +44,7 @@ Element in_lane(const Element& x, Scalar lane) {
 }  // namespace
 
 Constant identity_of(Reducer reducer, DType dtype) {
-  if (reducer == Reducer::product) return {is_inexact(dtype) ? float_bits(1, dtype) : 1};
+  if (reducer == Reducer::product) return {encode_number(register_type(dtype), 1)};
   if (reducer == Reducer::max || reducer == Reducer::min) return {extreme(dtype, reducer == Reducer::min)};
   return {};
 }

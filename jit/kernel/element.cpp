@@ -1,16 +1,14 @@
 #include "jit/kernel/element.hpp"
 
-#include <bit>
 #include <cmath>
+#include "jit/kernel/evaluate.hpp"
 
 namespace jacana::ir {
 namespace {
 
 std::optional<double> known_value(Scalar x) {
   const auto bits = x.builder->constant_bits(x);
-  if (!bits) return std::nullopt;
-  if (x.type == Type::f64) return std::bit_cast<double>(*bits);
-  return std::bit_cast<float>(static_cast<std::uint32_t>(*bits));
+  return bits ? std::optional(decode_float(x.type, *bits)) : std::nullopt;
 }
 
 Scalar round_to_bfloat16(Scalar x) {

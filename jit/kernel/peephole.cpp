@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <bit>
 #include <stdexcept>
 
 #include "jit/kernel/evaluate.hpp"
@@ -25,16 +24,6 @@ bool types_fit(Op op, Type type, Type a, Type b, Type c) {
   return number && a != type && (is_float(type) || is_whole(type));
 }
 
-std::uint64_t all_ones(Type type) {
-  if (type == Type::mask) return 1;
-  return type == Type::i32 || type == Type::f32 ? 0xffffffffU : ~std::uint64_t{0};
-}
-
-std::uint64_t one(Type type) {
-  if (type == Type::f32) return std::bit_cast<std::uint32_t>(1.0F);
-  return type == Type::f64 ? std::bit_cast<std::uint64_t>(1.0) : 1;
-}
-
 /// `value op known`. A float's x + 0 and x * 0 stay, for the sake of -0 and NaN.
 Scalar with_known_right(Op op, Scalar value, Scalar known, std::uint64_t bits) {
   const bool exact = !is_float(value.type);
@@ -48,7 +37,7 @@ Scalar with_known_right(Op op, Scalar value, Scalar known, std::uint64_t bits) {
     case Op::mul:
       if (exact && bits == 0) return known;
       [[fallthrough]];
-    case Op::div: return bits == one(value.type) ? value : Scalar{};
+    case Op::div: return bits == encode_number(value.type, 1) ? value : Scalar{};
     case Op::bit_and:
       if (bits == 0) return known;
       return bits == all_ones(value.type) ? value : Scalar{};

@@ -1,11 +1,10 @@
 #include "jit/kernel/scalar.hpp"
+#include "jit/kernel/evaluate.hpp"
 
 namespace jacana::ir {
 namespace {
 
 Scalar recorded(Operand a, Operand b) { return a.value() ? a.value() : b.value(); }
-
-std::uint64_t sign_bit(Type type) { return std::uint64_t{1} << (is_wide(type) ? 63 : 31); }
 
 }  // namespace
 

@@ -84,6 +84,11 @@ struct ScalarBuilder::State {
     return id;
   }
 
+  /// For an instruction that must stay in the region that is open.
+  ValueId append_here(Op op, Type type = Type::none, ValueId a = no_value, ValueId b = no_value) {
+    return append({op, type, {a, b, no_value}}, innermost());
+  }
+
   ValueId intern(const Instruction& instruction) {
     const auto [known, added] = expressions.try_emplace(instruction, no_value);
     if (added || !visible(known)) {
@@ -120,18 +125,11 @@ struct ScalarBuilder::State {
 ScalarBuilder::ScalarBuilder() : state_(std::make_unique<State>()) {}
 ScalarBuilder::~ScalarBuilder() = default;
 
-Scalar ScalarBuilder::constant(Type type, double value) {
-  if (type == Type::f32) return from_bits(type, std::bit_cast<std::uint32_t>(static_cast<float>(value)));
-  if (type == Type::f64) return from_bits(type, std::bit_cast<std::uint64_t>(value));
-  return from_bits(type, static_cast<std::uint64_t>(static_cast<std::int64_t>(value)));
-}
+Scalar ScalarBuilder::constant(Type type, double value) { return from_bits(type, encode_number(type, value)); }
 
 Scalar ScalarBuilder::from_bits(Type type, std::uint64_t bits) {
-  if (type == Type::mask) bits &= 1;
-  if (type == Type::i32 || type == Type::f32) bits &= 0xffffffffU;
-  return {this,
-          state_->intern({.op = Op::constant, .type = type, .immediate = static_cast<std::int64_t>(bits)}),
-          type};
+  const auto immediate = static_cast<std::int64_t>(bits & all_ones(type));
+  return {this, state_->intern({.op = Op::constant, .type = type, .immediate = immediate}), type};
 }
 
 Scalar ScalarBuilder::emit(Op op, Type type, Scalar a, Scalar b, Scalar c, std::int64_t immediate) {
@@ -169,7 +167,7 @@ Scalars ScalarBuilder::where_rare(Scalar condition, const Scalars& usual,
   state_->open_region(true);
   Scalars results;
   for (const Scalar& value : usual) results.push_back(cell(value));
-  state_->append({Op::if_any, Type::none, {condition.id, no_value, no_value}}, state_->innermost());
+  state_->append_here(Op::if_any, Type::none, condition.id);
   state_->open_region(true);
   const Scalars values = rare();
   for (std::size_t i = 0; i < usual.size(); ++i) set(results[i], select(condition, values.at(i), usual[i]));
@@ -185,7 +183,7 @@ Scalars ScalarBuilder::iterate(const Scalars& start, const std::function<Scalar(
   Scalars cells;
   for (const Scalar& value : start) cells.push_back(cell(value));
   const Scalar running_cell = cell(unfinished(start));
-  state_->append({.op = Op::repeat}, state_->innermost());
+  state_->append_here(Op::repeat);
   state_->open_region(true);
   Scalars current;
   for (const Scalar& holder : cells) current.push_back(get(holder));
@@ -195,7 +193,7 @@ Scalars ScalarBuilder::iterate(const Scalars& start, const std::function<Scalar(
   const Scalar again = running & unfinished(next);
   for (std::size_t i = 0; i < cells.size(); ++i) set(cells[i], next[i]);
   set(running_cell, again);
-  state_->append({Op::end, Type::none, {again.id, no_value, no_value}}, state_->innermost());
+  state_->append_here(Op::end, Type::none, again.id);
   state_->close_region(state_->innermost() - 1);
   for (Scalar& holder : cells) holder = get(holder);
   state_->close_pinned(cells);
@@ -252,25 +250,23 @@ void ScalarBuilder::accumulate(const Access& access, Scalar value, Op op) {
 }
 
 Scalar ScalarBuilder::cell(Scalar initial) {
-  const Instruction instruction{Op::cell, initial.type, {initial.id, no_value, no_value}};
-  return {this, state_->append(instruction, state_->innermost()), initial.type};
+  return {this, state_->append_here(Op::cell, initial.type, initial.id), initial.type};
 }
 
 Scalar ScalarBuilder::get(Scalar cell) {
-  const Instruction instruction{Op::get, cell.type, {cell.id, no_value, no_value}};
-  return {this, state_->append(instruction, state_->innermost()), cell.type};
+  return {this, state_->append_here(Op::get, cell.type, cell.id), cell.type};
 }
 
 void ScalarBuilder::set(Scalar cell, Scalar value) {
   if (cell.type != value.type) throw std::logic_error("kernel IR: a cell is set to a value of another type");
-  state_->append({Op::set, Type::none, {cell.id, value.id, no_value}}, state_->innermost());
+  state_->append_here(Op::set, Type::none, cell.id, value.id);
   // Inactive lanes keep their old value, so a set under a vector loop makes an outer cell vary.
   Placement& placement = state_->placements[cell.id];
   placement.varies = placement.varies || varies(value) || placement.depth < state_->vector_depth;
 }
 
 Scalar ScalarBuilder::begin_loop(Op kind, Scalar begin, Scalar end) {
-  const ValueId id = state_->append({kind, Type::index, {begin.id, end.id, no_value}}, state_->innermost());
+  const ValueId id = state_->append_here(kind, Type::index, begin.id, end.id);
   // The opener travels with its region, so that what is hoisted comes before it.
   state_->open.back().code.pop_back();
   state_->open_region(false);
@@ -282,7 +278,7 @@ Scalar ScalarBuilder::begin_loop(Op kind, Scalar begin, Scalar end) {
 
 void ScalarBuilder::end_loop() {
   if (state_->vector_depth == state_->innermost()) state_->vector_depth = 0;
-  state_->append({.op = Op::end}, state_->innermost());
+  state_->append_here(Op::end);
   state_->close_region(state_->innermost() - 1);
 }
 

@@ -35,35 +35,26 @@ class TaskWriter {
       lanes(1);
       return text_;
     }
-    open("if (i{} + {} <= {}) {{", loops - 1, width, extent(loops - 1));
+    line("if (i{} + {} <= {}) {{", loops - 1, width, extent(loops - 1));
     lanes(width);
-    close("}} else {{");
-    ++depth_;
+    line("}} else {{");
     line("#pragma unroll 1");
-    open("for (; i{0} < {1}; ++i{0}) {{", loops - 1, extent(loops - 1));
+    line("for (; i{0} < {1}; ++i{0}) {{", loops - 1, extent(loops - 1));
     lanes(1);
-    close("}}");
-    close("}}");
+    line("}}");
+    line("}}");
     return text_;
   }
 
  private:
+  /// Indents by the braces with which lines start and end.
   template <class... Arguments>
   void line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-    text_.append(2 * depth_, ' ');
     // Not fmt::format_to: clang 19 and GCC give it different symbols, so it would not link with a system fmt.
-    text_ += fmt::format(format, std::forward<Arguments>(arguments)...);
-    text_ += '\n';
-  }
-  template <class... Arguments>
-  void open(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-    line(format, std::forward<Arguments>(arguments)...);
-    ++depth_;
-  }
-  template <class... Arguments>
-  void close(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-    --depth_;
-    line(format, std::forward<Arguments>(arguments)...);
+    const std::string code = fmt::format(format, std::forward<Arguments>(arguments)...);
+    if (code.starts_with('}')) --depth_;
+    text_.append(2 * depth_, ' ').append(code) += '\n';
+    if (code.ends_with('{')) ++depth_;
   }
 
   const Instruction& at(ValueId id) const { return kernel_.instructions[id]; }
@@ -149,13 +140,13 @@ class TaskWriter {
     if (independent) {
       define(id, fmt::format("i{}", loops_opened_++));
     } else if (own.op == Op::if_any) {
-      open("if (__builtin_expect({}, 0)) {{", name(a));
+      line("if (__builtin_expect({}, 0)) {{", name(a));
     } else if (own.op == Op::repeat) {
-      open("for (;;) {{");
+      line("for (;;) {{");
     } else if (own.op == Op::loop) {
-      open("for (i64 {0} = {1}; {0} < {2}; ++{0}) {{", name(id), name(a), name(b));
+      line("for (i64 {0} = {1}; {0} < {2}; ++{0}) {{", name(id), name(a), name(b));
     } else {
-      open("for (i64 {0} = {1}; {0} < {2}; {0} += {3}) {{", name(id), name(a), name(b), mapping_.team);
+      line("for (i64 {0} = {1}; {0} < {2}; {0} += {3}) {{", name(id), name(a), name(b), mapping_.team);
       if (shuffles_) line("u32 active = __ballot_sync(~0u, {} + lane < {});", name(id), name(b));
       line("if ({} + lane >= {}) continue;", name(id), name(b));
       in_team_loop_ = true;
@@ -168,7 +159,7 @@ class TaskWriter {
     if (opener == no_value) return;
     if (at(opener).op == Op::repeat) line("if (!{}) break;", name(again));
     if (at(opener).op == Op::vector_loop) in_team_loop_ = false;
-    close("}}");
+    line("}}");
   }
 
   std::string address(const Access& access, std::int64_t further = 0) const {

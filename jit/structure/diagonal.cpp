@@ -63,11 +63,14 @@ class Frame {
   Shape shape_;
 };
 
+Constraints without(Constraints constraints, const Constraints& dropped) {
+  std::erase_if(constraints, [&](const Constraint& own) { return std::ranges::count(dropped, own) > 0; });
+  return constraints;
+}
+
 /// Gives `x.values` the digit `row` back, which is the sum of the rows of `constraints`, and drops those.
 void spread(GraphBuilder& graph, Diagonal& x, const Digit& row, const Constraints& constraints) {
-  std::erase_if(x.constraints, [&](const Constraint& constraint) {
-    return std::ranges::count(constraints, constraint) > 0;
-  });
+  x.constraints = without(x.constraints, constraints);
   Constraints all = x.constraints;
   for (const Constraint& constraint : constraints) all.push_back({row, constraint.column});
   const Frame frame(x.shape, all);
@@ -170,9 +173,8 @@ Shape compact_shape(Shape shape, const Constraints& constraints) {
 
 Diagonal restricted(GraphBuilder& graph, const Diagonal& x, const Constraints& kept) {
   std::map<int, Constraints> dropped_by_axis;
-  for (const Constraint& constraint : x.constraints) {
-    if (std::ranges::count(kept, constraint) == 0) dropped_by_axis[constraint.row.axis].push_back(constraint);
-  }
+  for (const Constraint& constraint : without(x.constraints, kept))
+    dropped_by_axis[constraint.row.axis].push_back(constraint);
   Diagonal result = x;
   for (const auto& [axis, constraints] : dropped_by_axis) {
     // An axis that comes back whole need not be split, and then merged by a reshape that would store it.
@@ -211,9 +213,7 @@ NodeId on_diagonals(GraphBuilder& graph, const Diagonal& x, const Constraints& b
 
 Diagonal exchanged(GraphBuilder& graph, Diagonal x, const Constraints& which) {
   if (which.empty()) return x;
-  Constraints constraints = x.constraints;
-  std::erase_if(constraints,
-                [&](const Constraint& constraint) { return std::ranges::count(which, constraint) > 0; });
+  Constraints constraints = without(x.constraints, which);
   x.values = on_diagonals(graph, x, constraints, which);
   for (const Constraint& constraint : which) constraints.push_back({constraint.column, constraint.row});
   x.constraints = std::move(constraints);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "jit/analysis/folding.hpp"
+#include "jit/analysis/layout.hpp"
 #include "jit/kernel/element.hpp"
 #include "jit/structure/split_axes.hpp"
 
@@ -16,6 +17,8 @@ Constraints constraints_where(Constraints constraints, Test test) {
   std::erase_if(constraints, std::not_fn(test));
   return constraints;
 }
+
+bool has_constraints(const Diagonal& x) { return !x.constraints.empty(); }
 
 bool has_all(const Diagonal& x, const Constraints& constraints) {
   return std::ranges::all_of(constraints, [&](const Constraint& constraint) {
@@ -101,9 +104,7 @@ class Rules {
     const Diagonal& updates = x_[2];
     const bool onto_zeros = x_[0].constraints.empty() && graph_.constant_of(x_[0].values) == Constant{};
     if (!op.add || !onto_zeros || !is_zero(updates.outside, dtype())) return std::nullopt;
-    const auto collides = [&](const Digit& digit) {
-      return digit.axis == op.axis || shape()[digit.axis] == 1;
-    };
+    const auto collides = [&](const Digit& digit) { return passes::collides(node_, digit.axis); };
     const Constraints usable = constraints_where(
         updates.constraints, [&](const Constraint& constraint) { return !collides(constraint.row); });
     const Constraints picking =
@@ -121,7 +122,7 @@ class Rules {
 
   std::optional<Diagonal> operator()(const Contract& op) {
     const auto is_sparse = [&](const Diagonal& x) {
-      return !x.constraints.empty() && is_zero(x.outside, dtype());
+      return has_constraints(x) && is_zero(x.outside, dtype());
     };
     const auto side = static_cast<int>(std::ranges::find_if(x_, is_sparse) - x_.begin());
     if (!op.derivative || side == 2) return std::nullopt;
@@ -140,7 +141,6 @@ class Rules {
 
   /// Those of all the operands that have any.
   Constraints common_constraints() const {
-    const auto has_constraints = [](const Diagonal& x) { return !x.constraints.empty(); };
     return constraints_where(
         std::ranges::find_if(x_, has_constraints)->constraints, [&](const Constraint& constraint) {
           return std::ranges::all_of(
@@ -173,8 +173,7 @@ class Rules {
 
   std::optional<Diagonal> joined(int axis) {
     const Constraints constraints = clear_of(common_constraints(), axis);
-    const Diagonal& like =
-        *std::ranges::find_if(x_, [](const Diagonal& x) { return !x.constraints.empty(); });
+    const Diagonal& like = *std::ranges::find_if(x_, has_constraints);
     const auto agrees = [&](const Diagonal& x) {
       const std::optional<Constant> outside = outside_of(x, constraints);
       return outside && like.is_outside(*outside, dtype());

@@ -8,7 +8,6 @@
 #include "jacana/distribute.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/reduction.hpp"
-#include "runtime/primitives/batching.hpp"
 #include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/reduce.hpp"
 #include "runtime/primitives/transfer.hpp"

@@ -5,13 +5,14 @@
 #include <limits>
 
 #include "jacana/creation.hpp"
+#include "jacana/dtype_info.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/linalg.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/random.hpp"
 #include "jacana/reduction.hpp"
 #include "jacana/sorting.hpp"
-#include "kernels/routines/descent/fairness.hpp"
+#include "kernels/routines/descent/weights.hpp"
 #include "kernels/routines/linalg/tolerance.hpp"
 #include "runtime/descent/rules.hpp"
 #include "runtime/descent/solver.hpp"
@@ -74,8 +75,7 @@ AggregatorRule config_rule(const ConFIGOptions& options) {
   // The float64 rows may be a rotation of those of the Jacobian, which has this type.
   const auto direction = [=](const Tensor& rows, const TensorType& jacobian) {
     const Tensor wanted = preference.for_rows(rows_of(rows), 1);
-    const double epsilon = jacobian.dtype == float64 ? std::numeric_limits<double>::epsilon()
-                                                     : std::numeric_limits<float>::epsilon();
+    const double epsilon = finfo(jacobian.dtype).eps;
     const double cutoff = kernels::linalg::rank_tolerance(epsilon, std::ranges::max(jacobian.shape));
     const Tensor lengths = linalg::vector_norm(rows, {.axis = 1, .keepdims = true});
     const Tensor units = rows / where(lengths == 0, 1, lengths);
@@ -123,18 +123,14 @@ AggregatorRule graddrop_rule(const GradDropOptions& options) {
     const Tensor kept = where(matrix > 0, chance > draws, chance <= draws);
     return spoiled_like(matrix, sum(where(kept, matrix, leaks * matrix), {.axis = 0}));
   };
-  rule.apply = [on_shard = rule.on_shard](const Tensor& matrix, Transaction& changes) {
-    const auto alone = [](const Tensor& x) { return expand_dims(x); };
-    return on_shard(
-        {.matrix = matrix, .columns = matrix.shape()[1], .joined = std::identity(), .stacked = alone},
-        changes);
-  };
+
   return rule;
 }
 
 AggregatorRule trimmed_rule(std::int64_t trim) {
   check_not_negative("TrimmedMean", "trim_number", static_cast<double>(trim));
-  const auto apply = [trim](const Tensor& matrix, Transaction& /*changes*/) {
+  const auto on_shard = [trim](const Shard& shard, Transaction& /*changes*/) {
+    const Tensor& matrix = shard.matrix;
     const std::int64_t rows = rows_of(matrix);
     if (rows - trim <= trim) {
       throw ValueError(fmt::format(
@@ -144,10 +140,8 @@ AggregatorRule trimmed_rule(std::int64_t trim) {
         trim == 0 ? matrix : ops::slice(sort(matrix, {.axis = 0}), 0, trim, rows - (2 * trim));
     return spoiled_like(matrix, mean(middle, {.axis = 0}));
   };
-  const auto on_shard = [apply](const Shard& shard, Transaction& changes) {
-    return apply(shard.matrix, changes);
-  };
-  return {.name = "TrimmedMean", .apply = apply, .on_shard = on_shard};
+
+  return {.name = "TrimmedMean", .on_shard = on_shard};
 }
 
 }  // namespace

@@ -1,11 +1,7 @@
 #include <fmt/core.h>
 
-#include <limits>
-
-#include "kernels/routines/descent/cones.hpp"
-#include "kernels/routines/descent/fairness.hpp"
-#include "kernels/routines/descent/simplex.hpp"
-#include "kernels/routines/descent/spectral.hpp"
+#include "jacana/dtype_info.hpp"
+#include "kernels/routines/descent/weights.hpp"
 #include "runtime/descent/rules.hpp"
 #include "runtime/descent/solver.hpp"
 
@@ -78,9 +74,7 @@ WeightingRule fairgrad_rule(double alpha, const FairGradOptions& options) {
 
 Tensor imtlg_weights(const Tensor& gramian) {
   const Solver solver = [](const Problem& x) { return Solution{solvers::imtlg(x.matrix, x.parameters[0])}; };
-  const double epsilon = gramian.dtype() == float64 ? std::numeric_limits<double>::epsilon()
-                                                    : std::numeric_limits<float>::epsilon();
-  return solve(gramian, {"IMTLG", solver, {epsilon}})[0];
+  return solve(gramian, {"IMTLG", solver, {finfo(gramian.dtype()).eps}})[0];
 }
 
 solvers::CommonScale scale_named(std::string_view mode) {

@@ -20,27 +20,21 @@ void check_shape(std::string_view owner, const Shape& given, const Shape& wanted
 }
 
 /// Sums a term of each loss and its own element of a trainable Variable.
-class TrainedRule : public Rule {
- public:
-  using Term = Tensor (*)(const Tensor& loss, const Tensor& trained);
+std::shared_ptr<const Rule> trained_rule(std::string_view name, std::string variable_name,
+                                         const Variable& trained,
+                                         Tensor (*term)(const Tensor& loss, const Tensor& trained)) {
+  const std::shared_ptr<Rule> rule = formula(name, [=](const Tensor& losses, const Shape& shape) {
+    check_shape(name, shape, trained.shape());
+    return sum(term(losses, reshape(trained, losses.shape())));
+  });
+  rule->state = {state::entry_of(std::move(variable_name), trained)};
+  rule->parameters = {trained};
+  return rule;
+}
 
-  TrainedRule(std::string_view name, std::string variable_name, const Variable& trained, Term term)
-      : Rule(name), term_(term) {
-    state.push_back(state::entry_of(std::move(variable_name), parameters.emplace_back(trained)));
-  }
-
-  Tensor reduce(const Tensor& losses, const Shape& shape, Transaction& /*changes*/) const override {
-    check_shape(name, shape, parameters[0].shape());
-    return sum(term_(losses, reshape(parameters[0], losses.shape())));
-  }
-
- private:
-  Term term_;
-};
-
-Variable zeros_to_train(std::string_view owner, const Shape& shape) {
+Shape checked_shape(std::string_view owner, const Shape& shape) {
   check_type(owner, {float64, shape});
-  return Variable(zeros(shape));
+  return shape;
 }
 
 Tensor uncertainty_term(const Tensor& loss, const Tensor& log_var) {
@@ -100,7 +94,7 @@ class DwaRule : public Rule {
 class FamoRule : public Rule {
  public:
   FamoRule(const Shape& shape, const FAMOOptions& options)
-      : Rule("FAMO"), shape_(checked(shape)), options_(options) {
+      : Rule("FAMO"), shape_(checked_shape(name, shape)), options_(options) {
     check_not_negative(name, "lr", options.lr);
     check_not_negative(name, "weight_decay", options.weight_decay);
     floor_ = RowValues(name, "min_losses", options.min_losses, /*any_shape=*/true).for_shape(shape);
@@ -144,11 +138,6 @@ class FamoRule : public Rule {
   }
 
  private:
-  static Shape checked(const Shape& shape) {
-    check_type("FAMO", {float64, shape});
-    return shape;
-  }
-
   Tensor gaps_of(const Tensor& losses, const Shape& shape) const {
     check_shape(name, shape, shape_);
     return losses - floor_ + 1e-8;
@@ -167,17 +156,17 @@ class FamoRule : public Rule {
 
 }  // namespace
 
-UW::UW(const Shape& shape) : UW(std::in_place, zeros_to_train("UW", shape)) {}
+UW::UW(const Shape& shape) : UW(std::in_place, Variable(zeros(checked_shape("UW", shape)))) {}
 
 UW::UW(std::in_place_t /*tag*/, const Variable& log_var)
-    : Scalarizer(std::make_shared<const TrainedRule>("UW", "log_var", log_var, uncertainty_term)) {}
+    : Scalarizer(trained_rule("UW", "log_var", log_var, uncertainty_term)) {}
 
 UW UW::sharing(const Variable& log_var) { return {std::in_place, log_var}; }
 
-IMTLL::IMTLL(const Shape& shape) : IMTLL(std::in_place, zeros_to_train("IMTLL", shape)) {}
+IMTLL::IMTLL(const Shape& shape) : IMTLL(std::in_place, Variable(zeros(checked_shape("IMTLL", shape)))) {}
 
 IMTLL::IMTLL(std::in_place_t /*tag*/, const Variable& log_scale)
-    : Scalarizer(std::make_shared<const TrainedRule>("IMTLL", "log_scale", log_scale, impartial_term)) {}
+    : Scalarizer(trained_rule("IMTLL", "log_scale", log_scale, impartial_term)) {}
 
 IMTLL IMTLL::sharing(const Variable& log_scale) { return {std::in_place, log_scale}; }
 

@@ -6,7 +6,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/nn.hpp"
-#include "kernels/routines/descent/simplex.hpp"
+#include "kernels/routines/descent/weights.hpp"
 #include "runtime/descent/rules.hpp"
 #include "runtime/descent/solver.hpp"
 
@@ -88,58 +88,43 @@ WeightingRule crmogm_rule(const Weighting& inner, const CRMOGMOptions& options) 
   return rule;
 }
 
-class ExcessRisk {
- public:
-  ExcessRisk(state::Entries& state, const ExcessMTLOptions& options)
-      : options_(options),
-        squares_(state, "squares", {-1, -1}),
-        log_weights_(state, "log_weights", {-1}),
-        baseline_(state, "baseline", {-1}),
-        calls_(state, "calls") {}
-
-  Tensor operator()(const Tensor& jacobian, Transaction& changes) const {
+WeightingRule excess_rule(const ExcessMTLOptions& options) {
+  check_positive("ExcessMTL", "robust_step_size", options.robust_step_size);
+  check_not_negative("ExcessMTL", "n_warmup_steps", static_cast<double>(options.n_warmup_steps));
+  WeightingRule rule{.name = "ExcessMTL", .takes_square = false};
+  const Cell squares_cell(rule.state, "squares", {-1, -1});
+  const Cell log_weights_cell(rule.state, "log_weights", {-1});
+  const Cell baseline_cell(rule.state, "baseline", {-1});
+  const Cell calls(rule.state, "calls");
+  rule.weigh = [=](const Tensor& jacobian, Transaction& changes) {
     constexpr double guard = 1e-7;
-    const Tensor held = squares_.read();
+    const Tensor held = squares_cell.read();
     const bool continues = held.defined() && held.shape() == jacobian.shape();
     const auto recalled = [&](const Cell& cell, const Shape& shape) {
       return continues ? cell.read_or(zeros(shape)) : zeros(shape);
     };
-    const Tensor squares = recalled(squares_, jacobian.shape());
-    const Tensor log_weights = recalled(log_weights_, {rows_of(jacobian)});
-    const Tensor baseline = recalled(baseline_, {rows_of(jacobian)});
-    const Tensor count = recalled(calls_, {});
+    const Tensor squares = recalled(squares_cell, jacobian.shape());
+    const Tensor log_weights = recalled(log_weights_cell, {rows_of(jacobian)});
+    const Tensor baseline = recalled(baseline_cell, {rows_of(jacobian)});
+    const Tensor count = recalled(calls, {});
 
     const Tensor latest = square(astype(stop_gradient(jacobian), float64));
     const Tensor next_squares = squares + latest;
     const Tensor risk = sum(latest / sqrt(next_squares + guard), {.axis = 1});
     // With no warm-up the first call sets the baseline, and also takes a step by the risk itself.
-    const auto measuring_calls = static_cast<double>(std::max<std::int64_t>(options_.n_warmup_steps, 1));
+    const auto measuring_calls = static_cast<double>(std::max<std::int64_t>(options.n_warmup_steps, 1));
     const Tensor measuring = count < measuring_calls;
-    const Tensor first_step = options_.n_warmup_steps == 0 ? risk : zeros_like(risk);
+    const Tensor first_step = options.n_warmup_steps == 0 ? risk : zeros_like(risk);
     const Tensor step = where(measuring, first_step, risk / (baseline + guard));
-    const Tensor next_log_weights = nn::log_softmax(log_weights + (options_.robust_step_size * step));
+    const Tensor next_log_weights = nn::log_softmax(log_weights + (options.robust_step_size * step));
 
     const Tensor valid = all_finite(next_squares);
-    squares_.write(changes, where(valid, next_squares, squares));
-    log_weights_.write(changes, where(valid, next_log_weights, log_weights));
-    baseline_.write(changes, where(valid & measuring, baseline + (risk / measuring_calls), baseline));
-    calls_.write(changes, where(valid, count + 1, count));
+    squares_cell.write(changes, where(valid, next_squares, squares));
+    log_weights_cell.write(changes, where(valid, next_log_weights, log_weights));
+    baseline_cell.write(changes, where(valid & measuring, baseline + (risk / measuring_calls), baseline));
+    calls.write(changes, where(valid, count + 1, count));
     return where(valid, exp(next_log_weights), std::numeric_limits<double>::quiet_NaN());
-  }
-
- private:
-  ExcessMTLOptions options_;
-  Cell squares_;
-  Cell log_weights_;
-  Cell baseline_;
-  Cell calls_;
-};
-
-WeightingRule excess_rule(const ExcessMTLOptions& options) {
-  check_positive("ExcessMTL", "robust_step_size", options.robust_step_size);
-  check_not_negative("ExcessMTL", "n_warmup_steps", static_cast<double>(options.n_warmup_steps));
-  WeightingRule rule{.name = "ExcessMTL", .takes_square = false};
-  rule.weigh = ExcessRisk(rule.state, options);
+  };
   return rule;
 }
 

@@ -6,7 +6,6 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/indexing.hpp"
 #include "jacana/manipulation.hpp"
-#include "runtime/descent/arguments.hpp"
 #include "runtime/descent/memory.hpp"
 #include "runtime/descent/pullbacks.hpp"
 #include "runtime/jacobian/rows.hpp"
@@ -82,6 +81,7 @@ class Heads {
     const Tensors found = autodiff::transpose(
         autodiff::linearize(equations_, trace::joined(features_, origins), {loss}), {ones_like(loss)});
     for (std::size_t k = 0; k < features_.size(); ++k) rows_[k].push_back(found[k]);
+    variables_.insert(variables_.end(), variables.begin(), variables.end());
     for (std::size_t i = 0; i < variables.size(); ++i) {
       Tensor& total = gradients_[variables[i].internal().grad];
       total = ops::derivative_sum(total, trace::or_zeros(found[features_.size() + i], origins[i].type));
@@ -99,18 +99,12 @@ class Heads {
     return stacks;
   }
 
-  void add_to_grads(const std::vector<Variables>& heads, state::Transaction& changes) const {
-    for (const Variable& variable : state::distinct(flattened(heads)))
+  void add_to_grads(state::Transaction& changes) const {
+    for (const Variable& variable : state::distinct(variables_))
       add_into(variable.internal().grad, gradients_.at(variable.internal().grad), changes);
   }
 
  private:
-  static Variables flattened(const std::vector<Variables>& heads) {
-    Variables all;
-    for (const Variables& head : heads) all.insert(all.end(), head.begin(), head.end());
-    return all;
-  }
-
   bool is_feature(const Tensor& tensor) const { return feature_ids_.contains(id_of(tensor)); }
 
   const TapeState& tape_;
@@ -118,6 +112,7 @@ class Heads {
   std::unordered_set<TensorId> feature_ids_;
   Origins features_;
   std::vector<Tensors> rows_;
+  Variables variables_;
   std::unordered_map<state::SlotPointer, Tensor> gradients_;
 };
 
@@ -156,7 +151,7 @@ void mtl_backward(Tape& tape, const Tensors& losses, const Tensors& features,
     for (std::int64_t task = 0; task < rows; ++task) heads.pull_back(losses[task], tasks[task]);
     const trace::Program trunk = autodiff::linearize(recorded.equations(), origins, features);
     state::Transaction changes(operation);
-    heads.add_to_grads(tasks, changes);
+    heads.add_to_grads(changes);
     add_to_jacs(shared, pulled_back(trunk, heads.cotangents(), rows, plan), rows, changes);
     changes.commit();
     return true;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "jacana/elementwise.hpp"
+#include "jacana/manipulation.hpp"
 #include "runtime/primitives/transfer.hpp"
 #include "runtime/variables/savepoint.hpp"
 
@@ -15,6 +16,11 @@ AggregatorRule weighing_by(const Weighting& weighting, AggregatorRule::Route rou
     return weighting.internal()(matrix, changes);
   };
   return {rule.name, route, weigh, rule.state, weighting};
+}
+
+Shard only_shard(const Tensor& matrix) {
+  const auto stacked = [](const Tensor& x) { return expand_dims(x); };
+  return {.matrix = matrix, .columns = matrix.shape()[1], .joined = std::identity(), .stacked = stacked};
 }
 
 /// `compute(changes)`, whose changes are made only if its result can be had.
@@ -40,8 +46,8 @@ Tensor WeightingRule::operator()(const Tensor& matrix, Transaction& changes) con
 
 AggregatorRule::Result AggregatorRule::operator()(const Blocks& jacobian, Transaction& changes) const {
   const trace::Within within(trace::mixing_devices);
-  const Tensor result =
-      apply(route == Route::weighs_gramian ? jacobian.gramian() : jacobian.matrix(), changes);
+  const Tensor matrix = route == Route::weighs_gramian ? jacobian.gramian() : jacobian.matrix();
+  const Tensor result = apply ? apply(matrix, changes) : on_shard(only_shard(matrix), changes);
   if (route == Route::direct) return {jacobian.split(result), std::nullopt};
   const Tensor weights = astype(result, jacobian.dtype());
   return {jacobian.combined(weights), weights};

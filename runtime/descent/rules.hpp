@@ -42,7 +42,8 @@ struct detail::AggregatorRule {
 
   std::string_view name;
   Route route = Route::direct;
-  /// Gives the direction on the direct route, and otherwise the weights.
+  /// Gives the direction on the direct route, and otherwise the weights. If it is empty, `on_shard` is given
+  /// the whole Jacobian as one shard.
   MatrixRule apply;
   state::Entries state;
   std::optional<Weighting> weighting;

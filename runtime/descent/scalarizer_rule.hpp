@@ -25,4 +25,8 @@ struct detail::Rule {
 
 using detail::Rule;
 
+using Formula = std::function<Tensor(const Tensor& losses, const Shape& shape)>;
+/// A rule that changes no state.
+std::shared_ptr<Rule> formula(std::string_view name, Formula body);
+
 }  // namespace jacana::jd::scalarize

@@ -1,8 +1,5 @@
 #include <fmt/core.h>
 
-#include <limits>
-
-#include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/linalg.hpp"
 #include "jacana/nn.hpp"
@@ -14,22 +11,13 @@
 namespace jacana::jd::scalarize {
 namespace {
 
-class Formula : public Rule {
- public:
-  using Body = std::function<Tensor(const Tensor& losses, const Shape& shape)>;
-
-  Formula(std::string_view name, Body body) : Rule(name), body_(std::move(body)) {}
+struct FormulaRule : Rule {
+  FormulaRule(std::string_view name, Formula body) : Rule(name), body(std::move(body)) {}
   Tensor reduce(const Tensor& losses, const Shape& shape, Transaction& /*changes*/) const override {
-    return body_(losses, shape);
+    return body(losses, shape);
   }
-
- private:
-  Body body_;
+  Formula body;
 };
-
-std::shared_ptr<const Rule> formula(std::string_view name, Formula::Body body) {
-  return std::make_shared<const Formula>(name, std::move(body));
-}
 
 RowValues loss_values(std::string_view owner, std::string_view name, const std::optional<Tensor>& values) {
   return {owner, name, values, /*any_shape=*/true};
@@ -115,6 +103,10 @@ std::shared_ptr<const Rule> pbi_rule(double theta, const Tensor& weights, const 
 }
 
 }  // namespace
+
+std::shared_ptr<Rule> formula(std::string_view name, Formula body) {
+  return std::make_shared<FormulaRule>(name, std::move(body));
+}
 
 Tensor Rule::flattened(const Tensor& losses) const {
   if (is_complex(losses.dtype()))

@@ -1,7 +1,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/random.hpp"
-#include "kernels/routines/descent/surgery.hpp"
+#include "kernels/routines/descent/weights.hpp"
 #include "runtime/descent/rules.hpp"
 #include "runtime/descent/solver.hpp"
 

@@ -6,7 +6,6 @@
 
 #include "jacana/compiled.hpp"
 #include "jit/base/ieee_mode.hpp"
-#include "jit/base/memory.hpp"
 #include "jit/base/scratch_pool.hpp"
 #include "runtime/compile/jit.hpp"
 

@@ -2,8 +2,16 @@
 
 #include "jacana/creation.hpp"
 #include "jit/base/memory.hpp"
+#include "runtime/core/checks.hpp"
 
 namespace jacana::io {
+
+bool is_possible(const TensorType& type) try {
+  check_type("load", type);
+  return true;
+} catch (const Error&) {
+  return false;
+}
 
 Tensor tensor_from_bytes(const TensorType& type, const std::function<void(std::span<char>)>& fill) {
   const std::shared_ptr<void> memory = base::allocate(type.bytes());

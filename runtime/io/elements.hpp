@@ -7,6 +7,8 @@
 /// A tensor's elements as the bytes of a file.
 namespace jacana::io {
 
+/// Whether a tensor can have the type that a file's header claims.
+bool is_possible(const TensorType& type);
 /// `fill` writes the bytes. Any byte but 0 is true.
 Tensor tensor_from_bytes(const TensorType& type, const std::function<void(std::span<char>)>& fill);
 

@@ -17,10 +17,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view not_plain = "it is a pipe, a socket or a device. Use a plain file";
 
-[[noreturn]] void refuse(std::string_view verb, const std::string& path, std::string_view reason) {
-  throw ValueError(fmt::format("cannot {} '{}': {}.", verb, path, reason));
-}
-
 fs::path link_target(const std::string& path) {
   constexpr int most_links = 40;
   fs::path target = checked_name("write", path);
@@ -30,7 +26,7 @@ fs::path link_target(const std::string& path) {
     target = target.parent_path() / fs::read_symlink(target, error);
   }
   // Renaming would put a plain file in the place of a device or a pipe.
-  if (fs::is_other(target, error)) refuse("write", path, not_plain);
+  if (fs::is_other(target, error)) fail_to("write", path, not_plain);
   return target;
 }
 
@@ -89,13 +85,17 @@ class Draft {
 
 }  // namespace
 
+void fail_to(std::string_view verb, const std::string& path, std::string_view reason) {
+  throw ValueError(fmt::format("cannot {} '{}': {}.", verb, path, reason));
+}
+
 void fail_to(std::string_view verb, const std::string& path, int code) {
-  refuse(verb, path, std::generic_category().message(code));
+  fail_to(verb, path, std::generic_category().message(code));
 }
 
 const char* checked_name(std::string_view verb, const std::string& path) {
   if (const std::size_t end = path.find('\0'); end != std::string::npos)
-    refuse(verb, path.substr(0, end) + "...", "the path has a null character. Remove it");
+    fail_to(verb, path.substr(0, end) + "...", "the path has a null character. Remove it");
   return path.c_str();
 }
 
@@ -108,7 +108,7 @@ InputFile::InputFile(const std::string& path)
   struct stat status{};
   if (descriptor_.get() < 0 || fstat(descriptor_.get(), &status) != 0) fail_to("read", path);
   if (S_ISDIR(status.st_mode)) fail_to("read", path, EISDIR);
-  if (!S_ISREG(status.st_mode)) refuse("read", path, not_plain);
+  if (!S_ISREG(status.st_mode)) fail_to("read", path, not_plain);
   size_ = status.st_size;
 }
 

@@ -9,6 +9,7 @@
 /// Binary files. Every failure throws `ValueError`, with the path and the system's reason.
 namespace jacana::io {
 
+[[noreturn]] void fail_to(std::string_view verb, const std::string& path, std::string_view reason);
 [[noreturn]] void fail_to(std::string_view verb, const std::string& path, int code = errno);
 
 /// The path for a system call, which would take a null character in it for its end and so find another file.

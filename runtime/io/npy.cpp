@@ -9,7 +9,6 @@
 #include <optional>
 
 #include "jacana/manipulation.hpp"
-#include "runtime/core/checks.hpp"
 #include "runtime/io/elements.hpp"
 #include "runtime/io/file.hpp"
 
@@ -137,11 +136,7 @@ NpyHeader read_header(const ByteReader& read, std::int64_t& size, const std::str
   if (length > longest_npy_header)
     refuse(label, fmt::format("its header takes {} bytes, and the limit is {}", length, longest_npy_header));
   const NpyHeader header = HeaderParser(next(length), label).run();
-  try {
-    check_type("load", header.type);
-  } catch (const Error&) {
-    refuse(label, "its shape is impossible");
-  }
+  if (!is_possible(header.type)) refuse(label, "its shape is impossible");
   return header;
 }
 

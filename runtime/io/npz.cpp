@@ -153,9 +153,7 @@ class Writer {
   }
 
  private:
-  [[noreturn]] void refuse(std::string_view reason) const {
-    throw ValueError(fmt::format("cannot write '{}': {}.", path_, reason));
-  }
+  [[noreturn]] void refuse(std::string_view reason) const { fail_to("write", path_, reason); }
 
   void check(bool succeeded) const {
     if (!succeeded) refuse(LIBZIP(zip_strerror)(archive_.get()));

@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "runtime/core/checks.hpp"
 #include "runtime/io/elements.hpp"
 #include "runtime/io/file.hpp"
 
@@ -33,7 +32,7 @@ std::string string_text(const std::string& text, const std::string& path) {
   try {
     return json(text).dump();
   } catch (const json::type_error&) {
-    throw ValueError(fmt::format("cannot write '{}': a name is not valid UTF-8. Rename it.", path));
+    fail_to("write", path, "a name is not valid UTF-8. Rename it");
   }
 }
 
@@ -50,8 +49,7 @@ std::string header_text(Members header, Metadata metadata, const std::string& pa
   std::string text = object_text(header, path);
   text.append((length_bytes - (text.size() % length_bytes)) % length_bytes, ' ');
   if (text.size() <= longest_header) return text;
-  throw ValueError(fmt::format(
-      "cannot write '{}': the names take more than the format's 100 MB. Use several files.", path));
+  fail_to("write", path, "the names take more than the format's 100 MB. Use several files");
 }
 
 std::size_t keys_under(const json& value) {
@@ -152,11 +150,7 @@ class SafetensorsReader {
       type.dtype = complex128;
       type.shape.pop_back();
     }
-    try {
-      check_type("load", type);
-    } catch (const Error&) {
-      refuse(fmt::format("\"{}\" has an impossible shape", name));
-    }
+    if (!is_possible(type)) refuse(fmt::format("\"{}\" has an impossible shape", name));
     const Shape offsets = whole_numbers(fields.at("data_offsets"), name);
     if (offsets.size() != 2 || offsets[0] < 0 || offsets[1] < offsets[0] ||
         offsets[1] - offsets[0] != type.bytes()) {
@@ -192,10 +186,8 @@ class SafetensorsReader {
 }  // namespace
 
 void write_safetensors(const std::string& path, const Archive& archive) {
-  if (archive.tensors.contains(metadata_key)) {
-    throw ValueError(fmt::format("cannot write '{}': the format keeps the name {} for itself. Use another.",
-                                 path, metadata_key));
-  }
+  if (archive.tensors.contains(metadata_key))
+    fail_to("write", path, fmt::format("the format keeps the name {} for itself. Use another", metadata_key));
   // The widest elements go first, so that every tensor is aligned.
   std::vector<std::pair<std::string, Tensor>> ordered(archive.tensors.begin(), archive.tensors.end());
   std::ranges::stable_sort(ordered, std::greater(),

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/reduction.hpp"
 #include "runtime/optim/hyperparameters.hpp"

@@ -1,5 +1,4 @@
 #include <Eigen/QR>
-#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -9,7 +8,7 @@ namespace jacana::solve {
 namespace {
 
 using Eigen::MatrixXd;
-using RowMajorMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+
 using Factorization = Eigen::ColPivHouseholderQR<MatrixXd>;
 
 /// Solves with the upper triangle in the leading corner of `matrix`.

@@ -12,8 +12,6 @@
 namespace jacana::solve {
 namespace {
 
-using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-
 /// The elements of all ranks, one after another.
 template <class T>
 std::vector<T> from_all(const std::string& purpose, const T* own, Index count) {
@@ -51,13 +49,14 @@ Linearized pooled_dense(const Slopes& slopes, const Vector& residuals) {
   // The columns are scaled, or their squares could overflow.
   const double scale = std::max(residuals.stableNorm(), std::numeric_limits<double>::min());
   Eigen::MatrixXd both(slopes.rows(), columns + 1);
-  both.leftCols(columns) = Eigen::Map<const RowMajor>(slopes.normalized().data(), slopes.rows(), columns);
+  both.leftCols(columns) =
+      Eigen::Map<const RowMajorMatrix>(slopes.normalized().data(), slopes.rows(), columns);
   both.col(columns) = residuals / scale;
   if (both.rows() > both.cols()) {
     const Eigen::HouseholderQR<Eigen::Ref<Eigen::MatrixXd>> in_place(both);
     both = Eigen::MatrixXd(both.topRows(both.cols()).triangularView<Eigen::Upper>());
   }
-  const RowMajor entries = both.leftCols(columns) * slopes.norms().asDiagonal();
+  const RowMajorMatrix entries = both.leftCols(columns) * slopes.norms().asDiagonal();
   return with_residuals(purpose, from_all(purpose, entries.data(), entries.size()), nullptr,
                         both.col(columns) * scale, columns);
 }
@@ -67,7 +66,7 @@ Linearized pooled_dense(const Slopes& slopes, const Vector& residuals) {
 Totals pooled(const Totals& own) {
   const Tensor all = distribute::stacked("least_squares, summing residuals",
                                          asarray({static_cast<double>(own.count), own.norm, own.precision}));
-  const Eigen::Map<const RowMajor> table(static_cast<const double*>(all.data()), all.shape()[0], 3);
+  const Eigen::Map<const RowMajorMatrix> table(static_cast<const double*>(all.data()), all.shape()[0], 3);
   const Vector norms = table.col(1);
   return {static_cast<Index>(table.col(0).sum()),
           norms.allFinite() ? norms.stableNorm() : std::numeric_limits<double>::infinity(),

@@ -9,6 +9,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/derivatives.hpp"
 #include "jacana/distribute.hpp"
+#include "jacana/dtype_info.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/transforms.hpp"
@@ -27,8 +28,7 @@ Vector to_vector(const Tensor& tensor) {
 }
 
 double precision_of(DType dtype, std::string_view what) {
-  if (dtype == float64) return std::numeric_limits<double>::epsilon();
-  if (dtype == float32) return std::numeric_limits<float>::epsilon();
+  if (dtype == float64 || dtype == float32) return finfo(dtype).eps;
   throw TypeError(
       fmt::format("least_squares: {} must be float32 or float64, not {}. Cast, or stack the real and "
                   "imaginary parts.",

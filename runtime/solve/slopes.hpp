@@ -8,6 +8,7 @@ namespace jacana::solve {
 
 using Eigen::Index;
 using Vector = Eigen::VectorXd;
+using RowMajorMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
 /// One for each unknown.
 using Flags = Eigen::Array<bool, Eigen::Dynamic, 1>;
 

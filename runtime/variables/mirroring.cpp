@@ -7,7 +7,6 @@
 #include "jacana/distribute.hpp"
 #include "jacana/elementwise.hpp"
 #include "runtime/collectives/reduce.hpp"
-#include "runtime/primitives/batching.hpp"
 #include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/host_call.hpp"
 #include "runtime/primitives/views.hpp"

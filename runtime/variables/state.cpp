@@ -16,14 +16,6 @@ namespace {
 
 using trace::Recorder;
 
-std::vector<StatefulTrace*> enclosing_jits() {
-  std::vector<StatefulTrace*> found;
-  for (Recorder* recorder : std::views::reverse(trace::recorders())) {
-    if (auto* jit = dynamic_cast<StatefulTrace*>(recorder)) found.push_back(jit);
-  }
-  return found;
-}
-
 void check_runs_once(std::string_view operation, const StatefulTrace* jit) {
   for (const Recorder* recorder : std::views::reverse(trace::recorders())) {
     if (recorder == jit) return;
@@ -37,10 +29,10 @@ void check_runs_once(std::string_view operation, const StatefulTrace* jit) {
 
 /// An enclosing trace may have written the slot, without changing what it really holds.
 std::optional<TensorType> current_type(const SlotPointer& slot) {
-  for (const StatefulTrace* jit : enclosing_jits()) {
-    if (const Tensor* written = jit->written_to(*slot)) {
-      return written->defined() ? std::optional(type_of(*written)) : std::nullopt;
-    }
+  for (const Recorder* recorder : std::views::reverse(trace::recorders())) {
+    const auto* jit = dynamic_cast<const StatefulTrace*>(recorder);
+    const Tensor* written = jit != nullptr ? jit->written_to(*slot) : nullptr;
+    if (written != nullptr) return written->defined() ? std::optional(type_of(*written)) : std::nullopt;
   }
   std::optional<Slot::Content> content = slot->load();
   return content ? std::optional(std::move(content->type)) : std::nullopt;
@@ -74,8 +66,10 @@ void Slot::store(std::optional<Content> content) {
 }
 
 StatefulTrace* innermost_jit() {
-  const std::vector<StatefulTrace*> jits = enclosing_jits();
-  return jits.empty() ? nullptr : jits.front();
+  for (Recorder* recorder : std::views::reverse(trace::recorders())) {
+    if (auto* jit = dynamic_cast<StatefulTrace*>(recorder)) return jit;
+  }
+  return nullptr;
 }
 
 bool holds(const SlotPointer& slot, const std::optional<TensorType>& type) {

@@ -8,9 +8,9 @@
 #include "runtime/core/checks.hpp"
 #include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/transfer.hpp"
+#include "runtime/variables/entries.hpp"
 #include "runtime/variables/mirroring.hpp"
 #include "runtime/variables/scatter.hpp"
-#include "runtime/variables/state.hpp"
 
 namespace jacana {
 namespace {
@@ -40,19 +40,20 @@ void write(std::string_view operation, const state::SlotPointer& slot, const Ten
   transaction.commit();
 }
 
-void replace(std::string_view operation, const Variable& variable, const Tensor& value) {
-  write(operation, variable.internal().shared_from_this(), value);
+const Variable& replace(std::string_view operation, const Variable& variable, const Tensor& value) {
+  write(operation, state::slot_of(variable), value);
+  return variable;
 }
 
-void update(std::string_view operation, const Variable& variable,
-            Tensor (*combine)(const Tensor&, const Tensor&), const Tensor& value) {
+const Variable& update(std::string_view operation, const Variable& variable,
+                       Tensor (*combine)(const Tensor&, const Tensor&), const Tensor& value) {
   const Tensor term = assigned(operation, variable, value);
   const state::Hold hold;
-  replace(operation, variable, combine(variable.true_value(), term));
+  return replace(operation, variable, combine(variable.true_value(), term));
 }
 
-void scatter(std::string_view operation, const Variable& variable, Combine combine, const Tensor& given,
-             const Tensor& updates) {
+const Variable& scatter(std::string_view operation, const Variable& variable, Combine combine,
+                        const Tensor& given, const Tensor& updates) {
   const Tensor indices = ops::moved(given, variable.internal().type.device);
   const Tensor values = in_true_dtype(operation, variable, updates);
   const state::Hold hold;
@@ -60,11 +61,11 @@ void scatter(std::string_view operation, const Variable& variable, Combine combi
   const auto rule = [operation, combine](const Tensor& into, const Tensor& at, const Tensor& rows) {
     return scatter_rows(operation, into, at, rows, combine);
   };
-  replace(operation, variable,
-          distribute::is_mirrored(variable.internal())
-              ? distribute::scattered_by_all(operation, base, indices,
-                                             rows_for(operation, base, indices, values), rule)
-              : rule(base, indices, values));
+  return replace(operation, variable,
+                 distribute::is_mirrored(variable.internal())
+                     ? distribute::scattered_by_all(operation, base, indices,
+                                                    rows_for(operation, base, indices, values), rule)
+                     : rule(base, indices, values));
 }
 
 std::optional<Tensor> read_optional(const state::SlotPointer& slot) {
@@ -116,53 +117,43 @@ bool Variable::trainable() const { return state_->trainable; }
 bool Variable::autocast() const { return state_->autocast; }
 
 const Variable& Variable::assign(const Tensor& value) const {
-  replace("assign", *this, assigned("assign", *this, value));
-  return *this;
+  return replace("assign", *this, assigned("assign", *this, value));
 }
 
 const Variable& Variable::assign_add(const Tensor& value) const {
-  update("assign_add", *this, add, value);
-  return *this;
+  return update("assign_add", *this, add, value);
 }
 
 const Variable& Variable::assign_sub(const Tensor& value) const {
-  update("assign_sub", *this, subtract, value);
-  return *this;
+  return update("assign_sub", *this, subtract, value);
 }
 
 const Variable& Variable::scatter_update(const Tensor& indices, const Tensor& updates) const {
-  scatter("scatter_update", *this, Combine::replace, indices, updates);
-  return *this;
+  return scatter("scatter_update", *this, Combine::replace, indices, updates);
 }
 
 const Variable& Variable::scatter_add(const Tensor& indices, const Tensor& updates) const {
-  scatter("scatter_add", *this, Combine::add, indices, updates);
-  return *this;
+  return scatter("scatter_add", *this, Combine::add, indices, updates);
 }
 
 const Variable& Variable::scatter_sub(const Tensor& indices, const Tensor& updates) const {
-  scatter("scatter_sub", *this, Combine::subtract, indices, updates);
-  return *this;
+  return scatter("scatter_sub", *this, Combine::subtract, indices, updates);
 }
 
 const Variable& Variable::scatter_mul(const Tensor& indices, const Tensor& updates) const {
-  scatter("scatter_mul", *this, Combine::multiply, indices, updates);
-  return *this;
+  return scatter("scatter_mul", *this, Combine::multiply, indices, updates);
 }
 
 const Variable& Variable::scatter_div(const Tensor& indices, const Tensor& updates) const {
-  scatter("scatter_div", *this, Combine::divide, indices, updates);
-  return *this;
+  return scatter("scatter_div", *this, Combine::divide, indices, updates);
 }
 
 const Variable& Variable::scatter_min(const Tensor& indices, const Tensor& updates) const {
-  scatter("scatter_min", *this, Combine::min, indices, updates);
-  return *this;
+  return scatter("scatter_min", *this, Combine::min, indices, updates);
 }
 
 const Variable& Variable::scatter_max(const Tensor& indices, const Tensor& updates) const {
-  scatter("scatter_max", *this, Combine::max, indices, updates);
-  return *this;
+  return scatter("scatter_max", *this, Combine::max, indices, updates);
 }
 
 std::optional<Tensor> Variable::grad() const { return read_optional(state_->grad); }

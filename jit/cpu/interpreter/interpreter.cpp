@@ -72,8 +72,8 @@ class Interpreter {
         begin_(begin),
         end_(end),
         values_(kernel.instructions.size() + 1, base::temporary_memory()),
-        has_vector_loop_(std::ranges::count(kernel.instructions, Op::vector_loop, &Instruction::op) > 0),
-        active_(has_vector_loop_ ? lane_count : 1) {}
+        active_(std::ranges::count(kernel.instructions, Op::vector_loop, &Instruction::op) > 0 ? lane_count
+                                                                                               : 1) {}
 
   void run(ValueId first, ValueId last) {
     for (ValueId id = first; id < last; ++id) {
@@ -178,8 +178,8 @@ class Interpreter {
       case Op::argument: result.fill(arguments_[instruction.immediate]); break;
       case Op::range_begin: result.fill(begin_); break;
       case Op::range_end: result.fill(end_); break;
-      case Op::splat: result.fill(instruction.type == Type::i32 ? a[0] & 0xffffffffU : a[0]); break;
-      case Op::to_index: result.fill(a[0]); break;
+      case Op::splat:
+      case Op::to_index: result.fill(a[0] & ir::all_ones(instruction.type)); break;
       case Op::fold_lanes: fold_lanes(instruction, a, result); break;
       case Op::cell:
       case Op::get: result = a; break;
@@ -202,7 +202,6 @@ class Interpreter {
   std::int64_t begin_;
   std::int64_t end_;
   std::pmr::vector<Lanes> values_;
-  bool has_vector_loop_;
   int active_;
   bool in_vector_loop_ = false;
 };

@@ -3,6 +3,7 @@
 #include "jit/cpu/x86/index_ops.hpp"
 #include "jit/cpu/x86/memory_access.hpp"
 #include "jit/cpu/x86/plan.hpp"
+#include "jit/kernel/evaluate.hpp"
 
 namespace jacana::x86 {
 namespace {
@@ -254,14 +255,10 @@ class Lowering {
   }
 
   bool strip_negation(ValueId& id) const {
-    return ir::is_float(at(id).type) &&
-           strip_xor(id, std::uint64_t{1} << (ir::is_wide(at(id).type) ? 63 : 31));
+    return ir::is_float(at(id).type) && strip_xor(id, ir::sign_bit(at(id).type));
   }
 
-  bool strip_not(ValueId& id) const {
-    if (at(id).type == Type::mask) return strip_xor(id, 1);
-    return strip_xor(id, ir::is_wide(at(id).type) ? ~std::uint64_t{0} : 0xffffffffU);
-  }
+  bool strip_not(ValueId& id) const { return strip_xor(id, ir::all_ones(at(id).type)); }
 
   Value lower_select(ValueId id) {
     auto [a, b, c] = at(id).operands;

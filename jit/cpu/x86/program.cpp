@@ -1,6 +1,5 @@
 #include "jit/cpu/x86/program.hpp"
 
-#include <bit>
 #include <stdexcept>
 
 namespace jacana::x86 {

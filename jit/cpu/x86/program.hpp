@@ -53,7 +53,6 @@ struct Address {
   Address sized(int size) const {
     return {base, index, displacement, shift, static_cast<std::uint8_t>(size)};
   }
-  Address operator+(int offset) const { return {base, index, displacement + offset, shift, bytes}; }
 };
 
 inline Address scratch(int offset) { return {.base = frame_pointer, .displacement = offset}; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "jit/kernel/dead_code.hpp"
+#include "jit/kernel/evaluate.hpp"
 
 namespace jacana::x86 {
 namespace {
@@ -33,8 +34,8 @@ bool carries_nan(const ir::Kernel& kernel, const Instruction& instruction) {
     case Op::fold_lanes: return static_cast<Op>(instruction.immediate) == Op::add;
     case Op::bit_xor: {
       const Instruction& bits = kernel.instructions[instruction.operands[1]];
-      const std::uint64_t sign = std::uint64_t{1} << (ir::is_wide(bits.type) ? 63 : 31);
-      return bits.op == Op::constant && static_cast<std::uint64_t>(bits.immediate) == sign;
+
+      return bits.op == Op::constant && static_cast<std::uint64_t>(bits.immediate) == ir::sign_bit(bits.type);
     }
     default: return false;
   }

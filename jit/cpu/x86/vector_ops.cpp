@@ -1,7 +1,7 @@
 #include "jit/cpu/x86/vector_ops.hpp"
 
-#include <bit>
 #include <cmath>
+#include "jit/kernel/evaluate.hpp"
 
 namespace jacana::x86 {
 namespace {
@@ -29,8 +29,7 @@ Reg VectorOps::emit(Id id, Reg a, Reg b, std::int32_t immediate) {
 }
 
 Reg VectorOps::number(Type type, double value, Reg like) {
-  if (type == Type::f64) return splat(true, std::bit_cast<std::uint64_t>(value), like);
-  return splat(false, std::bit_cast<std::uint32_t>(static_cast<float>(value)), like);
+  return splat(ir::is_wide(type), ir::encode_number(type, value), like);
 }
 
 Step VectorOps::float_step(const FloatIds& ids, Type type, Reg a, Reg b, std::uint8_t traits) const {
@@ -87,8 +86,7 @@ Reg VectorOps::binary(Op op, Type type, Reg a, Reg b) {
 
 Reg VectorOps::divide_floats(Type type, Reg a, Reg b) {
   if (const auto bits = program.constant_bits(b)) {
-    const double divisor = type == Type::f64 ? std::bit_cast<double>(*bits)
-                                             : std::bit_cast<float>(static_cast<std::uint32_t>(*bits));
+    const double divisor = ir::decode_float(type, *bits);
     int exponent = 0;
     const bool has_exact_inverse =
         std::abs(std::frexp(divisor, &exponent)) == 0.5 && std::abs(exponent) < 120;

@@ -29,6 +29,11 @@ Scalar log_modulus(Extended x, Scalar y) {
   return select(is_inf(x.head) | is_inf(y), infinity, logarithm);
 }
 
+Complex scaled_log(Complex z, double factor) {
+  const Complex natural = log(z);
+  return {natural.real * factor, natural.imag * factor};
+}
+
 /// What asin(z) and acos(z) are made of: their real parts are the angles of two points.
 struct Arcs {
   Scalar asin_abscissa;  ///< Re asin(z) = atan2(x, this).
@@ -60,15 +65,8 @@ Complex log1p(Complex z) {
   return {log_modulus(sum, z.imag), atan2(z.imag, sum.head)};
 }
 
-Complex log2(Complex z) {
-  const Complex natural = log(z);
-  return {natural.real * std::numbers::log2e, natural.imag * std::numbers::log2e};
-}
-
-Complex log10(Complex z) {
-  const Complex natural = log(z);
-  return {natural.real * std::numbers::log10e, natural.imag * std::numbers::log10e};
-}
+Complex log2(Complex z) { return scaled_log(z, std::numbers::log2e); }
+Complex log10(Complex z) { return scaled_log(z, std::numbers::log10e); }
 
 Complex asin(Complex z) {
   const Arcs parts = arcs(z);

@@ -1,4 +1,4 @@
-#include "kernels/routines/descent/cones.hpp"
+#include "kernels/routines/descent/weights.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -98,32 +98,37 @@ Fit fit_rows(const FitRequest& request, const Model& model, const Parameters& pa
   return fit;
 }
 
-/// The model, and the formula of --sigma or --weights if there is one.
-std::vector<ProgramPtr> formulas_of(const FitRequest& request) {
-  std::vector<ProgramPtr> formulas = {as_formula(parse_model(make_source("--model", request.model)))};
+/// The options that are written in the formula language.
+struct ParsedOptions {
+  std::vector<ProgramPtr> formulas;  ///< The model, and then --sigma or --weights if there is one.
+  std::vector<ProgramPtr> conditions;
+  std::vector<ProgramPtr> settings;  ///< --start, and then --fix if there is one.
+};
+
+ParsedOptions parse_options(const FitRequest& request) {
+  ParsedOptions parsed{{as_formula(parse_model(make_source("--model", request.model)))}};
   if (const std::optional<std::string>& text = request.sigma ? request.sigma : request.weights)
-    formulas.push_back(
+    parsed.formulas.push_back(
         as_formula(parse_expression(make_source(request.sigma ? "--sigma" : "--weights", *text))));
-  return formulas;
+  for (const std::string& text : request.where) parsed.conditions.push_back(parse_condition(text));
+  parsed.settings = {parse_settings(make_source("--start", request.start))};
+  if (!request.fix.empty()) parsed.settings.push_back(parse_settings(make_source("--fix", request.fix)));
+  return parsed;
 }
 
-/// The rows that meet every condition. The names that are used tell which line is the header.
-CsvTable read_table(const FitRequest& request, std::vector<ProgramPtr> formulas) {
-  const std::size_t first_condition = formulas.size();
-  for (const std::string& text : request.where) formulas.push_back(parse_condition(text));
+/// The rows that meet every condition. The names that the options use tell which line is the header.
+CsvTable read_table(const FitRequest& request, const ParsedOptions& parsed) {
   std::set<std::string> names(request.by.begin(), request.by.end());
-  for (const ProgramPtr& formula : formulas) {
-    for (const Node* use : value_names(formula->root)) names.insert(use->text);
+  for (const auto* programs : {&parsed.formulas, &parsed.conditions}) {
+    for (const ProgramPtr& program : *programs) {
+      for (const Node* use : value_names(program->root)) names.insert(use->text);
+    }
   }
-  const ProgramPtr start = parse_settings(make_source("--start", request.start));
-  for (const Node& setting : start->root.children) names.erase(setting.text);
-  if (!request.fix.empty()) {
-    const ProgramPtr held = parse_settings(make_source("--fix", request.fix));
-    for (const Node& setting : held->root.children) names.erase(setting.text);
+  for (const ProgramPtr& program : parsed.settings) {
+    for (const Node& setting : program->root.children) names.erase(setting.text);
   }
   CsvTable table(request.path, request.csv, {names.begin(), names.end()});
-  for (const ProgramPtr& condition : std::span(formulas).subspan(first_condition))
-    table = rows_where(condition, table);
+  for (const ProgramPtr& condition : parsed.conditions) table = rows_where(condition, table);
   return table;
 }
 
@@ -138,9 +143,10 @@ Fits fit_model(const FitRequest& request) {
   }
   if (request.absolute_sigma && !request.sigma && !request.weights)
     throw ValueError("--absolute-sigma needs the standard deviations. Give them with --sigma.");
-  const std::vector<ProgramPtr> formulas = formulas_of(request);
-  const CsvTable table = read_table(request, formulas);
-  const Parameters parameters = read_parameters(request, *formulas[0], table);
+  const ParsedOptions parsed = parse_options(request);
+  const std::vector<ProgramPtr>& formulas = parsed.formulas;
+  const CsvTable table = read_table(request, parsed);
+  const Parameters parameters = read_parameters(parsed.settings, request.bounds, *formulas[0], table);
   const Titles titles = find_columns(formulas, all_names(parameters), table);
   if (std::ranges::none_of(value_names(formulas[0]->root),
                            [&](const Node* use) { return titles.contains(use->text); }))

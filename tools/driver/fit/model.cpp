@@ -7,7 +7,6 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
-#include "jacana/manipulation.hpp"
 #include "tools/driver/language/display.hpp"
 
 namespace jacana::driver {

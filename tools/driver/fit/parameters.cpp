@@ -44,9 +44,8 @@ void read_bounds(const std::string& text, Parameters& parameters) {
   }
 }
 
-std::vector<std::pair<std::string, double>> read_values(const std::string& option, const std::string& text,
-                                                        const Program& model, const CsvTable& table) {
-  const ProgramPtr program = parse_settings(make_source(option, text));
+std::vector<std::pair<std::string, double>> read_values(const ProgramPtr& program, const Program& model,
+                                                        const CsvTable& table) {
   const std::vector<const Node*> used = value_names(model.root);
   std::vector<std::pair<std::string, double>> values;
   for (const Node& setting : program->root.children) {
@@ -70,11 +69,12 @@ std::vector<std::string> all_names(const Parameters& parameters) {
   return names;
 }
 
-Parameters read_parameters(const FitRequest& request, const Program& model, const CsvTable& table) {
+Parameters read_parameters(const std::vector<ProgramPtr>& settings, const std::string& bounds,
+                           const Program& model, const CsvTable& table) {
   Parameters parameters;
-  if (!request.fix.empty()) parameters.held = read_values("--fix", request.fix, model, table);
+  if (settings.size() > 1) parameters.held = read_values(settings[1], model, table);
   const std::vector<std::string> held = all_names(parameters);
-  for (const auto& [name, start] : read_values("--start", request.start, model, table)) {
+  for (const auto& [name, start] : read_values(settings[0], model, table)) {
     if (std::ranges::count(held, name) > 0) continue;
     parameters.names.push_back(name);
     parameters.start.push_back(start);
@@ -83,7 +83,7 @@ Parameters read_parameters(const FitRequest& request, const Program& model, cons
     throw ValueError("fit: --fix holds every parameter. Leave at least one to fit.");
   parameters.lower.assign(parameters.names.size(), -infinity);
   parameters.upper.assign(parameters.names.size(), infinity);
-  if (!request.bounds.empty()) read_bounds(request.bounds, parameters);
+  if (!bounds.empty()) read_bounds(bounds, parameters);
   return parameters;
 }
 

@@ -13,8 +13,10 @@ struct Parameters {
   std::vector<std::pair<std::string, double>> held;  ///< These are not among the names.
 };
 
-/// From --start, --fix and --bounds. Each must be in the model, and none may have the very name of a column.
-Parameters read_parameters(const FitRequest& request, const Program& model, const CsvTable& table);
+/// `settings` is --start, and then --fix if it was given. Each parameter must be in the model, and none may
+/// have exactly the name of a column.
+Parameters read_parameters(const std::vector<ProgramPtr>& settings, const std::string& bounds,
+                           const Program& model, const CsvTable& table);
 
 /// Those that are fitted, and those that are held.
 std::vector<std::string> all_names(const Parameters& parameters);

@@ -122,6 +122,16 @@ CsvTable rows_where(const ProgramPtr& condition, const CsvTable& table) {
   return table.take(rows);
 }
 
+bool report_left_out(const std::vector<bool>& left_out, const std::vector<std::size_t>& lines,
+                     std::string_view reason) {
+  const auto first = std::find(left_out.begin(), left_out.end(), true);
+  if (first == left_out.end()) return false;
+  print_problem(fmt::format("jacana: {} of {} rows were left out for {}, the first at line {}.",
+                            std::count(first, left_out.end(), true), lines.size(), reason,
+                            lines[first - left_out.begin()]));
+  return true;
+}
+
 std::vector<RowGroup> groups_by(const std::vector<std::string>& columns, const CsvTable& table) {
   if (columns.empty()) return {{{}, table}};
   std::vector<Labels> labels(table.lines().size());
@@ -131,18 +141,16 @@ std::vector<RowGroup> groups_by(const std::vector<std::string>& columns, const C
   }
   std::map<Labels, std::vector<std::size_t>> members;
   std::vector<std::size_t> firsts;
-  std::vector<std::size_t> unlabelled;
+  std::vector<bool> unlabelled(labels.size());
   for (std::size_t row = 0; row < labels.size(); ++row) {
-    const bool has_label = std::ranges::count(labels[row], "", &Labels::value_type::second) == 0;
-    if (has_label && !members.contains(labels[row])) firsts.push_back(row);
-    (has_label ? members[labels[row]] : unlabelled).push_back(row);
+    unlabelled[row] = std::ranges::count(labels[row], "", &Labels::value_type::second) > 0;
+    if (unlabelled[row]) continue;
+    if (!members.contains(labels[row])) firsts.push_back(row);
+    members[labels[row]].push_back(row);
   }
   if (firsts.empty())
     throw ValueError("fit: no row has a label in every column of --by. Choose other columns.");
-  if (!unlabelled.empty()) {
-    print_problem(fmt::format("jacana: {} of {} rows were left out for an empty label, the first at line {}.",
-                              unlabelled.size(), labels.size(), table.lines()[unlabelled[0]]));
-  }
+  report_left_out(unlabelled, table.lines(), "an empty label");
   std::vector<RowGroup> groups;
   groups.reserve(firsts.size());
   for (const std::size_t row : firsts) groups.push_back({labels[row], table.take(members[labels[row]])});

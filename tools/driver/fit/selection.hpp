@@ -10,6 +10,10 @@ ProgramPtr parse_condition(const std::string& text);
 /// Throws if no row meets it.
 CsvTable rows_where(const ProgramPtr& condition, const CsvTable& table);
 
+/// Says on the standard error how many rows are `left_out`, and why. False if there are none.
+bool report_left_out(const std::vector<bool>& left_out, const std::vector<std::size_t>& lines,
+                     std::string_view reason);
+
 /// The columns of --by, each with a group's label in it.
 using Labels = std::vector<std::pair<std::string, std::string>>;
 
