@@ -46,7 +46,7 @@ struct ScalarFunction {
 Scalar derivative_product(Scalar a, Scalar b);
 /// `total` plus such a product, rounded once.
 Scalar add_derivative_product(Scalar total, Scalar a, Scalar b);
-/// a + b with the sign of a zero left open, so that known zeros fold away.
+/// a + b with the sign of a zero result unspecified, so that known zeros fold away.
 Scalar derivative_sum(Scalar a, Scalar b);
 
 }  // namespace jacana::ir

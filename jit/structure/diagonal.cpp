@@ -18,9 +18,9 @@ constexpr ScalarFunction spread_function{"diagonal", 2, [](std::span<const Eleme
                                          }};
 
 /// A shape with its axes split, so that each of some digits is an axis.
-class Frame {
+class SplitShape {
  public:
-  Frame(const Shape& whole, const Constraints& constraints) : rank_(whole.size()) {
+  SplitShape(const Shape& whole, const Constraints& constraints) : rank_(whole.size()) {
     for (int axis = 0; axis < std::ssize(whole); ++axis) {
       std::set<std::int64_t, std::greater<>> cuts = {1};
       for (const Constraint& constraint : constraints) {
@@ -73,14 +73,14 @@ void spread(GraphBuilder& graph, Diagonal& x, const Digit& row, const Constraint
   x.constraints = without(x.constraints, constraints);
   Constraints all = x.constraints;
   for (const Constraint& constraint : constraints) all.push_back({row, constraint.column});
-  const Frame frame(x.shape, all);
-  const TensorType type{graph[x.values].type.dtype, frame.without_rows(x.constraints)};
+  const SplitShape axes(x.shape, all);
+  const TensorType type{graph[x.values].type.dtype, axes.without_rows(x.constraints)};
 
-  IndexMap actual(1, frame.rank());
+  IndexMap actual(1, axes.rank());
   IndexMap wanted = actual;
-  actual.coefficient(0, frame[row]) = 1;
+  actual.coefficient(0, axes[row]) = 1;
   for (const Constraint& constraint : constraints) {
-    wanted.coefficient(0, frame[constraint.column]) = constraint.row.inner / row.inner;
+    wanted.coefficient(0, axes[constraint.column]) = constraint.row.inner / row.inner;
     wanted.constant(0) += constraint.offset;
   }
   const NodeId iota = graph.add({Iota{}, {row.extent < (1 << 30) ? int32 : int64, {row.extent}}});
@@ -88,9 +88,9 @@ void spread(GraphBuilder& graph, Diagonal& x, const Digit& row, const Constraint
       graph.add({Elementwise{&spread_function},
                  type,
                  {graph.view(iota, type.shape, actual), graph.view(iota, type.shape, wanted),
-                  graph.broadcast(graph.reshape(x.values, frame.without_rows(all)), type.shape),
+                  graph.broadcast(graph.reshape(x.values, axes.without_rows(all)), type.shape),
                   graph.filled(x.outside, type)}});
-  x.values = graph.reshape(whole, frame.merged(type.shape));
+  x.values = graph.reshape(whole, axes.merged(type.shape));
 }
 
 /// Two constraints whose rows and columns are neighbours alike are one.
@@ -191,24 +191,24 @@ NodeId on_diagonals(GraphBuilder& graph, const Diagonal& x, const Constraints& b
                     const Constraints& by_row) {
   Constraints all = by_column;
   all.insert(all.end(), by_row.begin(), by_row.end());
-  const Frame frame(x.shape, all);
+  const SplitShape axes(x.shape, all);
   const bool is_compact = !x.constraints.empty();
-  Shape shape = frame.without_rows(by_column);
-  IndexMap map = IndexMap::identity(frame.rank());
+  Shape shape = axes.without_rows(by_column);
+  IndexMap map = IndexMap::identity(axes.rank());
   for (const Constraint& constraint : by_column) {
-    map.set_constant(frame[constraint.row], constraint.offset);
-    if (constraint.column.extent > 1) map.coefficient(frame[constraint.row], frame[constraint.column]) = 1;
+    map.set_constant(axes[constraint.row], constraint.offset);
+    if (constraint.column.extent > 1) map.coefficient(axes[constraint.row], axes[constraint.column]) = 1;
   }
   for (const Constraint& constraint : by_row) {
-    shape[frame[constraint.row]] = std::exchange(shape[frame[constraint.column]], 1);
-    map.constant(frame[constraint.row]) = constraint.offset;
-    map.coefficient(frame[constraint.column], frame[constraint.row]) = 1;
+    shape[axes[constraint.row]] = std::exchange(shape[axes[constraint.column]], 1);
+    map.constant(axes[constraint.row]) = constraint.offset;
+    map.coefficient(axes[constraint.column], axes[constraint.row]) = 1;
   }
   for (const Constraint& constraint : all) {
-    if (is_compact) map.set_constant(frame[constraint.row], 0);
+    if (is_compact) map.set_constant(axes[constraint.row], 0);
   }
-  const NodeId source = graph.reshape(x.values, is_compact ? frame.without_rows(all) : frame.shape());
-  return graph.reshape(graph.view(source, shape, std::move(map)), frame.merged(shape));
+  const NodeId source = graph.reshape(x.values, is_compact ? axes.without_rows(all) : axes.shape());
+  return graph.reshape(graph.view(source, shape, std::move(map)), axes.merged(shape));
 }
 
 Diagonal exchanged(GraphBuilder& graph, Diagonal x, const Constraints& which) {

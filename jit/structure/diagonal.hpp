@@ -34,7 +34,7 @@ struct Diagonal {
   /// No two have a digit in common.
   Constraints constraints;
   ir::Constant outside;
-  /// It comes from a Jacobian's seed, so the signs of its zeros are open.
+  /// It comes from a Jacobian's seed, so the signs of its zeros do not matter.
   bool derivative = false;
 
   /// Whether this constant may stand for `outside`.
@@ -62,7 +62,7 @@ ir::NodeId on_diagonals(GraphBuilder& graph, const Diagonal& x, const Constraint
 /// The same tensor, with row and column exchanged in these of its constraints. None is a window.
 Diagonal exchanged(GraphBuilder& graph, Diagonal x, const Constraints& which);
 
-/// Keeps the constraints that can be told in the new shape.
+/// Keeps the constraints that can be expressed in the new shape.
 Diagonal reshaped(GraphBuilder& graph, const Diagonal& x, const Shape& shape);
 Diagonal viewed(GraphBuilder& graph, const Diagonal& x, const Shape& shape, const ir::IndexMap& map);
 

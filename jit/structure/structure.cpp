@@ -110,9 +110,9 @@ class DiagonalRewriter {
                                        : results_[known->second];
   }
 
-  /// What the body's parameters are at best. A carry that starts at zero may take on the constraints of
-  /// another operand.
-  std::vector<Diagonal> hoped_parameters(const Loop& loop, std::vector<Diagonal> operands) const {
+  /// The first guess at the structure of the body's parameters, which `add_loop` weakens to a fixed point. A
+  /// carry that starts at zero may take on the constraints of another operand.
+  std::vector<Diagonal> optimistic_parameters(const Loop& loop, std::vector<Diagonal> operands) const {
     for (int i = 0; i < std::ssize(operands); ++i) {
       Diagonal& x = operands[i];
       if (!x.derivative || !is_zero(x.outside, graph_[x.values].type.dtype)) x.constraints.clear();
@@ -136,7 +136,7 @@ class DiagonalRewriter {
   bool add_loop(const Procedure& procedure, const std::vector<Diagonal>& operands) {
     const auto* loop = std::get_if<Loop>(&procedure.kind);
     if (loop == nullptr || loop->length == 0 || depth_ == deepest_loop) return false;
-    std::vector<Diagonal> parameters = hoped_parameters(*loop, operands);
+    std::vector<Diagonal> parameters = optimistic_parameters(*loop, operands);
     for (int tries = 0; tries < most_tries; ++tries) {
       DiagonalRewriter body(*loop->body, shortest_, parameters, depth_ + 1);
       bool holds = true;

@@ -16,7 +16,7 @@ constexpr std::string_view ending = "the end of the program";
 
 class Group {
  public:
-  /// Never destroyed: the ranks part while the process exits.
+  /// Never destroyed: the ranks leave the group while the process exits.
   static Group& instance() {
     static auto* const group = new Group;
     return *group;
@@ -32,14 +32,14 @@ class Group {
   bool join(std::optional<std::int64_t> communicator) {
     const std::scoped_lock lock(mutex_);
     if (joined_) return false;
-    transport_ = connect({communicator, [] { instance().part(); }});
+    transport_ = connect({communicator, [] { instance().leave(); }});
     joined_.store(true, std::memory_order_release);
     return true;
   }
 
   void run(std::string_view purpose, std::int64_t bytes, const std::function<void(const Transport&)>& move) {
     const std::scoped_lock lock(mutex_);
-    if (parted_) throw ValueError(fmt::format("{}: MPI has been finalised. Do that last.", purpose));
+    if (left_) throw ValueError(fmt::format("{}: MPI has been finalised. Do that last.", purpose));
     if (const std::optional<std::string> message = disagreement(purpose)) throw ValueError(*message);
     move(*transport_);
     bytes_sent_ += bytes;
@@ -76,15 +76,15 @@ class Group {
   }
 
   /// Answers each call that the others still make, so that they get an error and do not wait for ever.
-  void part() {
+  void leave() {
     const std::scoped_lock lock(mutex_);
     while (!transport_->all_equal(std::hash<std::string_view>()(ending))) gathered_texts(ending);
-    parted_ = true;
+    left_ = true;
   }
 
   std::mutex mutex_;
   std::atomic<bool> joined_ = false;
-  bool parted_ = false;
+  bool left_ = false;
   std::unique_ptr<const Transport> transport_;
   std::atomic<std::int64_t> bytes_sent_ = 0;
   std::atomic<std::int64_t> exchanges_ = 0;

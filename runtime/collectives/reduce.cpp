@@ -16,7 +16,7 @@
 namespace jacana::distribute {
 namespace {
 
-// These two are no settings, so that all ranks decide alike.
+// These two are not configurable, so that all ranks decide alike.
 /// Up to this many bytes from all ranks together, one exchange is quicker than two smaller ones.
 constexpr std::int64_t most_gathered_bytes = 64 << 10;
 constexpr std::int64_t bucket_bytes = 4 << 20;

@@ -87,7 +87,7 @@ AggregatorRule config_rule(const ConFIGOptions& options) {
     return direction(astype(matrix, float64), type_of(matrix));
   };
   // Each shard is rotated into a triangle. A Gramian would do the same, but square the condition number.
-  const auto on_shard = [=](const Shard& shard, Transaction& /*changes*/) {
+  const auto apply_to_shard = [=](const Shard& shard, Transaction& /*changes*/) {
     const std::int64_t rows = rows_of(shard.matrix);
     const std::int64_t width = shard.matrix.shape()[1];
     const auto [q, r] =
@@ -96,11 +96,11 @@ AggregatorRule config_rule(const ConFIGOptions& options) {
                                      {shard.matrix.dtype(), {rows, shard.columns}});
     return ops::slice(matmul(q, ops::slice(rotated, 0, shard.position * rows, rows)), 0, 0, width);
   };
-  return {.name = "ConFIG", .apply = apply, .on_shard = on_shard};
+  return {.name = "ConFIG", .apply = apply, .apply_to_shard = apply_to_shard};
 }
 
 /// NaN in the columns of `matrix` that are not finite, whose bad entry `direction` may have left out.
-Tensor spoiled_like(const Tensor& matrix, const Tensor& direction) {
+Tensor nan_where_not_finite(const Tensor& matrix, const Tensor& direction) {
   return where(all(isfinite(matrix), {.axis = 0}), direction, std::numeric_limits<double>::quiet_NaN());
 }
 
@@ -108,7 +108,7 @@ AggregatorRule graddrop_rule(const GradDropOptions& options) {
   const RowValues leak("GradDrop", "leak", options.leak);
   AggregatorRule rule{.name = "GradDrop"};
   const KeyStream keys(rule.state, options.seed);
-  rule.on_shard = [=, f = options.f](const Shard& shard, Transaction& changes) {
+  rule.apply_to_shard = [=, f = options.f](const Shard& shard, Transaction& changes) {
     const Tensor& matrix = shard.matrix;
     const auto own = [&](const Tensor& whole) {
       return ops::slice(whole, 0, shard.start, matrix.shape()[1]);
@@ -121,7 +121,7 @@ AggregatorRule graddrop_rule(const GradDropOptions& options) {
     const Tensor draws = own(random::uniform(shard.stacked(keys.next(changes))[0], {shard.columns}));
     // A draw may be exactly 0, and a column of one sign must keep it even then.
     const Tensor kept = where(matrix > 0, chance > draws, chance <= draws);
-    return spoiled_like(matrix, sum(where(kept, matrix, leaks * matrix), {.axis = 0}));
+    return nan_where_not_finite(matrix, sum(where(kept, matrix, leaks * matrix), {.axis = 0}));
   };
 
   return rule;
@@ -129,7 +129,7 @@ AggregatorRule graddrop_rule(const GradDropOptions& options) {
 
 AggregatorRule trimmed_rule(std::int64_t trim) {
   check_not_negative("TrimmedMean", "trim_number", static_cast<double>(trim));
-  const auto on_shard = [trim](const Shard& shard, Transaction& /*changes*/) {
+  const auto apply_to_shard = [trim](const Shard& shard, Transaction& /*changes*/) {
     const Tensor& matrix = shard.matrix;
     const std::int64_t rows = rows_of(matrix);
     if (rows - trim <= trim) {
@@ -138,10 +138,10 @@ AggregatorRule trimmed_rule(std::int64_t trim) {
     }
     const Tensor middle =
         trim == 0 ? matrix : ops::slice(sort(matrix, {.axis = 0}), 0, trim, rows - (2 * trim));
-    return spoiled_like(matrix, mean(middle, {.axis = 0}));
+    return nan_where_not_finite(matrix, mean(middle, {.axis = 0}));
   };
 
-  return {.name = "TrimmedMean", .on_shard = on_shard};
+  return {.name = "TrimmedMean", .apply_to_shard = apply_to_shard};
 }
 
 }  // namespace

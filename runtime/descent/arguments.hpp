@@ -35,6 +35,6 @@ class RowValues {
 };
 
 inline std::int64_t rows_of(const Tensor& matrix) { return matrix.shape()[0]; }
-inline double share_of(std::int64_t count) { return 1 / static_cast<double>(count); }
+inline double equal_weight(std::int64_t count) { return 1 / static_cast<double>(count); }
 
 }  // namespace jacana::jd

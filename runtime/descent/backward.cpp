@@ -20,12 +20,12 @@ struct Request {
 
 Request checked_request(std::string_view operation, const TapeState& tape, const Tensors& losses,
                         const BackwardOptions& options) {
-  // Whoever sets a chunk size counts in rows.
+  // A chunk size counts rows, so it implies reverse mode.
   const Mode mode = options.chunk_size ? Mode::reverse : Mode::automatic;
   Request request{.plan = {.operation = operation, .mode = mode, .chunk_size = options.chunk_size}};
   check_targets(operation, "loss", losses);
   autodiff::check_plan(request.plan);
-  request.inputs = options.inputs ? state::distinct(*options.inputs) : variables_behind(tape, losses);
+  request.inputs = options.inputs ? state::distinct(*options.inputs) : upstream_variables(tape, losses);
   request.origins = origins_of(operation, tape, request.inputs);
   for (const Tensor& loss : losses) request.rows += loss.size();
   return request;
@@ -71,7 +71,7 @@ Tensor gramian(Tape& tape, const Tensors& losses, const GramianOptions& options)
   const Request request = checked_request("gramian", tape.internal(), losses, {.inputs = options.inputs});
   const auto [equations, vector] = joined_losses(tape.internal(), losses);
   const Tensor result = gramian_of(equations, request.origins, vector);
-  // Inputs that are unconnected still have a say in the dtype.
+  // Inputs that are unconnected still take part in choosing the dtype.
   DType dtype = request.inputs.empty() ? working_dtype(losses[0].dtype()) : float32;
   for (const Variable& input : request.inputs) dtype = result_type(dtype, working_dtype(input.true_dtype()));
   if (!result.defined()) return zeros({request.rows, request.rows}, {dtype, losses[0].device()});

@@ -39,7 +39,8 @@ class SharedJacobian {
   }
 
   AggregatorRule::Result aggregated(const AggregatorRule& rule, state::Transaction& changes) const {
-    if (rule.on_shard) return {blocks_.split(joined(rule.on_shard(shard(), changes))), std::nullopt};
+    if (rule.apply_to_shard)
+      return {blocks_.split(joined(rule.apply_to_shard(shard(), changes))), std::nullopt};
     if (rule.route == AggregatorRule::Route::direct)
       return {blocks_.split(common(rule.apply(whole(), changes))), std::nullopt};
 
@@ -52,7 +53,7 @@ class SharedJacobian {
       const Tensor weights = weights_for(reduced(purpose_ + ", for a Gramian", term, sum_of));
       return {blocks_.split(joined(matmul(weights, own_columns))), weights};
     }
-    const bool counts_rows = rule.weighting && rule.weighting->internal().only_counts_rows;
+    const bool counts_rows = rule.weighting && rule.weighting->internal().ignores_values;
     const Tensor weights =
         weights_for(counts_rows ? zeros({row_count(), 0}, {.dtype = own_.dtype()}) : whole());
     const Tensor own_weights =
@@ -94,7 +95,7 @@ class SharedJacobian {
             .stacked = [this](const Tensor& x) { return stacked(purpose_ + ", for a summary", x); }};
   }
 
-  /// For a function of which nothing is known.
+  /// The whole Jacobian on every rank, for an aggregator that cannot work on shards.
   Tensor whole() const {
     return is_mean_ ? reduced(purpose_, own_, mean_of) : gathered(purpose_, own_, rows_);
   }

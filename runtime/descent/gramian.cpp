@@ -23,7 +23,7 @@ namespace {
 using namespace autodiff;
 using namespace trace;
 
-/// What a Gramian may hold beyond a few passes, unless the memory limit is lower.
+/// The memory that a Gramian may use beyond that of a few backward passes, unless the memory limit is lower.
 constexpr std::int64_t most_held_bytes = 16 << 20;
 
 Tensor gramian_of_blocks(Tensors blocks) {

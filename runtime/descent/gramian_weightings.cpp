@@ -26,7 +26,7 @@ WeightingRule solving(SolverCall call, const std::optional<Tensor>& pref_vector)
   const RowValues preference(call.name, "pref_vector", pref_vector);
   return stateless(call.name, [call, preference](const Tensor& gramian) {
     SolverCall whole = call;
-    whole.operands = {preference.for_rows(rows_of(gramian), share_of(rows_of(gramian)))};
+    whole.operands = {preference.for_rows(rows_of(gramian), equal_weight(rows_of(gramian)))};
     return solve(gramian, whole)[0];
   });
 }

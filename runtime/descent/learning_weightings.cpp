@@ -16,7 +16,7 @@ namespace {
 
 /// Runs a solver whose first operand is the last weights, and whose result is the next.
 Tensor advance(const Cell& weights, const Tensor& matrix, SolverCall call, Transaction& changes) {
-  const Tensor before = weights.read_or(full({rows_of(matrix)}, share_of(rows_of(matrix))));
+  const Tensor before = weights.read_or(full({rows_of(matrix)}, equal_weight(rows_of(matrix))));
   call.operands.insert(call.operands.begin(), before);
   Tensor after = solve(matrix, call)[0];
   weights.write(changes, where(all_finite(after), after, before));
@@ -51,7 +51,7 @@ WeightingRule sdmgrad_rule(const SDMGradOptions& options) {
       return Solution{solvers::sdmgrad(x.matrix, x.operands[0], x.operands[1],
                                        {x.parameters[0], x.parameters[1], x.count(2)})};
     };
-    const Tensor offset = lambda * preference.for_rows(rows_of(cross), share_of(rows_of(cross)));
+    const Tensor offset = lambda * preference.for_rows(rows_of(cross), equal_weight(rows_of(cross)));
     return (advance(weights, cross, {"SDMGrad", solver, parameters, {offset}}, changes) + offset) /
            (1 + lambda);
   };

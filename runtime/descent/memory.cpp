@@ -53,7 +53,7 @@ void add_into(const state::SlotPointer& slot, const Tensor& term, state::Transac
   changes.set(slot, held.defined() ? held + term : term);
 }
 
-void forget(const state::Entries& entries) {
+void reset_state(const state::Entries& entries) {
   state::Transaction changes("reset");
   for (const state::Entry& entry : entries) {
     if (entry.may_be_empty) {

@@ -4,7 +4,7 @@
 
 namespace jacana::jd {
 
-/// A float64 tensor that is kept between calls. It is empty until the first, which sets its shape.
+/// A float64 tensor that is kept between calls. It is empty until the first call, which sets its shape.
 class Cell {
  public:
   /// Appends it to `entries`. An extent of -1 stands for any.
@@ -37,11 +37,11 @@ class KeyStream {
   Cell draws_;
 };
 
-/// For a `.grad` or a `.jac`, which counts as zero while it is empty.
+/// Adds to a `.grad` or a `.jac`, which counts as zero while it is empty.
 void add_into(const state::SlotPointer& slot, const Tensor& term, state::Transaction& changes);
 
 /// Empties the cells, and sets the Variables to zero.
-void forget(const state::Entries& entries);
+void reset_state(const state::Entries& entries);
 
 /// A boolean scalar. State follows a call only if its numbers were finite, so that the step that a loss scale
 /// skips leaves no trace.

@@ -40,11 +40,11 @@ std::vector<Variables> heads_of(const TapeState& tape, const Tensors& losses, co
   std::vector<Variables> heads;
   for (const Tensor& loss : losses)
     heads.push_back(given ? state::distinct((*given)[heads.size()])
-                          : variables_behind(tape, {loss}, features));
+                          : upstream_variables(tape, {loss}, features));
   return heads;
 }
 
-void check_apart(const Variables& shared, const std::vector<Variables>& heads) {
+void check_disjoint(const Variables& shared, const std::vector<Variables>& heads) {
   std::unordered_set<const void*> in_trunk;
   for (const Variable& variable : shared) in_trunk.insert(variable.identity());
   for (std::size_t task = 0; task < heads.size(); ++task) {
@@ -138,11 +138,11 @@ void mtl_backward(Tape& tape, const Tensors& losses, const Tensors& features,
   check_losses(losses);
   check_targets(operation, "feature", features);
   autodiff::check_plan(plan);
-  const Variables shared =
-      options.shared_params ? state::distinct(*options.shared_params) : variables_behind(recorded, features);
+  const Variables shared = options.shared_params ? state::distinct(*options.shared_params)
+                                                 : upstream_variables(recorded, features);
   const Origins origins = origins_of(operation, recorded, shared);
   const std::vector<Variables> tasks = heads_of(recorded, losses, features, options.tasks_params);
-  check_apart(shared, tasks);
+  check_disjoint(shared, tasks);
   const std::int64_t rows = std::ssize(losses);
   check_row_counts(operation, shared, rows);
 

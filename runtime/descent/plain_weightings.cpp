@@ -11,11 +11,11 @@ WeightingRule by_count(std::string_view name, std::function<Tensor(std::int64_t)
   const auto weigh = [weights = std::move(weights)](const Tensor& matrix, Transaction& /*changes*/) {
     return weights(rows_of(matrix));
   };
-  return {.name = name, .takes_square = false, .weigh = weigh, .only_counts_rows = true};
+  return {.name = name, .takes_square = false, .weigh = weigh, .ignores_values = true};
 }
 
 WeightingRule random_rule(const SeedOption& options) {
-  WeightingRule rule{.name = "Random", .takes_square = false, .only_counts_rows = true};
+  WeightingRule rule{.name = "Random", .takes_square = false, .ignores_values = true};
   rule.weigh = [keys = KeyStream(rule.state, options.seed)](const Tensor& matrix, Transaction& changes) {
     return nn::softmax(random::normal(keys.next(changes), {rows_of(matrix)}));
   };
@@ -25,7 +25,7 @@ WeightingRule random_rule(const SeedOption& options) {
 }  // namespace
 
 MeanWeighting::MeanWeighting()
-    : Weighting(by_count("Mean", [](std::int64_t rows) { return full({rows}, share_of(rows)); })) {}
+    : Weighting(by_count("Mean", [](std::int64_t rows) { return full({rows}, equal_weight(rows)); })) {}
 
 SumWeighting::SumWeighting() : Weighting(by_count("Sum", [](std::int64_t rows) { return ones({rows}); })) {}
 

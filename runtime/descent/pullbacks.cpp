@@ -29,7 +29,7 @@ autodiff::Origins origins_of(std::string_view operation, const TapeState& tape, 
   return tape.origins_of(operation, Sources(variables.begin(), variables.end()));
 }
 
-Variables variables_behind(const TapeState& tape, const Tensors& targets, const Tensors& stops) {
+Variables upstream_variables(const TapeState& tape, const Tensors& targets, const Tensors& stops) {
   Ids stopped;
   for (const Tensor& stop : stops) stopped.insert(id_of(stop));
   Ids reached;

@@ -16,7 +16,7 @@ autodiff::Origins origins_of(std::string_view operation, const TapeState& tape, 
 
 /// The trainable Variables from which a derivative reaches `targets` without crossing one of `stops`, in the
 /// order of their first use.
-Variables variables_behind(const TapeState& tape, const Tensors& targets, const Tensors& stops = {});
+Variables upstream_variables(const TapeState& tape, const Tensors& targets, const Tensors& stops = {});
 
 /// Throws if a Variable has a `.jac` with another number of rows.
 void check_row_counts(std::string_view operation, const Variables& variables, std::int64_t rows);

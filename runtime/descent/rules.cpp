@@ -47,7 +47,7 @@ Tensor WeightingRule::operator()(const Tensor& matrix, Transaction& changes) con
 AggregatorRule::Result AggregatorRule::operator()(const Blocks& jacobian, Transaction& changes) const {
   const trace::Within within(trace::mixing_devices);
   const Tensor matrix = route == Route::weighs_gramian ? jacobian.gramian() : jacobian.matrix();
-  const Tensor result = apply ? apply(matrix, changes) : on_shard(only_shard(matrix), changes);
+  const Tensor result = apply ? apply(matrix, changes) : apply_to_shard(only_shard(matrix), changes);
   if (route == Route::direct) return {jacobian.split(result), std::nullopt};
   const Tensor weights = astype(result, jacobian.dtype());
   return {jacobian.combined(weights), weights};
@@ -75,7 +75,7 @@ Tensor Weighting::operator()(const Tensor& matrix) const {
   });
 }
 
-void Weighting::reset() const { forget(rule_->state); }
+void Weighting::reset() const { reset_state(rule_->state); }
 
 void Weighting::list_state(state::Entries& entries) const {
   entries.insert(entries.end(), rule_->state.begin(), rule_->state.end());
@@ -97,7 +97,7 @@ Tensor Aggregator::operator()(const Tensor& jacobian) const {
                    [&](Transaction& changes) { return (*rule_)(Blocks({jacobian}), changes).pieces[0]; });
 }
 
-void Aggregator::reset() const { forget(rule_->state); }
+void Aggregator::reset() const { reset_state(rule_->state); }
 
 std::optional<Weighting> Aggregator::weighting() const { return rule_->weighting; }
 

@@ -19,9 +19,9 @@ struct Shard {
   std::int64_t start = 0;
   std::int64_t columns = 0;  ///< Of the whole.
   int position = 0;          ///< Among the shards.
-  /// From an element for each of its columns to one for each of the whole's.
+  /// Concatenates a vector over each shard's columns into one over all columns.
   TensorFunction joined;
-  /// A tensor of one type from each shard, along a new first axis.
+  /// Stacks a tensor from each shard along a new first axis.
   TensorFunction stacked;
 };
 
@@ -31,7 +31,7 @@ struct detail::WeightingRule {
   MatrixRule weigh;
   state::Entries state;
   int depth = 0;  ///< How many weightings are inside it.
-  bool only_counts_rows = false;
+  bool ignores_values = false;
 
   /// `weigh`, on a matrix that has been checked for it.
   Tensor operator()(const Tensor& matrix, Transaction& changes) const;
@@ -42,13 +42,13 @@ struct detail::AggregatorRule {
 
   std::string_view name;
   Route route = Route::direct;
-  /// Gives the direction on the direct route, and otherwise the weights. If it is empty, `on_shard` is given
-  /// the whole Jacobian as one shard.
+  /// Gives the direction on the direct route, and otherwise the weights. If it is empty, `apply_to_shard` is
+  /// given the whole Jacobian as one shard.
   MatrixRule apply;
   state::Entries state;
   std::optional<Weighting> weighting;
-  /// A shard's piece of the direction, if the direct route can do without the whole.
-  std::function<Tensor(const Shard& shard, Transaction& changes)> on_shard;
+  /// A shard's piece of the direction. Set if the direct route does not need the whole Jacobian.
+  std::function<Tensor(const Shard& shard, Transaction& changes)> apply_to_shard;
 
   struct Result {
     Tensors pieces;

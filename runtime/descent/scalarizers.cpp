@@ -70,7 +70,7 @@ std::shared_ptr<const Rule> stch_rule(double mu, const STCHOptions& options) {
   const RowValues reference = loss_values("STCH", "reference", options.reference);
   return formula("STCH", [=](const Tensor& losses, const Shape& shape) {
     const Tensor terms =
-        weights.for_shape(shape, share_of(losses.size())) * (losses - reference.for_shape(shape));
+        weights.for_shape(shape, equal_weight(losses.size())) * (losses - reference.for_shape(shape));
     return mu * special::logsumexp(terms / mu);
   });
 }
@@ -124,7 +124,7 @@ Tensor Scalarizer::operator()(const Tensor& losses) const {
   return result;
 }
 
-void Scalarizer::reset() const { forget(rule_->state); }
+void Scalarizer::reset() const { reset_state(rule_->state); }
 
 Variables Scalarizer::parameters() const { return rule_->parameters; }
 

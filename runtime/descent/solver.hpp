@@ -20,7 +20,7 @@ struct Problem {
 /// One vector for each result.
 using Solution = std::vector<solvers::Vector>;
 
-/// It can capture nothing, so its name and its parameters say all that it does.
+/// A plain function, so that a solver's name and parameters identify it in the schedule cache.
 using Solver = Solution (*)(const Problem&);
 
 struct SolverCall {

@@ -37,7 +37,7 @@ std::optional<double> parse_plain(std::string_view text, char decimal) {
 }
 
 /// Rewrites the other ways to spell a number: signs, groups of digits and Fortran's exponent.
-std::optional<std::string> respell(std::string_view text, char decimal) {
+std::optional<std::string> plain_spelling(std::string_view text, char decimal) {
   std::string plain = skip(text, "-") || skip(text, "\u2212") ? "-" : "";
   if (plain.empty()) skip(text, "+");
   if (text.starts_with('-')) return std::nullopt;
@@ -98,7 +98,7 @@ bool is_missing(std::string_view cell) {
 std::optional<double> parse_number(std::string_view cell, char decimal) {
   if (const std::optional<double> value = parse_plain(cell, decimal)) return value;
   if (cell.empty() || (cell[0] >= 'A' && cell[0] <= 'z')) return std::nullopt;
-  const std::optional<std::string> plain = respell(cell, decimal);
+  const std::optional<std::string> plain = plain_spelling(cell, decimal);
   return plain ? parse_plain(*plain, decimal) : std::nullopt;
 }
 

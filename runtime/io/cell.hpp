@@ -18,14 +18,14 @@ std::optional<double> parse_number(std::string_view cell, char decimal);
 inline bool is_digit(char sign) { return sign >= '0' && sign <= '9'; }
 inline bool has_digit(std::string_view cell) { return cell.find_first_of("0123456789") != std::string::npos; }
 
-/// With either decimal mark.
+/// Whether it parses with either decimal mark.
 inline bool is_number(std::string_view cell) { return parse_number(cell, '.') || parse_number(cell, ','); }
 
-/// With small letters for the capitals of ASCII.
+/// Lower case, for ASCII letters only.
 std::string lowered(std::string_view text);
 /// The `list` has a space before and after each word.
 bool is_listed(std::string_view word, std::string_view list);
-/// In either case.
+/// Ignores case.
 bool has_suffix(std::string_view text, std::string_view suffix);
 
 }  // namespace jacana::io

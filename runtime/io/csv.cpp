@@ -42,8 +42,8 @@ class CsvTable::Cells {
       : request(std::move(asked)),
         text(text_of(request, decimal.value_or('.'))),
         layout(io::find_layout(text.text, request.is_workbook ? '\t' : delimiter, request)),
-        mark(decimal.value_or('.')) {
-    if (!decimal) find_mark();
+        decimal_mark(decimal.value_or('.')) {
+    if (!decimal) find_decimal_mark();
   }
 
   std::optional<std::size_t> find(const std::string& name) const {
@@ -66,24 +66,25 @@ class CsvTable::Cells {
 
   double number(const io::Row& row, std::size_t column) const {
     const std::string_view cell = row[column];
-    if (const std::optional<double> value = io::parse_number(cell, mark)) return *value;
+    if (const std::optional<double> value = io::parse_number(cell, decimal_mark)) return *value;
     if (io::is_missing(cell)) return std::numeric_limits<double>::quiet_NaN();
     check_decoded(cell, row.line);
     std::string remedy = "Correct the cell or leave it empty, or leave out the column";
-    if (&row == layout.rows[0] || io::census(row).numbers == 0)
+    if (&row == layout.rows[0] || io::count_cells(row).numbers == 0)
       remedy += ". If the table starts further down, set skip";
     if (io::is_number(cell))
-      remedy = fmt::format("Its decimal mark is not '{}'. Correct the cell, or set decimal", mark);
+      remedy = fmt::format("Its decimal mark is not '{}'. Correct the cell, or set decimal", decimal_mark);
     request.refuse(row.line, "'{}' in column '{}' is not a number. {}", excerpt(cell), excerpt(names[column]),
                    remedy);
   }
 
-  void check_mark(std::size_t column) const {
+  void check_decimal_mark(std::size_t column) const {
     const io::Row* doubt = nullptr;
     for (const io::Row* row : std::span(layout.rows).first(doubtful_marks.empty() ? 0 : layout.rows.size())) {
       const std::string_view cell = (*row)[column];
-      if (has_witness && !is_twofold(cell) && !io::is_missing(cell)) return;
-      if (!doubt && cell.find_first_of(doubtful_marks) != std::string::npos && is_twofold(cell)) doubt = row;
+      if (has_unambiguous_cell && !is_ambiguous(cell) && !io::is_missing(cell)) return;
+      if (!doubt && cell.find_first_of(doubtful_marks) != std::string::npos && is_ambiguous(cell))
+        doubt = row;
     }
     if (!doubt) return;
     request.refuse(doubt->line,
@@ -108,36 +109,37 @@ class CsvTable::Cells {
 
  private:
   /// As "1.250", which is a different number with each decimal mark.
-  static bool is_twofold(std::string_view cell) {
+  static bool is_ambiguous(std::string_view cell) {
     return cell.find_first_of(".,") != std::string_view::npos && io::parse_number(cell, '.') &&
            io::parse_number(cell, ',');
   }
 
-  /// Goes by the cells that can be read in only one way. A workbook's own numbers have points, and say
-  /// nothing of those that were typed as text.
-  void find_mark() {
+  /// The cells that parse with only one of the two marks decide. A workbook's own numbers have points, and
+  /// say nothing of those that were typed as text.
+  void find_decimal_mark() {
     std::size_t points = 0;
     std::size_t commas = 0;
-    std::size_t twofold = 0;
+    std::size_t ambiguous = 0;
     for (const io::Row* row : layout.rows) {
       for (const std::string_view cell : row->cells.first(std::min(names.size(), row->cells.size()))) {
         if (cell.find_first_of(".,") == std::string_view::npos) continue;
         const bool with_point = io::parse_number(cell, '.').has_value();
         const bool with_comma = io::parse_number(cell, ',').has_value();
-        if (with_point || with_comma) ++(with_point == with_comma ? twofold : with_point ? points : commas);
+        if (with_point || with_comma) ++(with_point == with_comma ? ambiguous : with_point ? points : commas);
       }
     }
-    has_witness = points + commas > 0 && !(request.is_workbook && points + twofold > 0);
-    mark = has_witness && commas > points ? ',' : '.';
+    has_unambiguous_cell = points + commas > 0 && !(request.is_workbook && points + ambiguous > 0);
+    decimal_mark = has_unambiguous_cell && commas > points ? ',' : '.';
     // Semicolons come from places where a point groups digits, and commas from those where a comma does.
-    if (!has_witness && twofold > 0) doubtful_marks = layout.delimiter == ';' ? ".," : ",";
+    if (!has_unambiguous_cell && ambiguous > 0) doubtful_marks = layout.delimiter == ';' ? ".," : ",";
     // Three decimals throughout are common, and a few dates or lists elsewhere may only look like numbers.
-    if (has_witness && layout.delimiter != (mark == ',' ? ';' : ',') && std::max(points, commas) < twofold)
-      doubtful_marks = mark == ',' ? "." : ",";
+    if (has_unambiguous_cell && layout.delimiter != (decimal_mark == ',' ? ';' : ',') &&
+        std::max(points, commas) < ambiguous)
+      doubtful_marks = decimal_mark == ',' ? "." : ",";
   }
 
-  char mark;
-  bool has_witness = false;
+  char decimal_mark;
+  bool has_unambiguous_cell = false;
   std::string_view doubtful_marks;
 };
 
@@ -189,7 +191,7 @@ std::vector<std::string> CsvTable::numeric_names() const {
 
 Tensor CsvTable::column(const std::string& name) const {
   const std::size_t column = cells_->position_of(name, *this);
-  cells_->check_mark(column);
+  cells_->check_decimal_mark(column);
   std::vector<double> values(rows_.size());
   for (std::size_t i = 0; i < values.size(); ++i)
     values[i] = cells_->number(*cells_->layout.rows[rows_[i]], column);

@@ -32,16 +32,16 @@ fs::path link_target(const std::string& path) {
 
 /// A file that is being written. Where the system allows, it has no name until it is whole, so that a writer
 /// that is killed leaves nothing behind.
-class Draft {
+class TemporaryFile {
  public:
-  Draft(const fs::path& folder, std::string path)
+  TemporaryFile(const fs::path& folder, std::string path)
       : path_(std::move(path)),
         name_(folder /
               fmt::format(".jacana-{:08x}{:08x}.tmp", std::random_device()(), std::random_device()())),
         descriptor_(create(folder)) {}
-  Draft(const Draft&) = delete;
-  Draft& operator=(const Draft&) = delete;
-  ~Draft() {
+  TemporaryFile(const TemporaryFile&) = delete;
+  TemporaryFile& operator=(const TemporaryFile&) = delete;
+  ~TemporaryFile() {
     if (named_) unlink(name_.c_str());
   }
 
@@ -53,7 +53,7 @@ class Draft {
     }
   }
 
-  void become(const fs::path& target) {
+  void rename_to(const fs::path& target) {
     struct stat old{};
     if (stat(target.c_str(), &old) == 0) fchmod(descriptor_.get(), old.st_mode & ALLPERMS);
     if (fsync(descriptor_.get()) != 0) fail_to("write", path_);
@@ -125,10 +125,10 @@ void InputFile::read(std::int64_t offset, std::int64_t count, void* destination)
 void replace_file(const std::string& path, std::span<const std::string_view> pieces) {
   const fs::path target = link_target(path);
   const fs::path folder = target.has_parent_path() ? target.parent_path() : ".";
-  Draft draft(folder, path);
-  for (const std::string_view piece : pieces) draft.append(piece);
-  draft.become(target);
-  // Makes the new name last. Some file systems refuse, and the file is in place by now either way.
+  TemporaryFile temporary(folder, path);
+  for (const std::string_view piece : pieces) temporary.append(piece);
+  temporary.rename_to(target);
+  // Makes the rename durable. Some file systems refuse, and the file is in place by now either way.
   const Descriptor directory(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   fsync(directory.get());
 }

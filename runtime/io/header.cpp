@@ -13,7 +13,8 @@ bool is_bracketed(std::string_view cell) {
   return (cell.starts_with('[') && cell.ends_with(']')) || (cell.starts_with('(') && cell.ends_with(')'));
 }
 
-/// One unit among names may be a name too, as in "t,mV". Single letters count only right under other names.
+/// Whether a row lists units. One unit among names may be a name too, as in "t,mV". Single letters count only
+/// right under other names.
 bool is_units(const Row& row, bool is_adjacent = true) {
   std::size_t letters = 0;
   std::size_t symbols = 0;
@@ -73,8 +74,8 @@ bool is_remark(const Row& row, const Pattern& pattern) {
   return row[0].find_first_of(pattern.delimiter == ' ' ? "#%;!/" : "#") == 0;
 }
 
-/// Without a comment's sign or a label such as "Data:". In a comment or between spaces, names are split in
-/// whichever way gives one for each column.
+/// The names in a row, without a comment's sign or a label such as "Data:". In a comment or between spaces,
+/// names are split in whichever way gives one for each column.
 Names names_in(const Row& row, const Pattern& pattern) {
   Names names = split(row.text, pattern.delimiter);
   const bool heads_column = row[0] == "#" && names.size() == pattern.width;
@@ -101,7 +102,7 @@ bool has_row_names(const Row& header, std::size_t count, const Pattern& pattern)
   if (count + 1 != pattern.width || header.cells.size() > header.width() || pattern.request->is_workbook)
     return false;
   std::size_t number = 0;
-  return std::ranges::all_of(pattern.rows.subspan(pattern.anchor), [&](const Row& row) {
+  return std::ranges::all_of(pattern.rows.subspan(pattern.first_typical), [&](const Row& row) {
     if (!pattern.is_data(row) || pattern.is_comment(row)) return true;
     // Between commas, the extra cell may be a fraction.
     const bool is_bare = pattern.delimiter == ','
@@ -111,31 +112,32 @@ bool has_row_names(const Row& header, std::size_t count, const Pattern& pattern)
   });
 }
 
-/// Takes a row for the header.
+/// The header that row `i` would be.
 Header read(std::size_t i, const Pattern& pattern) {
   const Row& row = pattern.rows[i];
   Header line{i, names_in(row, pattern)};
   if (line.names.empty() || has_row_names(row, line.names.size(), pattern))
     line.names.insert(line.names.begin(), "");
   const ColumnNames index(pattern.request->expected.empty() ? Names() : line.names);
-  const bool has_numbers = census(row).numbers > 0;
+  const bool has_numbers = count_cells(row).numbers > 0;
   // "C2" in a row of data is a well.
   for (const std::string& name : pattern.request->expected)
     line.matches += (has_numbers && is_position(name)) || index.matching(name).empty() ? 0 : 1;
   return line;
 }
 
-/// It has names that are expected, or no number and words for most columns of numbers.
+/// Whether a line can be the header: it has an expected name, or else no number, and words over most of the
+/// numeric columns.
 bool names_columns(const Header& line, const Pattern& pattern) {
   const Row& row = pattern.rows[*line.row];
   const std::size_t count = line.names.size();
   // Between spaces, only their count tells which column a name belongs to.
   if (pattern.delimiter == ' ' &&
-      (count < pattern.shape.size() || count > pattern.width || row.text[0] == '@'))
+      (count < pattern.signature.size() || count > pattern.width || row.text[0] == '@'))
     return false;
-  if (line.matches > 0) return std::max(count, row.cells.size()) >= pattern.shape.size();
+  if (line.matches > 0) return std::max(count, row.cells.size()) >= pattern.signature.size();
   const Row above = line.row > 0 && !row.after_gap ? pattern.rows[*line.row - 1] : Row();
-  if (std::ranges::any_of(line.names, is_number) || census(row).texts == 0 || is_rule(row) ||
+  if (std::ranges::any_of(line.names, is_number) || count_cells(row).texts == 0 || is_separator_line(row) ||
       (is_setting(row) && (count != pattern.width || is_setting(above))))
     return false;
   std::vector<std::string_view> cells(line.names.begin(), line.names.end());
@@ -143,18 +145,18 @@ bool names_columns(const Header& line, const Pattern& pattern) {
   if (count == pattern.width && count > 1 && cells[0].empty()) cells[0] = "index";
   const std::size_t words = pattern.readings({.cells = cells}).texts;
   // "None" may be a name, but under a row of numbers it is a missing reading.
-  const bool is_full =
-      count >= pattern.shape.size() && std::ranges::count(cells, "") == 0 && census(above).numbers == 0;
-  return 2 * words + (is_full ? 1 : 0) > pattern.readings(pattern.usual()).numbers;
+  const bool is_full = count >= pattern.signature.size() && std::ranges::count(cells, "") == 0 &&
+                       count_cells(above).numbers == 0;
+  return 2 * words + (is_full ? 1 : 0) > pattern.readings(pattern.typical_row()).numbers;
 }
 
-/// It has a reading, good or bad, or is a whole row whose readings are missing.
+/// Whether a row has a reading, good or bad, or is a whole row whose readings are missing.
 bool is_table_row(const Row& row, const Pattern& pattern) {
   const std::size_t texts = pattern.readings(row).texts;
-  if (pattern.is_comment(row) || is_rule(row) || is_setting(row)) return false;
+  if (pattern.is_comment(row) || is_separator_line(row) || is_setting(row)) return false;
   if (texts > 0 && (is_units(row) || (pattern.delimiter == ' ' && row.width() > pattern.width))) return false;
-  return census(row).numbers > 0 || has_bad_reading(row) ||
-         (texts == 0 && row.cells.size() >= pattern.shape.size());
+  return count_cells(row).numbers > 0 || has_bad_reading(row) ||
+         (texts == 0 && row.cells.size() >= pattern.signature.size());
 }
 
 /// Chooses among the lines of words that stand above a row of the table, up to the next number. The names
@@ -163,13 +165,13 @@ bool is_table_row(const Row& row, const Pattern& pattern) {
 Header header_between(std::size_t start, std::size_t end, const Pattern& pattern) {
   const std::span<const Row> rows = pattern.rows;
   const auto has_number = [&](const Row& row) {
-    return census(row).numbers > 0 && !pattern.is_comment(row) && !is_units(row);
+    return count_cells(row).numbers > 0 && !pattern.is_comment(row) && !is_units(row);
   };
   std::size_t top = end;
   // Rows with gaps or faults may come before the first usual one.
   const auto is_faulty = [&](const Row& row) {
     return is_table_row(row, pattern) ||
-           (row.width() > 1 && !row[0].empty() && census(row).texts == 1 && !is_setting(row));
+           (row.width() > 1 && !row[0].empty() && count_cells(row).texts == 1 && !is_setting(row));
   };
   while (top > start && (is_faulty(rows[top - 1]) || pattern.is_comment(rows[top - 1]))) --top;
   while (top > start && !has_number(rows[top - 1])) --top;
@@ -187,10 +189,10 @@ Header header_between(std::size_t start, std::size_t end, const Pattern& pattern
   for (std::size_t i = top, paragraph = 0; i <= end; ++i) {
     const Row& row = rows[i];
     const bool is_plain = !is_remark(row, pattern) && std::ranges::none_of(row.cells, is_moved_comment) &&
-                          census(row).numbers == 0;
+                          count_cells(row).numbers == 0;
     under_units = (under_units && !row.after_gap) ||
                   (best.row && row.width() >= std::min<std::size_t>(pattern.width, 2) &&
-                   is_units(row, !row.after_gap && is_hashed(row) == is_hashed(rows[i - 1])));
+                   is_units(row, !row.after_gap && starts_with_hash(row) == starts_with_hash(rows[i - 1])));
     const Header line = read(i, pattern);
     const bool is_names = names_columns(line, pattern);
     paragraph += row.after_gap || !is_plain || !is_names ? 1 : 0;
@@ -213,20 +215,20 @@ Header header_between(std::size_t start, std::size_t end, const Pattern& pattern
       rival->line - 1, line - 1);
 }
 
-/// Settings such as "Rate,5" or a title such as "Run 7 of 12" may have the shape of the table below them.
+/// Settings such as "Rate,5" or a title such as "Run 7 of 12" may have the signature of the table below them.
 Header header_of_words(const Pattern& pattern) {
   const std::span<const Row> rows = pattern.rows;
-  Header best = header_between(0, pattern.anchor, pattern);
-  if (!(pattern.is_labelled() || pattern.is_wordy(pattern.usual())) || pattern.request->options.skip)
+  Header best = header_between(0, pattern.first_typical, pattern);
+  if (!(pattern.is_labelled() || pattern.is_wordy(pattern.typical_row())) || pattern.request->options.skip)
     return best;
-  for (std::size_t i = pattern.anchor + 1, start = i; i < rows.size(); ++i) {
-    if (shape_of(rows[i]) != pattern.shape) continue;
+  for (std::size_t i = pattern.first_typical + 1, start = i; i < rows.size(); ++i) {
+    if (signature_of(rows[i]) != pattern.signature) continue;
     const Header next = start < i ? header_between(start, i, pattern) : Header();
     start = i + 1;
     if (!next.row || next.row == i) continue;
     const Row& names = rows[*next.row];
     const bool is_apart = names.after_gap || has_digit(names[0]) < has_digit(rows[i][0]);
-    if (next.matches > best.matches || (is_apart && !best.row && !is_hashed(names))) best = next;
+    if (next.matches > best.matches || (is_apart && !best.row && !starts_with_hash(names))) best = next;
   }
   return best;
 }
@@ -235,13 +237,14 @@ Header header_of_words(const Pattern& pattern) {
 Header header_of_numbers(const Pattern& pattern) {
   const std::span<const Row> rows = pattern.rows;
   const Request& request = *pattern.request;
-  std::size_t top = pattern.anchor;
+  std::size_t top = pattern.first_typical;
   for (std::size_t i = top; i-- > 0;) {
     if (pattern.is_comment(rows[i])) continue;
-    const bool is_joined =
-        !rows[i + 1].after_gap || (pattern.is_data(rows[i]) && rows[i].cells.size() >= pattern.shape.size() &&
-                                   (!is_pair(rows[i]) || has_digit(rows[i][0])));
-    if (!is_joined || !is_table_row(rows[i], pattern) || (rows[i].width() == 1 && census(rows[i]).texts > 0))
+    const bool is_joined = !rows[i + 1].after_gap ||
+                           (pattern.is_data(rows[i]) && rows[i].cells.size() >= pattern.signature.size() &&
+                            (!is_pair(rows[i]) || has_digit(rows[i][0])));
+    if (!is_joined || !is_table_row(rows[i], pattern) ||
+        (rows[i].width() == 1 && count_cells(rows[i]).texts > 0))
       break;
     top = i;
   }
@@ -254,7 +257,8 @@ Header header_of_numbers(const Pattern& pattern) {
                       std::ranges::none_of(request.expected, is_position);
   const bool is_apart = pattern.is_labelled() && top + 1 < rows.size() && rows[top + 1].after_gap &&
                         has_digit(row[0]) != has_digit(rows[top + 1][0]);
-  if (!request.options.header && (is_odd || is_apart || texts > 0 || row.cells.size() < pattern.shape.size()))
+  if (!request.options.header &&
+      (is_odd || is_apart || texts > 0 || row.cells.size() < pattern.signature.size()))
     request.refuse(row, "could be names, data or a note. Set header to true or false, or skip to {}",
                    row.line);
   Header header{.first_data = top};
@@ -262,14 +266,14 @@ Header header_of_numbers(const Pattern& pattern) {
   return header;
 }
 
-/// Above the header, this is no title or setting.
+/// Whether a row above the header looks like data, and not like a title or a setting.
 bool is_stray(const Row& row, const Pattern& pattern) {
-  const auto [numbers, texts] = census(row);
+  const auto [numbers, texts] = count_cells(row);
   if (pattern.is_comment(row) || is_setting(row)) return false;
   if (texts == 0) return numbers > 1 || (numbers == 1 && row.cells.size() > 1 && !(&row)[1].after_gap);
   if (row.width() == 1)
     return has_bad_reading(row) && row[0].find_first_not_of("0123456789+-.,;|eE \t") == std::string::npos;
-  return shape_of(row) == pattern.shape && !pattern.is_wordy(row);
+  return signature_of(row) == pattern.signature && !pattern.is_wordy(row);
 }
 
 }  // namespace
@@ -282,7 +286,7 @@ Header find_header(const Pattern& pattern) {
   if (header.row) {
     const Row& names = *std::ranges::find(rows, rows[*header.row].text, &Row::text);
     if (header.names.size() > 1 && header.names[0].empty() && !names[0].empty() &&
-        pattern.shape.size() < pattern.width && !pattern.usual().text.starts_with('"'))
+        pattern.signature.size() < pattern.width && !pattern.typical_row().text.starts_with('"'))
       request.refuse(
           names,
           "names one column too few, which could be the first or the last. Name it, or set header to false");
@@ -290,9 +294,9 @@ Header find_header(const Pattern& pattern) {
     const auto starts_data = [&](const Row& row) {
       if (pattern.is_comment(row)) return pattern.is_data(row);
       const bool has_label =
-          pattern.is_labelled() && row.cells.size() >= pattern.shape.size() && has_digit(row[0]);
-      return &row == &pattern.usual() || is_table_row(row, pattern) ||
-             ((has_label || census(row).numbers > 0) && !is_units(row) && !is_setting(row));
+          pattern.is_labelled() && row.cells.size() >= pattern.signature.size() && has_digit(row[0]);
+      return &row == &pattern.typical_row() || is_table_row(row, pattern) ||
+             ((has_label || count_cells(row).numbers > 0) && !is_units(row) && !is_setting(row));
     };
     header.row = &names - rows.data();
     header.first_data = std::ranges::find_if(rows.subspan(*header.row + 1), starts_data) - rows.begin();

@@ -8,9 +8,9 @@
 namespace jacana::io {
 namespace {
 
-/// If it has one with a name for every column, and with or without this sign.
+/// The header, if it names every column and its line contains `sign` exactly when `has_sign` is set.
 std::optional<Header> full_header(const Pattern& pattern, char sign, bool has_sign) try {
-  const Header header = pattern.shape.empty() ? Header() : find_header(pattern);
+  const Header header = pattern.signature.empty() ? Header() : find_header(pattern);
   const bool fits = header.row && header.names.size() >= pattern.width &&
                     (pattern.rows[*header.row].text.find(sign) != std::string::npos) == has_sign;
   return fits ? std::optional(header) : std::nullopt;
@@ -20,34 +20,35 @@ std::optional<Header> full_header(const Pattern& pattern, char sign, bool has_si
 
 /// Spaces also stand in labels, dates and prose. So they yield to a delimiter that finds a table with names,
 /// or that splits the same line well. In "s 1,5" only the names can tell.
-bool yields(const Pattern& spaces, const Pattern& other) {
+bool spaces_lose_to(const Pattern& spaces, const Pattern& other) {
   const auto has_comma = [](std::string_view cell) {
     return cell.find(',') != std::string::npos && is_number(cell);
   };
-  const bool is_doubtful = other.delimiter == ',' && std::ranges::any_of(spaces.usual().cells, has_comma);
+  const bool is_doubtful =
+      other.delimiter == ',' && std::ranges::any_of(spaces.typical_row().cells, has_comma);
   if (is_doubtful && full_header(spaces, ',', false)) return false;
-  const auto row = std::ranges::find(other.rows, spaces.usual().line, &Row::line);
-  const bool splits = row != other.rows.end() && row->width() > 1 && census(*row).numbers > 0;
-  if (full_header(other, other.delimiter, true)) return splits || !is_pair(other.usual());
+  const auto row = std::ranges::find(other.rows, spaces.typical_row().line, &Row::line);
+  const bool splits = row != other.rows.end() && row->width() > 1 && count_cells(*row).numbers > 0;
+  if (full_header(other, other.delimiter, true)) return splits || !is_pair(other.typical_row());
   if (!splits || has_bad_reading(*row)) return false;
   if (is_doubtful)
     other.request->refuse(*row, "could be split at commas or at spaces. Set delimiter to ',' or ' '");
   return true;
 }
 
-/// By the delimiter that frees the most digits.
+/// Chooses the delimiter with which the most digits parse as numbers.
 Pattern find_pattern(std::string_view text, const Request& request) {
   Pattern best(text, ',', request);
   for (const char delimiter : {'\t', ';', '|', ' '}) {
     Pattern next(text, delimiter, request);
     const bool is_better =
-        std::pair(next.score, next.shape.size() > 1) > std::pair(best.score, best.shape.size() > 1);
-    if (is_better && (delimiter != ' ' || !yields(next, best))) best = std::move(next);
+        std::pair(next.score, next.signature.size() > 1) > std::pair(best.score, best.signature.size() > 1);
+    if (is_better && (delimiter != ' ' || !spaces_lose_to(next, best))) best = std::move(next);
   }
   // "1,5" and "1 250" may be single numbers, and then only the header can tell.
-  const auto rows = best.rows.subspan(best.anchor);
+  const auto rows = best.rows.subspan(best.first_typical);
   const auto is_single = [](const Row& row) {
-    return census(row).numbers == 0 || is_hashed(row) || is_number(trim(row.text));
+    return count_cells(row).numbers == 0 || starts_with_hash(row) || is_number(trim(row.text));
   };
   if (best.width < 2 || best.delimiter == '\t' || !std::ranges::all_of(rows, is_single) ||
       full_header(best, best.delimiter, true))
@@ -55,17 +56,18 @@ Pattern find_pattern(std::string_view text, const Request& request) {
   Pattern single(text, '\t', request);
   const auto header = full_header(single, best.delimiter, false);
   // NumPy's header has spaces, whatever the delimiter.
-  if (header && is_hashed(single.rows[*header->row]) && full_header(best, ' ', true)) return best;
-  if (header && (header->row == 0 || header->matches > 0 || best.shape == "n")) return single;
+  if (header && starts_with_hash(single.rows[*header->row]) && full_header(best, ' ', true)) return best;
+  if (header && (header->row == 0 || header->matches > 0 || best.signature == "n")) return single;
   const auto is_padded = [](const Row& row) {
     return row[1].size() > 1 && row[1][0] == '0' && is_digit(row[1][1]);
   };
   if (best.delimiter != ',' || (!header && std::ranges::none_of(rows, is_padded))) return best;
-  request.refuse(best.usual(), "could be one number or two. Set delimiter to ';' or ','");
+  request.refuse(best.typical_row(), "could be one number or two. Set delimiter to ';' or ','");
 }
 
 bool starts_notes(const Row& row, const Pattern& pattern) {
-  if (is_number(row[pattern.shape.find('n')])) return row.width() < pattern.shape.size() && is_setting(row);
+  if (is_number(row[pattern.signature.find('n')]))
+    return row.width() < pattern.signature.size() && is_setting(row);
   const bool is_mistyped = !pattern.is_labelled() && !row.after_gap && is_digit(row.text[0]);
   if (is_missing(row[0]) || has_bad_reading(row) || is_mistyped) return false;
   if (row.width() == 1)
@@ -93,14 +95,16 @@ void find_rows(Layout& layout, const Pattern& pattern, const Request& request) {
     const auto is_repeated = [&](const Row& above) {
       return std::ranges::equal(above.cells, row.cells) && !pattern.is_data(row);
     };
-    if (!note && ((is_rule(row) && !is_missing(row[0])) || std::ranges::any_of(head, is_repeated))) continue;
+    if (!note && ((is_separator_line(row) && !is_missing(row[0])) || std::ranges::any_of(head, is_repeated)))
+      continue;
     if (!note && !layout.rows.empty() && starts_notes(row, pattern)) note = &row;
     if (!note) layout.rows.push_back(&row);
     if (!note || is_setting(row)) continue;
-    const auto [numbers, texts] = census(row);
-    if (numbers == 0 && note->after_gap && row.width() >= std::min<std::size_t>(pattern.shape.size(), 2))
+    const auto [numbers, texts] = count_cells(row);
+    if (numbers == 0 && note->after_gap && row.width() >= std::min<std::size_t>(pattern.signature.size(), 2))
       names = &row;
-    if (!(pattern.is_data(row) && (!is_pair(row) || is_pair(pattern.usual()))) && (numbers < 2 || texts > 0))
+    if (!(pattern.is_data(row) && (!is_pair(row) || is_pair(pattern.typical_row()))) &&
+        (numbers < 2 || texts > 0))
       continue;
     if (!names) request.refuse(*note, "interrupts the table. Start the line with '# ' to pass over it");
     if (request.options.skip) break;
@@ -132,12 +136,12 @@ bool is_aligned(const Row& row, const Row& full) {
   return true;
 }
 
-/// No number may have moved to another column.
+/// Throws for a row that is too short or too long, since its numbers could be in the wrong columns.
 void check_widths(const Layout& layout, const Pattern& pattern, const Request& request) {
   const std::size_t count = layout.header.names.size();
   const std::size_t cells = layout.header.row ? pattern.rows[*layout.header.row].cells.size() : 0;
-  Row full = pattern.usual();
-  full.cells = full.cells.first(pattern.shape.size());
+  Row full = pattern.typical_row();
+  full.cells = full.cells.first(pattern.signature.size());
   for (const Row* row : layout.rows) {
     if (row->width() > full.cells.size() && row->width() <= count && is_number(row->cells.back()))
       full = *row;
@@ -147,14 +151,15 @@ void check_widths(const Layout& layout, const Pattern& pattern, const Request& r
       request.refuse(*row, "lacks a cell, and spaces do not show which. Write NA in its place");
     if (row->width() <= count || row->cells.size() <= cells || request.is_workbook) continue;
     const Row& kept = layout.delimiter == ' ' ? Row{.cells = row->cells.first(count)} : *row;
-    if (shape_of(kept) == pattern.shape && !is_number((*row)[count])) continue;  // It ends in a remark.
+    if (signature_of(kept) == pattern.signature && !is_number((*row)[count]))
+      continue;  // It ends in a remark.
     request.refuse(*row,
                    "has {} cells, but line {} has {}. Correct the line, or set delimiter, header or skip",
                    row->width(), layout.header.line, count);
   }
 }
 
-/// In some languages, as the first or last word of a label.
+/// Whether a label starts or ends with a word such as "total" or "mean", in one of several languages.
 bool mentions_summary(std::string_view cell) {
   constexpr std::string_view words =
       " total totals totale totaal subtotal sum summe somme suma summa gesamt razem mean average avg mittel "
@@ -164,7 +169,7 @@ bool mentions_summary(std::string_view cell) {
          is_listed(lowered(cell.substr(cell.find_last_of(" .:(") + 1)), words);
 }
 
-/// Most of its numbers are the others' sum or mean, as rounded for show.
+/// Whether most numbers of the row are the sums or means of their columns, up to rounding for display.
 bool sums_up(const Row& row, std::span<const Row* const> others, char mark) {
   std::size_t agreeing = 0;
   for (std::size_t i = 0; i < row.cells.size(); ++i) {
@@ -178,7 +183,7 @@ bool sums_up(const Row& row, std::span<const Row* const> others, char mark) {
     const double ratio = parse_number(row[i], mark).value_or(NAN) / total;
     if (count > 1 && (std::abs(ratio - 1) <= 5e-3 || std::abs(ratio * count - 1) <= 5e-3)) ++agreeing;
   }
-  return 2 * agreeing > census(row).numbers;
+  return 2 * agreeing > count_cells(row).numbers;
 }
 
 /// A total needs a label, since a series of standards may add up by itself. Other statistics may follow it.
@@ -208,7 +213,7 @@ Layout find_layout(std::string_view text, std::optional<char> delimiter, const R
   for (std::int64_t line = 0; line < skip && !text.empty(); ++line)
     text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
   const Pattern pattern = delimiter ? Pattern(text, *delimiter, request) : find_pattern(text, request);
-  if (pattern.shape.empty()) {
+  if (pattern.signature.empty()) {
     throw ValueError(
         fmt::format("'{}' has no table: no row of numbers is within {} lines from line {}. "
                     "Check delimiter, encoding and skip.",

@@ -15,7 +15,7 @@
 namespace jacana::io {
 namespace {
 
-constexpr std::string_view mark = "\x93NUMPY";
+constexpr std::string_view magic = "\x93NUMPY";
 /// All that version 1 can hold. Only arrays of records need more.
 constexpr std::uint32_t longest_npy_header = 65'535;
 
@@ -119,7 +119,7 @@ class HeaderParser {
   NpyHeader header_;
 };
 
-/// Takes from `size` what it reads.
+/// Subtracts the length of the header from `size`.
 NpyHeader read_header(const ByteReader& read, std::int64_t& size, const std::string& label) {
   const auto next = [&](std::int64_t count) {
     if (count > size) refuse(label, "it ends within its header");
@@ -128,7 +128,7 @@ NpyHeader read_header(const ByteReader& read, std::int64_t& size, const std::str
     size -= count;
     return bytes;
   };
-  if (next(mark.size()) != mark) refuse(label, "it does not start as one");
+  if (next(magic.size()) != magic) refuse(label, "it does not start as one");
   const int version = static_cast<unsigned char>(next(2)[0]);
   if (version < 1 || version > 3) refuse(label, fmt::format("its version is {}, not 1, 2 or 3", version));
   std::uint32_t length = 0;
@@ -190,10 +190,10 @@ std::string npy_header(const Tensor& tensor, const std::string& label) {
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({})}}",
                   itemsize(tensor.dtype()) == 1 ? '|' : '<', type_codes[tensor.dtype()], extents);
   // The elements start at a multiple of 64 bytes, after the version, the length and a line end.
-  text.append(63 - ((mark.size() + 4 + text.size()) % 64), ' ').append("\n");
+  text.append(63 - ((magic.size() + 4 + text.size()) % 64), ' ').append("\n");
   const std::string fields = {1, 0, static_cast<char>(text.size() % 256),
                               static_cast<char>(text.size() / 256)};
-  return std::string(mark) + fields + text;
+  return std::string(magic) + fields + text;
 }
 
 void write_npy(const std::string& path, const Tensor& tensor) {

@@ -4,7 +4,7 @@
 
 #include "jacana/tensor.hpp"
 
-/// NumPy's format for one array: a mark, a version, a header that is a Python dict, and the elements.
+/// NumPy's format for one array: a magic string, a version, a header that is a Python dict, and the elements.
 namespace jacana::io {
 
 /// Fills `destination` with the next `count` bytes of a file.

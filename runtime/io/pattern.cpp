@@ -15,28 +15,30 @@ bool is_error(std::string_view cell) {
 
 }  // namespace
 
-Census census(const Row& row, std::string_view shape) {
-  Census found;
+CellCounts count_cells(const Row& row, std::string_view signature) {
+  CellCounts found;
   for (std::size_t i = 0; i < row.cells.size(); ++i) {
-    if (!shape.empty() && (i >= shape.size() || shape[i] != 'n')) continue;
+    if (!signature.empty() && (i >= signature.size() || signature[i] != 'n')) continue;
     if (!is_missing(row[i])) ++(is_number(row[i]) ? found.numbers : found.texts);
   }
   return found;
 }
 
-std::string shape_of(const Row& row) {
-  std::string shape;
+std::string signature_of(const Row& row) {
+  std::string signature;
   for (const std::string_view cell : row.cells)
-    shape += is_number(cell) && !is_missing(cell) ? 'n' : shape.empty() && !is_missing(cell) ? 't' : ' ';
-  return shape.substr(0, shape.rfind('n') + 1);
+    signature += is_missing(cell) ? ' ' : is_number(cell) ? 'n' : signature.empty() ? 't' : ' ';
+  return signature.substr(0, signature.rfind('n') + 1);
 }
 
-bool is_hashed(const Row& row) {
+bool starts_with_hash(const Row& row) {
   const bool too_wide = row[0].starts_with("####") && row[0].ends_with('#') && is_number(row[1]);
   return row.text.starts_with('#') && !is_missing(row[0]) && !is_error(row[0]) && !too_wide;
 }
 
-bool is_pair(const Row& row) { return !is_number(row[0]) && !is_missing(row[0]) && census(row).numbers == 1; }
+bool is_pair(const Row& row) {
+  return !is_number(row[0]) && !is_missing(row[0]) && count_cells(row).numbers == 1;
+}
 
 bool is_setting(const Row& row) {
   const auto introduces = [](std::string_view cell) { return cell.ends_with(':') || cell.ends_with('='); };
@@ -47,7 +49,7 @@ bool is_setting(const Row& row) {
          std::none_of(row.cells.begin(), sign, is_number);
 }
 
-bool is_rule(const Row& row) {
+bool is_separator_line(const Row& row) {
   return row.text.find_first_not_of("-=:_*+`,;|\" \t") == std::string_view::npos;
 }
 
@@ -68,46 +70,48 @@ Pattern::Pattern(std::string_view text, char delimiter, const Request& request)
       rows(storage.all()) {
   // Otherwise "#1" is a row that was commented out.
   const bool has_labels = std::ranges::none_of(rows, [](const Row& row) { return is_number(row[0]); });
-  std::vector<std::string> shapes(rows.size() + 2);  // With an empty one at each end.
-  std::ranges::transform(rows, shapes.begin() + 1, shape_of);
+  std::vector<std::string> signatures(rows.size() + 2);  // With an empty one at each end.
+  std::ranges::transform(rows, signatures.begin() + 1, signature_of);
   std::map<std::pair<bool, std::string>, std::pair<double, std::size_t>> weights_and_starts;
   double heaviest = 0;
   bool has_begun = false;
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const Row& row = rows[i];
-    const std::string& own = shapes[i + 1];
+    const std::string& own = signatures[i + 1];
     // With skip, only the first table counts.
-    if (request.options.skip && has_begun && own.empty() && row.after_gap && !is_hashed(row))
+    if (request.options.skip && has_begun && own.empty() && row.after_gap && !starts_with_hash(row))
       rows = rows.first(i);
     if (own.empty() || (row.text.starts_with("# ") && !is_number(trim(row[0].substr(1))))) continue;
-    // Comments, settings and prose have numbers too. They count for less, and prose seldom repeats its shape.
-    const bool is_aside = is_setting(row) || (is_hashed(row) && !(has_labels && is_number(row[0].substr(1))));
-    const bool repeats = own == shapes[i] || own == shapes[i + 2] || census(row).texts == 0;
+    // Comments, settings and prose have numbers too. They count for less, and prose seldom repeats its
+    // signature.
+    const bool is_aside =
+        is_setting(row) || (starts_with_hash(row) && !(has_labels && is_number(row[0].substr(1))));
+    const bool repeats = own == signatures[i] || own == signatures[i + 2] || count_cells(row).texts == 0;
     const auto numbers = static_cast<double>(std::ranges::count(own, 'n'));
     const double weight = is_aside ? 1e-6 : delimiter == ' ' && !repeats && is_wordy(row) ? 1e-2 : 1;
     for (std::size_t j = 0; j < own.size(); ++j)
       score += own[j] == 'n' ? weight * static_cast<double>(std::ranges::count_if(row[j], is_digit)) : 0;
     auto& [total, start] = weights_and_starts.try_emplace({is_aside, own}, 0, i).first->second;
     total += (is_aside ? 1e-6 : 1) * (is_wordy(row) ? 1 : 15 * numbers) * (repeats ? 100 : 1);
-    if (total >= heaviest) std::tie(heaviest, anchor, shape) = std::tie(total, start, own);
+    if (total >= heaviest) std::tie(heaviest, first_typical, signature) = std::tie(total, start, own);
     has_begun = has_begun || !(is_aside || is_pair(row));
   }
-  width = shape.size();
-  std::size_t top = anchor;
+  width = signature.size();
+  std::size_t top = first_typical;
   while (top > 0 && !rows[top].after_gap && is_data(rows[top - 1]) && !is_setting(rows[top - 1])) --top;
   for (const Row& row : rows.subspan(top))
     width = std::max(width, row.width() > width && is_data(row) && !is_comment(row) ? row.width() : 0);
 }
 
 bool Pattern::is_wordy(const Row& row) const {
-  return is_pair(row) || (delimiter == ' ' && census(row).texts >= census(row).numbers);
+  return is_pair(row) || (delimiter == ' ' && count_cells(row).texts >= count_cells(row).numbers);
 }
 
 bool Pattern::is_comment(const Row& row) const {
-  if (!is_hashed(row) || !is_labelled() || row.cells.size() == 1) return is_hashed(row);
+  if (!starts_with_hash(row) || !is_labelled() || row.cells.size() == 1) return starts_with_hash(row);
   if (is_number(row[0].substr(1))) return readings(row).numbers == 0 && readings(row).texts > 1;
-  return !(is_hashed(usual()) && is_data(row) &&
-           row.text.starts_with("# ") == usual().text.starts_with("# "));
+  return !(starts_with_hash(typical_row()) && is_data(row) &&
+           row.text.starts_with("# ") == typical_row().text.starts_with("# "));
 }
 
 }  // namespace jacana::io

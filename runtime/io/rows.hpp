@@ -10,7 +10,7 @@ namespace jacana::io {
 /// A line that is not empty, or several if a quoted cell spans them.
 struct Row {
   std::size_t line = 0;
-  std::string_view text;                    ///< As it is written, from its first sign.
+  std::string_view text;                    ///< As it is written, without its indent.
   std::span<const std::string_view> cells;  ///< Trimmed, and without their outer quotes.
   bool after_gap = false;                   ///< An empty line comes before it.
   std::size_t indent = 0;                   ///< The blanks before the text.
@@ -37,7 +37,7 @@ class Rows {
   std::vector<Row> rows_;
 };
 
-/// A cell with one quote for each two.
+/// Replaces each doubled quote by a single one.
 std::string unescaped(std::string_view cell);
 /// The start of a text, for a message.
 std::string excerpt(std::string_view text);

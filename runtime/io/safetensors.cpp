@@ -105,7 +105,7 @@ class SafetensorsReader {
     std::string text(length, ' ');
     file_.read(length_bytes, std::ssize(text), text.data());
     data_start_ = length_bytes + std::ssize(text);
-    const std::size_t keys = survey(text);
+    const std::size_t keys = count_keys(text);
     json header = json::parse(text);
     if (!header.is_object()) refuse("its header is not a JSON object");
     // The format forbids it, and the parser would keep the last.
@@ -114,7 +114,7 @@ class SafetensorsReader {
   }
 
   /// Checks the depth and counts the keys. The parser's own hook for such things takes quadratic time.
-  std::size_t survey(std::string_view text) const {
+  std::size_t count_keys(std::string_view text) const {
     std::size_t keys = 0;
     int depth = 0;
     bool quoted = false;
@@ -159,7 +159,7 @@ class SafetensorsReader {
     return {name, std::move(type), offsets[0], offsets[1]};
   }
 
-  /// So nothing is allocated that the file does not really hold.
+  /// The tensors must cover the data exactly, so that nothing is allocated that the file does not hold.
   void check_tiling(std::vector<Place>& places) const {
     std::ranges::sort(places, {}, [](const Place& place) { return std::pair(place.begin, place.end); });
     std::int64_t end = 0;

@@ -20,7 +20,7 @@
 namespace jacana::io {
 namespace {
 
-/// For a part as it is unpacked, and for a sheet as text.
+/// The limit on an unpacked part, and on a sheet as text.
 constexpr std::size_t most_bytes = std::size_t{1} << 30;
 
 struct Element {
@@ -75,7 +75,7 @@ struct Walk {
   }
 };
 
-/// The largest index for what is none.
+/// SIZE_MAX if the text is not an index.
 std::size_t index_in(std::string_view text) {
   const double value = parse_number(text, '.').value_or(-1);
   return value >= 0 && value < 1e15 ? static_cast<std::size_t>(value) : SIZE_MAX;

@@ -40,7 +40,8 @@ StepInputs agreed_step(const std::vector<Variable>& params, StepInputs own) {
       own.allowed = own.allowed & all(isfinite(gradient));
     }
   }
-  // One maximum settles every question: a rate is never negative, and a negated checksum gives the least.
+  // One maximum over the ranks gives rank 0's rate (the others send 0), any veto, the greatest and the least
+  // checksum, and which gradients exist on some rank.
   const Tensor checksum = checksum_of(gradients);
   const Tensor rate_and_veto = stack({rank() == 0 ? own.lr : zeros({}), astype(~own.allowed, float64)});
   const Tensor vote = reduced("an optimizer's step, for a vote",
@@ -67,7 +68,7 @@ void average_gradients(const std::vector<Variable>& params) {
     gradients.push_back(gradient);
   }
   const std::string purpose = "average_gradients (those marked in " + positions + ")";
-  // The ranks meet even so, in case another has some.
+  // Take part in a collective anyway, so that a rank that has gradients gets an error and does not hang.
   if (gradients.empty()) reduced(purpose, zeros({0}), sum_of);
   const Tensors means = averaged(purpose, gradients);
   state::Transaction transaction("average_gradients");

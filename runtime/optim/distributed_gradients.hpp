@@ -4,11 +4,11 @@
 
 namespace jacana::distribute {
 
-/// What an optimizer's step goes by.
+/// The inputs of an optimizer's step.
 struct StepInputs {
-  /// One for each Variable. One that is undefined is passed over.
+  /// One for each Variable. A Variable whose gradient is undefined is skipped.
   Tensors gradients;
-  /// A bool scalar for each Variable, false if it is to be passed over too; or undefined.
+  /// A bool scalar for each Variable, false if it is to be skipped too; or undefined.
   Tensors wanted;
   Tensor allowed;
   Tensor lr;

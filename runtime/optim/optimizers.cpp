@@ -13,9 +13,9 @@ namespace {
 /// A float64 scalar, ready to scale `x`.
 Tensor factor_for(const Tensor& scalar, const Tensor& x) { return ops::cast(scalar, real_dtype(x.dtype())); }
 
-class Descent : public Optimizer::Method {
+class SgdMethod : public Optimizer::Method {
  public:
-  Descent(const std::vector<Variable>& params, double lr, const SGDOptions& options)
+  SgdMethod(const std::vector<Variable>& params, double lr, const SGDOptions& options)
       : Method("SGD", params, lr, std::vector<Buffer>(options.momentum == 0 ? 0 : 1, {"momentum"})),
         options_(options) {
     check_not_negative("SGD", "momentum", options.momentum);
@@ -27,22 +27,22 @@ class Descent : public Optimizer::Method {
  private:
   Tensors advance(const Tensor& value, const Tensor& gradient, const Tensors& buffers,
                   const Tensor& lr) const override {
-    const Tensor slope = options_.weight_decay == 0 ? gradient : gradient + (options_.weight_decay * value);
-    if (buffers.empty()) return {value - (factor_for(lr, value) * slope)};
-    const Tensor velocity = (options_.momentum * buffers[0]) + slope;
-    const Tensor direction = options_.nesterov ? slope + (options_.momentum * velocity) : velocity;
+    const Tensor decayed = options_.weight_decay == 0 ? gradient : gradient + (options_.weight_decay * value);
+    if (buffers.empty()) return {value - (factor_for(lr, value) * decayed)};
+    const Tensor velocity = (options_.momentum * buffers[0]) + decayed;
+    const Tensor direction = options_.nesterov ? decayed + (options_.momentum * velocity) : velocity;
     return {value - (factor_for(lr, value) * direction), velocity};
   }
 
   SGDOptions options_;
 };
 
-class Moments : public Optimizer::Method {
+class AdamMethod : public Optimizer::Method {
  public:
   enum class Decay : std::uint8_t { in_gradient, decoupled };
 
-  Moments(std::string_view name, const std::vector<Variable>& params, double lr, const AdamOptions& options,
-          Decay decay)
+  AdamMethod(std::string_view name, const std::vector<Variable>& params, double lr,
+             const AdamOptions& options, Decay decay)
       : Method(name, params, lr, {{"step", true}, {"exp_avg"}, {"exp_avg_sq"}}),
         betas_(options.betas),
         eps_(options.eps),
@@ -76,10 +76,11 @@ class Moments : public Optimizer::Method {
     const Tensor first = next_mean(mean, gradient, betas_[0]);
     const Tensor second = next_mean_square(mean_square, gradient, betas_[1], eps_);
     const auto correction = [&](double beta) { return -expm1(ops::cast(count, float64) * std::log(beta)); };
-    const Tensor spread = (root_of(second) * factor_for(1 / sqrt(correction(betas_[1])), value)) + eps_;
+    const Tensor denominator = (root_of(second) * factor_for(1 / sqrt(correction(betas_[1])), value)) + eps_;
     // With no eps, a gradient that was always zero must move nothing.
     const bool has_eps = eps_ >= finfo(value.dtype()).smallest_normal;
-    const Tensor direction = has_eps ? first / spread : where(spread == 0, spread, first / spread);
+    const Tensor direction =
+        has_eps ? first / denominator : where(denominator == 0, denominator, first / denominator);
     return {value - (factor_for(lr / correction(betas_[0]), value) * direction), first, second};
   }
 
@@ -92,12 +93,12 @@ class Moments : public Optimizer::Method {
 }  // namespace
 
 SGD::SGD(const std::vector<Variable>& params, double lr, const SGDOptions& options)
-    : Optimizer(std::make_shared<Descent>(params, lr, options)) {}
+    : Optimizer(std::make_shared<SgdMethod>(params, lr, options)) {}
 
 Adam::Adam(const std::vector<Variable>& params, double lr, const AdamOptions& options)
-    : Optimizer(std::make_shared<Moments>("Adam", params, lr, options, Moments::Decay::in_gradient)) {}
+    : Optimizer(std::make_shared<AdamMethod>("Adam", params, lr, options, AdamMethod::Decay::in_gradient)) {}
 
 AdamW::AdamW(const std::vector<Variable>& params, double lr, const AdamOptions& options)
-    : Optimizer(std::make_shared<Moments>("AdamW", params, lr, options, Moments::Decay::decoupled)) {}
+    : Optimizer(std::make_shared<AdamMethod>("AdamW", params, lr, options, AdamMethod::Decay::decoupled)) {}
 
 }  // namespace jacana::optim

@@ -41,42 +41,42 @@ Vector project(const Factorization& qr, Vector v) {
 
 class DenseModel : public LinearModel {
  public:
-  DenseModel(const Slopes& slopes, const Vector& residuals, double precision, bool has_outliers)
-      : LinearModel(slopes, residuals), norms_(slopes.norms()), precision_(precision) {
+  DenseModel(const JacobianMatrix& jacobian, const Vector& residuals, double precision, bool has_outliers)
+      : LinearModel(jacobian, residuals), column_scales_(jacobian.column_scales()), precision_(precision) {
     // A reflection spreads the rounding error of its pivot row's residual, so rows of zeros take that place.
-    const Index padding = has_outliers ? slopes.columns() : 0;
-    MatrixXd matrix(padding + slopes.rows(), slopes.columns());
+    const Index padding = has_outliers ? jacobian.columns() : 0;
+    MatrixXd matrix(padding + jacobian.rows(), jacobian.columns());
     matrix.topRows(padding).setZero();
-    matrix.bottomRows(slopes.rows()) =
-        Eigen::Map<const RowMajorMatrix>(slopes.normalized().data(), slopes.rows(), slopes.columns());
+    matrix.bottomRows(jacobian.rows()) =
+        Eigen::Map<const RowMajorMatrix>(jacobian.normalized().data(), jacobian.rows(), jacobian.columns());
     Vector right = Vector::Zero(matrix.rows());
     right.tail(residuals.size()) = residuals;
     const Factorization qr(matrix);
     pivots_ = qr.colsPermutation();
     projected_ = project(qr, std::move(right));
     triangle_ = qr.matrixQR().topRows(projected_.size()).triangularView<Eigen::Upper>();
-    const double noise = 8 * precision * std::sqrt(static_cast<double>(slopes.columns()));
+    const double noise = 8 * precision * std::sqrt(static_cast<double>(jacobian.columns()));
     while (rank_ < triangle_.rows() && std::abs(triangle_(rank_, rank_)) > noise) ++rank_;
   }
 
   Index rank() const override { return rank_; }
-  double removable() const override { return projected_.head(rank_).stableNorm(); }
+  double projected_norm() const override { return projected_.head(rank_).stableNorm(); }
 
   /// Unknowns beyond the rank stay where they are.
   Vector gauss_newton_step() const override {
-    Vector step = Vector::Zero(norms_.size());
+    Vector step = Vector::Zero(column_scales_.size());
     step.head(rank_) = back_substitute(triangle_, -projected_.head(rank_));
     return to_unknowns(step);
   }
 
   double predicted_gain(const Vector& step, double norm) const override {
-    const Vector pivoted = pivots_.transpose() * Vector(step.cwiseProduct(norms_) / norm);
+    const Vector pivoted = pivots_.transpose() * Vector(step.cwiseProduct(column_scales_) / norm);
     const Vector change = triangle_.lazyProduct(pivoted);
     return -change.dot(2 * projected_ / norm + change);
   }
 
   Vector sensitivities() const override {
-    Vector pivoted = Vector::Constant(norms_.size(), std::numeric_limits<double>::infinity());
+    Vector pivoted = Vector::Constant(column_scales_.size(), std::numeric_limits<double>::infinity());
     for (Index i = 0; i < rank_; ++i)
       pivoted[i] = forward_substitute(triangle_, Vector::Unit(rank_, i)).stableNorm();
     // A column beyond the rank is a mixture of earlier ones, whose unknowns can all trade against its own.
@@ -107,18 +107,20 @@ class DenseModel : public LinearModel {
             forward_substitute(qr.matrixQR(), u / u.stableNorm()).squaredNorm()};
   }
 
-  double steepness(const Vector& scale) const override {
+  double scaled_gradient_norm(const Vector& scale) const override {
     return Vector(shrinkage(scale).cwiseProduct(triangle_.transpose().lazyProduct(projected_))).stableNorm();
   }
 
   Vector shrinkage(const Vector& scale) const {
-    return pivots_.transpose() * Vector(norms_.cwiseQuotient(scale));
+    return pivots_.transpose() * Vector(column_scales_.cwiseQuotient(scale));
   }
 
   /// From the coordinates of the triangle, which are scaled and pivoted.
-  Vector to_unknowns(const Vector& pivoted) const { return (pivots_ * pivoted).cwiseQuotient(norms_); }
+  Vector to_unknowns(const Vector& pivoted) const {
+    return (pivots_ * pivoted).cwiseQuotient(column_scales_);
+  }
 
-  Vector norms_;
+  Vector column_scales_;
   Eigen::PermutationMatrix<Eigen::Dynamic> pivots_;
   MatrixXd triangle_;
   Vector projected_;  ///< The leading rows of Q^T r.
@@ -128,9 +130,9 @@ class DenseModel : public LinearModel {
 
 }  // namespace
 
-std::unique_ptr<const LinearModel> dense_model(const Slopes& slopes, const Vector& residuals,
+std::unique_ptr<const LinearModel> dense_model(const JacobianMatrix& jacobian, const Vector& residuals,
                                                double precision, bool has_outliers) {
-  return std::make_unique<const DenseModel>(slopes, residuals, precision, has_outliers);
+  return std::make_unique<const DenseModel>(jacobian, residuals, precision, has_outliers);
 }
 
 }  // namespace jacana::solve

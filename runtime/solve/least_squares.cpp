@@ -21,8 +21,8 @@ class Solver {
         point_(problem_.start()),
         start_(point_.x),
         max_iterations_(max_iterations),
-        scale_(slopes().norms()),
-        peak_influences_(slopes().influences()),
+        scale_(jacobian().column_scales()),
+        peak_norms_(jacobian().column_norms()),
         stopped_short_(Flags::Zero(start_.size())),
         moved_bounds_(stopped_short_),
         radius_(length(point_.x) > 0 ? length(point_.x) : point_.typical_norm) {}
@@ -61,43 +61,45 @@ class Solver {
 
  private:
   const LinearModel& model() const { return *point_.model; }
-  const Slopes& slopes() const { return *point_.slopes; }
+  const JacobianMatrix& jacobian() const { return *point_.jacobian; }
   double length(const Vector& step) const { return scale_.cwiseProduct(step).stableNorm(); }
 
   double predicted_gain(const Vector& step) const {
     return model().predicted_gain(step, point_.typical_norm);
   }
 
-  /// The residuals are at a right angle to every direction in which they can move.
-  bool at_minimum(double tolerance) const { return model().removable() <= tolerance * point_.typical_norm; }
+  /// The residuals are orthogonal to the columns of the Jacobian.
+  bool at_minimum(double tolerance) const {
+    return model().projected_norm() <= tolerance * point_.typical_norm;
+  }
 
   /// Judges a point from which no progress is possible. Rounding spoils the angle when the residuals are
   /// tiny, and a Jacobian that vanishes at the minimum spoils it too, so the step and the gradient count as
   /// well.
   bool is_stationary() const {
     const double tolerance = std::pow(problem_.precision(), 0.4);
-    const double size = slopes().norms().cwiseProduct(point_.x).stableNorm();
-    return at_minimum(tolerance) || model().removable() <= 1e3 * problem_.precision() * size ||
+    const double size = jacobian().column_scales().cwiseProduct(point_.x).stableNorm();
+    return at_minimum(tolerance) || model().projected_norm() <= 1e3 * problem_.precision() * size ||
            model().gradient().cwiseQuotient(scale_).cwiseAbs().maxCoeff() <= tolerance * point_.typical_norm;
   }
 
-  bool has_faded(Index j) const {
-    // A slope that is infinite has no norm, and holds its unknown on the bound.
-    if (point_.held[j] && slopes().influences()[j] == 0) return false;
+  bool has_vanishing_column(Index j) const {
+    // An infinite column is given the norm 0, and holds its unknown on the bound.
+    if (point_.held[j] && jacobian().column_norms()[j] == 0) return false;
     return point_.norm > 0 &&
-           slopes().influences()[j] <= std::sqrt(problem_.precision()) * peak_influences_[j];
+           jacobian().column_norms()[j] <= std::sqrt(problem_.precision()) * peak_norms_[j];
   }
 
-  /// A slope that has faded away makes any point look stationary, as when a rate runs off to infinity. At a
+  /// A column that has vanished makes any point look stationary, as when a rate runs off to infinity. At a
   /// real minimum the cost still rises on both sides. An unknown that never mattered, where others did, is
   /// only undetermined.
   bool is_on_plateau(Index j) {
     const double precision = problem_.precision();
-    if (!has_faded(j)) return false;
+    if (!has_vanishing_column(j)) return false;
     const double size = std::max(std::abs(point_.x[j]), std::abs(start_[j]));
     const Vector step = Vector::Unit(point_.x.size(), j) * (size > 0 ? 0.1 * size : 0.1);
     const double noise = 100 * precision * point_.norm;
-    const bool mattered = peak_influences_[j] > 0 || peak_influences_.maxCoeff() == 0;
+    const bool mattered = peak_norms_[j] > 0 || peak_norms_.maxCoeff() == 0;
     const auto fails_to_rise = [&](const Vector& x) {
       const Point beside = problem_.at(x);
       return beside.x != point_.x && beside.norm < point_.norm + (mattered ? noise : -noise);
@@ -109,7 +111,7 @@ class Solver {
   bool leave_plateau() {
     for (Index j = 0; j < point_.x.size(); ++j) {
       const Box& bounds = problem_.bounds();
-      if (!has_faded(j) || (std::isinf(bounds.lower[j]) && std::isinf(bounds.upper[j]))) continue;
+      if (!has_vanishing_column(j) || (std::isinf(bounds.lower[j]) && std::isinf(bounds.upper[j]))) continue;
       const double inwards = (point_.x[j] == bounds.upper[j] ? -1 : 1) * std::max(1.0, std::abs(start_[j]));
       const double away = std::abs(start_[j] - point_.x[j]) > 1e-3 * std::abs(point_.x[j])
                               ? start_[j] - point_.x[j]
@@ -161,11 +163,11 @@ class Solver {
     if (!stopped.any()) return point_.x + step;
     Vector x = box.nearest(point_.x + step);
     Vector best = x;
-    Slopes others = slopes();
+    JacobianMatrix others = jacobian();
     for (int round = 0; round < most_rounds; ++round) {
       others.hold(stopped);
       const Vector pinned = stopped.select(x - point_.x, 0.0);
-      const Vector rest = problem_.model_of(others, point_.residuals + slopes().times(pinned))
+      const Vector rest = problem_.model_of(others, point_.residuals + jacobian().times(pinned))
                               ->bounded_step(scale_, radius_, damping_);
       x = stopped.select(x, box.nearest(point_.x + rest));
       if (gain_at(x) > gain_at(best)) best = x;
@@ -177,22 +179,22 @@ class Solver {
   }
 
   /// On a bound of 0 a model often loses a term or has a pole, and no slope leads back. So a step may end
-  /// there only if the linear model has foreseen the cost, and every unknown keeps its influence.
-  bool may_land(Point& trial) {
+  /// there only if the linear model has foreseen the cost, and no column of the Jacobian collapses.
+  bool may_end_on_bound(Point& trial) {
     const double predicted = predicted_gain(trial.x - point_.x);
 
     return std::abs(problem_.gain(point_, trial) - predicted) <= 0.01 * predicted &&
            problem_.linearize(trial) &&
-           (trial.slopes->influences().array() >= 0.1 * slopes().influences().array()).all();
+           (trial.jacobian->column_norms().array() >= 0.1 * jacobian().column_norms().array()).all();
   }
 
-  /// The end of a step, or if that may not land on a bound, a point halfway there.
+  /// The end of a step, or a point halfway to the bounds if the step may not end on one.
   Point trial_of(const Vector& step) {
     const Box& bounds = problem_.bounds();
     const Vector& x = point_.x;
     Point trial = problem_.at(destination(step, bounds));
     const Flags lands = bounds.touches(trial.x) && trial.x.array() != x.array() && trial.x.array().isFinite();
-    if (!lands.any() || may_land(trial)) return trial;
+    if (!lands.any() || may_end_on_bound(trial)) return trial;
     stopped_short_ = stopped_short_ || lands;
     return problem_.at(destination(step, {0.5 * (x + bounds.lower), 0.5 * (x + bounds.upper)}));
   }
@@ -224,8 +226,8 @@ class Solver {
 
   void move_to(Point point) {
     point_ = std::move(point);
-    scale_ = scale_.cwiseMax(slopes().norms());
-    peak_influences_ = peak_influences_.cwiseMax(slopes().influences());
+    scale_ = scale_.cwiseMax(jacobian().column_scales());
+    peak_norms_ = peak_norms_.cwiseMax(jacobian().column_norms());
     ++iterations_;
   }
 
@@ -234,13 +236,14 @@ class Solver {
     radius_ = std::max(length(point_.x), point_.typical_norm);
   }
 
-  /// One Gauss-Newton step. The cost is flat to rounding while x has only half its digits, but the removable
-  /// part of the residuals is linear in the error, and so can judge steps down to the last ones.
+  /// One Gauss-Newton step. The cost is flat to rounding while x has only half its digits, but the residuals'
+  /// projection on the Jacobian's columns is linear in the error, so it can judge steps down to the last
+  /// ones.
   bool polish() {
     Point trial = problem_.at(point_.x + model().gauss_newton_step());
     const bool better = trial.norm <= point_.norm * (1 + std::cbrt(problem_.precision())) &&
                         problem_.linearize(trial) && trial.model->rank() == model().rank() &&
-                        trial.model->removable() < 0.99 * model().removable();
+                        trial.model->projected_norm() < 0.99 * model().projected_norm();
     if (better) point_ = std::move(trial);
     return better;
   }
@@ -259,7 +262,7 @@ class Solver {
   std::int64_t max_iterations_;
   std::int64_t iterations_ = 0;
   Vector scale_;  ///< The largest norm that each column has had, which makes the steps independent of units.
-  Vector peak_influences_;
+  Vector peak_norms_;
   Flags stopped_short_;  ///< The unknowns that have been kept from landing on a bound.
   Flags moved_bounds_;
   double radius_;

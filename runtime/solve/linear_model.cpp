@@ -14,7 +14,7 @@ Vector LinearModel::bounded_step(const Vector& scale, double radius, double& dam
   // The damping is found by Newton's method on 1 / |scale * p|, which is nearly linear in it (Moré, 1978),
   // inside a bracket.
   double low = 0;
-  double high = steepness(scale) / radius;
+  double high = scaled_gradient_norm(scale) / radius;
   for (int tries = 0; tries < most_tries; ++tries) {
     if (!(damping > low && damping < high)) damping = std::max(1e-3 * high, std::sqrt(low) * std::sqrt(high));
     DampedStep damped = damped_step(scale, damping);

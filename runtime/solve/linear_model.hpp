@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/solve/slopes.hpp"
+#include "runtime/solve/jacobian_matrix.hpp"
 
 namespace jacana::solve {
 
@@ -11,8 +11,8 @@ class LinearModel {
 
   const Vector& gradient() const { return gradient_; }
   virtual Index rank() const = 0;
-  /// The norm of the part of the residuals that a step can remove.
-  virtual double removable() const = 0;
+  /// The norm of the residuals' projection on the columns of J, which is the part that a step can remove.
+  virtual double projected_norm() const = 0;
 
   /// A minimum of the model.
   virtual Vector gauss_newton_step() const = 0;
@@ -24,8 +24,8 @@ class LinearModel {
   virtual Vector sensitivities() const = 0;
 
  protected:
-  LinearModel(const Slopes& slopes, const Vector& residuals)
-      : gradient_(slopes.transposed_times(residuals)) {}
+  LinearModel(const JacobianMatrix& jacobian, const Vector& residuals)
+      : gradient_(jacobian.transposed_times(residuals)) {}
 
   struct DampedStep {
     Vector step;
@@ -35,7 +35,7 @@ class LinearModel {
   /// The minimum of |r + J p|^2 + damping |scale * p|^2.
   virtual DampedStep damped_step(const Vector& scale, double damping) const = 0;
   /// |gradient / scale|, which need not overflow when the gradient does.
-  virtual double steepness(const Vector& scale) const = 0;
+  virtual double scaled_gradient_norm(const Vector& scale) const = 0;
 
  private:
   Vector gradient_;
@@ -43,11 +43,11 @@ class LinearModel {
 
 /// By QR: J is never multiplied by itself, which would square its condition number, and trying a step costs
 /// nothing per residual. `precision` is the relative rounding error of the entries, which sets the rank.
-std::unique_ptr<const LinearModel> dense_model(const Slopes& slopes, const Vector& residuals,
+std::unique_ptr<const LinearModel> dense_model(const JacobianMatrix& jacobian, const Vector& residuals,
                                                double precision, bool has_outliers);
 
 /// By a sparse Cholesky factorization of J^T J.
-std::unique_ptr<const LinearModel> sparse_model(const Slopes& slopes, const Vector& residuals,
+std::unique_ptr<const LinearModel> sparse_model(const JacobianMatrix& jacobian, const Vector& residuals,
                                                 double precision);
 
 }  // namespace jacana::solve

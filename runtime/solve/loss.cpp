@@ -69,7 +69,7 @@ bool Loss::is_linear() const { return rule_ == rules.data(); }
 
 bool Loss::is_far(double residual) const { return !is_linear() && std::abs(residual) / scale_ > 1e30; }
 
-double Loss::softened(double residual) const {
+double Loss::robust_residual(double residual) const {
   if (is_linear() || !std::isfinite(residual)) return residual;
   if (is_far(residual)) return std::copysign(rule_->far_value(std::abs(residual), scale_), residual);
   return residual * std::sqrt(rule_->share(squared(residual)));
@@ -81,7 +81,7 @@ double Loss::slope(double residual) const {
   return rule_->slope(z) / std::sqrt(rule_->share(z));
 }
 
-double Loss::firmness(double residual) const {
+double Loss::curvature_weight(double residual) const {
   const double curvature = is_far(residual) ? 0 : rule_->curvature(squared(residual));
   return std::sqrt(std::max(curvature, std::numeric_limits<double>::epsilon()));
 }

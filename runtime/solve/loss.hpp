@@ -13,11 +13,12 @@ class Loss {
   bool is_linear() const;
   double scale() const { return scale_; }
   /// The residual whose plain square has the same cost, so that a plain fit of it is the robust fit.
-  double softened(double residual) const;
-  /// The derivative of `softened`.
+  double robust_residual(double residual) const;
+  /// The derivative of `robust_residual`.
   double slope(double residual) const;
-  /// The square root of the cost's second derivative, kept above zero. It weighs the residual in the errors.
-  double firmness(double residual) const;
+  /// The square root of the cost's second derivative, kept above zero. It weighs the residual in the standard
+  /// errors.
+  double curvature_weight(double residual) const;
 
   struct Rule;
 

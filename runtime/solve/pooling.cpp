@@ -21,42 +21,44 @@ std::vector<T> from_all(const std::string& purpose, const T* own, Index count) {
 }
 
 Linearized with_residuals(const std::string& purpose, std::vector<double> entries,
-                          std::shared_ptr<const Structure> structure, const Vector& own, Index columns) {
+                          std::shared_ptr<const CsrStructure> structure, const Vector& own, Index columns) {
   const std::vector<double> residuals = from_all(purpose, own.data(), own.size());
   const Index rows = std::ssize(residuals);
   return {{std::move(entries), std::move(structure), Vector::Ones(rows), columns},
           Eigen::Map<const Vector>(residuals.data(), rows)};
 }
 
-Linearized pooled_sparse(const Slopes& slopes, const Vector& residuals) {
-  const std::string purpose = fmt::format("least_squares, with sparse rows of {} unknowns", slopes.columns());
-  const Structure& own = *slopes.structure();
-  Vector entries = slopes.normalized();
-  for (Index at = 0; at < entries.size(); ++at) entries[at] *= slopes.norms()[own.indices[at]];
+Linearized pooled_sparse(const JacobianMatrix& jacobian, const Vector& residuals) {
+  const std::string purpose =
+      fmt::format("least_squares, with sparse rows of {} unknowns", jacobian.columns());
+  const CsrStructure& own = *jacobian.structure();
+  Vector entries = jacobian.normalized();
+  for (Index at = 0; at < entries.size(); ++at) entries[at] *= jacobian.column_scales()[own.indices[at]];
   std::vector<Index> lengths(own.indptr.size());
   std::adjacent_difference(own.indptr.begin(), own.indptr.end(), lengths.begin());
-  lengths = from_all(purpose, lengths.data() + 1, slopes.rows());
+  lengths = from_all(purpose, lengths.data() + 1, jacobian.rows());
 
-  Structure all{{0}, from_all(purpose, own.indices.data(), entries.size())};
+  CsrStructure all{{0}, from_all(purpose, own.indices.data(), entries.size())};
   std::partial_sum(lengths.begin(), lengths.end(), std::back_inserter(all.indptr));
   return with_residuals(purpose, from_all(purpose, entries.data(), entries.size()),
-                        std::make_shared<const Structure>(std::move(all)), residuals, slopes.columns());
+                        std::make_shared<const CsrStructure>(std::move(all)), residuals, jacobian.columns());
 }
 
-Linearized pooled_dense(const Slopes& slopes, const Vector& residuals) {
-  const std::string purpose = fmt::format("least_squares, with dense rows of {} unknowns", slopes.columns());
-  const Index columns = slopes.columns();
+Linearized pooled_dense(const JacobianMatrix& jacobian, const Vector& residuals) {
+  const std::string purpose =
+      fmt::format("least_squares, with dense rows of {} unknowns", jacobian.columns());
+  const Index columns = jacobian.columns();
   // The columns are scaled, or their squares could overflow.
   const double scale = std::max(residuals.stableNorm(), std::numeric_limits<double>::min());
-  Eigen::MatrixXd both(slopes.rows(), columns + 1);
+  Eigen::MatrixXd both(jacobian.rows(), columns + 1);
   both.leftCols(columns) =
-      Eigen::Map<const RowMajorMatrix>(slopes.normalized().data(), slopes.rows(), columns);
+      Eigen::Map<const RowMajorMatrix>(jacobian.normalized().data(), jacobian.rows(), columns);
   both.col(columns) = residuals / scale;
   if (both.rows() > both.cols()) {
     const Eigen::HouseholderQR<Eigen::Ref<Eigen::MatrixXd>> in_place(both);
     both = Eigen::MatrixXd(both.topRows(both.cols()).triangularView<Eigen::Upper>());
   }
-  const RowMajorMatrix entries = both.leftCols(columns) * slopes.norms().asDiagonal();
+  const RowMajorMatrix entries = both.leftCols(columns) * jacobian.column_scales().asDiagonal();
   return with_residuals(purpose, from_all(purpose, entries.data(), entries.size()), nullptr,
                         both.col(columns) * scale, columns);
 }
@@ -73,8 +75,9 @@ Totals pooled(const Totals& own) {
           table.col(2).maxCoeff()};
 }
 
-Linearized pooled(const Slopes& slopes, const Vector& residuals) {
-  return slopes.structure() != nullptr ? pooled_sparse(slopes, residuals) : pooled_dense(slopes, residuals);
+Linearized pooled(const JacobianMatrix& jacobian, const Vector& residuals) {
+  return jacobian.structure() != nullptr ? pooled_sparse(jacobian, residuals)
+                                         : pooled_dense(jacobian, residuals);
 }
 
 }  // namespace jacana::solve

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/solve/slopes.hpp"
+#include "runtime/solve/jacobian_matrix.hpp"
 
 /// For residuals that are split over ranks. Every rank gets the same answers, and so takes the same steps.
 namespace jacana::solve {
@@ -14,11 +14,11 @@ struct Totals {
 Totals pooled(const Totals& own);
 
 struct Linearized {
-  Slopes slopes;
+  JacobianMatrix jacobian;
   Vector residuals;
 };
 /// Rows that have the same |r + J p| for every p as all ranks' rows together. Dense ones are first rotated
 /// into a triangle, so that what is sent does not grow with their number. Sparse ones are sent as they are.
-Linearized pooled(const Slopes& slopes, const Vector& residuals);
+Linearized pooled(const JacobianMatrix& jacobian, const Vector& residuals);
 
 }  // namespace jacana::solve

@@ -122,7 +122,7 @@ Point Problem::at(const Vector& x) {
   calls_collectives_ = distribute::traffic().exchanges > exchanges;
   precision_ = std::max(precision_, precision_of(residuals.dtype(), "the residuals"));
   point.raw = to_vector(residuals);
-  point.residuals = softened(point);
+  point.residuals = robust_residuals(point);
   point.norm = point.x.allFinite() && point.residuals.allFinite() ? point.residuals.stableNorm() : infinity;
   const Totals own{point.raw.size(), point.norm, precision_};
   const Totals all = distributed_ ? pooled(own) : own;
@@ -149,8 +149,8 @@ double Problem::gain(const Point& from, const Point& to) const {
   const double unit = from.typical_norm;
   if (distributed_ || unit == from.norm || std::isinf(to.norm))
     return (1 - std::pow(to.norm / from.norm, 2)) * std::pow(from.norm / unit, 2);
-  // A gross outlier rounds its own change away, so that comes from the Jacobian.
-  const Vector predicted = from.slopes->times(to.x - from.x);
+  // The change in a gross outlier is lost to rounding, so it is taken from the Jacobian.
+  const Vector predicted = from.jacobian->times(to.x - from.x);
   double gain = 0;
   for (Index i = 0; i < predicted.size(); ++i) {
     const double before = from.residuals[i];
@@ -163,8 +163,8 @@ double Problem::gain(const Point& from, const Point& to) const {
   return gain;
 }
 
-Vector Problem::softened(const Point& point) const {
-  return point.raw.unaryExpr([&](double residual) { return loss_.softened(residual); });
+Vector Problem::robust_residuals(const Point& point) const {
+  return point.raw.unaryExpr([&](double residual) { return loss_.robust_residual(residual); });
 }
 
 Tensor Problem::jacobian_at(const Point& point) {
@@ -173,43 +173,45 @@ Tensor Problem::jacobian_at(const Point& point) {
   const SparseMatrix matrix = (*sparse_jacobian_)(point.tensor);
   if (!pattern_) {
     pattern_ = matrix;
-    structure_ = std::make_shared<const Structure>(
-        Structure{matrix.indptr().to_vector<Index>(), matrix.indices().to_vector<Index>()});
+    structure_ = std::make_shared<const CsrStructure>(
+        CsrStructure{matrix.indptr().to_vector<Index>(), matrix.indices().to_vector<Index>()});
   }
   return matrix.data();
 }
 
 Linearized Problem::rows_at(const Point& point, double (Loss::*weight)(double) const) const {
   const Vector weights = point.raw.unaryExpr([&](double residual) { return (loss_.*weight)(residual); });
-  Slopes slopes(point.jacobian.to_vector<double>(), structure_, weights, point.x.size());
-  return distributed_ ? pooled(slopes, softened(point)) : Linearized{std::move(slopes), point.residuals};
+  JacobianMatrix jacobian(point.raw_jacobian.to_vector<double>(), structure_, weights, point.x.size());
+  return distributed_ ? pooled(jacobian, robust_residuals(point))
+                      : Linearized{std::move(jacobian), point.residuals};
 }
 
 bool Problem::linearize(Point& point) {
-  point.jacobian = jacobian_at(point);
+  point.raw_jacobian = jacobian_at(point);
   Linearized rows = rows_at(point, &Loss::slope);
   point.residuals = std::move(rows.residuals);
-  Slopes& slopes = point.slopes.emplace(std::move(rows.slopes));
-  const Vector gradient = slopes.transposed_times(point.residuals);
+  JacobianMatrix& jacobian = point.jacobian.emplace(std::move(rows.jacobian));
+  const Vector gradient = jacobian.transposed_times(point.residuals);
   point.held = (point.x.array() == bounds_.lower.array() && gradient.array() > 0) ||
                (point.x.array() == bounds_.upper.array() && gradient.array() < 0);
-  slopes.hold(point.held);
-  if (slopes.is_finite()) point.model = model_of(slopes, point.residuals);
+  jacobian.hold(point.held);
+  if (jacobian.is_finite()) point.model = model_of(jacobian, point.residuals);
   return point.model != nullptr;
 }
 
-std::unique_ptr<const LinearModel> Problem::model_of(const Slopes& slopes, const Vector& residuals) const {
-  return structure_ ? sparse_model(slopes, residuals, precision_)
-                    : dense_model(slopes, residuals, precision_, !loss_.is_linear());
+std::unique_ptr<const LinearModel> Problem::model_of(const JacobianMatrix& jacobian,
+                                                     const Vector& residuals) const {
+  return structure_ ? sparse_model(jacobian, residuals, precision_)
+                    : dense_model(jacobian, residuals, precision_, !loss_.is_linear());
 }
 
 Vector Problem::standard_errors(const Point& point) const {
-  // They are those of the cost's own curvature, and know nothing of the bounds.
+  // The errors come from the curvature of the robust cost, and ignore the bounds.
   std::unique_ptr<const LinearModel> own;
   if (!loss_.is_linear() || point.held.any()) {
-    auto [slopes, residuals] = rows_at(point, &Loss::firmness);
-    slopes.hold(slopes.influences().array() == 0);
-    own = model_of(slopes, residuals);
+    auto [jacobian, residuals] = rows_at(point, &Loss::curvature_weight);
+    jacobian.hold(jacobian.column_norms().array() == 0);
+    own = model_of(jacobian, residuals);
   }
   const LinearModel& model = own ? *own : *point.model;
   if (absolute_sigma_) return model.sensitivities();
@@ -220,11 +222,12 @@ Vector Problem::standard_errors(const Point& point) const {
 }
 
 LeastSquaresResult Problem::result_at(const Point& point) const {
-  return {.x = point.tensor,
-          .cost = 0.5 * point.residuals.squaredNorm(),
-          .jacobian = pattern_ ? Tensor() : point.jacobian,
-          .standard_errors = to_tensor(standard_errors(point)),
-          .sparse_jacobian = pattern_ ? std::optional(pattern_->with_data(point.jacobian)) : std::nullopt};
+  return {
+      .x = point.tensor,
+      .cost = 0.5 * point.residuals.squaredNorm(),
+      .jacobian = pattern_ ? Tensor() : point.raw_jacobian,
+      .standard_errors = to_tensor(standard_errors(point)),
+      .sparse_jacobian = pattern_ ? std::optional(pattern_->with_data(point.raw_jacobian)) : std::nullopt};
 }
 
 }  // namespace jacana::solve

@@ -11,16 +11,16 @@ struct Point {
   Tensor tensor;
   Vector x;          ///< As the tensor's dtype has rounded it.
   Vector raw;        ///< The user's residuals.
-  Vector residuals;  ///< Softened by the loss. Over ranks, `linearize` puts pooled ones in their place.
+  Vector residuals;  ///< See `Loss::robust_residual`.
   double norm = 0;   ///< Infinite if they are not finite.
-  /// The same with gross outliers cut down, for tolerances. Under a robust loss they add much to the cost and
+  /// The norm with gross outliers clipped, for tolerances. Under a robust loss they add much to the cost and
   /// little to its slope.
   double typical_norm = 0;
 
-  // Set by `linearize`.
-  Tensor jacobian;  ///< The matrix, or its entries if it is sparse, for the user's residuals.
-  Flags held;       ///< The unknowns that press against a bound. The slopes and the model leave them out.
-  std::optional<Slopes> slopes;
+  // Set by `linearize`, which in a distributed fit also replaces `residuals` by the pooled ones.
+  Tensor raw_jacobian;  ///< The matrix, or its entries if it is sparse, for the user's residuals.
+  Flags held;           ///< The active set: unknowns that press against a bound. Their columns are zeroed.
+  std::optional<JacobianMatrix> jacobian;
   std::unique_ptr<const LinearModel> model;
 };
 
@@ -50,12 +50,12 @@ class Problem {
   Point at(const Vector& x);
   /// False if the Jacobian is not finite.
   bool linearize(Point& point);
-  std::unique_ptr<const LinearModel> model_of(const Slopes& slopes, const Vector& residuals) const;
+  std::unique_ptr<const LinearModel> model_of(const JacobianMatrix& jacobian, const Vector& residuals) const;
 
   /// How much the cost falls from a linearized point to another, as a share of its typical size.
   double gain(const Point& from, const Point& to) const;
 
-  /// All but how the search went.
+  /// Without the iteration count, the convergence flag and the message.
   LeastSquaresResult result_at(const Point& point) const;
 
  private:
@@ -63,7 +63,7 @@ class Problem {
   Vector to_bound(const Tensor& bound, std::string_view side) const;
   Tensors arguments_at(const Point& point) const;
   Tensor jacobian_at(const Point& point);
-  Vector softened(const Point& point) const;
+  Vector robust_residuals(const Point& point) const;
   double typical_norm(const Vector& residuals) const;
   Linearized rows_at(const Point& point, double (Loss::*weight)(double) const) const;
   Vector standard_errors(const Point& point) const;
@@ -87,7 +87,7 @@ class Problem {
   /// These three are for a sparse problem, and the last two are set when it is first linearized.
   std::optional<SparseFunction> sparse_jacobian_;
   std::optional<SparseMatrix> pattern_;
-  std::shared_ptr<const Structure> structure_;
+  std::shared_ptr<const CsrStructure> structure_;
 };
 
 }  // namespace jacana::solve

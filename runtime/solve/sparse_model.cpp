@@ -16,10 +16,10 @@ using Cholesky = Eigen::SimplicialLDLT<Matrix, Eigen::Upper, Eigen::NaturalOrder
 using Permutation = Eigen::PermutationMatrix<Eigen::Dynamic, Eigen::Dynamic, Index>;
 
 /// J^T J for columns of unit length, with every diagonal entry present.
-Matrix normal_matrix(const Slopes& slopes) {
-  const Structure& structure = *slopes.structure();
+Matrix normal_matrix(const JacobianMatrix& jacobian) {
+  const CsrStructure& structure = *jacobian.structure();
   constexpr Index longest_row = 20'000;
-  for (Index row = 0; row < slopes.rows(); ++row) {
+  for (Index row = 0; row < jacobian.rows(); ++row) {
     const Index length = structure.indptr[row + 1] - structure.indptr[row];
     if (length <= longest_row) continue;
     throw ValueError(fmt::format(
@@ -27,11 +27,11 @@ Matrix normal_matrix(const Slopes& slopes) {
         "dense for sparse=True. Split it, with new unknowns for its partial sums.",
         row, length, longest_row));
   }
-  const Vector entries = slopes.normalized();
+  const Vector entries = jacobian.normalized();
   const Matrix flipped =
-      Eigen::Map<const Matrix>(slopes.columns(), slopes.rows(), entries.size(), structure.indptr.data(),
+      Eigen::Map<const Matrix>(jacobian.columns(), jacobian.rows(), entries.size(), structure.indptr.data(),
                                structure.indices.data(), entries.data());
-  Matrix diagonal(slopes.columns(), slopes.columns());
+  Matrix diagonal(jacobian.columns(), jacobian.columns());
   diagonal.setIdentity();
   diagonal.coeffs().setZero();
   return Matrix(flipped * Matrix(flipped.transpose())) + diagonal;
@@ -69,60 +69,60 @@ Vector inverse_diagonal(const Cholesky& cholesky) {
 /// they are singular. What changes much with that shift is what the data do not determine.
 class SparseModel : public LinearModel {
  public:
-  SparseModel(const Slopes& slopes, const Vector& residuals, double precision)
-      : LinearModel(slopes, residuals),
-        norms_(slopes.norms()),
+  SparseModel(const JacobianMatrix& jacobian, const Vector& residuals, double precision)
+      : LinearModel(jacobian, residuals),
+        column_scales_(jacobian.column_scales()),
         shift_(std::max(precision, 64 * std::numeric_limits<double>::epsilon())) {
-    const Matrix normal = normal_matrix(slopes);
+    const Matrix normal = normal_matrix(jacobian);
     Eigen::AMDOrdering<Index>()(normal, order_);
     normal_ = normal.twistedBy(Permutation(order_.inverse()));
     // Transposing sorts the entries of each column.
     normal_ = Matrix(normal_.transpose());
-    downhill_ = -ordered(gradient().cwiseQuotient(norms_));
+    negative_gradient_ = -ordered(gradient().cwiseQuotient(column_scales_));
     cholesky_.analyzePattern(normal_);
-    while (!factor(Vector::Constant(norms_.size(), shift_)) && shift_ < 1) shift_ *= 16;
+    while (!factor(Vector::Constant(column_scales_.size(), shift_)) && shift_ < 1) shift_ *= 16;
     pivots_ = cholesky_.vectorD();
-    newton_ = cholesky_.solve(downhill_);
+    newton_ = cholesky_.solve(negative_gradient_);
   }
 
   Index rank() const override {
     if (rank_ >= 0) return rank_;
     // The determinant grows with the shift once for each missing dimension.
-    factor(Vector::Constant(norms_.size(), stretch * shift_));
+    factor(Vector::Constant(column_scales_.size(), shift_ratio * shift_));
     const double growth = cholesky_.vectorD().cwiseQuotient(pivots_).array().log().sum();
-    return rank_ =
-               std::clamp<Index>(norms_.size() - std::lround(growth / std::log(stretch)), 0, norms_.size());
+    return rank_ = std::clamp<Index>(column_scales_.size() - std::lround(growth / std::log(shift_ratio)), 0,
+                                     column_scales_.size());
   }
 
-  double removable() const override { return std::sqrt(std::abs(downhill_.dot(newton_))); }
+  double projected_norm() const override { return std::sqrt(std::abs(negative_gradient_.dot(newton_))); }
   Vector gauss_newton_step() const override { return to_unknowns(newton_); }
 
   double predicted_gain(const Vector& step, double norm) const override {
-    const Vector u = ordered(step.cwiseProduct(norms_) / norm);
-    return u.dot((2 / norm * downhill_) - (normal_ * u));
+    const Vector u = ordered(step.cwiseProduct(column_scales_) / norm);
+    return u.dot((2 / norm * negative_gradient_) - (normal_ * u));
   }
 
   Vector sensitivities() const override {
-    factor(Vector::Constant(norms_.size(), stretch * shift_));
+    factor(Vector::Constant(column_scales_.size(), shift_ratio * shift_));
     const Vector stiffer = inverse_diagonal(cholesky_);
-    factor(Vector::Constant(norms_.size(), shift_));
+    factor(Vector::Constant(column_scales_.size(), shift_));
     const Vector variances = inverse_diagonal(cholesky_);
     constexpr double infinity = std::numeric_limits<double>::infinity();
     return to_unknowns((variances.array() > 2 * stiffer.array()).select(infinity, variances.cwiseSqrt()));
   }
 
  private:
-  static constexpr double stretch = 16;
+  static constexpr double shift_ratio = 16;
 
   DampedStep damped_step(const Vector& scale, double damping) const override {
-    const Vector weights = ordered(scale.cwiseQuotient(norms_));
+    const Vector weights = ordered(scale.cwiseQuotient(column_scales_));
     factor((damping * weights.array().square()) + shift_);
-    const Vector u = cholesky_.solve(downhill_);
+    const Vector u = cholesky_.solve(negative_gradient_);
     const Vector pull = weights.cwiseProduct(weights.cwiseProduct(u).stableNormalized());
     return {to_unknowns(u), pull.dot(Vector(cholesky_.solve(pull)))};
   }
 
-  double steepness(const Vector& scale) const override {
+  double scaled_gradient_norm(const Vector& scale) const override {
     return Vector(gradient().cwiseQuotient(scale)).stableNorm();
   }
 
@@ -135,14 +135,14 @@ class SparseModel : public LinearModel {
   }
 
   Vector ordered(const Vector& v) const { return order_.transpose() * v; }
-  Vector to_unknowns(const Vector& u) const { return (order_ * u).cwiseQuotient(norms_); }
+  Vector to_unknowns(const Vector& u) const { return (order_ * u).cwiseQuotient(column_scales_); }
 
-  Vector norms_;
+  Vector column_scales_;
   double shift_;
   Permutation order_;
   // These are scaled by the norms, and in the order that keeps the factor sparse.
   Matrix normal_;
-  Vector downhill_;
+  Vector negative_gradient_;
   Vector newton_;
   Vector pivots_;
   mutable Cholesky cholesky_;  ///< Room for whichever factorization is needed next.
@@ -151,9 +151,9 @@ class SparseModel : public LinearModel {
 
 }  // namespace
 
-std::unique_ptr<const LinearModel> sparse_model(const Slopes& slopes, const Vector& residuals,
+std::unique_ptr<const LinearModel> sparse_model(const JacobianMatrix& jacobian, const Vector& residuals,
                                                 double precision) {
-  return std::make_unique<const SparseModel>(slopes, residuals, precision);
+  return std::make_unique<const SparseModel>(jacobian, residuals, precision);
 }
 
 }  // namespace jacana::solve

@@ -47,7 +47,8 @@ bool is_blocked(const Holder& thread, Slots wanted) {
   return std::ranges::any_of(wanted, [&](const SlotPointer& slot) { return is_kept_from(thread, *slot); });
 }
 
-/// Directly or through others. Those that wait form no cycle, so this ends.
+/// Whether `thread` waits for `other`, directly or through other threads. Waiting threads never form a cycle,
+/// so the recursion ends.
 bool waits_for(const Holder& thread, const Holder& other) {
   const auto needs_slot_of = [&](const Holder& holder) {
     return &holder != &thread && std::ranges::count(thread.wanted, holder.number, &Slot::holder) > 0;

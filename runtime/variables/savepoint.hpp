@@ -4,8 +4,9 @@
 
 namespace jacana::state {
 
-/// Takes back what this thread stores in slots while it lives, unless it is told to keep that. It is for a
-/// call that must change all or nothing, and that runs a user's function, which commits as it goes.
+/// When destroyed, rolls back what this thread has stored in slots since its construction, unless `keep` was
+/// called. It is for a call that must change all or nothing, and that runs a user's function, which commits
+/// as it goes.
 class Savepoint {
  public:
   Savepoint();
@@ -20,7 +21,8 @@ class Savepoint {
     const SlotPointer& slot;
     std::optional<Slot::Content> content;
   };
-  /// Makes all the changes or none, with this thread's savepoints told first. It must hold the slots.
+  /// Makes all the changes or none, after saving the old contents in the innermost savepoint. This thread
+  /// must hold the slots.
   static void store(std::vector<Change> changes);
 
  private:

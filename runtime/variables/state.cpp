@@ -38,7 +38,7 @@ std::optional<TensorType> current_type(const SlotPointer& slot) {
   return content ? std::optional(std::move(content->type)) : std::nullopt;
 }
 
-/// A trace holds for one device.
+/// Compares the devices too, since a trace is valid for only one.
 bool is_same(const TensorType* found, const std::optional<TensorType>& type) {
   if (found == nullptr || !type) return found == nullptr && !type;
   return *found == *type && location_of(found->device) == location_of(type->device);

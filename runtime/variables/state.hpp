@@ -17,7 +17,7 @@ class Slot {
 
   virtual ~Slot() = default;
 
-  // These go past any trace. Other code calls `read` and uses a `Transaction`.
+  // These bypass any trace. Other code calls `read` and uses a `Transaction`.
   std::optional<Content> load() const;
   /// Says whether it holds this type, or nothing, and gives the data if there is some.
   ir::Buffer data_if(const std::optional<TensorType>& type, bool& matches) const;
@@ -33,7 +33,8 @@ class Slot {
 
 using SlotPointer = std::shared_ptr<Slot>;
 
-/// A snapshot, undefined if the slot is empty. The tapes hear of it if the slot is a Variable's value.
+/// A snapshot, undefined if the slot is empty. If the slot is a Variable's value, active tapes record the
+/// read.
 Tensor read(const SlotPointer& slot);
 
 /// Changes that happen together or not at all. No other thread changes what is read while it lives.

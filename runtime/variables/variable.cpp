@@ -29,7 +29,7 @@ Tensor fitted(std::string_view operation, const Variable& variable, const Tensor
   return broadcast_to(in_true_dtype(operation, variable, value), variable.shape());
 }
 
-/// What an assignment of `value` goes by.
+/// The value that an assignment uses: cast, broadcast, and for a mirrored Variable combined over the ranks.
 Tensor assigned(std::string_view operation, const Variable& variable, const Tensor& value) {
   return distribute::aggregated(operation, variable, fitted(operation, variable, value));
 }

@@ -12,7 +12,7 @@
 #include "jit/cpu/product/nan_repair.hpp"
 #include "jit/cpu/product/product_kernels.hpp"
 
-// A task takes one block of the result. For each stretch of the depth it packs its columns of b, which then
+// A task takes one block of the result. For each block of the depth it packs its columns of b, which then
 // stay in the second-level cache while rows of a pass by, a tile at a time.
 //
 // How the depth is cut, and so how each element rounds, follows from the shapes and strides alone. The number
@@ -22,9 +22,9 @@ namespace {
 
 using std::int64_t;
 
-constexpr int64_t deepest_stretch = 384;
+constexpr int64_t longest_depth_block = 384;
 /// When b is read only once, this many of its rows are streamed side by side.
-constexpr int64_t streamed_stretch = 16;
+constexpr int64_t streamed_depth_block = 16;
 constexpr int64_t deepest_dot = 4096;
 constexpr int64_t shallowest_dot = 64;
 constexpr int64_t packed_b_bytes = 384 << 10;
@@ -46,7 +46,7 @@ int64_t even_piece(int64_t count, int64_t longest, int64_t step) {
 
 struct alignas(64) Workspace {
   std::array<std::byte, packed_b_bytes> b;
-  std::array<std::byte, strip_bytes * deepest_stretch> a;
+  std::array<std::byte, strip_bytes * longest_depth_block> a;
 };
 
 Workspace& workspace() {
@@ -129,8 +129,9 @@ class Multiplication {
     const int64_t slabs = is_small ? std::clamp<int64_t>(a_.depth / thinnest_slab, 1, most_slabs) : 1;
     slab_ = round_up(ceil_div(a_.depth, slabs), 16);
     slabs_ = ceil_div(a_.depth, slab_);
-    stretch_ = even_piece(slab_, uses_dots_ ? deepest_dot : deepest_stretch, 16);
-    if (streams && a_.depth > 16) stretch_ = a_.count <= 2 ? streamed_stretch / 2 : streamed_stretch;
+    depth_block_ = even_piece(slab_, uses_dots_ ? deepest_dot : longest_depth_block, 16);
+    if (streams && a_.depth > 16)
+      depth_block_ = a_.count <= 2 ? streamed_depth_block / 2 : streamed_depth_block;
   }
 
   int64_t task_count() const {
@@ -142,7 +143,7 @@ class Multiplication {
     const int64_t row_step = 2 * tile_rows_;
     // Narrower instruction sets come with smaller caches.
     const int64_t room = kernels_.isa == ir::Isa::avx512 ? packed_b_bytes : packed_b_bytes / 2;
-    const int64_t widest = room / (stretch_ * size_ * tile_columns_) * tile_columns_;
+    const int64_t widest = room / (depth_block_ * size_ * tile_columns_) * tile_columns_;
     block_rows_ = a_.count;
     block_columns_ = uses_dots_ ? b_.count : even_piece(b_.count, widest, tile_columns_);
 
@@ -192,8 +193,8 @@ class Multiplication {
       std::byte* block = c + (((((matrix * a.count) + row) * b.count) + column) * size_);
       const int64_t first = matrix / batches_ * slab_;
       const int64_t last = std::min(first + slab_, a.depth);
-      for (int64_t start = first; start < last; start += stretch_) {
-        const int64_t depth = std::min(stretch_, last - start);
+      for (int64_t start = first; start < last; start += depth_block_) {
+        const int64_t depth = std::min(depth_block_, last - start);
         const Lines rows = part(a, row, block_rows_, start, depth);
         const Lines columns = part(b, column, block_columns_, start, depth);
         if (!uses_dots_) {
@@ -304,7 +305,7 @@ class Multiplication {
   int64_t block_columns_ = 0;
   int64_t slabs_ = 1;
   int64_t slab_ = 0;
-  int64_t stretch_ = 0;
+  int64_t depth_block_ = 0;
 };
 
 }  // namespace

@@ -33,7 +33,8 @@ class NanRepair {
   }
   T& result(int64_t row, int64_t column) const { return c_[(row * row_stride_) + column]; }
 
-  /// One that is not spoils a whole row or column of the result, so its first row and column tell.
+  /// An operand that is not finite spoils a whole row or column of the result, so checking the first row and
+  /// the first column is enough.
   bool operands_are_finite() const {
     bool finite = true;
     for (int64_t row = 0; row < rows_.count; ++row) finite &= std::isfinite(result(row, 0));

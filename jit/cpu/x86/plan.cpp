@@ -130,7 +130,8 @@ int choose_units(const LoopSize& size, const Layout& layout) {
   return fits(2, layout.evex ? 32 : (size.totals > 0 ? 18 : 26)) ? 2 : 1;
 }
 
-/// Loads wait until one of them is reached. Stores go as soon as they can, which frees their registers.
+/// A run of loads goes where its first member is. Stores go as early as their operands allow, which frees
+/// their registers.
 ValueId choose_position(const Kernel& kernel, const AllFacts& facts, std::span<const ValueId> members,
                         bool stores_move) {
   if (kernel.instructions[members[0]].op != Op::store || !stores_move) return std::ranges::min(members);

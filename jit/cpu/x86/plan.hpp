@@ -33,7 +33,7 @@ struct Plan {
 
   std::vector<Facts> facts;
   Layout layout;
-  /// Whether whole vectors have an unmasked copy of each vector loop to themselves.
+  /// Whether each vector loop is written twice: unmasked for whole vectors, and masked for the tail.
   bool separate_tail = false;
   /// Every memory access, in the order of `Run::after`.
   std::vector<Run> runs;

@@ -122,7 +122,7 @@ struct Layout {
   bool evex = false;         ///< AVX-512 rather than AVX2.
   bool mostly_wide = false;  ///< Narrow values fill half a register; otherwise wide ones take two.
   int lanes = 1;             ///< In a unit; 1 if the kernel has no vector loop.
-  int units = 1;             ///< How many units a pass of a vector loop interleaves.
+  int units = 1;             ///< How many copies of its body a vector loop interleaves.
 
   int bytes(bool wide) const { return std::clamp(lanes * (wide ? 8 : 4), 16, evex ? 64 : 32); }
   /// Registers in a unit.

@@ -11,7 +11,8 @@ constexpr double epsilon = std::numeric_limits<double>::epsilon();
 
 }  // namespace
 
-/// One problem. At its solution z >= 0, the slopes H z + q are >= 0, and of each pair one is zero.
+/// One problem. At its solution z >= 0, the gradient H z + q is >= 0, and in each element one of the two is
+/// zero.
 class BoundedQp::Search {
  public:
   /// `bounds` is H^-1 q, or empty.
@@ -60,24 +61,25 @@ class BoundedQp::Search {
 
   bool solve_by_free_set() {
     list_members(true);
-    return solve_members(qp_.hessian(), 1, q_, z_, slopes_);
+    return solve_members(qp_.hessian(), 1, q_, z_, gradient_);
   }
 
   bool solve_by_bound_set() {
     if (qp_.inverse_.empty() || bounds_.empty()) return false;
     list_members(false);
     return 2 * std::ssize(members_) < size_ &&
-           solve_members({qp_.inverse_.data(), size_}, -1, bounds_, slopes_, z_);
+           solve_members({qp_.inverse_.data(), size_}, -1, bounds_, gradient_, z_);
   }
 
-  /// Slopes that are negative by rounding alone do not count, or a tie would be exchanged for ever.
+  /// A gradient element that is negative by rounding alone does not count, or a tie would be exchanged for
+  /// ever.
   std::vector<Index> wrong_guesses() const {
     double reach = 0;
     for (Index j = 0; j < size_; ++j) reach += qp_.root_diagonal_[j] * std::abs(z_[j]);
     std::vector<Index> wrong;
     for (Index j = 0; j < size_; ++j) {
       const double noise = 4 * epsilon * ((qp_.root_diagonal_[j] * reach) + std::abs(q_[j]));
-      if (free_[j] ? z_[j] < 0 : slopes_[j] < -noise) wrong.push_back(j);
+      if (free_[j] ? z_[j] < 0 : gradient_[j] < -noise) wrong.push_back(j);
     }
     return wrong;
   }
@@ -116,7 +118,8 @@ class BoundedQp::Search {
       if (wrong.empty() || spare_steps < 0) return z_;
       lowest = std::min(lowest, objective);
       point = z_;
-      free_[std::ranges::min(wrong, {}, [&](Index j) { return slopes_[j] / qp_.root_diagonal_[j]; })] = true;
+      free_[std::ranges::min(wrong, {}, [&](Index j) { return gradient_[j] / qp_.root_diagonal_[j]; })] =
+          true;
     }
   }
 
@@ -129,7 +132,7 @@ class BoundedQp::Search {
   Cholesky factors_;
   Vector part_;
   Vector z_;
-  Vector slopes_;
+  Vector gradient_;
 };
 
 BoundedQp::BoundedQp(Vector matrix, Index size, double ridge) : size_(size), hessian_(std::move(matrix)) {

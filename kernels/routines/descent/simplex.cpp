@@ -32,10 +32,10 @@ Vector mgda(Square gramian, double least_step, Index most_steps) {
   Vector weights = uniform_weights(gramian.size);
   for (Index count = 0; count < most_steps; ++count) {
     base::poll_interrupt();
-    const Vector slopes = product(gramian, weights);
-    const Index vertex = std::ranges::min_element(slopes) - slopes.begin();
-    const double between = slopes[vertex];
-    const double here = dot(weights, slopes);
+    const Vector gradient = product(gramian, weights);
+    const Index vertex = std::ranges::min_element(gradient) - gradient.begin();
+    const double between = gradient[vertex];
+    const double here = dot(weights, gradient);
     const double there = gramian(vertex, vertex);
     double step = 1;
     if (there > between) step = here <= between ? 0 : (here - between) / (here + there - (2 * between));
@@ -68,10 +68,10 @@ Vector krum(Square gramian, Index neighbours, Index selected) {
 }
 
 Vector modo(Square cross, Values weights, double step, double ridge) {
-  Vector slopes = product(cross, weights);
-  add_scaled(slopes, ridge, weights);
+  Vector gradient = product(cross, weights);
+  add_scaled(gradient, ridge, weights);
   Vector moved(weights.begin(), weights.end());
-  add_scaled(moved, -step, slopes);
+  add_scaled(moved, -step, gradient);
   return onto_simplex(std::move(moved));
 }
 

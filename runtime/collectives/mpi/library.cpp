@@ -16,7 +16,7 @@
 namespace jacana::distribute {
 namespace {
 
-/// MPI counts in ints. This is no setting, so all ranks cut a message at the same places.
+/// MPI counts in ints. This is not configurable, so all ranks cut a message at the same places.
 constexpr std::int64_t chunk_bytes = std::int64_t{1} << 30;
 
 template <class Byte, class Action>

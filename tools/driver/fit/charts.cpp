@@ -28,7 +28,7 @@ std::optional<Numbers> curve_at(const Numbers& grid, const Model& model, const T
   try {
     values = model.predicted(x, {{column, asarray(places)}}).to_vector<double>();
   } catch (const ScriptError&) {
-    // It has just run on the data, so what it minds is the number of rows.
+    // The model has just run on the data, so only the number of rows can have made it fail.
     return std::nullopt;
   }
   const auto close = [](double a, double b) { return std::abs(a - b) <= 1e-9 * std::abs(a); };

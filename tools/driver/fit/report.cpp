@@ -10,7 +10,7 @@
 namespace jacana::driver {
 namespace {
 
-/// Enough to show three of the margin's.
+/// Enough digits of the value to show three digits of its margin.
 int digits_of(const Estimate& estimate) {
   const double spare = std::log10(1 + (std::abs(estimate.value) / estimate.margin));
   return std::isfinite(estimate.margin) ? 3 + static_cast<int>(std::ceil(std::fmin(spare, 14))) : 0;

@@ -31,7 +31,7 @@ double cosine_integral(std::int64_t power, double angle) {
 
 /// The t for which Student's |T| < t has this probability. With T = sqrt(freedom) tan(angle), the density of
 /// the angle is cos^(freedom - 1). It falls, so Newton's steps rise to the root from below.
-double student_factor(double probability, std::int64_t freedom) {
+double student_quantile(double probability, std::int64_t freedom) {
   if (freedom < 1) return std::numeric_limits<double>::quiet_NaN();
   const double wanted = probability * cosine_integral(freedom - 1, std::numbers::pi / 2);
   double angle = 0;
@@ -41,36 +41,36 @@ double student_factor(double probability, std::int64_t freedom) {
 }
 
 /// The same for a normal distribution.
-double normal_factor(double probability) {
+double normal_quantile(double probability) {
   return std::numbers::sqrt2 * special::erfinv(asarray({probability})).item<double>();
 }
 
 using Group = std::vector<std::size_t>;
 
-/// The ways to move the parameters, each in the unit that gives it the same effect on the residuals.
-class Directions {
+/// The SVD of the Jacobian with its columns scaled to unit length.
+class ScaledSvd {
  public:
-  explicit Directions(const Tensor& jacobian) {
+  explicit ScaledSvd(const Tensor& jacobian) {
     const Tensor norms = linalg::vector_norm(jacobian, {.axis = 0});
     const linalg::SvdResult parts =
         linalg::svd(jacobian / where(norms > 0, norms, 1), {.full_matrices = false});
-    effects_ = parts.s.to_vector<double>();
-    directions_ = parts.vh.to_vector<double>();
+    singular_values_ = parts.s.to_vector<double>();
+    right_vectors_ = parts.vh.to_vector<double>();
   }
 
-  std::int64_t count_below(double effect) const {
-    return std::ranges::count_if(effects_, [&](double own) { return own < effect; });
+  std::int64_t count_below(double threshold) const {
+    return std::ranges::count_if(singular_values_, [&](double own) { return own < threshold; });
   }
 
-  /// Sorts parameters by whether directions with less than this effect move them together.
-  std::vector<Group> groups(Group rest, double effect) const {
+  /// Groups the parameters that move together along singular vectors whose values are below `threshold`.
+  std::vector<Group> groups(Group rest, double threshold) const {
     std::vector<Group> found;
     while (!rest.empty()) {
       Group group = {rest.front()};
       std::erase(rest, group.front());
       for (std::size_t k = 0; k < group.size(); ++k) {
         const auto linked = std::ranges::stable_partition(
-            rest, [&](std::size_t other) { return !moves_both(group[k], other, effect); });
+            rest, [&](std::size_t other) { return !moves_both(group[k], other, threshold); });
         group.insert(group.end(), linked.begin(), linked.end());
         rest.erase(linked.begin(), linked.end());
       }
@@ -81,22 +81,22 @@ class Directions {
   }
 
  private:
-  /// Goes by the projection on those directions, which does not depend on the basis that was found.
-  bool moves_both(std::size_t i, std::size_t j, double effect) const {
-    const std::size_t count = effects_.size();
+  /// Uses the projection on those vectors, which does not depend on the basis that was found.
+  bool moves_both(std::size_t i, std::size_t j, double threshold) const {
+    const std::size_t count = singular_values_.size();
     const auto projection = [&](std::size_t a, std::size_t b) {
       double sum = 0;
-      for (std::size_t k = count - count_below(effect); k < count; ++k)
-        sum += directions_[(k * count) + a] * directions_[(k * count) + b];
+      for (std::size_t k = count - count_below(threshold); k < count; ++k)
+        sum += right_vectors_[(k * count) + a] * right_vectors_[(k * count) + b];
       return sum;
     };
-    // A singular vector is only known to about the effect at which it was cut off from the others.
+    // A singular vector is only known to about the threshold at which it was cut off from the others.
     return std::abs(projection(i, j)) >
-           std::max(effect, 1e-3 * std::sqrt(projection(i, i) * projection(j, j)));
+           std::max(threshold, 1e-3 * std::sqrt(projection(i, i) * projection(j, j)));
   }
 
-  std::vector<double> effects_;  ///< Descending.
-  std::vector<double> directions_;
+  std::vector<double> singular_values_;  ///< Descending.
+  std::vector<double> right_vectors_;
 };
 
 std::string listed(const Fit& fit, const Group& group) {
@@ -109,40 +109,40 @@ std::string listed(const Fit& fit, const Group& group) {
 }
 
 /// Gives the number of directions in which the residuals do not change.
-std::int64_t warn_of_trades(Fit& fit) {
+std::int64_t warn_of_collinearity(Fit& fit) {
   constexpr double no_effect = 1e-12;
   constexpr double slight_effect = 1e-2;
-  Group open;
-  Group vague;
+  Group undetermined;
+  Group uncertain;
   for (std::size_t i = 0; i < fit.estimates.size(); ++i) {
     const Estimate& estimate = fit.estimates[i];
     if (estimate.standard_error > std::abs(estimate.value))
-      (std::isinf(estimate.standard_error) ? open : vague).push_back(i);
+      (std::isinf(estimate.standard_error) ? undetermined : uncertain).push_back(i);
   }
-  if (open.empty() && vague.size() < 2) return 0;
-  const Directions directions(fit.result.jacobian);
-  for (const Group& group : directions.groups(open, no_effect)) {
+  if (undetermined.empty() && uncertain.size() < 2) return 0;
+  const ScaledSvd svd(fit.result.jacobian);
+  for (const Group& group : svd.groups(undetermined, no_effect)) {
     fit.warnings.push_back(
         group.size() == 1
             ? fmt::format("the data do not determine {}. Fix its value, or remove it", listed(fit, group))
             : fmt::format("the data cannot tell {} apart. Fix one of them, or merge them",
                           listed(fit, group)));
   }
-  for (const Group& group : directions.groups(vague, slight_effect)) {
+  for (const Group& group : svd.groups(uncertain, slight_effect)) {
     if (group.size() == 1) continue;
     fit.warnings.push_back(
         fmt::format("the data can hardly tell {} apart. Try a simpler model, or data over a wider range",
                     listed(fit, group)));
   }
-  return open.empty() ? 0 : directions.count_below(no_effect);
+  return undetermined.empty() ? 0 : svd.count_below(no_effect);
 }
 
 }  // namespace
 
 void assess_uncertainty(Fit& fit) {
-  fit.freedom = fit.rows - std::ssize(fit.estimates) + warn_of_trades(fit);
+  fit.freedom = fit.rows - std::ssize(fit.estimates) + warn_of_collinearity(fit);
   const double factor =
-      fit.absolute_sigma ? normal_factor(fit.confidence) : student_factor(fit.confidence, fit.freedom);
+      fit.absolute_sigma ? normal_quantile(fit.confidence) : student_quantile(fit.confidence, fit.freedom);
   for (Estimate& estimate : fit.estimates) estimate.margin = factor * estimate.standard_error;
 }
 

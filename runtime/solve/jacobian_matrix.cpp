@@ -1,4 +1,4 @@
-#include "runtime/solve/slopes.hpp"
+#include "runtime/solve/jacobian_matrix.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 namespace jacana::solve {
 
 template <class Visit>
-void Slopes::for_each(Visit visit) const {
+void JacobianMatrix::for_each(Visit visit) const {
   for (Index row = 0, at = 0; row < rows_; ++row) {
     if (structure_) {
       for (; at < structure_->indptr[row + 1]; ++at) visit(at, row, structure_->indices[at]);
@@ -17,8 +17,8 @@ void Slopes::for_each(Visit visit) const {
   }
 }
 
-Slopes::Slopes(std::vector<double> values, std::shared_ptr<const Structure> structure, const Vector& weights,
-               Index columns)
+JacobianMatrix::JacobianMatrix(std::vector<double> values, std::shared_ptr<const CsrStructure> structure,
+                               const Vector& weights, Index columns)
     : values_(std::move(values)), structure_(std::move(structure)), rows_(weights.size()), columns_(columns) {
   constexpr double least = std::numeric_limits<double>::min();
   // Squares are taken relative to the largest entry, or they could overflow.
@@ -27,42 +27,43 @@ Slopes::Slopes(std::vector<double> values, std::shared_ptr<const Structure> stru
     values_[at] *= weights[row];
     largest[column] = std::max(largest[column], std::abs(values_[at]));
   });
-  influences_ = Vector::Zero(columns_);
+  column_norms_ = Vector::Zero(columns_);
   for_each([&](Index at, Index /*row*/, Index column) {
     const double share = values_[at] / largest[column];
-    influences_[column] += share * share;
+    column_norms_[column] += share * share;
   });
-  norms_.resize(columns_);
+  column_scales_.resize(columns_);
   for (Index column = 0; column < columns_; ++column) {
-    const double norm = largest[column] * std::sqrt(influences_[column]);
-    influences_[column] = std::isfinite(norm) ? norm : 0;
-    norms_[column] = influences_[column] >= least ? norm : 1;
+    const double norm = largest[column] * std::sqrt(column_norms_[column]);
+    column_norms_[column] = std::isfinite(norm) ? norm : 0;
+    column_scales_[column] = column_norms_[column] >= least ? norm : 1;
   }
 }
 
-bool Slopes::is_finite() const {
+bool JacobianMatrix::is_finite() const {
   return std::ranges::all_of(values_, [](double value) { return std::isfinite(value); });
 }
 
-Vector Slopes::normalized() const {
+Vector JacobianMatrix::normalized() const {
   Vector entries(values_.size());
-  for_each([&](Index at, Index /*row*/, Index column) { entries[at] = values_[at] / norms_[column]; });
+  for_each(
+      [&](Index at, Index /*row*/, Index column) { entries[at] = values_[at] / column_scales_[column]; });
   return entries;
 }
 
-Vector Slopes::times(const Vector& step) const {
+Vector JacobianMatrix::times(const Vector& step) const {
   Vector change = Vector::Zero(rows_);
   for_each([&](Index at, Index row, Index column) { change[row] += values_[at] * step[column]; });
   return change;
 }
 
-Vector Slopes::transposed_times(const Vector& residuals) const {
+Vector JacobianMatrix::transposed_times(const Vector& residuals) const {
   Vector gradient = Vector::Zero(columns_);
   for_each([&](Index at, Index row, Index column) { gradient[column] += values_[at] * residuals[row]; });
   return gradient;
 }
 
-void Slopes::hold(const Flags& held) {
+void JacobianMatrix::hold(const Flags& held) {
   if (!held.any()) return;
   for_each([&](Index at, Index /*row*/, Index column) {
     if (held[column]) values_[at] = 0;

@@ -13,27 +13,27 @@ using RowMajorMatrix = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eig
 using Flags = Eigen::Array<bool, Eigen::Dynamic, 1>;
 
 /// Where the entries of a matrix in CSR form are.
-struct Structure {
+struct CsrStructure {
   std::vector<Index> indptr;
   std::vector<Index> indices;
 };
 
 /// A Jacobian in float64, row by row.
-class Slopes {
+class JacobianMatrix {
  public:
   /// It is dense if there is no `structure`. Each row is multiplied by its weight.
-  Slopes(std::vector<double> values, std::shared_ptr<const Structure> structure, const Vector& weights,
-         Index columns);
+  JacobianMatrix(std::vector<double> values, std::shared_ptr<const CsrStructure> structure,
+                 const Vector& weights, Index columns);
 
   Index rows() const { return rows_; }
   Index columns() const { return columns_; }
-  const Structure* structure() const { return structure_.get(); }
+  const CsrStructure* structure() const { return structure_.get(); }
   bool is_finite() const;
 
   /// The norms that the columns had at first, with 0 for one that was not finite.
-  const Vector& influences() const { return influences_; }
-  /// The same, with 1 in the place of 0.
-  const Vector& norms() const { return norms_; }
+  const Vector& column_norms() const { return column_norms_; }
+  /// What the columns are divided by: their norms, with 1 in the place of 0.
+  const Vector& column_scales() const { return column_scales_; }
   /// The entries, each divided by its column's norm.
   Vector normalized() const;
 
@@ -49,11 +49,11 @@ class Slopes {
   void for_each(Visit visit) const;
 
   std::vector<double> values_;
-  std::shared_ptr<const Structure> structure_;
+  std::shared_ptr<const CsrStructure> structure_;
   Index rows_;
   Index columns_;
-  Vector influences_;
-  Vector norms_;
+  Vector column_norms_;
+  Vector column_scales_;
 };
 
 }  // namespace jacana::solve
