@@ -42,7 +42,7 @@ can_build_modules() {
 sys.exit(sys.version_info < (3, 10) or not os.path.exists(sysconfig.get_path("include") + "/Python.h"))' 2>/dev/null
 }
 
-# Installs a file of requirements into build/venv, which it makes if need be.
+# Installs a file of requirements into $venv, which it makes if need be.
 install_requirements() {
   local python=python3 stamp
   if ! "$venv/bin/python" -c 'import pip' 2>/dev/null; then
@@ -54,7 +54,7 @@ install_requirements() {
   fi
   stamp=$venv/installed-$(cksum <"$1" | cut -d ' ' -f 1)
   [[ ! -e $stamp ]] || return 0
-  echo "Installing Python packages into build/venv" >&2
+  echo "Installing Python packages into ${venv#"$root"/}" >&2
   "$venv/bin/python" -m pip install --quiet --disable-pip-version-check -r "$1" </dev/null >&2
   touch "$stamp"
 }

@@ -60,7 +60,8 @@ TEST_CASE("a shared Jacobian is the whole one", "[distribute]") {
   CHECK(near(distribute::jacobian(f, {.mode = mode})(x), expand_dims(f(x), {.axis = 1}) * a));
 }
 
-// It takes a minute and 8 GB a rank, so it runs only if asked for: mpirun -n 2 test_distribute "[huge]".
+// It takes a minute and 8 GB a rank, so it runs only if asked for: mpirun -n 2 test_runtime_collectives
+// "[huge]".
 TEST_CASE("collectives take more elements than an int can count", "[.][huge]") {
   constexpr std::int64_t side = 46'341;
   const Tensor ramp = astype(remainder(arange(side), 61), int8);

@@ -5,7 +5,6 @@ need 14 GB and some minutes, and run only with JACANA_TEST_LARGE=1.
 """
 
 import mmap
-import os
 
 import numpy as np
 import pytest
@@ -19,8 +18,6 @@ ROWS = N // WIDTH
 MARKS = {5: 1, 2**31 - 1: 2, 2**31 + 5: 3, 2**32 - 1: 4, 2**32 + 5: 9, N - 1: 6}
 PLACES, VALUES = list(MARKS), list(MARKS.values())
 MAP_NORESERVE = 0x4000
-
-whole = pytest.mark.skipif(not os.environ.get("JACANA_TEST_LARGE"), reason="set JACANA_TEST_LARGE=1")
 
 
 def marked(dtype):
@@ -117,7 +114,7 @@ def assert_marked(tensor, marks):
     assert np.count_nonzero(array) == len(marks)
 
 
-@whole
+@pytest.mark.large
 def test_reductions(native_isa, x):
     assert jc.sum(x).item() == sum(VALUES)
     assert jc.argmax(x).item() == 2**32 + 5
@@ -144,28 +141,28 @@ WHOLE_WRITES = {
 }
 
 
-@whole
+@pytest.mark.large
 @pytest.mark.parametrize("name", WHOLE_WRITES)
 def test_results(native_isa, x, name):
     operation, marks = WHOLE_WRITES[name]
     assert_marked(operation(x), marks)
 
 
-@whole
+@pytest.mark.large
 def test_running_sum(native_isa, x):
     totals = np.asarray(jc.cumulative_sum(x, dtype=jc.uint8))
     assert totals[PLACES].tolist() == np.cumsum(VALUES).tolist()
     assert (totals[PLACES] - totals[np.subtract(PLACES, 1)]).tolist() == VALUES
 
 
-@whole
+@pytest.mark.large
 def test_scatter(native_isa):
     variable = jc.Variable(jc.zeros(N, dtype=jc.uint8))
     variable.scatter_update(jc.asarray(PLACES), jc.asarray(VALUES, dtype=jc.uint8))
     assert_marked(variable.value(), MARKS)
 
 
-@whole
+@pytest.mark.large
 def test_matrix_product(native_isa):
     """Its result has more than 2^31 elements."""
     left, right = (np.random.default_rng(i).integers(0, 9, (46_400, 20)).astype(np.float32) for i in range(2))
@@ -174,12 +171,12 @@ def test_matrix_product(native_isa):
     np.testing.assert_array_equal(product[rows], left[rows] @ right.T)
 
 
-@whole
+@pytest.mark.large
 def test_nonzero(x):
     assert jc.nonzero(x)[0].tolist() == PLACES
 
 
-@whole
+@pytest.mark.large
 def test_random_numbers():
     draws = jc.random.integers(jc.random.key(0), (2**31 + 1000,), 0, 256, dtype=jc.uint8)
     end = np.asarray(draws[-1000:])
@@ -187,7 +184,7 @@ def test_random_numbers():
     assert len(set(end)) > 200
 
 
-@whole
+@pytest.mark.large
 @pytest.mark.parametrize("suffix", ["npy", "npz", "safetensors"])
 def test_files(x, tmp_path, suffix):
     path = tmp_path / f"large.{suffix}"

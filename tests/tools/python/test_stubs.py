@@ -109,7 +109,6 @@ def test_named_results_have_their_declared_fields():
 
 
 def test_mypy_accepts_a_program_and_finds_its_mistakes(tmp_path):
-    pytest.importorskip("mypy")
     (tmp_path / "program.py").write_text(PROGRAM)
     # On MYPYPATH, the stubs themselves are checked too. Strictly, an ignore that is not needed is an error.
     environment = (

@@ -1,17 +1,19 @@
-"""DLPack with PyTorch and JAX, where they are installed."""
+"""DLPack with PyTorch and JAX. `tools/test peers` installs them and runs this."""
 
 import gc
 
+import jax.numpy
 import pytest
+import torch
 
 import jacana as jc
 
 DTYPES = "bool int8 int32 uint8 float16 bfloat16 float32 complex64".split()  # noqa: SIM905
 
 
-@pytest.fixture(params=["torch", "jax.numpy"])
+@pytest.fixture(params=[torch, jax.numpy], ids=["torch", "jax"])
 def peer(request):
-    return pytest.importorskip(request.param)
+    return request.param
 
 
 @pytest.mark.parametrize("name", DTYPES)
@@ -33,11 +35,10 @@ def test_their_arrays_are_arguments(peer):
 
 
 def test_memory_is_shared_with_pytorch():
-    torch = pytest.importorskip("torch")
     theirs = torch.arange(6.0)
     assert torch.from_dlpack(jc.from_dlpack(theirs)).data_ptr() == theirs.data_ptr()
 
 
 def test_pytorchs_lazy_flags_are_applied():
-    z = pytest.importorskip("torch").tensor([1 + 2j], requires_grad=True)
+    z = torch.tensor([1 + 2j], requires_grad=True)
     assert [jc.asarray(view).item() for view in (z, z.conj(), z.conj().imag)] == [1 + 2j, 1 - 2j, -2]
