@@ -8,6 +8,7 @@
 #include "jacana/distribute.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/reduction.hpp"
+#include "runtime/core/context.hpp"
 #include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/reduce.hpp"
 #include "runtime/primitives/transfer.hpp"
