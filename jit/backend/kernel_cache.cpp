@@ -18,9 +18,9 @@ ir::Key key_of(const ir::Kernel& kernel, ir::Key key) {
     key.insert(key.end(), {pack(kind, operands[0]), pack(operands[1], operands[2]), immediate});
   }
   for (const ir::Access& access : kernel.accesses) {
-    key.insert(key.end(),
-               {pack(access.buffer, static_cast<int>(access.storage)), pack(access.offset, access.stride),
-                pack(access.lane_offset, access.mask), access.displacement, access.constant_stride});
+    key.insert(key.end(), {pack(access.buffer, static_cast<int>(access.storage)), access.base,
+                           pack(access.offset, access.stride), pack(access.lane_offset, access.mask),
+                           access.displacement, access.constant_stride});
   }
   for (const ir::Table& table : kernel.tables) {
     key.push_back(pack(static_cast<int>(table.type), static_cast<std::int32_t>(table.entries.size())));

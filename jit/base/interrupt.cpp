@@ -41,8 +41,13 @@ bool base::take_interrupt() {
   return withdraw_interrupt() || (check != nullptr && is_check_due() && check());
 }
 
+const std::atomic<bool>*& base::shared_stop() {
+  thread_local const std::atomic<bool>* flag = nullptr;
+  return flag;
+}
+
 void base::poll_interrupt() {
-  if (take_interrupt()) throw Interrupted();
+  if (const auto* stop = shared_stop(); (stop != nullptr && *stop) || take_interrupt()) throw Interrupted();
 }
 
 }  // namespace jacana

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <exception>
 #include <thread>
+#include <utility>
 
 #include "jacana/interrupt.hpp"
 #include "jit/base/ieee_mode.hpp"
@@ -50,10 +51,10 @@ void parallel_for(std::int64_t count, std::int64_t alignment,
 }
 
 void run_interruptibly(std::int64_t count, std::int64_t alignment, double cycles,
-                       const std::function<void(std::int64_t, std::int64_t)>& task) {
+                       const std::function<void(std::int64_t, std::int64_t)>& task, bool unbounded) {
   constexpr double piece_cycles = 1e7;
   poll_interrupt();
-  if (cycles < 16 * piece_cycles)
+  if (cycles < 16 * piece_cycles && !unbounded)
     return worth_threads(cycles) ? parallel_for(count, alignment, task) : task(0, count);
 
   const std::int64_t units = (count + alignment - 1) / alignment;
@@ -61,20 +62,35 @@ void run_interruptibly(std::int64_t count, std::int64_t alignment, double cycles
   const std::int64_t piece =
       alignment * std::max<std::int64_t>(1, std::llround(static_cast<double>(units) * share));
   // Pieces are handed out one by one, so the caller, who alone may ask the host, stays at work once it has
-  // begun.
+  // begun. When none is left it still asks, until the others have finished theirs.
   std::atomic<std::int64_t> next = 0;
+  std::atomic<int> working = 0;
   std::atomic<bool> stopped = false;
+  std::exception_ptr failure;
   const std::thread::id caller = std::this_thread::get_id();
   const auto take_pieces = [&](std::int64_t /*first*/, std::int64_t /*last*/) {
-    for (std::int64_t begin = next.fetch_add(piece); begin < count && !stopped;
-         begin = next.fetch_add(piece)) {
-      task(begin, std::min(count, begin + piece));
-      if (std::this_thread::get_id() == caller && take_interrupt()) stopped = true;
+    const std::atomic<bool>* outer = std::exchange(shared_stop(), &stopped);
+    const bool asks = std::this_thread::get_id() == caller;
+    if (!asks) ++working;
+    try {
+      for (std::int64_t begin = next.fetch_add(piece); begin < count && !stopped;
+           begin = next.fetch_add(piece)) {
+        task(begin, std::min(count, begin + piece));
+        if (asks) poll_interrupt();
+      }
+      for (int spins = 0; asks && working > 0; ++spins) {
+        poll_interrupt();
+        spins < 2000 ? std::this_thread::yield() : std::this_thread::sleep_for(std::chrono::microseconds(50));
+      }
+    } catch (...) {
+      if (!stopped.exchange(true)) failure = std::current_exception();
     }
+    if (!asks) --working;
+    shared_stop() = outer;
   };
   // By reference, since a copy would be allocated.
   parallel_for(std::min<std::int64_t>(units, thread_count()), 1, std::cref(take_pieces));
-  if (stopped) throw Interrupted();
+  if (failure) std::rethrow_exception(failure);
 }
 
 }  // namespace jacana::base

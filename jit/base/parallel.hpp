@@ -17,8 +17,9 @@ void parallel_for(std::int64_t count, std::int64_t alignment,
                   const std::function<void(std::int64_t, std::int64_t)>& task);
 
 /// The same for work of about this many cycles, on threads only if it is worth them. It can be interrupted
-/// before it starts and, if it is long, between its pieces.
+/// before it starts and, if it is long, between its pieces. Work that is `unbounded` may take far longer, and
+/// polls for itself.
 void run_interruptibly(std::int64_t count, std::int64_t alignment, double cycles,
-                       const std::function<void(std::int64_t, std::int64_t)>& task);
+                       const std::function<void(std::int64_t, std::int64_t)>& task, bool unbounded = false);
 
 }  // namespace jacana::base

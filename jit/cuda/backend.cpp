@@ -20,9 +20,10 @@ class KernelLaunch final : public backend::Executable {
  public:
   KernelLaunch(const passes::Launch& launch, const Gpu& gpu) : buffers_(launch.buffers) {
     const Mapping mapping = mapping_of(launch);
-    const auto [loops, team, width, arguments] = mapping;
+    const auto [loops, team, width, arguments, local_argument, local_bytes] = mapping;
     kernel_ = backend::cached<LoadedKernel>(
-        backend::key_of(launch.kernel, {ordinal_of(gpu.device()), loops, team, width, arguments}),
+        backend::key_of(launch.kernel, {ordinal_of(gpu.device()), loops, team, width, arguments,
+                                        local_argument, local_bytes}),
         [&] { return std::make_shared<const LoadedKernel>(gpu, launch.kernel, mapping); });
     arguments_ = arguments_of(launch, mapping);
   }
@@ -90,10 +91,12 @@ class CudaBackend final : public backend::Backend {
     return {.largest_kernel = 6000,
             .most_unrolled = 512,
             .scan_lanes = ir::warp_lanes,
+            .largest_local = 40 << 10,
+            .longest_unshared = 20e3,
             .needs_many_threads = true,
             .ordered_lanes = false,
             .strided_products = false,
-            .blocks_host = false,
+            .calls_host = false,
             .shares_host_memory = false};
   }
 

@@ -24,18 +24,22 @@ Pointers pointers_to(const std::vector<passes::SlotId>& which, void* const* slot
   return pointers;
 }
 
-/// A step reads its carries from one set of buffers and writes them to another: the results and a spare.
+/// A step reads a carry from one buffer and writes it to another: the result and a spare. A carry that is
+/// updated in place is copied to the result first, and stays there.
 class Carries {
  public:
-  Carries(const ProcedureStep& step, std::size_t count, const Outputs& results, const Backend& backend)
+  Carries(const ProcedureStep& step, Inputs& inputs, const Outputs& results, const Backend& backend)
       : step_(step),
         backend_(backend),
-        results_(results.begin(), results.begin() + static_cast<std::ptrdiff_t>(count),
-                 base::temporary_memory()),
-        spares_(base::temporary_memory()) {
-    spares_.reserve(count);
-    for (std::size_t i = 0; i < count; ++i)
-      spares_.push_back(backend.allocate_temporary(step.input_bytes[i]));
+        results_(results.begin(), results.begin() + std::ssize(step.in_place), base::temporary_memory()),
+        spares_(results_.size(), base::temporary_memory()) {
+    for (std::size_t i = 0; i < results_.size(); ++i) {
+      if (step.in_place[i]) {
+        backend.copy(results_[i], std::exchange(inputs[i], results_[i]), step.input_bytes[i]);
+      } else {
+        spares_[i] = backend.allocate_temporary(step.input_bytes[i]);
+      }
+    }
   }
 
   void advance(Program::Frame& body, Inputs& inputs, Outputs& outputs) {
@@ -43,7 +47,7 @@ class Carries {
     constexpr int steps_between_polls = 64;
     if (++steps_ % steps_between_polls == 0) base::poll_interrupt();
     for (std::size_t i = 0; i < results_.size(); ++i) {
-      outputs[i] = inputs[i] == results_[i] ? spares_[i].get() : results_[i];
+      outputs[i] = inputs[i] == results_[i] && !step_.in_place[i] ? spares_[i].get() : results_[i];
     }
     body.run(inputs, outputs);
     std::copy_n(outputs.begin(), results_.size(), inputs.begin());
@@ -73,24 +77,18 @@ struct ProcedureRun {
   Outputs outputs = pointers_to<Outputs>(step.results, slots);
 
   void operator()(const ir::Loop& loop) {
-    Carries carries(step, loop.carries, outputs, backend);
-    std::int64_t done = 0;
-    // Runs a body that takes `steps` steps as often as it fits into what is left.
-    const auto repeat = [&](const Program& body, std::int64_t steps) {
-      Program::Frame frame(body);
-      for (; steps <= loop.length - done; done += steps) {
-        point_at_slices(loop, loop.reverse ? loop.length - steps - done : done);
-        carries.advance(frame, inputs, outputs);
-        if (base::in_dry_run()) return;
-      }
-    };
-    repeat(bodies[0], std::max<std::int64_t>(step.stretch, 1));
-    if (step.stretch > 0) repeat(bodies[1], ((loop.length - 1) % step.stretch) + 1);
+    Carries carries(step, inputs, outputs, backend);
+    Program::Frame body(bodies[0]);
+    for (std::int64_t done = 0; done < loop.length; ++done) {
+      point_at_slices(loop, loop.reverse ? loop.length - 1 - done : done);
+      carries.advance(body, inputs, outputs);
+      if (base::in_dry_run()) break;
+    }
     carries.finish(inputs);
   }
 
   void operator()(const ir::While& /*loop*/) {
-    Carries carries(step, outputs.size(), outputs, backend);
+    Carries carries(step, inputs, outputs, backend);
     Program::Frame condition(bodies[0]);
     Program::Frame body(bodies[1]);
     const std::shared_ptr<void> answer = backend.allocate_temporary(1);

@@ -43,7 +43,7 @@ class Program {
   class Frame {
    public:
     explicit Frame(const Program& program);
-    /// No output may overlap an input. All are on the program's device.
+    /// No output may overlap an input, unless it is updated in place. All are on the program's device.
     void run(std::span<const void* const> inputs, std::span<void* const> outputs);
 
    private:

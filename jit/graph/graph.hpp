@@ -150,6 +150,8 @@ struct Loop {
 };
 
 /// Inputs: carries, constants. Both graphs take them; the body runs while `condition` gives true.
+/// The condition may have an element for each member of a batch. The loop then runs while any holds, and the
+/// body must leave the other members as they are, so that each may stop by itself.
 struct While {
   std::shared_ptr<const Graph> condition;
   std::shared_ptr<const Graph> body;

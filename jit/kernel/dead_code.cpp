@@ -17,7 +17,7 @@ std::vector<bool> find_live(const Kernel& kernel, const std::vector<ValueId>& or
     region[id] = open.back();
     if (opens_region(instruction.op)) open.push_back(id);
     if (instruction.op == Op::set) followers.emplace(instruction.operands[0], id);
-    if (is_memory(instruction.op) && instruction.op != Op::load) pending.push_back(id);
+    if (has_effect(instruction.op)) pending.push_back(id);
     if (instruction.op == Op::end) {
       followers.emplace(open.back(), id);
       open.pop_back();
@@ -54,7 +54,8 @@ Kernel without_dead_code(const Kernel& recorded, const std::vector<ValueId>& ord
     std::ranges::for_each(instruction.operands, rename);
     if (is_memory(instruction.op)) {
       Access access = recorded.accesses[instruction.immediate];
-      for (ValueId* operand : {&access.offset, &access.stride, &access.lane_offset, &access.mask}) {
+      for (ValueId* operand :
+           {&access.offset, &access.stride, &access.lane_offset, &access.mask, &access.base}) {
         rename(*operand);
       }
       instruction.immediate = std::ssize(kernel.accesses);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -41,6 +42,7 @@ enum class Op : std::uint8_t {
   lane,         ///< i32, i64: the lane's number.
   splat,        ///< i32, i64: an index in every lane.
   to_index,     ///< index: an i64 that is equal in all lanes.
+  address,      ///< index: the pointer in launch argument `immediate`, moved by `a` bytes.
 
   // Floats and integers, which wrap. On an index too.
   add,
@@ -112,26 +114,35 @@ enum class Op : std::uint8_t {
   get,   ///< What cell `a` holds now.
   set,   ///< Puts `b` into the active lanes of cell `a`.
 
+  // For kernels that hold several nests of loops.
+  barrier,  ///< Accesses after it see the stores before it, of all lanes. Not inside a vector loop.
+  poll,     ///< About `immediate` cycles have passed, so it may be time to look for an interrupt.
+  call,     ///< For a CPU: launches the `Executable` at address `a`, on the table of slots at address `b`.
+
   // Regions.
   loop,         ///< index: counts from `a` up to `b`, perhaps no times.
   vector_loop,  ///< index: the same in steps of the lane count; the value is the position of lane 0.
-  if_any,       ///< Runs its region if mask `a` holds in some active lane. That is rare.
+  if_any,       ///< Runs its region if mask `a` holds in some active lane. See `Frequency`.
   repeat,       ///< Runs its region, and again while the mask `a` of its `end` holds in some active lane.
   end,
 };
+
+/// How often the region of an `if_any` runs. It is the instruction's `immediate`.
+enum Frequency : std::uint8_t { rarely, often };
 
 /// The position of the instruction that makes a value.
 using ValueId = std::int32_t;
 inline constexpr ValueId no_value = -1;
 
-/// Where a lane reads or writes, in elements of `storage` from the pointer in launch argument `buffer`:
+/// Where a lane reads or writes, in elements of `storage` from the pointer in launch argument `buffer`, or
+/// from `base` if there is one:
 ///
 ///     offset + displacement + lane * (stride or constant_stride) + lane_offset
 ///
-/// Absent values count as 0. Outside a vector loop, both strides and `lane_offset` are absent. Kernels never
-/// read what they write, and stores never overlap, so a back end may reorder loads and stores within a
-/// region. Accesses that differ only in `displacement` are the unrolled short axes of a tensor: they are
-/// worth combining into whole vectors and shuffles.
+/// Absent values count as 0. Outside a vector loop, both strides and `lane_offset` are absent. Between two
+/// barriers a kernel never reads what it writes, and stores never overlap, so a back end may reorder loads
+/// and stores within a region. Accesses that differ only in `displacement` are the unrolled short axes of a
+/// tensor: they are worth combining into whole vectors and shuffles.
 struct Access {
   std::int32_t buffer = 0;
   Storage storage = Storage::f32;
@@ -141,6 +152,7 @@ struct Access {
   ValueId mask = no_value;         ///< Loads only: other lanes read nothing and get 0.
   std::int64_t displacement = 0;
   std::int64_t constant_stride = 0;
+  ValueId base = no_value;  ///< An `address` in the same buffer.
 
   bool operator==(const Access&) const = default;
 };
@@ -177,6 +189,9 @@ inline constexpr int warp_lanes = 32;
 constexpr bool is_float(Type type) { return type == Type::f32 || type == Type::f64; }
 constexpr bool is_wide(Type type) { return type == Type::i64 || type == Type::f64; }
 constexpr bool is_memory(Op op) { return op >= Op::load && op <= Op::atomic_max; }
+constexpr bool has_effect(Op op) {
+  return (is_memory(op) && op != Op::load) || (op >= Op::barrier && op <= Op::call);
+}
 constexpr bool opens_region(Op op) { return op >= Op::loop && op <= Op::repeat; }
 
 constexpr Type register_type(Storage storage) {
@@ -202,9 +217,13 @@ void for_each_operand(const Kernel& kernel, const Instruction& instruction, Visi
   }
   if (!is_memory(instruction.op)) return;
   const Access& access = kernel.accesses[instruction.immediate];
-  for (const ValueId operand : {access.offset, access.stride, access.lane_offset, access.mask}) {
+  for (const ValueId operand : {access.offset, access.stride, access.lane_offset, access.mask, access.base}) {
     if (operand != no_value) visit(operand);
   }
+}
+
+inline bool contains(const Kernel& kernel, Op op) {
+  return std::ranges::find(kernel.instructions, op, &Instruction::op) != kernel.instructions.end();
 }
 
 std::string_view to_string(Op op);

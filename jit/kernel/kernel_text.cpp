@@ -15,7 +15,9 @@ std::string constant_text(Type type, std::int64_t bits) {
 
 std::string access_text(const Access& access) {
   constexpr std::array storages = {"i8", "u8", "i16", "u16", "i32", "i64", "f16", "f32", "f64"};
-  std::string text = fmt::format(" {} arg{}[", storages[static_cast<int>(access.storage)], access.buffer);
+  const bool moved = access.base != no_value;
+  std::string text = fmt::format(" {} {}{}[", storages[static_cast<int>(access.storage)], moved ? "%" : "arg",
+                                 moved ? access.base : access.buffer);
   if (access.offset != no_value) text += fmt::format("%{} + ", access.offset);
   if (access.stride != no_value) text += fmt::format("lane * %{} + ", access.stride);
   if (access.constant_stride != 0) text += fmt::format("lane * {} + ", access.constant_stride);
@@ -30,6 +32,8 @@ std::string immediate_text(const Kernel& kernel, const Instruction& instruction)
   switch (instruction.op) {
     case Op::constant: return " " + constant_text(instruction.type, instruction.immediate);
     case Op::argument:
+    case Op::address:
+    case Op::poll:
     case Op::lookup: return fmt::format(" {}", instruction.immediate);
     case Op::fold_lanes: return fmt::format(" {}", to_string(static_cast<Op>(instruction.immediate)));
     default: return "";
@@ -41,7 +45,7 @@ std::string immediate_text(const Kernel& kernel, const Instruction& instruction)
 std::string_view to_string(Op op) {
   // clang-format off
   constexpr std::array names = {
-      "constant", "argument", "range_begin", "range_end", "lane", "splat", "to_index",
+      "constant", "argument", "range_begin", "range_end", "lane", "splat", "to_index", "address",
       "add", "sub", "mul", "min", "max",
       "div", "sqrt", "fma", "mul_or_zero", "fma_or_zero", "floor", "ceil", "trunc", "round", "round_f16",
       "div_signed", "div_unsigned", "rem_signed", "rem_unsigned", "mul_high_unsigned",
@@ -50,6 +54,7 @@ std::string_view to_string(Op op) {
       "equal", "not_equal", "less", "less_equal", "less_unsigned", "select",
       "bitcast", "convert", "convert_unsigned", "lookup", "fold_lanes", "shuffle",
       "load", "store", "accumulate", "atomic_add", "atomic_max", "cell", "get", "set",
+      "barrier", "poll", "call",
       "loop", "vector_loop", "if_any", "repeat", "end"};
   // clang-format on
   static_assert(names.size() == static_cast<std::size_t>(Op::end) + 1);

@@ -30,6 +30,8 @@ struct Region {
   /// Nothing but a constant is hoisted out of a pinned region; the region moves as a whole instead.
   bool pinned = false;
   int deepest_outer_use = 0;
+  /// It may be skipped, so a value leaves it only to leave a loop as well.
+  bool conditional = false;
 };
 
 struct Placement {
@@ -45,6 +47,8 @@ struct ScalarBuilder::State {
   std::vector<Placement> placements;
   std::vector<Region> open = {Region{}};
   int regions_opened = 0;
+  int barriers = 0;
+  int barrier_depth = 0;
   int vector_depth = 0;  ///< Of the open vector loop, or 0.
   FlatMap<Instruction, ValueId, InstructionHash> expressions;
   FlatMap<Key, ValueId, KeyHash> loads;
@@ -75,6 +79,9 @@ struct ScalarBuilder::State {
         open[depth].deepest_outer_use = std::max(open[depth].deepest_outer_use, source.depth);
       }
     });
+    while (instruction.op != Op::constant && placement.depth < innermost() &&
+           open[placement.depth + 1].conditional)
+      ++placement.depth;
     if (instruction.type == Type::index || instruction.op == Op::fold_lanes) placement.varies = false;
     placement.serial = open[placement.depth].serial;
     const auto id = static_cast<ValueId>(kernel.instructions.size());
@@ -104,6 +111,16 @@ struct ScalarBuilder::State {
 
   void open_region(bool pinned) { open.push_back({.serial = ++regions_opened, .pinned = pinned}); }
 
+  /// The opener travels with its region, so that what is hoisted comes before it.
+  ValueId open_with(const Instruction& opener, bool pinned) {
+    const ValueId id = append(opener, innermost());
+    open.back().code.pop_back();
+    open_region(pinned);
+    open.back().code.push_back(id);
+    placements[id] = {innermost(), open.back().serial, false};
+    return id;
+  }
+
   void close_region(int into) {
     const Region closed = std::move(open.back());
     open.pop_back();
@@ -125,7 +142,9 @@ struct ScalarBuilder::State {
 ScalarBuilder::ScalarBuilder() : state_(std::make_unique<State>()) {}
 ScalarBuilder::~ScalarBuilder() = default;
 
-Scalar ScalarBuilder::constant(Type type, double value) { return from_bits(type, encode_number(type, value)); }
+Scalar ScalarBuilder::constant(Type type, double value) {
+  return from_bits(type, encode_number(type, value));
+}
 
 Scalar ScalarBuilder::from_bits(Type type, std::uint64_t bits) {
   const auto immediate = static_cast<std::int64_t>(bits & all_ones(type));
@@ -222,12 +241,13 @@ std::optional<std::uint64_t> ScalarBuilder::constant_bits(Scalar value) const {
 
 bool ScalarBuilder::varies(Scalar value) const { return state_->placements[value.id].varies; }
 
-Scalar ScalarBuilder::load(const Access& access) {
+Scalar ScalarBuilder::load(const Access& access, bool changes) {
   const Type type = register_type(access.storage);
   const Key key = {access.buffer,       static_cast<int>(access.storage),
                    access.offset,       access.stride,
                    access.lane_offset,  access.mask,
-                   access.displacement, access.constant_stride};
+                   access.displacement, access.constant_stride,
+                   access.base,         changes ? state_->barriers : -1};
   const auto [known, added] = state_->loads.try_emplace(key, no_value);
   if (added || !state_->visible(known)) {
     const bool per_lane = access.stride != no_value || access.constant_stride != 0 ||
@@ -235,6 +255,7 @@ Scalar ScalarBuilder::load(const Access& access) {
     // A load that differs between lanes stays under the vector loop that says which of them are active.
     int least_depth = state_->innermost_pinned();
     if (per_lane) least_depth = std::max(least_depth, state_->vector_depth);
+    if (changes) least_depth = std::max(least_depth, std::min(state_->barrier_depth, state_->innermost()));
     known = state_->append_access(Op::load, type, access, no_value, least_depth);
     state_->placements[known].varies = per_lane;
   }
@@ -266,19 +287,31 @@ void ScalarBuilder::set(Scalar cell, Scalar value) {
 }
 
 Scalar ScalarBuilder::begin_loop(Op kind, Scalar begin, Scalar end) {
-  const ValueId id = state_->append_here(kind, Type::index, begin.id, end.id);
-  // The opener travels with its region, so that what is hoisted comes before it.
-  state_->open.back().code.pop_back();
-  state_->open_region(false);
-  state_->open.back().code.push_back(id);
-  state_->placements[id] = {state_->innermost(), state_->open.back().serial, false};
+  const ValueId id = state_->open_with({kind, Type::index, {begin.id, end.id, no_value}}, false);
   if (kind == Op::vector_loop) state_->vector_depth = state_->innermost();
   return {this, id, Type::index};
 }
 
-void ScalarBuilder::end_loop() {
+void ScalarBuilder::begin_region(Scalar condition, Frequency frequency) {
+  if (!condition) {
+    state_->open_with({.op = Op::repeat}, false);
+    return;
+  }
+  state_->open_with({Op::if_any, Type::none, {condition.id, no_value, no_value}, frequency},
+                    frequency == rarely);
+  state_->open.back().conditional = frequency == often;
+}
+
+void ScalarBuilder::effect(Op op, std::int64_t immediate, Scalar a, Scalar b) {
+  state_->append({op, Type::none, {a.id, b.id, no_value}, immediate}, state_->innermost());
+  if (op != Op::barrier) return;
+  ++state_->barriers;
+  state_->barrier_depth = state_->innermost();
+}
+
+void ScalarBuilder::end_loop(Scalar again) {
   if (state_->vector_depth == state_->innermost()) state_->vector_depth = 0;
-  state_->append_here(Op::end);
+  state_->append_here(Op::end, Type::none, again.id);
   state_->close_region(state_->innermost() - 1);
 }
 

@@ -57,7 +57,8 @@ class ScalarBuilder {
   bool varies(Scalar value) const;
 
   // Memory, cells and loops, for the code that lays out whole kernels.
-  Scalar load(const Access& access);
+  /// If the kernel itself `changes` that memory, the load stays behind the last barrier.
+  Scalar load(const Access& access, bool changes = false);
   void store(const Access& access, Scalar value);
   void accumulate(const Access& access, Scalar value, Op op = Op::accumulate);
   Scalar cell(Scalar initial);
@@ -65,7 +66,12 @@ class ScalarBuilder {
   void set(Scalar cell, Scalar value);
   /// Opens a `loop` or a `vector_loop` and returns its counter.
   Scalar begin_loop(Op kind, Scalar begin, Scalar end);
-  void end_loop();
+  /// Opens an `if_any`, or with no condition a `repeat`.
+  void begin_region(Scalar condition = {}, Frequency frequency = often);
+  /// Closes any region. A `repeat` needs the mask that makes it run again.
+  void end_loop(Scalar again = {});
+  /// A `barrier`, a `poll` or a `call`.
+  void effect(Op op, std::int64_t immediate = 0, Scalar a = {}, Scalar b = {});
 
   /// The kernel, without the instructions that no store needs.
   Kernel finish();

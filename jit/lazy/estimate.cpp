@@ -1,7 +1,6 @@
 #include "jit/lazy/estimate.hpp"
 
 #include <algorithm>
-#include <utility>
 
 #include "jit/base/ieee_mode.hpp"
 #include "jit/base/lru_cache.hpp"
@@ -19,22 +18,18 @@ Estimate estimate_of(const passes::Schedule& schedule) {
   Estimate total;
   const auto add_bodies = [&](const passes::ProcedureStep& step) {
     const auto* loop = std::get_if<ir::Loop>(&step.procedure.kind);
-    std::int64_t repeats = loop != nullptr ? loop->length : 1;
-    if (step.stretch > 0) repeats = (repeats - 1) / step.stretch;
+    const std::int64_t repeats = loop != nullptr ? loop->length : 1;
     // The condition of a `While` is taken to cost nothing.
     for (const passes::Schedule& body :
          std::span(step.bodies).subspan(std::holds_alternative<ir::While>(step.procedure.kind) ? 1 : 0)) {
       const Estimate once = estimate_of(body);
-      total.cycles += once.cycles * static_cast<double>(std::exchange(repeats, 1));
+      total.cycles += once.cycles * static_cast<double>(repeats);
       total.bytes = std::max(total.bytes, once.bytes);
     }
   };
   const auto add_own = [&](const auto& step) { total.cycles += step.cycles; };
   const ir::Overloaded add_step{
       add_own,
-      [&](const passes::Band& band) {
-        for (const passes::Band::Member& member : band.members) std::visit(add_own, member);
-      },
       [&](const passes::ProcedureStep& step) { add_bodies(step); },
   };
   for (const passes::Step& step : schedule.steps) {

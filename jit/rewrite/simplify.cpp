@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "jit/analysis/contraction.hpp"
+#include "jit/analysis/in_place.hpp"
 #include "jit/analysis/layout.hpp"
 #include "jit/analysis/reducers.hpp"
 #include "jit/analysis/traits.hpp"
@@ -132,7 +133,8 @@ class Simplifier : GraphBuilder {
            own_cost(graph(), node) <= 2 && std::ranges::all_of(node.inputs, is_broadcast);
   }
 
-  /// Each product gets its own copy of such an operand, which can then stay in the scratch of its band.
+  /// Each product gets its own copy of such an operand, which can then stay in the local memory of a tiled
+  /// loop.
   NodeId add_product(Node node) {
     const NodeId plain = add(node);
     for (NodeId& operand : node.inputs) {
@@ -179,5 +181,20 @@ class Simplifier : GraphBuilder {
 }  // namespace
 
 Graph simplify(const Graph& graph) { return Simplifier().run(graph); }
+
+void separate_outputs(Graph& body, int carries) {
+  static constexpr ScalarFunction copy{"copy", 0, [](std::span<const Element> x, DType) { return x[0]; }};
+  std::unordered_set<NodeId> taken;
+  for (int i = 0; i < std::ssize(body.outputs); ++i) {
+    const NodeId output = body.outputs[i];
+    const NodeId source = viewed_node(body, output);
+    const auto* parameter = body[source].as<Parameter>();
+    if (parameter != nullptr ? source == output && parameter->position == i && i < carries
+                             : taken.insert(source).second)
+      continue;
+    body.nodes.push_back({Elementwise{&copy}, body[output].type, {output}});
+    body.outputs[i] = body.size() - 1;
+  }
+}
 
 }  // namespace jacana::passes

@@ -11,4 +11,8 @@ namespace jacana::passes {
 /// that is long. Checks become `IndexCheck`s.
 ir::Graph simplify(const ir::Graph& graph);
 
+/// Copies each output of a body that would share memory with a parameter or with another output. One of the
+/// first `carries` may still be its own parameter.
+void separate_outputs(ir::Graph& body, int carries);
+
 }  // namespace jacana::passes

@@ -10,8 +10,6 @@ namespace jacana::passes {
 
 using namespace ir;
 
-namespace {
-
 Storage storage_of(DType dtype) {
   switch (real_dtype(dtype)) {
     case bool_:
@@ -28,6 +26,8 @@ Storage storage_of(DType dtype) {
     default: return Storage::i64;
   }
 }
+
+namespace {
 
 int parts_of(DType dtype) { return is_complex(dtype) ? 2 : 1; }
 
@@ -125,13 +125,13 @@ Scalar Addressing::is_below(const IndexMap& index, int axis, std::int64_t bound)
   return position(index, axis, type) < builder_.emit(Op::splat, type, number(bound));
 }
 
-Access Addressing::access(Place place, DType dtype, const Shape& shape, const IndexMap& index) {
+Access Addressing::access(SlotId slot, DType dtype, const Shape& shape, const IndexMap& index) {
   const auto rank = static_cast<int>(shape.size());
   int vector_axis = 0;
   while (vector_axis < rank && lane_step(index, vector_axis) == 0) ++vector_axis;
 
-  const std::int64_t piece = place.step_stride == 0 ? piece_size(shape, index) : 0;
-  Access access{.buffer = buffer_argument(place.slot, piece * itemsize(dtype)), .storage = storage_of(dtype)};
+  const std::int64_t piece = piece_size(shape, index);
+  Access access{.buffer = buffer_argument(slot, piece * itemsize(dtype)), .storage = storage_of(dtype)};
   Scalar offset = builder_.index(0);
   Scalar mask = builder_.from_bits(Type::mask, 1);
   IndexMap affine(1, index.variables());
@@ -157,7 +157,6 @@ Access Addressing::access(Place place, DType dtype, const Shape& shape, const In
   }
 
   offset = offset + first_position(affine, 0);
-  if (place.step_stride != 0) offset = offset + (step_ * number(place.step_stride * parts_of(dtype)));
   if (builder_.constant_bits(offset) != 0) access.offset = offset.id;
   if (builder_.constant_bits(mask) != 1) access.mask = mask.id;
   const std::int64_t lane_stride = lane_step(affine, 0);

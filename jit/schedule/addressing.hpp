@@ -7,12 +7,8 @@
 
 namespace jacana::passes {
 
-/// Where a stored node is.
-struct Place {
-  SlotId slot = -1;
-  /// Inside a rolled loop, the node is one slice of the slot: this many elements further at each step.
-  std::int64_t step_stride = 0;
-};
+/// How elements of this dtype, or their parts, lie in memory.
+ir::Storage storage_of(DType dtype);
 
 /// Turns index expressions into the kernel's integer arithmetic, loads and stores.
 ///
@@ -22,13 +18,12 @@ class Addressing {
  public:
   Addressing(ir::ScalarBuilder& builder, Launch& launch, const Nest& nest);
 
-  /// Says what a loop's variable, or the step of a rolled loop, is from now on.
+  /// Says what a loop's variable is from now on.
   void bind(int loop, ir::Scalar counter) { counters_[loop] = counter; }
   /// After a reduction's loop has ended, its variable counts blocks, and is the same in all lanes.
   void bind_blocks(int loop, ir::Scalar block, std::int64_t blocks);
   /// Threads share this loop, in pieces of `length` iterations.
   void share(int loop, std::int64_t length);
-  void bind_step(ir::Scalar step) { step_ = step; }
 
   /// As an index value.
   ir::Scalar number(std::int64_t value);
@@ -40,7 +35,7 @@ class Addressing {
   ir::Scalar is_below(const ir::IndexMap& index, int axis, std::int64_t bound);
 
   /// An element of a dense tensor. Where `index` leaves the shape, nothing outside the tensor is touched.
-  ir::Access access(Place place, DType dtype, const Shape& shape, const ir::IndexMap& index);
+  ir::Access access(SlotId slot, DType dtype, const Shape& shape, const ir::IndexMap& index);
   /// Moves an access by `position` steps of `stride` elements. A negative position counts back from `extent`.
   void displace(ir::Access& access, DType dtype, ir::Scalar position, std::int64_t extent,
                 std::int64_t stride);
@@ -66,7 +61,6 @@ class Addressing {
   int shared_loop_ = -1;
   std::int64_t shared_length_ = 1;
   ir::Scalars counters_;
-  ir::Scalar step_;
   std::map<std::int64_t, ir::Scalar> numbers_;
   /// Positions in the launch's buffers.
   std::map<SlotId, std::size_t> buffers_;

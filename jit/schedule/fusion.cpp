@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "jit/analysis/contraction.hpp"
+#include "jit/analysis/in_place.hpp"
 #include "jit/analysis/layout.hpp"
 #include "jit/analysis/traits.hpp"
 #include "jit/graph/effects.hpp"
@@ -32,6 +33,22 @@ std::vector<int> all_axes(const Shape& shape) {
   return axes;
 }
 
+/// In a loop's body, values stay in registers only if all kernels see them alike. So small tensors are
+/// unrolled there. If all others have the same long axes, as under `vmap`, those axes are not merged with the
+/// short ones.
+std::int64_t largest_unflattened(const Graph& graph, const FusionOptions& options) {
+  if (!options.in_loop) return largest_unrolled_flat;
+  Shape common;
+  for (const Node& node : graph.nodes) {
+    if (node.is<Parameter, View, Reshape, Procedure>()) continue;
+    Shape extents;
+    for (const int axis : loop_axes(node.type.shape)) extents.push_back(node.type.shape[axis]);
+    if (common.empty()) common = extents;
+    if (!extents.empty() && extents != common) return most_unrolled / 4;
+  }
+  return std::numeric_limits<std::int64_t>::max();
+}
+
 class Fuser {
  public:
   Fuser(const Graph& graph, const FusionOptions& options)
@@ -39,6 +56,7 @@ class Fuser {
     for (const Node& node : graph.nodes) traits_.push_back(traits_of(graph, node, traits_));
     fusion_.storage.assign(graph.size(), -1);
     fusion_.reasons.resize(graph.size());
+    if (options.inlining) in_place_ = updates_in_place(graph, options.carries);
   }
 
   Fusion run() {
@@ -84,7 +102,7 @@ class Fuser {
     for (const InstanceId instance : propagator_.instances_of(id))
       level = std::max(level, group_of(instance).level);
 
-    if (is_alias(node)) {
+    if (is_alias(graph_, node)) {
       fusion_.storage[id] = node.inputs[0];
       need(node.inputs[0], level, fusion_.reasons[id]);
     } else if (node.is<Result>()) {
@@ -139,14 +157,6 @@ class Fuser {
       if (node.is<Gather>()) need_behind_view(node.inputs[0], group.level, "a gather reads it");
       propagator_.expand(instance);
     }
-  }
-
-  bool is_alias(const Node& node) const {
-    if (node.is<Reshape>()) return true;
-    if (!node.is<View>()) return false;
-    const TensorType& input = graph_[node.inputs[0]].type;
-    return node.type.size() == input.size() &&
-           is_contiguous(node.as<View>()->map, node.type.shape, input.shape);
   }
 
   bool too_heavy_to_unroll(NodeId id, std::size_t copies) const {
@@ -273,7 +283,7 @@ class Fuser {
     const TensorType& type = graph_[source].type;
     const Shape& target = graph_[destination].type.shape;
     if (type.size() == 0) return -1;
-    const bool flat = options_.flatten && traits_[source].flat && type.size() > largest_unrolled_flat &&
+    const bool flat = traits_[source].flat && type.size() > largest_unflattened_ &&
                       is_contiguous(placement, type.shape, target);
     Tiling tiling =
         flat ? flat_tiling(type.size()) : tile(type.shape, loop_axes(type.shape, traits_[source].counted));
@@ -349,7 +359,14 @@ class Fuser {
       }
       add_write(group, std::move(write));
     }
-    add_copy(node.inputs[0], id, IndexMap::identity(node.type.rank()), level + 1);
+    const auto readers = in_place_.find(id);
+    if (readers == in_place_.end()) {
+      add_copy(node.inputs[0], id, IndexMap::identity(node.type.rank()), level + 1);
+      return;
+    }
+    fusion_.storage[id] = node.inputs[0];
+    need(node.inputs[0], level, "it is updated in place");
+    for (const NodeId reader : readers->second) need(reader, level, "what it reads is then updated in place");
   }
 
   void add_procedure(NodeId id, int level) {
@@ -370,6 +387,8 @@ class Fuser {
   IndexPropagator propagator_;
   std::vector<Traits> traits_;
   std::vector<int> needed_at_;
+  std::unordered_map<NodeId, std::vector<NodeId>> in_place_;
+  std::int64_t largest_unflattened_ = largest_unflattened(graph_, options_);
   std::map<Key, std::vector<int>> open_groups_;
 };
 

@@ -96,8 +96,9 @@ struct FusionOptions {
   Machine machine;
   /// Off, every node but a view is stored.
   bool inlining = true;
-  /// Off, no kernel merges the axes of a tensor into one loop.
-  bool flatten = true;
+  /// The graph is a body somewhere inside a loop, and the first so many of its parameters are carries.
+  bool in_loop = false;
+  int carries = 0;
 };
 
 /// The graph must be simplified.

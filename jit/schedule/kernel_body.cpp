@@ -11,9 +11,6 @@ using namespace ir;
 
 namespace {
 
-/// A multiple of every back end's lane count, so that only the last piece of a shared loop has a tail.
-constexpr std::int64_t vector_alignment = 64;
-
 bool is_comparison(const Graph& graph, const Node& node) {
   return node.is<Elementwise>() && node.type.dtype == bool_ && graph[node.inputs[0]].type.dtype != bool_;
 }
@@ -21,7 +18,7 @@ bool is_comparison(const Graph& graph, const Node& node) {
 }  // namespace
 
 KernelBody::KernelBody(const Graph& graph, const Fusion& fusion, const Group& group,
-                       const std::vector<Place>& places)
+                       const std::vector<SlotId>& places)
     : graph_(graph),
       fusion_(fusion),
       group_(group),
@@ -159,7 +156,7 @@ void KernelBody::set(const Element& cell, const Element& value) {
   if (cell.imag) builder_.set(cell.imag, value.imag);
 }
 
-Launch KernelBody::finish(double repeats) {
+Launch KernelBody::finish() {
   launch_.kernel = builder_.finish();
   // About one instruction a cycle on eight lanes, a few cycles for each access, and none for rare branches.
   double cycles = 0;
@@ -170,7 +167,7 @@ Launch KernelBody::finish(double repeats) {
     if (rare_depth > 0 && instruction.op == Op::end) --rare_depth;
   }
   const double lanes = group_.nest.vector_loop() < 0 ? 1 : 8;
-  launch_.cycles = cycles * repeats * static_cast<double>(element_count(group_.nest.extents)) / lanes;
+  launch_.cycles = cycles * static_cast<double>(element_count(group_.nest.extents)) / lanes;
   return std::move(launch_);
 }
 

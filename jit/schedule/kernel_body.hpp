@@ -12,7 +12,7 @@ class KernelBody {
  public:
   /// `places` has an entry for each node of the graph.
   KernelBody(const ir::Graph& graph, const Fusion& fusion, const Group& group,
-             const std::vector<Place>& places);
+             const std::vector<SlotId>& places);
 
   ir::ScalarBuilder& builder() { return builder_; }
   Addressing& addressing() { return addressing_; }
@@ -22,8 +22,6 @@ class KernelBody {
   /// Opens a loop that is not one of the group's.
   ir::Scalar open_counter(std::int64_t extent, bool parallel);
 
-  /// Makes a loaded instance take this value instead.
-  void provide(InstanceId instance, const ir::Element& element) { values_.try_emplace(instance, element); }
   void record_instances();
   std::vector<ir::Element> term_of(const Write& write) const;
 
@@ -35,8 +33,7 @@ class KernelBody {
   ir::Element get(const ir::Element& cell);
   void set(const ir::Element& cell, const ir::Element& value);
 
-  /// `repeats` is how often the body runs for each point of the group's loops.
-  Launch finish(double repeats = 1);
+  Launch finish();
 
  private:
   std::pair<ir::Scalar, ir::Scalar> bounds(std::int64_t extent, bool parallel);
@@ -50,7 +47,7 @@ class KernelBody {
   const ir::Graph& graph_;
   const Fusion& fusion_;
   const Group& group_;
-  const std::vector<Place>& places_;
+  const std::vector<SlotId>& places_;
   ir::ScalarBuilder builder_;
   Launch launch_;
   Addressing addressing_;

@@ -19,7 +19,7 @@ using Form = Nest::Form;
 class GroupLowering {
  public:
   GroupLowering(const Graph& graph, const Fusion& fusion, const Group& group,
-                const std::vector<Place>& places)
+                const std::vector<SlotId>& places)
       : graph_(graph), group_(group), nest_(group.nest), body_(graph, fusion, group, places) {}
 
   Launch run() {
@@ -68,7 +68,7 @@ class GroupLowering {
   int loops_outside_blocks(int outer, std::int64_t blocks) const {
     if (outer == 0) return 0;
     if (nest_.form != Form::lanes_outside) return blocks > nest_.extents[0] ? 0 : outer;
-    // The lanes stay inside, to stream through a block. A batch goes first, so that it can join a band.
+    // The lanes stay inside, to stream through a block. A batch goes first, so that it can join a tiled loop.
     return outer > 1 && nest_.extents[0] > longest_short_axis ? 1 : 0;
   }
 
@@ -147,7 +147,7 @@ class GroupLowering {
 }  // namespace
 
 Launch lower_group(const Graph& graph, const Fusion& fusion, const Group& group,
-                   const std::vector<Place>& places) {
+                   const std::vector<SlotId>& places) {
   return GroupLowering(graph, fusion, group, places).run();
 }
 

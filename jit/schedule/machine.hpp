@@ -15,14 +15,19 @@ struct Machine {
   std::int64_t tile_bytes = 0;
   /// If positive, this many lanes can compute a running sum together.
   int scan_lanes = 0;
+  /// The most bytes that a kernel may keep for each thread, or for each team of threads.
+  std::int64_t largest_local = 16 << 20;
+  /// A step of fewer cycles gains less from threads than it loses to a launch, so it may stay inside a
+  /// kernel.
+  double longest_unshared = 120e3;
   /// It is idle without thousands of independent iterations, so short axes and serial chains become parallel.
   bool needs_many_threads = false;
   /// The lanes of a vector can update memory one after another.
   bool ordered_lanes = true;
   /// Its matrix product takes any strides. Otherwise it takes those that BLAS does.
   bool strided_products = true;
-  /// The host runs the kernels itself, so it cannot answer an interrupt until one returns.
-  bool blocks_host = true;
+  /// Its kernels can call the host: for an interrupt, a matrix product or a routine.
+  bool calls_host = true;
   /// The host's routines can read its buffers where they are.
   bool shares_host_memory = true;
 };

@@ -1,12 +1,14 @@
 #include "jit/schedule/pipeline.hpp"
 
 #include <array>
+#include <numeric>
 #include <stdexcept>
 
 #include "jit/rewrite/parallelize.hpp"
 #include "jit/rewrite/simplify.hpp"
+#include "jit/schedule/control_flow.hpp"
 #include "jit/schedule/schedule_text.hpp"
-#include "jit/structure/elementwise_loops.hpp"
+#include "jit/schedule/tile_loops.hpp"
 #include "jit/structure/structure.hpp"
 
 namespace jacana::passes {
@@ -37,31 +39,75 @@ struct Pass {
   void (*run)(Compilation&);
 };
 
-void schedule_bodies(Compilation& c) {
+/// A loop that runs while its condition holds for any member.
+ir::Graph for_any_member(ir::Graph condition) {
+  const ir::NodeId members = condition.outputs[0];
+  std::vector<int> axes(condition[members].type.rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  condition.nodes.push_back({ir::Reduce{ir::Reducer::max, axes}, {bool_, Shape(axes.size(), 1)}, {members}});
+  condition.outputs = {condition.size() - 1};
+  return condition;
+}
+
+/// Each body goes through the whole pipeline.
+void schedule_bodies(ProcedureStep& step, const Compilation& c) {
+  const auto* loop = std::get_if<ir::Loop>(&step.procedure.kind);
+  const bool is_while = std::holds_alternative<ir::While>(step.procedure.kind);
+  const int carries = loop != nullptr ? loop->carries : is_while ? static_cast<int>(step.results.size()) : 0;
+  FusionOptions options = c.options;
+  options.in_loop = options.in_loop || loop != nullptr || is_while;
+  for (const ir::Graph* body : bodies_of(step.procedure)) {
+    options.carries = is_while && step.bodies.empty() ? 0 : carries;
+    step.bodies.push_back(make_schedule(*body, options, c.with_notes));
+  }
+  for (int i = 0; i < carries; ++i) step.in_place.push_back(step.bodies.back().outputs[i] == i);
+}
+
+/// Inner loops have been inlined into their bodies already, so kernels grow from the inside out.
+void inline_control_flow(Compilation& c) {
+  IndexChecks checks;
   for (Step& step : c.schedule.steps) {
     auto* host = std::get_if<ProcedureStep>(&step);
-    if (host == nullptr || host->stretch > 0) continue;
-    for (const ir::Graph* body : bodies_of(host->procedure))
-      host->bodies.push_back(make_schedule(*body, c.options, c.with_notes));
+    if (host == nullptr || host->bodies.empty()) continue;
+    const bool wanted = c.options.inlining &&
+                        (c.options.in_loop || !std::holds_alternative<ir::Branch>(host->procedure.kind));
+    const auto attempt = [&] {
+      return wanted ? as_one_kernel(*host, c.options.machine, c.schedule.slots, checks) : std::nullopt;
+    };
+    std::optional<Launch> launch = attempt();
+    const auto* loop = std::get_if<ir::While>(&host->procedure.kind);
+    if (!launch && loop != nullptr && (*loop->condition)[loop->condition->outputs[0]].type.size() != 1) {
+      host->bodies[0] = make_schedule(for_any_member(*loop->condition),
+                                      {c.options.machine, c.options.inlining, true}, c.with_notes);
+      launch = attempt();
+    }
+    if (launch) step = std::move(*launch);
   }
+  // What fails inside a loop spoils what comes after it, so it is reported first.
+  c.schedule.index_checks.insert(c.schedule.index_checks.begin(), checks.begin(), checks.end());
+  if (c.with_notes) c.schedule.notes.resize(c.schedule.slots.size());
 }
 
 // clang-format off
 constexpr auto pipeline = std::to_array<Pass>({
-    {"batch_loops", Stage::graph, [](Compilation& c) { c.replace(batch_loops(c.graph())); }},
     {"structure", Stage::graph, [](Compilation& c) { c.replace(with_structure(c.graph())); }},
     {"parallelize", Stage::graph, [](Compilation& c) {
        if (c.options.machine.needs_many_threads) c.replace(parallelize(c.graph()));
      }},
-    {"simplify", Stage::graph, [](Compilation& c) { c.replace(simplify(c.graph())); }},
+    {"simplify", Stage::graph, [](Compilation& c) {
+       c.replace(simplify(c.graph()));
+       if (c.options.in_loop) separate_outputs(*c.rewritten, c.options.carries);
+     }},
     {"fuse", Stage::fusion, [](Compilation& c) { c.fusion = fuse(c.graph(), c.options); }},
     {"lower", Stage::schedule, [](Compilation& c) {
        c.schedule = lower(c.graph(), c.fusion, c.options, c.with_notes);
-       schedule_bodies(c);
+       for (Step& step : c.schedule.steps) {
+         if (auto* host = std::get_if<ProcedureStep>(&step)) schedule_bodies(*host, c);
+       }
      }},
+    {"inline", Stage::schedule, inline_control_flow},
     {"tile", Stage::schedule, [](Compilation& c) {
-       const std::int64_t bytes = c.options.machine.tile_bytes;
-       if (c.options.inlining && bytes > 0) form_bands(c.schedule, bytes);
+       if (c.options.inlining && c.options.machine.tile_bytes > 0) tile_loops(c.schedule, c.options.machine);
      }},
     {"plan_memory", Stage::schedule, [](Compilation& c) { plan_memory(c.schedule); }},
 });
@@ -73,14 +119,6 @@ Schedule make_schedule(const ir::Graph& graph, const FusionOptions& options, boo
   Compilation c{graph, options, with_notes};
   for (const Pass& pass : pipeline) pass.run(c);
   return std::move(c.schedule);
-}
-
-ir::Graph optimized(const ir::Graph& graph, const FusionOptions& options) {
-  Compilation c{graph, options};
-  for (const Pass& pass : pipeline) {
-    if (pass.stage == Stage::graph) pass.run(c);
-  }
-  return std::move(c.rewritten).value();
 }
 
 std::vector<std::string_view> pass_names() {

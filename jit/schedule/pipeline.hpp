@@ -7,9 +7,6 @@ namespace jacana::passes {
 /// Runs every pass. `with_notes` fills in `Schedule::notes`.
 Schedule make_schedule(const ir::Graph& graph, const FusionOptions& options, bool with_notes = false);
 
-/// Runs only the passes from graph to graph.
-ir::Graph optimized(const ir::Graph& graph, const FusionOptions& options = {});
-
 /// In the order in which they run.
 std::vector<std::string_view> pass_names();
 

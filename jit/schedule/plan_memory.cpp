@@ -75,35 +75,32 @@ std::int64_t place(const std::map<SlotId, LiveRange>& ranges, std::size_t steps)
   return arena.size();
 }
 
-void plan_scratch(Band& band) {
+}  // namespace
+
+std::int64_t plan_memory(std::span<const Step* const> steps, std::map<SlotId, Slot>& slots) {
   std::map<SlotId, LiveRange> ranges;
-  // The extra lines keep tiles of one size from starting in the same cache sets.
-  for (Band::Scratch& own : band.scratch)
-    ranges[own.slot] = {own.bytes + (5 * cache_line), &own.offset, band.members.size()};
-  for (std::size_t step = 0; step < band.members.size(); ++step) {
-    for (const SlotUse& use : buffers_of(band.members[step])) {
-      const auto entry = ranges.find(use.slot);
-      if (entry == ranges.end()) continue;
-      entry->second.first = std::min(entry->second.first, step);
-      entry->second.last = step;
+  for (std::size_t step = 0; step < steps.size(); ++step) {
+    for (const SlotUse& use : slots_of(*steps[step])) {
+      const auto entry = slots.find(use.slot);
+      if (entry == slots.end()) continue;
+      // The extra lines keep tiles of one size from starting in the same cache sets.
+      const LiveRange first{entry->second.bytes + (5 * cache_line), &entry->second.arena_offset, step};
+      ranges.try_emplace(use.slot, first).first->second.last = step;
     }
   }
-  band.scratch_bytes = place(ranges, band.members.size());
+  return place(ranges, steps.size());
 }
-
-}  // namespace
 
 void plan_memory(Schedule& schedule) {
   std::map<SlotId, LiveRange> ranges;
   for (std::size_t step = 0; step < schedule.steps.size(); ++step) {
-    if (auto* band = std::get_if<Band>(&schedule.steps[step])) plan_scratch(*band);
     for (const SlotUse& use : slots_of(schedule.steps[step])) {
       if (use.slot < schedule.parameter_count) continue;
       Slot& slot = schedule.slots[use.slot];
       ranges.try_emplace(use.slot, LiveRange{slot.bytes, &slot.arena_offset, step}).first->second.last = step;
     }
   }
-  for (const auto& verdict : schedule.index_checks) ranges.at(verdict.first).last = schedule.steps.size();
+  for (const auto& check : schedule.index_checks) ranges.at(check.first).last = schedule.steps.size();
   for (const SlotId output : schedule.outputs) ranges.erase(output);
   schedule.arena_bytes = place(ranges, schedule.steps.size());
 }

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <map>
+
 #include "jit/graph/graph.hpp"
 #include "jit/kernel/kernel.hpp"
 #include "jit/schedule/fusion.hpp"
 
 namespace jacana::passes {
+
+/// A multiple of every back end's lane count, so that only the last piece of a shared loop has a tail.
+inline constexpr std::int64_t vector_alignment = 64;
 
 /// Stands for a buffer. The graph's parameters have the first slots.
 using SlotId = int;
@@ -17,22 +22,6 @@ struct SlotUse {
   int argument = 0;
   /// If positive, index i of the kernel's parallel loop touches only piece i of this size.
   std::int64_t bytes_per_index = 0;
-};
-
-/// A generated kernel and what it is launched with.
-struct Launch {
-  ir::Kernel kernel;
-  std::vector<std::int64_t> arguments;
-  std::vector<SlotUse> buffers;
-  /// The extent of the loop that threads share, in pieces that start at multiples of `alignment`.
-  std::int64_t parallel_extent = 1;
-  std::int64_t alignment = 1;
-  /// For a GPU: the extents of the outermost loops, whose iterations are all independent, and the greatest
-  /// length of the loop that they hold.
-  Shape independent_extents;
-  std::int64_t inner_extent = 1;
-  /// An estimate for the whole launch.
-  double cycles = 0;
 };
 
 struct StridedOperand {
@@ -54,32 +43,47 @@ struct ProductStep {
   SlotId result = 0;
   bool derivative = false;
   std::vector<SlotUse> buffers;
-  /// A band may run it in pieces along this axis of the result, if the extent is above 1.
+  /// A tiled loop may run it in pieces along this axis of the result, if the extent is above 1.
   int parallel_axis = 0;
   std::int64_t parallel_extent = 1;
   /// An estimate.
   double cycles = 0;
 };
 
-/// Kernels and products that run tile by tile, all of them on some rows before any goes on to the next. So a
-/// row-wise reduction and its consumers pass over memory once, and what they hand each other stays in the
-/// cache.
-struct Band {
-  /// A slot that only the band uses, of which each thread holds one tile.
-  struct Scratch {
-    SlotId slot = 0;
-    std::int64_t bytes = 0;
-    std::int64_t offset = 0;
-  };
+/// What a kernel calls. The kernel passes a table of addresses, which the callee takes as its slots.
+struct Callee {
+  /// The launch argument that takes the callee's own address.
+  int argument = 0;
+  /// Its slots are 0, 1 and 2. If `piece` is positive, the next two are a range of the parallel axis, which
+  /// starts at a multiple of that.
+  std::optional<ProductStep> product;
+  std::int64_t piece = 0;
+  /// Or a routine, whose slots are its inputs and then its outputs.
+  std::shared_ptr<const ir::Routine> routine;
+  std::size_t inputs = 0;
+  std::size_t outputs = 0;
+};
 
-  using Member = std::variant<Launch, ProductStep>;
-
-  std::vector<Member> members;
-  /// For each member, how many indices of its parallel loop make a tile.
-  std::vector<std::int64_t> units;
-  std::int64_t tiles = 0;
-  std::vector<Scratch> scratch;
-  std::int64_t scratch_bytes = 0;
+/// A generated kernel and what it is launched with.
+struct Launch {
+  ir::Kernel kernel;
+  std::vector<std::int64_t> arguments;
+  std::vector<SlotUse> buffers;
+  /// The extent of the loop that threads share, in pieces that start at multiples of `alignment`.
+  std::int64_t parallel_extent = 1;
+  std::int64_t alignment = 1;
+  /// For a GPU: the extents of the outermost loops, whose iterations are all independent, and the greatest
+  /// length of the loop that they hold.
+  Shape independent_extents;
+  std::int64_t inner_extent = 1;
+  /// An estimate for the whole launch.
+  double cycles = 0;
+  /// Memory of which each thread has its own, and the launch argument that takes its address.
+  std::int64_t local_bytes = 0;
+  int local_argument = -1;
+  std::vector<Callee> callees;
+  /// It holds a `While` or a `Branch`, so the estimate is a guess.
+  bool has_control_flow = false;
 };
 
 struct Schedule;
@@ -92,29 +96,28 @@ struct ProcedureStep {
   std::vector<std::int64_t> input_bytes;
   /// One for each of `bodies_of(procedure)`.
   std::vector<Schedule> bodies;
-  /// If positive, a loop that is one kernel, but too long to wait for. Its first body then takes this many
-  /// steps, and its second takes the rest.
-  std::int64_t stretch = 0;
+  /// For each carry of a loop, whether the body updates it where it is.
+  std::vector<bool> in_place;
   /// A call whose operands must be copied to the host's memory, and its results back.
   bool host_fallback = false;
 };
 
-using Step = std::variant<Launch, Band, ProductStep, ProcedureStep>;
+using Step = std::variant<Launch, ProductStep, ProcedureStep>;
 
-const std::vector<SlotUse>& buffers_of(const Band::Member& member);
-/// But for a band's scratch.
 std::vector<SlotUse> slots_of(const Step& step);
 
 struct Slot {
   std::int64_t bytes = 0;
-  /// Where it lies in the block that holds the intermediates; -1 for a parameter, an output or scratch.
+  /// Where it lies in the block that holds the intermediates; -1 for a parameter, an output or what no step
+  /// uses.
   std::int64_t arena_offset = -1;
 };
 
 /// For each `Check`, the slot of its `IndexCheck`.
 using IndexChecks = std::vector<std::pair<SlotId, ir::Check>>;
 
-/// All that it takes to run a graph, as plain data that any back end can compile or print.
+/// All that it takes to run a graph: a tree of loops, branches and kernels. It is plain data that any back
+/// end can compile or print.
 struct Schedule {
   std::vector<Step> steps;
   std::vector<Slot> slots;
@@ -131,11 +134,11 @@ struct Schedule {
 /// schedule.
 Schedule lower(const ir::Graph& graph, const Fusion& fusion, const FusionOptions& options, bool with_notes);
 
-/// A tile should touch about this many bytes.
-void form_bands(Schedule& schedule, std::int64_t tile_bytes);
-
 /// Gives each intermediate a place in the arena, which it shares with those that are not live at the same
 /// time.
 void plan_memory(Schedule& schedule);
+
+/// The same for some slots that only these steps use. Returns the size of their arena.
+std::int64_t plan_memory(std::span<const Step* const> steps, std::map<SlotId, Slot>& slots);
 
 }  // namespace jacana::passes

@@ -21,22 +21,16 @@ struct StepPrinter {
   std::string (*details)(const Schedule& schedule, const Step& step);
 
   std::string text(const Launch& launch, const std::string& number) const {
-    return fmt::format("kernel {}: {} instructions, {} buffers\n{}", number,
-                       launch.kernel.instructions.size(), launch.buffers.size(), code_of(launch));
+    std::string lines = fmt::format("kernel {}: {} instructions, {} buffers", number,
+                                    launch.kernel.instructions.size(), launch.buffers.size());
+    lines += launch.local_bytes > 0 ? fmt::format(", {} bytes of local memory\n", launch.local_bytes) : "\n";
+    for (const Callee& callee : launch.callees)
+      lines += "  calls " + (callee.product ? text(*callee.product, number) : callee.routine->name() + '\n');
+    return lines + code_of(launch);
   }
 
   static std::string text(const ProductStep& product, const std::string& number) {
     return fmt::format("matrix product {}: {}, depth {}\n", number, to_string(product.type), product.depth);
-  }
-
-  std::string text(const Band& band, const std::string& number) const {
-    std::string lines =
-        fmt::format("band {}: {} tiles, {} bytes of scratch\n", number, band.tiles, band.scratch_bytes);
-    for (std::size_t i = 0; i < band.members.size(); ++i) {
-      const std::string own = fmt::format("{}.{}", number, i + 1);
-      lines += std::visit([&](const auto& member) { return text(member, own); }, band.members[i]);
-    }
-    return lines;
   }
 
   std::string text(const ProcedureStep& step, const std::string& number) const {

@@ -28,14 +28,18 @@ Mapping mapping_of(const passes::Launch& launch) {
   const std::vector<Instruction>& instructions = launch.kernel.instructions;
   const Shape& extents = launch.independent_extents;
   Mapping mapping{.independent_loops = static_cast<int>(extents.size()),
-                  .argument_count = static_cast<int>(launch.arguments.size() + extents.size() + 1)};
+                  .argument_count = static_cast<int>(launch.arguments.size() + extents.size() + 1),
+                  .local_argument = launch.local_argument,
+                  .local_bytes = launch.local_bytes};
   int loops = 0;
   int vector_loop = -1;
   for (const Instruction& instruction : instructions) {
     if (instruction.op == Op::vector_loop) vector_loop = loops;
     if (instruction.op == Op::vector_loop || instruction.op == Op::loop) ++loops;
   }
-  if (vector_loop >= mapping.independent_loops) {
+  if (contains(launch.kernel, Op::barrier)) {
+    mapping.team = block_team;
+  } else if (vector_loop >= mapping.independent_loops) {
     const bool shuffles = std::ranges::count(instructions, Op::shuffle, &Instruction::op) > 0;
     mapping.team = shuffles || launch.inner_extent <= longest_warp_line ? warp_lanes : block_team;
   } else if (vector_loop >= 0 && vector_loop == loops - 1 && instructions.size() <= longest_widened_kernel &&

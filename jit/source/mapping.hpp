@@ -16,6 +16,9 @@ struct Mapping {
   int width = 1;
   /// The launch's own arguments, then the independent extents, then the number of tasks.
   int argument_count = 0;
+  /// As in `Launch`. A task's local memory is its block's shared memory.
+  int local_argument = -1;
+  std::int64_t local_bytes = 0;
 
   int block_threads() const { return std::max(team, 128); }
   /// A kernel's parameters may take 4 KB. Longer lists are passed in device memory.

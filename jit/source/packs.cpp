@@ -28,6 +28,7 @@ std::map<Key, Stream> streams_of(const Kernel& kernel, int width) {
       const Key key = {static_cast<int>(instruction.op),
                        regions.back(),
                        access.buffer,
+                       access.base,
                        access.offset,
                        access.stride,
                        access.lane_offset,

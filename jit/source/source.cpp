@@ -95,6 +95,12 @@ class TaskWriter {
       open_region(id);
     } else if (own.op == Op::end) {
       close_region(a);
+    } else if (own.op == Op::barrier) {
+      line("__syncthreads();");
+    } else if (own.op == Op::address) {
+      const bool is_local = own.immediate == mapping_.local_argument;
+      line("char* {} = {} + {};", name(id), is_local ? "local" : fmt::format("(char*)a{}", own.immediate),
+           name(a));
     } else if (own.op == Op::set) {
       line("{} = {};", name(a), name(b));
     } else {
@@ -140,7 +146,7 @@ class TaskWriter {
     if (independent) {
       define(id, fmt::format("i{}", loops_opened_++));
     } else if (own.op == Op::if_any) {
-      line("if (__builtin_expect({}, 0)) {{", name(a));
+      line("if ({}) {{", own.immediate == often ? name(a) : fmt::format("__builtin_expect({}, 0)", name(a)));
     } else if (own.op == Op::repeat) {
       line("for (;;) {{");
     } else if (own.op == Op::loop) {
@@ -163,7 +169,9 @@ class TaskWriter {
   }
 
   std::string address(const Access& access, std::int64_t further = 0) const {
-    std::string text = fmt::format("a{} + (", access.buffer);
+    std::string text = access.base == no_value
+                           ? fmt::format("a{} + (", access.buffer)
+                           : fmt::format("({}*){} + (", type_name(access.storage), name(access.base));
     if (access.offset != no_value) text += name(access.offset) + " + ";
     if (access.lane_offset != no_value) text += "(i64)" + name(access.lane_offset) + " + ";
     if (mapping_.team > 1 || lane_ > 0) {
@@ -225,7 +233,7 @@ class TaskWriter {
 
   const Kernel& kernel_;
   const Mapping& mapping_;
-  bool shuffles_ = std::ranges::count(kernel_.instructions, Op::shuffle, &Instruction::op) > 0;
+  bool shuffles_ = contains(kernel_, Op::shuffle);
   std::string text_;
   std::size_t depth_ = 2;
   std::map<Occurrence, Pack> packs_;
@@ -249,11 +257,16 @@ std::string tables_of(const Kernel& kernel) {
 
 std::string heading_of(const Kernel& kernel, const Mapping& mapping) {
   std::vector<std::string> types(mapping.argument_count, "i64");
+  std::vector<bool> read(types.size());
+  std::vector<bool> written(types.size());
   for (const Instruction& instruction : kernel.instructions) {
     if (!is_memory(instruction.op)) continue;
     const Access& access = kernel.accesses[instruction.immediate];
-    types[access.buffer] = fmt::format("{}{}* __restrict__", instruction.op == Op::load ? "const " : "",
-                                       type_name(access.storage));
+    (instruction.op == Op::load ? read : written)[access.buffer] = true;
+    // What is both read and written passes between threads.
+    types[access.buffer] =
+        fmt::format("{}{}*{}", written[access.buffer] ? "" : "const ", type_name(access.storage),
+                    read[access.buffer] && written[access.buffer] ? "" : " __restrict__");
   }
   // Told that one block at a time will do, ptxas does not spill to make room for more.
   std::string text = fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}, 1) {}(",
@@ -264,6 +277,8 @@ std::string heading_of(const Kernel& kernel, const Mapping& mapping) {
                 ? fmt::format("#define a{0} (({1})arguments[{0}])\n", i, types[i])
                 : fmt::format("\n    {} a{}{}", types[i], i, i + 1 < mapping.argument_count ? "," : ") {\n");
   }
+  if (mapping.local_bytes > 0)
+    text += fmt::format("  __shared__ __align__(16) char local[{}];\n", mapping.local_bytes);
   return text;
 }
 

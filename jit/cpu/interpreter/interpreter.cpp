@@ -4,7 +4,9 @@
 #include <bit>
 #include <cstring>
 
+#include "jit/backend/executable.hpp"
 #include "jit/base/half.hpp"
+#include "jit/base/interrupt.hpp"
 #include "jit/base/scratch_pool.hpp"
 #include "jit/kernel/evaluate.hpp"
 
@@ -72,8 +74,7 @@ class Interpreter {
         begin_(begin),
         end_(end),
         values_(kernel.instructions.size() + 1, base::temporary_memory()),
-        active_(std::ranges::count(kernel.instructions, Op::vector_loop, &Instruction::op) > 0 ? lane_count
-                                                                                               : 1) {}
+        active_(contains(kernel, Op::vector_loop) ? lane_count : 1) {}
 
   void run(ValueId first, ValueId last) {
     for (ValueId id = first; id < last; ++id) {
@@ -128,7 +129,8 @@ class Interpreter {
     const std::int64_t position = index(access.offset) + access.displacement +
                                   (lane * (index(access.stride) + access.constant_stride)) +
                                   static_cast<std::int64_t>(value(access.lane_offset)[lane]);
-    return std::bit_cast<std::byte*>(arguments_[access.buffer] + (position * ir::byte_size(access.storage)));
+    const std::int64_t start = access.base == no_value ? arguments_[access.buffer] : index(access.base);
+    return std::bit_cast<std::byte*>(start + (position * ir::byte_size(access.storage)));
   }
 
   void access_memory(const Instruction& instruction, Lanes& result) {
@@ -176,6 +178,12 @@ class Interpreter {
     switch (instruction.op) {
       case Op::constant: result.fill(instruction.immediate); break;
       case Op::argument: result.fill(arguments_[instruction.immediate]); break;
+      case Op::address: result.fill(arguments_[instruction.immediate] + a[0]); break;
+      case Op::barrier: break;
+      case Op::poll: base::poll_interrupt(); break;
+      case Op::call:
+        std::bit_cast<const backend::Executable*>(a[0])->launch(std::bit_cast<void* const*>(b[0]));
+        break;
       case Op::range_begin: result.fill(begin_); break;
       case Op::range_end: result.fill(end_); break;
       case Op::splat:

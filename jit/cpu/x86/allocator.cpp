@@ -125,6 +125,11 @@ void Allocator::evict(int physical) {
   release(id);
 }
 
+void Allocator::prepare_call() {
+  for (std::uint64_t rest = occupied_ & ~callee_saved; rest != 0; rest &= rest - 1)
+    evict(std::countr_zero(rest));
+}
+
 void Allocator::fetch(int physical, std::uint32_t id) {
   const Virtual& description = program_.virtuals[id];
   const int bytes = description.bank == Bank::mask ? 2 : description.bytes;

@@ -38,6 +38,8 @@ class Allocator {
   /// Makes a vector from `temporary_copy` the result.
   void define_in(Reg result, const asmjit::x86::Reg& temporary);
 
+  /// Empties the registers that a call may change.
+  void prepare_call();
   void enter_region();
   void leave_region();
 

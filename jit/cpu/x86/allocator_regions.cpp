@@ -27,8 +27,8 @@ Allocator::Demand Allocator::measure_loop() {
     if (!after.needed) continue;
     const bool is_loop_edge = step.kind == Kind::loop_begin || step.kind == Kind::loop_end;
     if (is_loop_edge) loop_depth += step.kind == Kind::loop_begin ? 1 : -1;
-    if (step.kind == Kind::rare_begin) ++rare_depth;
-    if (step.kind == Kind::rare_end) --rare_depth;
+    if (step.kind == Kind::rare_begin && step.traits != in_line) ++rare_depth;
+    if (step.kind == Kind::rare_end && step.traits != in_line) --rare_depth;
     for (const Reg input : step.inputs()) {
       if (input.id <= pool_pointer.id || rare_depth > 0 || !is_outer(input.id)) continue;
       if (weights_[input.id] == 0) demand.outer.push_back(input.id);

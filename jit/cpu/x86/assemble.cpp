@@ -2,8 +2,12 @@
 
 #include <bit>
 #include <cstring>
+#include <exception>
 #include <optional>
+#include <utility>
 
+#include "jit/backend/executable.hpp"
+#include "jit/base/interrupt.hpp"
 #include "jit/base/scratch_pool.hpp"
 #include "jit/cpu/x86/allocator.hpp"
 #include "jit/cpu/x86/code_buffer.hpp"
@@ -24,6 +28,20 @@ static_assert(kIdVfmadd231sd - kIdVfmadd132sd == 2 * form_distance);
 static_assert(kIdVfnmadd231pd - kIdVfnmadd132pd == 2 * form_distance);
 static_assert(kIdVfmsub231ss - kIdVfmsub132ss == 2 * form_distance);
 static_assert(kIdVfnmsub231ps - kIdVfnmsub132ps == 2 * form_distance);
+
+/// An exception cannot pass through generated code, so it waits here while the kernel returns.
+thread_local std::exception_ptr pending_exception;
+
+/// Without a callee, it polls.
+bool call_host(const backend::Executable* callee, void* const* slots) noexcept {
+  try {
+    callee == nullptr ? base::poll_interrupt() : callee->launch(slots);
+    return true;
+  } catch (...) {
+    pending_exception = std::current_exception();
+    return false;
+  }
+}
 
 /// Writes the body, the exit, and last the entry, since only then is the size of the frame known.
 class Writer {
@@ -110,6 +128,7 @@ class Writer {
       case Kind::copy: registers_.define_from(step.result, step.a); break;
       case Kind::gather: write_gather(step); break;
       case Kind::divide: write_divide(step); break;
+      case Kind::call: write_call(); break;
       case Kind::give_up: out_.emit(step.id, given_up_); break;
       case Kind::loop_begin:
       case Kind::rare_begin: open_region(step); break;
@@ -121,7 +140,9 @@ class Writer {
   void open_region(const Step& step) {
     registers_.enter_region();
     const Labels labels = open_.emplace_back(Labels{out_.newLabel(), out_.newLabel()});
-    if (step.kind == Kind::loop_begin) {
+    if (step.traits == in_line) {
+      out_.emit(step.id, labels.end);
+    } else if (step.kind == Kind::loop_begin) {
       if (step.id != kIdNone) out_.emit(step.id, labels.end);
       if ((step.traits & brief_loop) == 0) out_.align(asmjit::AlignMode::kCode, 32);
     } else {
@@ -142,7 +163,7 @@ class Writer {
     open_.pop_back();
     if (step.kind == Kind::loop_end) {
       out_.emit(step.id, labels.start);
-    } else if (--rare_depth_ == 0) {
+    } else if (step.traits != in_line && --rare_depth_ == 0) {
       out_.jmp(labels.end);
       out_.section(buffer_.code.textSection());
     }
@@ -237,6 +258,29 @@ class Writer {
     registers_.define_in(step.result, result);
   }
 
+  void write_call() {
+    registers_.prepare_call();
+    const auto word = [&](int number) {
+      return isa::qword_ptr(on_heap_ ? isa::rbp : isa::rsp, call_area + (8 * number));
+    };
+    out_.mov(word(2), isa::rdi);
+    out_.mov(word(3), isa::rcx);
+    out_.mov(isa::rdi, word(0));
+    out_.mov(isa::rsi, word(1));
+    if (on_heap_) {
+      out_.mov(word(4), isa::rsp);
+      out_.and_(isa::rsp, -16);
+    }
+    out_.vzeroupper();
+    out_.mov(isa::rax, std::bit_cast<std::uint64_t>(&call_host));
+    out_.call(isa::rax);
+    if (on_heap_) out_.mov(isa::rsp, word(4));
+    out_.mov(isa::rdi, word(2));
+    out_.mov(isa::rcx, word(3));
+    out_.test(isa::al, isa::al);
+    out_.jz(given_up_);
+  }
+
   void write_divide(const Step& step) {
     const isa::Reg dividend = registers_.use(step.a);
     const isa::Reg divisor = registers_.use(step.b);
@@ -290,6 +334,10 @@ MachineCode::MachineCode(const Program& program) {
   });
   entry_ = std::bit_cast<Entry>(pages_->data() + assembly.entry);
   pool_ = pages_->data() + code_bytes + pool_bias;
+}
+
+void MachineCode::rethrow() {
+  if (pending_exception) std::rethrow_exception(std::exchange(pending_exception, nullptr));
 }
 
 std::shared_ptr<void> MachineCode::heap_frame() const {

@@ -13,16 +13,20 @@ class MachineCode {
  public:
   explicit MachineCode(const Program& program);
 
-  /// False if a `give_up` step stopped it.
+  /// False if a `give_up` step stopped it. Throws what a call threw.
   bool run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const {
-    if (heap_bytes_ == 0) return entry_(arguments, begin, end, pool_, nullptr);
-    return entry_(arguments, begin, end, pool_, heap_frame().get());
+    const bool done = heap_bytes_ == 0 ? entry_(arguments, begin, end, pool_, nullptr)
+                                       : entry_(arguments, begin, end, pool_, heap_frame().get());
+    if (!done) rethrow();
+    return done;
   }
 
   /// Memory for one run's spilled values. Null if they are few enough to go on the stack.
   std::shared_ptr<void> heap_frame() const;
 
  private:
+  static void rethrow();
+
   using Entry = bool (*)(const std::int64_t*, std::int64_t, std::int64_t, const std::byte*, void*);
 
   std::unique_ptr<CodePages> pages_;

@@ -38,6 +38,8 @@ class Lanes {
     return value;
   }
 
+  /// Until `activate_all`, values have only this many units.
+  void use_units(int count) { units_ = count; }
   /// Until `activate_all`, there is one unit, whose first `count` lanes are active.
   void activate_first(Reg count);
   void activate_all();

@@ -12,6 +12,12 @@ using ir::Instruction;
 using ir::no_value;
 using ir::ValueId;
 
+constexpr std::int32_t cycles_between_polls = 1 << 20;
+constexpr Step restart_countdown{
+    .id = kIdMov,
+    .address = {.base = frame_pointer, .displacement = poll_countdown, .bytes = 8},
+    .immediate = cycles_between_polls};
+
 class Lowering {
  public:
   Lowering(const ir::Kernel& kernel, const Plan& plan, const std::vector<bool>& speculation, Program& program)
@@ -34,7 +40,9 @@ class Lowering {
         run = std::ranges::lower_bound(run, plan_.runs.end(), id, {}, &Run::after);
       } else if (id != opener && at(id).op == Op::set) {
         lower_set(id);
-      } else if (id != opener && !ir::is_memory(at(id).op)) {
+      } else if (id != opener && (at(id).op == Op::poll || at(id).op == Op::call)) {
+        lower_call(at(id));
+      } else if (id != opener && at(id).op != Op::barrier && !ir::is_memory(at(id).op)) {
         values_[id] = lower_value(id);
       }
       for (; run != plan_.runs.end() && run->after == id; ++run) lower_run(plan_.members(*run));
@@ -75,11 +83,15 @@ class Lowering {
 
   void lower_vector_loop(ValueId id, Reg begin, Reg end) {
     const Reg counter = program_.variable(begin);
-    if (plan_.separate_tail) {
-      const int step = layout_.lanes * layout_.units;
+    const Plan::VectorLoop& loop = plan_.vector_loops.at(id);
+    if (loop.has_whole_copy) {
+      const int step = layout_.lanes * loop.units;
+      lanes_.use_units(loop.units);
       count(id, counter, index_binary(program_, Op::sub, end, step - 1), step, 0, [&] { lower_body(id); });
+      lanes_.activate_all();
     }
-    count(id, counter, end, layout_.lanes, plan_.separate_tail ? brief_loop : 0, [&] {
+    if (!loop.has_masked_copy) return;
+    count(id, counter, end, layout_.lanes, loop.has_whole_copy ? brief_loop : 0, [&] {
       const Reg rest = index_binary(program_, Op::sub, end, index(id));
       lanes_.activate_first(index_binary(program_, Op::min, rest, layout_.lanes));
       lower_body(id);
@@ -89,6 +101,12 @@ class Lowering {
 
   void lower_if_any(ValueId id) {
     lanes_.test_any(values_[at(id).operands[0]]);
+    if (at(id).immediate == ir::often) {
+      program_.effect({.id = kIdJz, .traits = in_line, .kind = Kind::rare_begin});
+      lower_body(id);
+      program_.effect({.traits = in_line, .kind = Kind::rare_end});
+      return;
+    }
     program_.effect({.id = kIdJnz, .kind = Kind::rare_begin});
     // The region reads the initial values of its cells from the cells, so the usual path keeps one copy.
     std::vector<std::pair<ValueId, Value>> replaced;
@@ -102,6 +120,24 @@ class Lowering {
     lower_body(id);
     for (auto entry = replaced.rbegin(); entry != replaced.rend(); ++entry)
       values_[entry->first] = entry->second;
+    program_.effect({.kind = Kind::rare_end});
+  }
+
+  void lower_call(const Instruction& instruction) {
+    if (instruction.op == Op::call) {
+      for (int i = 0; i < 2; ++i)
+        program_.effect(
+            {.id = kIdMov, .a = index(instruction.operands[i]), .address = scratch(call_area + (8 * i))});
+      program_.effect({.kind = Kind::call});
+      return;
+    }
+    const auto cycles =
+        static_cast<std::int32_t>(std::clamp<std::int64_t>(instruction.immediate, 1, cycles_between_polls));
+    program_.effect({.id = kIdSub, .address = scratch(poll_countdown).sized(8), .immediate = cycles});
+    program_.effect({.id = kIdJle, .kind = Kind::rare_begin});
+    program_.effect(restart_countdown);
+    program_.effect({.id = kIdMov, .address = scratch(call_area).sized(8), .immediate = 0});
+    program_.effect({.kind = Kind::call});
     program_.effect({.kind = Kind::rare_end});
   }
 
@@ -193,6 +229,8 @@ class Lowering {
     switch (instruction.op) {
       case Op::constant: return single(program_.general_constant(instruction.immediate));
       case Op::argument: return single(program_.argument(instruction.immediate));
+      case Op::address:
+        return single(index_binary(program_, Op::add, program_.argument(instruction.immediate), index(a)));
       case Op::range_begin: return single(range_begin);
       case Op::range_end: return single(range_end);
       case Op::to_index: return single(program_.general({.id = kIdVmovq, .a = values_[a][0].as(16)}));
@@ -351,9 +389,10 @@ class Lowering {
 Program lower(const ir::Kernel& kernel, ir::Isa isa, const std::vector<bool>& speculation) {
   const Plan plan(kernel, isa);
   Program program(plan.layout);
-  const std::size_t copies = plan.separate_tail ? plan.layout.units + 1 : 1;
+  const std::size_t copies = plan.layout.lanes > 1 ? plan.layout.units + 1 : 1;
   program.steps.reserve((2 * copies * kernel.instructions.size()) + 32);
   program.virtuals.reserve(program.steps.capacity());
+  if (contains(kernel, Op::poll)) program.effect(restart_countdown);
   Lowering(kernel, plan, speculation, program)
       .lower_region(no_value, static_cast<ValueId>(plan.facts.size()));
   return program;

@@ -54,7 +54,8 @@ Address MemoryAccess::advance(Address address, std::int64_t elements) {
 }
 
 Address MemoryAccess::element(std::int64_t position) {
-  Address address{.base = program_.argument(access_.buffer)};
+  Address address{.base = access_.base == no_value ? program_.argument(access_.buffer)
+                                                   : values_[access_.base][0]};
   position += access_.displacement;
   if (access_.offset == no_value) return advance(address, position);
   const Reg offset = values_[access_.offset][0];

@@ -35,7 +35,7 @@ AllFacts find_structure(const Kernel& kernel) {
     });
     if (ir::opens_region(instruction.op)) inside.region = id;
     if (instruction.op == Op::vector_loop) inside.vector_loop = id;
-    if (instruction.op == Op::if_any) inside.is_rare = true;
+    if (instruction.op == Op::if_any && instruction.immediate == ir::rarely) inside.is_rare = true;
     if (instruction.op != Op::end) continue;
     Plan::Facts& opener = facts[inside.region];
     opener.end = id;
@@ -77,7 +77,7 @@ bool is_mostly_wide(const Kernel& kernel, const AllFacts& facts, bool has_vector
   return lead > 0;
 }
 
-/// The size of the vector loops, for one unit.
+/// The size of a vector loop, for one unit.
 struct LoopSize {
   int instructions = 0;
   int usual_steps = 0;
@@ -86,24 +86,20 @@ struct LoopSize {
   bool has_inner_loop = false;
 };
 
-LoopSize measure_loops(const Kernel& kernel, const AllFacts& facts, const Layout& layout) {
+LoopSize measure_loop(const Kernel& kernel, const AllFacts& facts, const Layout& layout, ValueId loop) {
   LoopSize size;
-  std::vector<int> expiring(facts.size());
+  std::vector<int> expiring(facts[loop].end + 1 - loop);
   int live = 0;
-  int totals = 0;
-  for (ValueId id = 0; id < std::ssize(facts); ++id) {
+  for (ValueId id = loop + 1; id <= facts[loop].end; ++id) {
     const Instruction& instruction = kernel.instructions[id];
-    if (instruction.op == Op::vector_loop) totals = 0;
-    if (facts[id].vector_loop == no_value) continue;
     const int parts = layout.split(ir::is_wide(instruction.type));
     ++size.instructions;
-    live -= expiring[id];
+    live -= expiring[id - loop];
     if (facts[id].is_rare) continue;
     if (instruction.op == Op::loop || instruction.op == Op::repeat) size.has_inner_loop = true;
     if (const ValueId cell = instruction.operands[0];
         instruction.op == Op::set && facts[cell].vector_loop == no_value) {
-      totals += layout.split(ir::is_wide(kernel.instructions[cell].type));
-      size.totals = std::max(size.totals, totals);
+      size.totals += layout.split(ir::is_wide(kernel.instructions[cell].type));
     }
     if (!facts[id].varies) continue;
     const bool by_rows =
@@ -112,7 +108,7 @@ LoopSize measure_loops(const Kernel& kernel, const AllFacts& facts, const Layout
     const bool takes_vector = instruction.type != Type::mask || !layout.evex;
     if (facts[id].last_use == no_value || !takes_vector) continue;
     live += parts;
-    expiring[facts[id].last_use] += parts;
+    expiring[facts[id].last_use - loop] += parts;
     size.registers = std::max(size.registers, live);
   }
   return size;
@@ -128,6 +124,22 @@ int choose_units(const LoopSize& size, const Layout& layout) {
     return 4;
   // A second chain of dependent instructions gains more than a few spills cost.
   return fits(2, layout.evex ? 32 : (size.totals > 0 ? 18 : 26)) ? 2 : 1;
+}
+
+Plan::VectorLoop plan_loop(const Kernel& kernel, const AllFacts& facts, const Layout& layout, ValueId id) {
+  const LoopSize size = measure_loop(kernel, facts, layout, id);
+  Plan::VectorLoop loop{choose_units(size, layout), size.instructions <= most_duplicated_instructions};
+  const Instruction& begin = kernel.instructions[kernel.instructions[id].operands[0]];
+  const Instruction& end = kernel.instructions[kernel.instructions[id].operands[1]];
+  if (begin.op != Op::constant || end.op != Op::constant || end.immediate <= begin.immediate) return loop;
+  // A short loop of known length should leave little to the masked copy.
+  const std::int64_t length = end.immediate - begin.immediate;
+  const std::int64_t vectors = length / layout.lanes;
+  while (loop.units > 1 && (vectors < loop.units || (vectors < 4 * loop.units && vectors % loop.units != 0)))
+    loop.units /= 2;
+  loop.has_masked_copy = length % (std::int64_t{layout.lanes} * loop.units) != 0;
+  loop.has_whole_copy = !loop.has_masked_copy || (loop.has_whole_copy && vectors > 0);
+  return loop;
 }
 
 /// A run of loads goes where its first member is. Stores go as early as their operands allow, which frees
@@ -151,7 +163,7 @@ void find_runs(const Kernel& kernel, Plan& plan) {
   const auto family = [&](ValueId id) {
     const ir::Access& a = access(id);
     return std::tuple(a.buffer, a.offset, plan.facts[id].region, kernel.instructions[id].op, a.storage,
-                      a.stride, a.lane_offset, a.mask, a.constant_stride);
+                      a.stride, a.lane_offset, a.mask, a.constant_stride, a.base);
   };
   std::vector<ValueId>& members = plan.run_members;
   std::vector<ValueId> grouped;
@@ -176,7 +188,11 @@ void find_runs(const Kernel& kernel, Plan& plan) {
     members.push_back(id);
     previous = id;
   }
-  for (Run& run : plan.runs) run.after = choose_position(kernel, plan.facts, plan.members(run), stores_move);
+  const bool has_barrier = contains(kernel, Op::barrier);
+  for (Run& run : plan.runs) {
+    const bool may_meet_barrier = has_barrier && plan.facts[members[run.first]].vector_loop == no_value;
+    run.after = choose_position(kernel, plan.facts, plan.members(run), stores_move && !may_meet_barrier);
+  }
   // A load comes before a store that follows the same instruction, since that may be the load itself.
   std::ranges::sort(plan.runs, {}, [&](const Run& run) {
     return std::tuple(run.after, kernel.instructions[members[run.first]].op, run.first);
@@ -186,15 +202,17 @@ void find_runs(const Kernel& kernel, Plan& plan) {
 }  // namespace
 
 Plan::Plan(const Kernel& kernel, ir::Isa isa) : facts(find_structure(kernel)) {
-  const bool has_vector_loop = std::ranges::count(kernel.instructions, Op::vector_loop, &Instruction::op) > 0;
+  const bool has_vector_loop = contains(kernel, Op::vector_loop);
   for (int pass = 1; has_vector_loop && spread_variation(kernel, facts, pass == most_passes);) ++pass;
   layout.evex = isa == ir::Isa::avx512;
   layout.mostly_wide = is_mostly_wide(kernel, facts, has_vector_loop);
   if (has_vector_loop) {
     layout.lanes = (layout.evex ? 64 : 32) / (layout.mostly_wide ? 8 : 4);
-    const LoopSize size = measure_loops(kernel, facts, layout);
-    layout.units = choose_units(size, layout);
-    separate_tail = size.instructions <= most_duplicated_instructions;
+    for (ValueId id = 0; id < std::ssize(facts); ++id) {
+      if (kernel.instructions[id].op != Op::vector_loop) continue;
+      vector_loops[id] = plan_loop(kernel, facts, layout, id);
+      layout.units = std::max(layout.units, vector_loops[id].units);
+    }
   }
   find_runs(kernel, *this);
 }

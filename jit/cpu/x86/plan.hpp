@@ -25,6 +25,13 @@ struct Plan {
     bool varies = false;  ///< Its lanes may differ.
   };
 
+  struct VectorLoop {
+    int units = 1;
+    /// An unmasked copy of the loop takes the whole vectors, and a masked one the rest.
+    bool has_whole_copy = true;
+    bool has_masked_copy = true;
+  };
+
   Plan(const ir::Kernel& kernel, ir::Isa isa);
 
   std::span<const ir::ValueId> members(const Run& run) const {
@@ -33,8 +40,7 @@ struct Plan {
 
   std::vector<Facts> facts;
   Layout layout;
-  /// Whether each vector loop is written twice: unmasked for whole vectors, and masked for the tail.
-  bool separate_tail = false;
+  std::map<ir::ValueId, VectorLoop> vector_loops;
   /// Every memory access, in the order of `Run::after`.
   std::vector<Run> runs;
   std::vector<ir::ValueId> run_members;

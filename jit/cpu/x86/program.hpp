@@ -41,7 +41,10 @@ inline constexpr Reg range_end{4, 8};
 /// The pool pointer points this far into the pool, so that one-byte displacements reach twice as much.
 inline constexpr int pool_bias = 512;
 /// The frame starts with this many bytes for lowering to use; spill slots follow.
-inline constexpr int scratch_bytes = 256;
+inline constexpr int scratch_bytes = 320;
+/// Among them are the two operands of a call, three registers that it saves, and the cycles until a poll.
+inline constexpr int call_area = 256;
+inline constexpr int poll_countdown = call_area + 40;
 
 struct Address {
   Reg base;
@@ -62,6 +65,7 @@ enum class Kind : std::uint8_t {
   copy,
   gather,  ///< Destroys its mask, so it works on a copy.
   divide,  ///< Unsigned, on general registers.
+  call,    ///< To the host, which may make the kernel return false.
   // These jump on the flags of the step before. Their `id` is the jump.
   loop_begin,  ///< Jumps past the loop, if it has an `id`.
   loop_end,    ///< Jumps back.
@@ -71,13 +75,14 @@ enum class Kind : std::uint8_t {
 };
 
 enum Trait : std::uint8_t {
-  folds = 1,       ///< The last of a, b and c may be in memory.
-  commutes = 2,    ///< The first two inputs may swap, counting `tied` first.
-  one_lane = 4,    ///< Reads one element of its memory operand.
-  maskable = 8,    ///< Lanewise, so a select may become its mask.
-  zeroing = 16,    ///< Lanes outside the mask become zero.
-  fused = 32,      ///< The 132 form of a * b + c. The allocator picks the form and the tied input.
-  brief_loop = 64  ///< Runs too few times to be worth loading registers for.
+  folds = 1,        ///< The last of a, b and c may be in memory.
+  commutes = 2,     ///< The first two inputs may swap, counting `tied` first.
+  one_lane = 4,     ///< Reads one element of its memory operand.
+  maskable = 8,     ///< Lanewise, so a select may become its mask.
+  zeroing = 16,     ///< Lanes outside the mask become zero.
+  fused = 32,       ///< The 132 form of a * b + c. The allocator picks the form and the tied input.
+  brief_loop = 64,  ///< Runs too few times to be worth loading registers for.
+  in_line = 128     ///< On both ends of a region that is not rare after all. Its jump skips it.
 };
 
 inline constexpr std::int32_t no_immediate = std::numeric_limits<std::int32_t>::min();
@@ -122,7 +127,7 @@ struct Layout {
   bool evex = false;         ///< AVX-512 rather than AVX2.
   bool mostly_wide = false;  ///< Narrow values fill half a register; otherwise wide ones take two.
   int lanes = 1;             ///< In a unit; 1 if the kernel has no vector loop.
-  int units = 1;             ///< How many copies of its body a vector loop interleaves.
+  int units = 1;             ///< The most copies of its body that a vector loop interleaves.
 
   int bytes(bool wide) const { return std::clamp(lanes * (wide ? 8 : 4), 16, evex ? 64 : 32); }
   /// Registers in a unit.

@@ -115,7 +115,7 @@ std::vector<bool> find_fusable(const ir::Kernel& kernel) {
 }  // namespace
 
 std::optional<Speculation> find_speculation(const ir::Kernel& kernel) {
-  const auto has = [&](Op op) { return std::ranges::count(kernel.instructions, op, &Instruction::op) > 0; };
+  const auto has = [&](Op op) { return contains(kernel, op); };
   const bool bets = has(Op::unlikely);
   if (!(bets || has(Op::mul_or_zero) || has(Op::fma_or_zero)) || has(Op::accumulate)) return std::nullopt;
   Speculation speculation{bets ? with_unlikely_false(kernel) : kernel};

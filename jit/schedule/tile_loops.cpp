@@ -1,4 +1,5 @@
-// Forms bands: runs of kernels and products that each need only their own rows of what the others write.
+#include "jit/schedule/tile_loops.hpp"
+
 #include <algorithm>
 #include <map>
 #include <numeric>
@@ -7,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "jit/schedule/schedule.hpp"
+#include "jit/schedule/inliner.hpp"
 
 namespace jacana::passes {
 namespace {
@@ -15,6 +16,8 @@ namespace {
 /// No tile touches more, however its members are linked.
 constexpr std::int64_t most_tile_bytes = 8 << 20;
 constexpr std::int64_t least_tiles = 6;
+/// What fits the second-level cache whole is cut into tiles this much smaller, for the first.
+constexpr std::int64_t small_tile_ratio = 16;
 /// Bounds the search, which keeps it linear in the number of steps.
 constexpr std::size_t farthest_step = 64;
 
@@ -41,25 +44,33 @@ struct Candidate {
   const Step* step = nullptr;
   std::span<const SlotUse> buffers;
   std::int64_t parallel_extent = 1;
+  std::int64_t instructions = 0;
+  double cycles = 0;
 };
 
 Candidate as_candidate(const Step& step) {
   if (const auto* launch = std::get_if<Launch>(&step))
-    return {&step, launch->buffers, launch->parallel_extent};
+    return {&step, launch->buffers, launch->parallel_extent, std::ssize(launch->kernel.instructions),
+            launch->cycles};
   const auto* product = std::get_if<ProductStep>(&step);
-  return product == nullptr ? Candidate{} : Candidate{&step, product->buffers, product->parallel_extent};
+  return product == nullptr
+             ? Candidate{}
+             : Candidate{&step, product->buffers, product->parallel_extent, 0, product->cycles};
 }
 
-/// Grows a band. Its tile is kept as small as the members allow, and scaled up at the end.
-class BandBuilder {
+/// Grows a loop over tiles. Its tile is kept as small as the members allow, and scaled up at the end.
+class TiledLoop {
  public:
+  explicit TiledLoop(const Machine& machine) : machine_(machine), room_(machine.largest_kernel) {}
+
   bool orders(const Step& step) const { return traffic_.orders(step); }
 
   /// Adds the step if it fits.
   bool take(const Step& step) {
     const Candidate launch = as_candidate(step);
     const std::optional<Ratio> ratio = ratio_for(launch);
-    if (!ratio) return false;
+    if (!ratio || launch.instructions > room_) return false;
+    room_ -= launch.instructions;
     for (std::int64_t& unit : units_) unit *= ratio->growth;
     for (auto& share : shares_) share.second *= ratio->growth;
     units_.push_back(ratio->unit);
@@ -73,36 +84,62 @@ class BandBuilder {
   }
 
   /// `uses` counts, for each slot, the steps and the results that need it.
-  std::optional<Band> finish(const std::vector<int>& uses, std::int64_t tile_bytes) const {
+  std::optional<Launch> finish(const std::vector<int>& uses) const {
+    if (members_.size() < 2) return std::nullopt;
+    std::optional<Launch> launch = with_tiles_of(machine_.tile_bytes, uses);
+    // A product needs many rows to repay reading its other operand.
+    const auto is_kernel = [](const Candidate& member) { return member.instructions > 0; };
+    if (launch || !std::ranges::all_of(members_, is_kernel)) return launch;
+    return with_tiles_of(machine_.tile_bytes / small_tile_ratio, uses);
+  }
+
+ private:
+  std::optional<Launch> with_tiles_of(std::int64_t tile_bytes, const std::vector<int>& uses) const {
     std::int64_t scale = std::max<std::int64_t>(1, tile_bytes / std::max<std::int64_t>(1, touched_bytes()));
     // Whole vectors, for the members whose lanes run along the rows.
     constexpr std::int64_t widest_vector = 16;
     if (2 * scale >= widest_vector) scale = std::max(widest_vector, scale - (scale % widest_vector));
-    Band band;
+    std::int64_t tiles = 0;
     std::map<SlotId, int> own_uses;
     for (std::size_t i = 0; i < members_.size(); ++i) {
-      band.units.push_back(units_[i] * scale);
-      band.tiles = std::max(band.tiles, ((members_[i].parallel_extent - 1) / band.units[i]) + 1);
+      tiles = std::max(tiles, ((members_[i].parallel_extent - 1) / (units_[i] * scale)) + 1);
       for (const SlotUse& use : members_[i].buffers) ++own_uses[use.slot];
     }
     std::int64_t reused_bytes = 0;
+    std::map<SlotId, Slot> scratch;
     for (const auto& [slot, bytes] : shares_) {
-      if (own_uses[slot] > 1) reused_bytes += bytes * scale * band.tiles;
-      if (bytes > 0 && own_uses[slot] == uses[slot]) band.scratch.push_back({slot, bytes * scale});
+      if (own_uses[slot] > 1) reused_bytes += bytes * scale * tiles;
+      if (bytes > 0 && own_uses[slot] == uses[slot]) scratch[slot] = {bytes * scale};
     }
-    // What would stay in the cache anyway is no reason to keep a member from a better band.
-    if (members_.size() < 2 || band.tiles < least_tiles || 2 * reused_bytes < tile_bytes) return std::nullopt;
-    for (const Candidate& member : members_) {
-      if (const auto* launch = std::get_if<Launch>(member.step)) {
-        band.members.emplace_back(*launch);
-      } else {
-        band.members.emplace_back(std::get<ProductStep>(*member.step));
-      }
-    }
-    return band;
+    // What would stay in the cache anyway is no reason to keep a member from a better loop.
+    if (tiles < least_tiles || 2 * reused_bytes < tile_bytes) return std::nullopt;
+    return write(tiles, scale, std::move(scratch));
   }
 
- private:
+  /// Of the slots in `scratch`, each thread holds one tile.
+  Launch write(std::int64_t tiles, std::int64_t scale, std::map<SlotId, Slot> scratch) const {
+    std::vector<const Step*> steps;
+    for (const Candidate& member : members_) steps.push_back(member.step);
+    Inliner out(false);
+    const Home local = out.take_local(plan_memory(steps, scratch));
+    const ir::Scalar tile = out.open_parallel_loop(ir::Op::loop, tiles);
+    std::map<SlotId, Home> homes;
+    for (const auto& share : shares_)
+      homes[share.first] = {.slot = share.first, .ordered = traffic_.orders(SlotUse{share.first})};
+    // The kernels address whole tensors, so each is told of one whose current tile lies in local memory.
+    for (const auto& [slot, place] : scratch) {
+      homes[slot] = local;
+      homes[slot].offset = out.argument(place.arena_offset) - (tile * out.argument(place.bytes));
+    }
+    double cycles = 0;
+    for (std::size_t i = 0; i < members_.size(); ++i) {
+      out.add_piece(*steps[i], homes, tile, units_[i] * scale);
+      cycles += members_[i].cycles;
+    }
+    out.builder().end_loop();
+    return out.finish(cycles);
+  }
+
   /// The newcomer's indices in a tile, once the tile has grown by this factor.
   struct Ratio {
     std::int64_t unit = 1;
@@ -142,6 +179,9 @@ class BandBuilder {
     return fits && std::ranges::all_of(launch.buffers, stays_in_tile) ? std::optional(ratio) : std::nullopt;
   }
 
+  const Machine& machine_;
+  /// For more instructions.
+  std::int64_t room_;
   std::vector<Candidate> members_;
   std::vector<std::int64_t> units_;
   /// The bytes of a slot that belong to one tile, or 0 if tiles do not keep to their own.
@@ -153,7 +193,7 @@ std::vector<int> count_uses(const Schedule& schedule) {
   std::vector<int> uses(schedule.slots.size());
   std::fill_n(uses.begin(), schedule.parameter_count, 1);
   for (const SlotId output : schedule.outputs) ++uses[output];
-  for (const auto& verdict : schedule.index_checks) ++uses[verdict.first];
+  for (const auto& check : schedule.index_checks) ++uses[check.first];
   for (const Step& step : schedule.steps) {
     for (const SlotUse& use : slots_of(step)) ++uses[use.slot];
   }
@@ -162,15 +202,15 @@ std::vector<int> count_uses(const Schedule& schedule) {
 
 }  // namespace
 
-void form_bands(Schedule& schedule, std::int64_t tile_bytes) {
-  const auto is_large = [&](const Slot& slot) { return slot.bytes >= tile_bytes; };
+void tile_loops(Schedule& schedule, const Machine& machine) {
+  const auto is_large = [&](const Slot& slot) { return slot.bytes >= machine.tile_bytes / small_tile_ratio; };
   if (schedule.steps.size() < 2 || std::ranges::none_of(schedule.slots, is_large)) return;
   const std::vector<int> uses = count_uses(schedule);
   std::vector<Step> pending = std::exchange(schedule.steps, {});
   for (std::size_t first = 0; first < pending.size();) {
-    // Each of the next steps joins the band, moves in front of it, or stays behind it.
+    // Each of the next steps joins the loop, moves in front of it, or stays behind it.
     const std::size_t end = std::min(pending.size(), first + farthest_step);
-    BandBuilder builder;
+    TiledLoop builder(machine);
     Traffic stayed;
     std::vector<std::size_t> in_front;
     std::vector<std::size_t> behind;
@@ -182,13 +222,13 @@ void form_bands(Schedule& schedule, std::int64_t tile_bytes) {
       (stays ? behind : in_front).push_back(i);
       if (stays) stayed.add(pending[i]);
     }
-    std::optional<Band> band = builder.finish(uses, tile_bytes);
-    if (!band) {
+    std::optional<Launch> tiled = builder.finish(uses);
+    if (!tiled) {
       schedule.steps.push_back(std::move(pending[first++]));
       continue;
     }
     for (const std::size_t i : in_front) schedule.steps.push_back(std::move(pending[i]));
-    schedule.steps.emplace_back(std::move(*band));
+    schedule.steps.emplace_back(std::move(*tiled));
     first = end;
     for (auto i = behind.rbegin(); i != behind.rend(); ++i) {
       if (--first != *i) pending[first] = std::move(pending[*i]);
