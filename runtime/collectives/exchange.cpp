@@ -45,13 +45,15 @@ class Exchange : public Effect {
     if (size() == 1) return x;
     const TensorType slice = member_type(x);
     const TensorType result{x.dtype(), prepended(total_of(plan.received), slice.shape)};
-    return emit(Exchange(std::move(plan), slice.bytes()), {x}, result);
+    return emit(std::make_shared<Exchange>(std::move(plan), slice.bytes()), {x}, {result})[0];
   }
 
-  std::string_view name() const override { return plan_.purpose; }
-
   /// Rows and columns differ where ranks are coupled. Left to choose, all ranks take rows, as a tape does.
-  bool runs_forward() const override { return false; }
+  Exchange(Plan plan, std::int64_t slice_bytes)
+      : Effect({.runs_forward = false}), plan_(std::move(plan)), slice_bytes_(slice_bytes) {
+    properties_.name = plan_.purpose;
+  }
+  Exchange(const Exchange&) = delete;
 
   void perform(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
     const auto* from = static_cast<const std::byte*>(inputs[0]);
@@ -75,8 +77,9 @@ class Exchange : public Effect {
   Tensors transpose(const Equation& at, const Mask& /*linear*/, const Tensors& dy) const override {
     const bool copies = plan_.pattern != Pattern::all_to_all;
     const std::int64_t own = own_count(plan_.received);
-    const Tensor back = exchanged("the gradient of " + plan_.purpose, or_zeros(dy[0], type_of(at.outputs[0])),
-                                  plan_.received, copies ? same_for_all(own) : plan_.sent);
+    const Tensor back =
+        exchanged("the gradient of " + plan_.purpose, ops::or_zeros(dy[0], type_of(at.outputs[0])),
+                  plan_.received, copies ? same_for_all(own) : plan_.sent);
     if (!copies) return {back};
     const Shape& shape = at.inputs[0].shape();
     const bool was_read = own == shape[0];
@@ -91,8 +94,6 @@ class Exchange : public Effect {
   }
 
  private:
-  Exchange(Plan plan, std::int64_t slice_bytes) : plan_(std::move(plan)), slice_bytes_(slice_bytes) {}
-
   Plan plan_;
   std::int64_t slice_bytes_;
 };

@@ -22,13 +22,11 @@ namespace jacana {
 using namespace trace;
 using state::SlotPointer;
 
-namespace trace {
-class TracedCall;
-}
+namespace {
 
 /// The program's inputs are the arguments, the slots that it reads, and what it captured. Its outputs are the
 /// results, and the new contents of the slots that it fills.
-class trace::TracedCall {
+class TracedCall {
  public:
   TracedCall(const Function& f, const Tensors& arguments) {
     state::StatefulTrace trace;
@@ -51,8 +49,7 @@ class trace::TracedCall {
     }
     if (filled_.empty() && emptied_.empty()) held_.clear();
     program_ = trace.finish(std::move(outputs));
-    captures_ = captures_of(program_);
-    program_.inputs = joined(std::move(program_.inputs), captures_);
+    captures_ = lift_captures(program_);
   }
 
   bool reusable() const { return std::ranges::none_of(captures_, &Tensor::is_traced); }
@@ -183,10 +180,8 @@ class trace::TracedCall {
     std::erase_if(older, [&](const Tensor& capture) { return id_of(capture) > first_id_; });
     eval(older);
 
-    ir::Values parameters;
-    for (const Tensor& input : head(program_.inputs, program_.inputs.size() - captures_.size())) {
-      parameters.push_back(ir::make(ir::Parameter{}, type_of(input)));
-    }
+    const ir::Values parameters =
+        parameters_like(head(program_.inputs, program_.inputs.size() - captures_.size()));
     Device device = Device::cpu;
     for (const Tensor& input : program_.inputs) device = std::max(device, device_of(input));
     ir::Values inputs = parameters;
@@ -218,6 +213,8 @@ class trace::TracedCall {
   std::atomic<bool> is_compiled_ = false;
   Compiled compiled_;
 };
+
+}  // namespace
 
 CompiledAlone trace::compile_alone(std::string_view operation, const Function& f, const Tensors& arguments) {
   return TracedCall(f, arguments).compile_alone(operation);

@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <unordered_set>
 
+#include "jacana/elementwise.hpp"
 #include "runtime/core/checks.hpp"
 #include "runtime/core/effects.hpp"
-#include "runtime/core/nesting.hpp"
 #include "runtime/linearize/marks.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana::ops {
 
@@ -20,9 +20,16 @@ namespace {
 std::size_t depth_of(const Program& program) {
   std::size_t depth = 0;
   for (const Equation& equation : program.equations) {
-    for (const Program* body : equation.primitive->bodies()) depth = std::max(depth, depth_of(*body) + 1);
+    const ControlFlow* control = equation.properties().control_flow;
+    if (control == nullptr) continue;
+    for (const Program& body : control->bodies()) depth = std::max(depth, depth_of(body) + 1);
   }
   return depth;
+}
+
+bool may_fail(const Program& program) {
+  return std::ranges::any_of(program.equations,
+                             [](const Equation& step) { return step.properties().may_fail; });
 }
 
 /// Gives weak carries the types that a step gave them. False if they had those already.
@@ -43,9 +50,15 @@ bool adopt_types(std::string_view operation, Tensors& carries, const Tensors& ne
 
 }  // namespace
 
+void ControlPrimitive::add_body(Program body) {
+  properties_.may_fail = properties_.may_fail || may_fail(body);
+  properties_.has_effect = properties_.has_effect || has_effect(body);
+  bodies_.push_back(std::move(body));
+}
+
 Tensors close_over(std::string_view operation, std::initializer_list<Program*> programs) {
   Tensors captures;
-  std::unordered_set<TensorId> seen;
+  Ids seen;
   for (const Program* program : programs) {
     check_nesting(operation, depth_of(*program));
     for (const Tensor& capture : captures_of(*program)) {
@@ -57,8 +70,7 @@ Tensors close_over(std::string_view operation, std::initializer_list<Program*> p
 }
 
 std::shared_ptr<const ir::Graph> graph_of(const Program& body) {
-  ir::Values parameters;
-  for (const Tensor& input : body.inputs) parameters.push_back(ir::make(ir::Parameter{}, type_of(input)));
+  const ir::Values parameters = parameters_like(body.inputs);
   return std::make_shared<const ir::Graph>(lower_with_effects(body, parameters, parameters).graph);
 }
 
@@ -142,6 +154,33 @@ Program trace_step(std::string_view operation, const std::function<Tensors(const
     }
     return trace.finish(std::move(outputs));
   }
+}
+
+Tensor chosen_by_member(const Tensor& condition, const Tensor& a, const Tensor& b) {
+  return where(reshaped(condition, joined(condition.shape(), Shape(a.ndim() - 1, 1))), a, b);
+}
+
+Tensors replay_guarded(const Program& body, const Tensors& inputs, const Tensor& wanted) {
+  Environment values;
+  values.set(body.inputs, inputs);
+  for (const Equation& step : body.equations) {
+    if (!step.properties().may_fail) {
+      values.run(step);
+    } else if (const ControlFlow* control = step.properties().control_flow) {
+      values.set(step.outputs, control->guarded(values(step.inputs), wanted));
+    } else {
+      const Tensor input = values(step.inputs[0]);
+      values.set(step.outputs, emit(step.primitive, {where(wanted, input, 0)}, {type_of(input)}));
+    }
+  }
+  return values(body.outputs);
+}
+
+Tensors replay_for_members(const Program& body, const Batch& inputs, const Tensor& wanted) {
+  const std::int64_t size = wanted.shape()[0];
+  if (!may_fail(body)) return with_batch_axis(replay_batched(body, inputs, size), size);
+  const auto member = [&](const Tensors& x) { return replay_guarded(body, tail(x, 1), x[0]); };
+  return map_batch(member, joined(Batch{{wanted}}, inputs), size);
 }
 
 }  // namespace jacana::ops

@@ -6,6 +6,26 @@
 /// What the control-flow primitives share.
 namespace jacana::ops {
 
+/// The base of all of them. It has the poles, the failures and the effects of its bodies.
+class ControlPrimitive : public autodiff::Composite, public trace::ControlFlow {
+ public:
+  ControlPrimitive(const ControlPrimitive&) = delete;
+  std::span<const trace::Program> bodies() const final { return bodies_; }
+
+ protected:
+  template <class... Programs>
+  ControlPrimitive(std::string_view name, bool has_poles, Programs&&... bodies) : Composite(name, has_poles) {
+    properties_.control_flow = this;
+    bodies_.reserve(sizeof...(bodies));
+    (add_body(std::forward<Programs>(bodies)), ...);
+  }
+
+ private:
+  void add_body(trace::Program body);
+
+  std::vector<trace::Program> bodies_;
+};
+
 /// Makes what the programs capture their last inputs, the same for all of them. Returns those tensors.
 /// Refuses programs that are nested too deeply to be bodies.
 Tensors close_over(std::string_view operation, std::initializer_list<trace::Program*> programs);
@@ -39,5 +59,18 @@ Tensor checked_predicate(std::string_view operation, const Tensors& results);
 /// `step` takes the carries and one tensor of each of the `slices` types, and returns the next carries first.
 trace::Program trace_step(std::string_view operation, const std::function<Tensors(const Tensors&)>& step,
                           Tensors& carries, const Types& slices);
+
+// Under `vmap` a body runs for the whole batch, though only some members want it. These keep the others from
+// doing harm.
+
+/// For each member of a batch, its `a` where its `condition` holds and else its `b`.
+Tensor chosen_by_member(const Tensor& condition, const Tensor& a, const Tensor& b);
+
+/// For one member: the results of `body` if the bool scalar `wanted` holds. Otherwise any results, and no
+/// failure.
+Tensors replay_guarded(const trace::Program& body, const Tensors& inputs, const Tensor& wanted);
+
+/// The results for a batch, of which only the `wanted` members may raise or keep a loop running.
+Tensors replay_for_members(const trace::Program& body, const trace::Batch& inputs, const Tensor& wanted);
 
 }  // namespace jacana::ops

@@ -16,12 +16,11 @@ std::vector<Lookup> extract_lookups(Program& body, const Mask& tables) {
   }
   std::vector<Lookup> lookups;
   std::erase_if(body.equations, [&](const Equation& equation) {
-    const std::optional<int> axis = equation.primitive->gathered_axis();
+    if (equation.properties().role != Role::gather) return false;
     const auto place = places.find(id_of(equation.inputs[0]));
-    if (!axis || place == places.end() ||
-        equation.outputs[0].size() > equation.inputs[0].size() / least_ratio)
+    if (place == places.end() || equation.outputs[0].size() > equation.inputs[0].size() / least_ratio)
       return false;
-    lookups.push_back({place->second, *axis, equation.inputs[1], equation.outputs[0]});
+    lookups.push_back({place->second, equation.properties().axis, equation.inputs[1], equation.outputs[0]});
     return true;
   });
   return lookups;

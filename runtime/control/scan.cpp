@@ -6,7 +6,6 @@
 #include "jacana/manipulation.hpp"
 #include "jacana/transforms.hpp"
 #include "runtime/control/body.hpp"
-#include "runtime/control/guards.hpp"
 #include "runtime/control/lookups.hpp"
 #include "runtime/core/effects.hpp"
 #include "runtime/core/nan_finder.hpp"
@@ -46,18 +45,14 @@ bool is_used(const Program& program, const Tensor& input) {
 }
 
 /// Each rule is written as another scan, whose step replays the body.
-class Scan : public Composite {
+class Scan : public ControlPrimitive {
  public:
   Scan(Program body, std::size_t carries, std::size_t sequences, std::int64_t length, bool reverse)
-      : Composite(has_poles(body)),
-        body_(std::move(body)),
+      : ControlPrimitive("scan", has_poles(body), std::move(body)),
         carries_(carries),
         sequences_(sequences),
         length_(length),
         reverse_(reverse) {}
-
-  std::string_view name() const override { return "scan"; }
-  std::vector<const Program*> bodies() const override { return {&body_}; }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     const ir::Loop loop{graph_of(body_), static_cast<int>(carries_), static_cast<int>(sequences_), length_,
@@ -269,7 +264,7 @@ class Scan : public Composite {
             joined(tail(result.carry, carries_), tail(result.ys, carries_ + carried))};
   }
 
-  Program body_;
+  const Program& body_ = bodies()[0];
   std::size_t carries_;
   std::size_t sequences_;
   std::int64_t length_;
@@ -319,24 +314,6 @@ ScanResult scan(const ScanStep& step, const Tensors& init, const Tensors& xs, co
   const Tensors outputs = emit(
       std::make_shared<Scan>(std::move(body), count, xs.size(), length, options.reverse), operands, results);
   return {head(outputs, count), part(outputs, count, wanted)};
-}
-
-/// A scan computes its steps again when it is differentiated, so this is a scan of one step.
-Function checkpoint(Function f) {
-  return [f = std::move(f)](const Tensors& arguments) {
-    const auto step = [&](const Tensors& /*carry*/, const Tensors& slices) {
-      Tensors members = slices;
-      for (std::size_t i = 0; i < members.size(); ++i) {
-        if (arguments[i].is_weak()) members[i] = arguments[i];
-      }
-      return ScanResult{{}, f(members)};
-    };
-    Tensors stacked;
-    for (const Tensor& argument : arguments) stacked.push_back(expand_dims(argument));
-    Tensors results = scan(step, {}, stacked, {.length = 1}).ys;
-    for (Tensor& result : results) result = squeeze(result, {0});
-    return results;
-  };
 }
 
 }  // namespace jacana

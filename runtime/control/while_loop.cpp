@@ -5,8 +5,8 @@
 #include "jacana/reduction.hpp"
 #include "jacana/transforms.hpp"
 #include "runtime/control/body.hpp"
-#include "runtime/control/guards.hpp"
 #include "runtime/linearize/linear_map.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {
@@ -16,14 +16,13 @@ using namespace ops;
 using namespace trace;
 
 /// Both programs take the state, then the constants.
-class While : public Composite {
+class While : public ControlPrimitive {
  public:
   While(Program condition, Program body)
-      : Composite(has_poles(body)), condition_(std::move(condition)), body_(std::move(body)) {}
-
-  std::string_view name() const override { return "while_loop"; }
-  std::vector<const Program*> bodies() const override { return {&condition_, &body_}; }
-  bool runs_backward() const override { return false; }
+      : ControlPrimitive("while_loop", has_poles(body), std::move(condition), std::move(body)) {
+    properties_.runs_backward = false;
+    properties_.may_fail = true;
+  }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return ir::results_of({ir::While{graph_of(condition_), graph_of(body_)}, results}, x);
@@ -37,7 +36,6 @@ class While : public Composite {
     return state;
   }
 
-  bool may_fail() const override { return true; }
   Tensors guarded(const Tensors& x, const Tensor& wanted) const override {
     const Tensors constants = tail(x, count());
     const auto condition = [&](const Tensors& state) {
@@ -124,8 +122,8 @@ class While : public Composite {
     return first.empty() ? first : beside_state(inputs, first, step);
   }
 
-  Program condition_;
-  Program body_;
+  const Program& condition_ = bodies()[0];
+  const Program& body_ = bodies()[1];
 };
 
 }  // namespace

@@ -3,14 +3,26 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <limits>
 #include <numeric>
 
 #include "jacana/creation.hpp"
 #include "jacana/manipulation.hpp"
 #include "jit/base/memory.hpp"
-#include "runtime/core/byte_count.hpp"
 
 namespace jacana {
+namespace {
+
+/// Does not overflow. An empty axis counts as one element, so that no product of some extents is larger.
+bool has_more_bytes(const Shape& shape, DType dtype, std::int64_t most) {
+  std::int64_t bytes = itemsize(dtype);
+  for (const std::int64_t extent : shape) {
+    if (__builtin_mul_overflow(bytes, std::max<std::int64_t>(extent, 1), &bytes)) return true;
+  }
+  return bytes > most;
+}
+
+}  // namespace
 
 int checked_axis(std::string_view operation, int axis, int rank) {
   if (axis >= -rank && axis < rank) return axis < 0 ? axis + rank : axis;
@@ -53,6 +65,20 @@ void check_type(std::string_view operation, const TensorType& type) {
   }
 }
 
+void check_countable(std::string_view operation, const Shape& shape, DType dtype) {
+  if (!has_more_bytes(shape, dtype, std::numeric_limits<std::int64_t>::max())) return;
+  throw MemoryError(
+      fmt::format("{}: an operand would be broadcast to {}, past 2^63 bytes. Use a smaller batch.", operation,
+                  to_string(shape)));
+}
+
+void check_nesting(std::string_view transform, std::size_t depth) {
+  constexpr std::size_t deepest = 200;
+  if (depth < deepest) return;
+  throw ValueError(fmt::format("{}: transforms are nested more than {} deep. Does the function call itself?",
+                               transform, deepest));
+}
+
 void check_not_traced(std::string_view operation, const Tensor& x) {
   if (!x.is_traced()) return;
   throw TypeError(
@@ -65,6 +91,12 @@ void check_rank_at_least(std::string_view operation, const Tensor& x, int rank) 
   if (x.ndim() >= rank) return;
   throw ShapeError(fmt::format("{}: the shape {} has too few axes: it needs at least {}.", operation,
                                to_string(x.shape()), rank));
+}
+
+void check_differentiable(std::string_view operation, std::string_view role, DType dtype) {
+  if (is_inexact(dtype)) return;
+  throw TypeError(fmt::format("{}: {} is {}, which has no derivative. Cast it to a float dtype with astype.",
+                              operation, role, to_string(dtype)));
 }
 
 Shape common_shape(std::string_view operation, const Shape& a, const Shape& b) {

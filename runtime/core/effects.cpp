@@ -1,6 +1,5 @@
 #include "runtime/core/effects.hpp"
 
-#include <algorithm>
 #include <ranges>
 
 #include "jit/graph/effects.hpp"
@@ -9,11 +8,11 @@
 namespace jacana::trace {
 namespace {
 
-class Performance : public ir::Effect {
+class EffectRoutine : public ir::Effect {
  public:
-  explicit Performance(std::shared_ptr<const trace::Effect> effect) : effect_(std::move(effect)) {}
+  explicit EffectRoutine(std::shared_ptr<const trace::Effect> effect) : effect_(std::move(effect)) {}
 
-  std::string name() const override { return std::string(effect_->name()); }
+  std::string name() const override { return std::string(effect_->properties().name); }
   void run(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
     effect_->perform(inputs, outputs);
   }
@@ -22,26 +21,10 @@ class Performance : public ir::Effect {
   std::shared_ptr<const trace::Effect> effect_;
 };
 
-bool applies_effect(const Equation& equation) { return has_effect(*equation.primitive); }
-
 }  // namespace
 
 ir::Values Effect::lower(const ir::Values& x, const Types& results) const {
-  return ir::results_of({ir::Call{std::make_shared<const Performance>(shared_from_this())}, results}, x);
-}
-
-bool has_effect(const Primitive& primitive) {
-  return dynamic_cast<const Effect*>(&primitive) != nullptr ||
-         std::ranges::any_of(primitive.bodies(), [](const Program* body) { return has_effect(*body); });
-}
-
-bool has_effect(const Program& program) { return std::ranges::any_of(program.equations, applies_effect); }
-
-TraceId innermost_trace() {
-  for (const Recorder* recorder : std::views::reverse(recorders())) {
-    if (recorder->trace_id() != 0) return recorder->trace_id();
-  }
-  return 0;
+  return ir::results_of({ir::Call{std::make_shared<const EffectRoutine>(shared_from_this())}, results}, x);
 }
 
 Tensors results_awaited(std::span<const Equation> equations) {
@@ -54,7 +37,7 @@ Tensors results_awaited(std::span<const Equation> equations) {
       if (is_cut_off || !equation.primitive->differentiates(i)) cut_off.insert(id_of(equation.inputs[i]));
     }
     // A loop with no transpose must not spoil a gradient that does not pass through it.
-    if (!is_cut_off && applies_effect(equation) && equation.primitive->runs_backward())
+    if (!is_cut_off && applies_effect(equation) && equation.properties().runs_backward)
       results.push_back(equation.outputs[0]);
   }
   return results;

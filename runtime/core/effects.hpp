@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "runtime/core/program.hpp"
 
 /// Operations that others wait for, and that are therefore never deferred, dropped, merged or reordered.
@@ -9,18 +11,18 @@ namespace jacana::trace {
 /// runs in the order of the calls. It has one result or more.
 class Effect : public Primitive, public std::enable_shared_from_this<Effect> {
  public:
+  explicit Effect(const Properties& properties) : Primitive(properties) { properties_.has_effect = true; }
+
   /// All operands are dense and row-major.
   virtual void perform(std::span<const void* const> inputs, std::span<void* const> outputs) const = 0;
 
   ir::Values lower(const ir::Values& x, const Types& results) const final;
 };
 
-/// Whether it is an `Effect`, or has one in a body.
-bool has_effect(const Primitive& primitive);
-bool has_effect(const Program& program);
-
-/// Zero outside any.
-TraceId innermost_trace();
+inline bool applies_effect(const Equation& equation) { return equation.properties().has_effect; }
+inline bool has_effect(const Program& program) {
+  return std::ranges::any_of(program.equations, applies_effect);
+}
 
 /// The results of the effects whose derivatives must run even if no target depends on them, because another
 /// rank's may. Those that only a custom rule stands for are left out.

@@ -7,8 +7,7 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/inspect.hpp"
 #include "jacana/reduction.hpp"
-#include "runtime/core/effects.hpp"
-#include "runtime/core/recorder.hpp"
+#include "runtime/core/program.hpp"
 
 namespace jacana {
 namespace trace {
@@ -43,26 +42,26 @@ Origin first_mark(const Tensors& tensors) {
 }
 
 Origin described(const Equation& equation) {
-  const Context& context = equation.context;
   std::string operands;
   for (const Tensor& input : equation.inputs) {
     const Searching guard;
     operands += operands.empty() ? "" : ", ";
     operands += input.size() == 1 ? to_string(input) : to_string(type_of(input));
   }
-  const std::string_view name = context.operation.empty() ? equation.primitive->name() : context.operation;
   return std::make_shared<const std::string>(fmt::format(
       "{}: {} made the first NaN, in {}({}). Check the operands' range, or switch config.check_nans off.",
-      name, context.derivative ? "its derivative" : "it", equation.primitive->name(), operands));
+      equation.operation(), equation.context.derivative ? "its derivative" : "it", equation.properties().name,
+      operands));
 }
 
 Origin origin_of(const Equation& equation) {
   if (Origin earlier = first_mark(equation.inputs)) return earlier;
   // One that came with the data was made by no operation.
   if (std::ranges::any_of(equation.inputs, holds_nan)) return nullptr;
-  // The other ranks would not run it again.
-  if (has_effect(*equation.primitive)) return described(equation);
-  Origin inside = first_mark(equation.primitive->unrolled(equation.inputs));
+  const ControlFlow* control = equation.properties().control_flow;
+  // The other ranks would not run an effect again.
+  if (control == nullptr || equation.properties().has_effect) return described(equation);
+  Origin inside = first_mark(control->unrolled(equation.inputs));
   return inside ? inside : described(equation);
 }
 

@@ -7,12 +7,8 @@
 
 #include "jit/lazy/evaluate.hpp"
 #include "runtime/core/checks.hpp"
-#include "runtime/core/effects.hpp"
 #include "runtime/core/nan_finder.hpp"
 #include "runtime/core/recorder.hpp"
-#include "runtime/primitives/elementwise_rule.hpp"
-#include "runtime/primitives/transfer.hpp"
-#include "runtime/primitives/views.hpp"
 
 namespace jacana::trace {
 namespace {
@@ -22,20 +18,20 @@ void flush_if_overdue(const ir::Values& values) {
   if (std::ranges::any_of(values, &ir::Deferred::overdue)) lazy::evaluate(values);
 }
 
-[[noreturn]] void refuse_devices(const Primitive& primitive, Device a, Device b) {
+[[noreturn]] void refuse_devices(const Properties& primitive, Device a, Device b) {
   const std::string_view operation = current_context().operation;
   throw ValueError(
       fmt::format("{}: the operands are on different devices, {} and {}. Move one with to_device.",
-                  operation.empty() ? primitive.name() : operation, to_string(a), to_string(b)));
+                  operation.empty() ? primitive.name : operation, to_string(a), to_string(b)));
 }
 
 /// The operations in a body have been checked, and some of them may move their operands.
-bool may_mix_devices(const Primitive& primitive) {
-  return current_context().mixes_devices || !primitive.bodies().empty();
+bool may_mix_devices(const Properties& primitive) {
+  return current_context().mixes_devices || primitive.control_flow != nullptr;
 }
 
 /// A scalar in the host's memory goes with any operand.
-Device common_device(const Primitive& primitive, const Tensors& inputs) {
+Device common_device(const Properties& primitive, const Tensors& inputs) {
   Device common = Device::any;
   for (const Tensor& input : inputs) {
     const TensorType& type = type_of(input);
@@ -47,12 +43,16 @@ Device common_device(const Primitive& primitive, const Tensors& inputs) {
   return common;
 }
 
-void place_results(const Primitive& primitive, const Tensors& inputs, Types& results) {
+void place_results(const Properties& primitive, const Tensors& inputs, Types& results) {
   const Device common = common_device(primitive, inputs);
-  const std::optional<Device> destination = primitive.destination();
-  // A recorded type may name a GPU that its operands, such as a seed, do not.
-  for (TensorType& type : results)
-    type.device = destination.value_or(is_gpu(type.device) && !is_gpu(common) ? type.device : common);
+  for (TensorType& type : results) {
+    if (primitive.role == Role::transfer) {
+      type.device = primitive.destination;
+    } else if (is_gpu(common) || !is_gpu(type.device)) {
+      // A recorded type may name a GPU that its operands, such as a seed, do not.
+      type.device = common;
+    }
+  }
 }
 
 /// Work is done on its own device, before the other takes over. A formula is computed where it is wanted.
@@ -66,11 +66,11 @@ ir::Value operand_for(const Tensor& input, Device device) {
 }
 
 Tensors defer(const Primitive& primitive, const Tensors& inputs, const Types& results, bool weak) {
-  const std::optional<Device> destination = primitive.destination();
+  const bool transfers = primitive.properties().role == Role::transfer;
   ir::Values operands;
   operands.reserve(inputs.size());
   for (const Tensor& input : inputs)
-    operands.push_back(destination ? operand_for(input, *destination) : value_of(input));
+    operands.push_back(transfers ? operand_for(input, results[0].device) : value_of(input));
   ir::Values values = primitive.lower(operands, results);
   for (std::size_t i = 0; i < values.size(); ++i) values[i] = ir::located(values[i], results[i].device);
   flush_if_overdue(values);
@@ -81,7 +81,7 @@ Tensors defer(const Primitive& primitive, const Tensors& inputs, const Types& re
   return outputs;
 }
 
-void check_still_tracing(const Primitive& primitive, TraceId trace) {
+void check_still_tracing(const Properties& primitive, TraceId trace) {
   if (std::ranges::count(recorders(), trace, &Recorder::trace_id) > 0) return;
   if (current_context().derivative) {
     throw TypeError(fmt::format(
@@ -92,19 +92,19 @@ void check_still_tracing(const Primitive& primitive, TraceId trace) {
   throw ValueError(
       fmt::format("{}: a traced tensor was used outside the jit, vmap or scan that made it. Return "
                   "it from the function, or keep it in a Variable.",
-                  primitive.name()));
+                  primitive.name));
 }
 
 }  // namespace
 
 Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, Types results, bool weak) {
-  for (const TensorType& type : results) check_type(primitive->name(), type);
-  place_results(*primitive, inputs, results);
+  const Properties& properties = primitive->properties();
+  for (const TensorType& type : results) check_type(properties.name, type);
+  place_results(properties, inputs, results);
   TraceId owner = 0;
   for (const Tensor& input : inputs) owner = std::max(owner, input.internal().trace);
-  const bool is_effect = has_effect(*primitive);
-  if (is_effect) {
-    if (owner != 0) check_still_tracing(*primitive, owner);
+  if (properties.has_effect) {
+    if (owner != 0) check_still_tracing(properties, owner);
     owner = innermost_trace();
     // An effect's schedule is never cached, so what it takes is computed apart.
     if (owner == 0) eval(inputs);
@@ -113,11 +113,10 @@ Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, Types r
   Equation equation{std::move(primitive), std::move(inputs), {}, current_context()};
   if (owner == 0) {
     equation.outputs = defer(*equation.primitive, equation.inputs, results, weak);
-    if (is_effect) eval(equation.outputs);
-    if (finding_nans() && std::ranges::none_of(recorders(), &Recorder::is_conditional))
-      look_for_nans(equation);
+    if (properties.has_effect) eval(equation.outputs);
+    if (finding_nans() && !in_conditional()) look_for_nans(equation);
   } else {
-    check_still_tracing(*equation.primitive, owner);
+    check_still_tracing(properties, owner);
     for (const TensorType& type : results) equation.outputs.push_back(traced_tensor(type, owner, weak));
   }
   for (Recorder* recorder : std::views::reverse(recorders())) {
@@ -128,16 +127,10 @@ Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, Types r
   return std::move(equation.outputs);
 }
 
-Tensor or_zeros(const Tensor& x, const TensorType& type) {
-  if (x.defined()) return x;
-  check_type("zeros", type);
-  return ops::moved(ops::broadcast(ops::literal(0, type.dtype), type.shape), type.device);
-}
-
 Tensors Primitive::jvp(const Equation& at, const Tensors& dx) const {
   Tensors operands = at.inputs;
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    if (differentiates(i)) operands[i] = or_zeros(dx[i], type_of(operands[i]));
+    if (differentiates(i)) operands[i] = dx[i];
   }
   return emit(at.primitive, std::move(operands), types_of(at.outputs));
 }
@@ -146,7 +139,7 @@ Tensors Primitive::transpose(const Equation& /*at*/, const Mask& /*linear*/, con
   throw TypeError(
       fmt::format("{}: it was applied to a tangent, but is not linear, so reverse mode cannot run. "
                   "A custom_jvp rule must be linear in its tangents.",
-                  name()));
+                  properties_.name));
 }
 
 }  // namespace jacana::trace

@@ -4,9 +4,7 @@
 #include <ranges>
 
 #include "jit/base/flat_map.hpp"
-
-#include "runtime/core/effects.hpp"
-#include "runtime/core/nesting.hpp"
+#include "runtime/core/checks.hpp"
 
 namespace jacana::trace {
 
@@ -23,10 +21,8 @@ bool holds_any(const Ids& ids, const Tensors& tensors) {
 Trace::Trace(std::string_view transform, std::int64_t repeats)
     : transform_(transform), repeats_(repeats), id_(next_tensor_id()) {
   check_nesting(transform, recorders().size());
-  recorders().push_back(this);
+  start();
 }
-
-Trace::~Trace() { std::erase(recorders(), this); }
 
 void Trace::observe(const Equation& equation, TraceId owner) {
   if (owner == id_) keep(equation);
@@ -43,7 +39,7 @@ Tensors Trace::add_inputs(const Types& types) {
 }
 
 Program Trace::finish(Tensors outputs) {
-  std::erase(recorders(), this);
+  stop();
   program_.outputs = std::move(outputs);
   prune(program_);
   return std::move(program_);
@@ -94,7 +90,7 @@ void prune(Program& program) {
   needed.reserve(program.equations.size());
   insert(needed, program.outputs);
   for (Equation& equation : std::views::reverse(program.equations)) {
-    if (holds_any(needed, equation.outputs) || has_effect(*equation.primitive)) {
+    if (holds_any(needed, equation.outputs) || equation.properties().has_effect) {
       insert(needed, equation.inputs);
     } else {
       equation.primitive = nullptr;
@@ -121,6 +117,12 @@ Tensors captures_of(const Program& program) {
   return captures;
 }
 
+Tensors lift_captures(Program& program) {
+  Tensors captures = captures_of(program);
+  program.inputs = joined(std::move(program.inputs), captures);
+  return captures;
+}
+
 Mask dependence(const Program& program, const Mask& inputs) {
   Ids reached;
   insert(reached, picked(program.inputs, inputs));
@@ -136,8 +138,10 @@ Mask dependence(const Program& program, const Mask& inputs) {
 const Equation* find_equation(const Program& program, const std::function<bool(const Equation&)>& test) {
   for (const Equation& equation : program.equations) {
     if (test(equation)) return &equation;
-    for (const Program* body : equation.primitive->bodies()) {
-      if (const Equation* found = find_equation(*body, test)) return found;
+    const ControlFlow* control = equation.properties().control_flow;
+    if (control == nullptr) continue;
+    for (const Program& body : control->bodies()) {
+      if (const Equation* found = find_equation(body, test)) return found;
     }
   }
   return nullptr;
@@ -164,16 +168,16 @@ ir::Values lower(const Program& program, const ir::Values& inputs) {
   return outputs;
 }
 
+ir::Values parameters_like(const Tensors& tensors) {
+  ir::Values parameters;
+  for (const Tensor& x : tensors) parameters.push_back(ir::make(ir::Parameter{}, type_of(x)));
+  return parameters;
+}
+
 Mask defined_mask(const Tensors& tensors) {
   Mask mask;
   for (const Tensor& tensor : tensors) mask.push_back(tensor.defined());
   return mask;
-}
-
-Tensors or_zeros(const Tensors& tensors, const Types& types) {
-  Tensors result;
-  for (std::size_t i = 0; i < tensors.size(); ++i) result.push_back(or_zeros(tensors[i], types[i]));
-  return result;
 }
 
 }  // namespace jacana::trace

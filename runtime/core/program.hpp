@@ -17,14 +17,24 @@ struct Program {
   Tensors outputs;
 };
 
+/// A second base for a primitive that runs programs of its own.
+class ControlFlow {
+ public:
+  virtual ~ControlFlow() = default;
+
+  virtual std::span<const Program> bodies() const = 0;
+  /// Its results for `x` if the bool scalar `wanted` holds. Otherwise any results, and no failure.
+  virtual Tensors guarded(const Tensors& x, const Tensor& wanted) const = 0;
+  /// Runs its bodies operation by operation, for the NaN finder. Gives some results of theirs.
+  virtual Tensors unrolled(const Tensors& x) const = 0;
+};
+
 /// Records all that depends on its inputs, from its construction to `finish`.
 class Trace : public Recorder {
  public:
   /// `repeats` is how many times over each tensor will exist when the program runs.
   explicit Trace(std::string_view transform, std::int64_t repeats = 1);
-  Trace(const Trace&) = delete;
-  Trace& operator=(const Trace&) = delete;
-  ~Trace() override;
+  ~Trace() override { stop(); }
 
   std::string_view transform() const { return transform_; }
   TraceId trace_id() const override { return id_; }
@@ -55,6 +65,9 @@ class Environment {
   /// A captured tensor stands for itself.
   Tensor operator()(const Tensor& recorded) const;
   Tensors operator()(const Tensors& recorded) const;
+  Equation operator()(const Equation& recorded) const {
+    return {recorded.primitive, (*this)(recorded.inputs), (*this)(recorded.outputs)};
+  }
   /// Applies the equation's primitive to what its inputs stand for.
   void run(const Equation& equation);
 
@@ -69,6 +82,8 @@ void prune(Program& program);
 
 /// In the order of their first use.
 Tensors captures_of(const Program& program);
+/// Makes those its last inputs, and returns them.
+Tensors lift_captures(Program& program);
 
 /// Which outputs may depend on the marked inputs.
 Mask dependence(const Program& program, const Mask& inputs);
@@ -78,6 +93,8 @@ const Equation* find_equation(const Program& program, const std::function<bool(c
 
 /// The nodes for the outputs of a program that captures nothing.
 ir::Values lower(const Program& program, const ir::Values& inputs);
+/// A parameter node of the type of each.
+ir::Values parameters_like(const Tensors& tensors);
 
 using Ids = std::unordered_set<TensorId>;
 /// Passes over undefined tensors.
@@ -85,6 +102,5 @@ void insert(Ids& ids, const Tensors& tensors);
 bool holds_any(const Ids& ids, const Tensors& tensors);
 
 Mask defined_mask(const Tensors& tensors);
-Tensors or_zeros(const Tensors& tensors, const Types& types);
 
 }  // namespace jacana::trace

@@ -11,7 +11,16 @@ namespace jacana::trace {
 /// A tape or a trace: something that listens to the operations of its thread.
 class Recorder {
  public:
+  Recorder() = default;
+  Recorder(const Recorder&) = delete;
+  Recorder& operator=(const Recorder&) = delete;
   virtual ~Recorder() = default;
+
+  /// Whoever starts must stop, at the latest in its own destructor.
+  void start();
+  void stop();
+  /// Whether it listens to this thread.
+  bool listening() const;
 
   /// `owner` is the trace that the outputs belong to, if they are traced.
   virtual void observe(const Equation& equation, TraceId owner) = 0;
@@ -29,8 +38,11 @@ class Recorder {
 std::vector<Recorder*>& recorders();
 
 bool is_watched(const Tensor& x);
-/// Whether any of them is a trace.
-bool is_tracing();
+/// Zero outside any.
+TraceId innermost_trace();
+inline bool is_tracing() { return innermost_trace() != 0; }
+/// Whether this thread is tracing something that may never have to run.
+bool in_conditional();
 
 /// While it lives, the recorders that were listening hear nothing.
 class Pause {

@@ -39,7 +39,7 @@ enum class Poles : std::uint8_t {
   power,         ///< At a base of 0, if the exponent is below 1.
   not_positive,  ///< Wherever the slope is not finite and the operand is 0 or less.
   anywhere,      ///< Wherever the slope is not finite.
-  own,           ///< Where `Primitive::poles` says.
+  own,           ///< Where `HasPoles::poles` says.
   jumps,         ///< The same, and there the value is not even continuous.
 };
 

@@ -10,10 +10,7 @@
 #include "jit/exec/devices.hpp"
 #include "jit/lazy/evaluate.hpp"
 #include "runtime/core/checks.hpp"
-#include "runtime/core/ids.hpp"
 #include "runtime/core/nan_finder.hpp"
-#include "runtime/primitives/elementwise_rule.hpp"
-#include "runtime/primitives/transfer.hpp"
 
 namespace jacana {
 namespace {
@@ -31,8 +28,6 @@ ir::Buffer buffer_of_scalar(const detail::TensorData& data) {
 }
 
 }  // namespace
-
-TensorId next_tensor_id() { return last_tensor_id.fetch_add(1, std::memory_order_relaxed) + 1; }
 
 Tensor tensor_of(ir::Value value, bool weak) {
   const Device device = value->device();
@@ -104,10 +99,6 @@ bool Tensor::is_traced() const { return internal().trace != 0; }
 
 std::string Tensor::device() const { return to_string(device_of(*this)); }
 
-Tensor Tensor::to_device(std::string_view device) const {
-  return ops::placed(*this, device_named("to_device", device));
-}
-
 const void* Tensor::data() const {
   const ir::Buffer buffer = buffer_of(*this);
   const TensorType& type = data_->type;
@@ -121,21 +112,6 @@ const void* Tensor::data() const {
   lock.lock();
   if (!data_->host_copy) data_->host_copy = copy;
   return data_->host_copy.get();
-}
-
-Tensor Tensor::for_reading(DType wanted) const {
-  if (is_complex(dtype()) && !is_complex(wanted) && wanted != bool_) {
-    throw TypeError(fmt::format("reading a {} tensor as {} would drop its imaginary part. Take real() first.",
-                                to_string(dtype()), to_string(wanted)));
-  }
-  // Evaluated first, so that reading twice computes once.
-  if (!is_gpu(device_of(*this))) {
-    data();
-    return ops::cast(*this, wanted);
-  }
-  // Cast on the host, which compiles no kernel for the GPU.
-  const ir::Buffer on_host(data_, data());
-  return ops::cast(tensor_of(std::make_shared<ir::Deferred>(TensorType{dtype(), shape()}, on_host)), wanted);
 }
 
 void Tensor::check_single() const {

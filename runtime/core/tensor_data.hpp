@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <optional>
 
 #include "jacana/tensor.hpp"
@@ -34,8 +35,9 @@ struct detail::TensorData : std::enable_shared_from_this<TensorData> {
   mutable ir::Buffer host_copy;
 };
 
-/// Greater than the id of every tensor made so far.
-TensorId next_tensor_id();
+/// The latest that was given, to a tensor or a trace.
+inline std::atomic<TensorId> last_tensor_id = 0;
+inline TensorId next_tensor_id() { return last_tensor_id.fetch_add(1, std::memory_order_relaxed) + 1; }
 
 Tensor tensor_of(ir::Value value, bool weak = false);
 /// `device` must have the value's memory.

@@ -81,7 +81,7 @@ class LargeGramian {
     const bool forward = can_go_forward(linear_, origins_) && std::ranges::none_of(origins_, is_narrow);
     const auto row = [&](const Tensor& index) {
       const Tensors own = gradients(index);
-      if (forward) return replay(linear_, or_zeros(own, types_of(linear_.inputs)));
+      if (forward) return replay(linear_, ops::or_zeros(own, types_of(linear_.inputs)));
       const Tensor vector = flattened(own);
       const auto element = [&](const Tensor& other) {
         return Tensors{matmul(flattened(gradients(other)), vector)};

@@ -8,6 +8,7 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/random.hpp"
 #include "jacana/reduction.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana::jd {
 namespace {
@@ -59,7 +60,7 @@ void forget(const state::Entries& entries) {
     if (entry.may_be_empty) {
       changes.set(entry.slot, {});
     } else if (dynamic_cast<const jacana::detail::VariableState*>(entry.slot.get()) != nullptr) {
-      changes.set(entry.slot, trace::or_zeros({}, entry.type));
+      changes.set(entry.slot, ops::or_zeros({}, entry.type));
     }
   }
   changes.commit();

@@ -84,7 +84,7 @@ class Heads {
     for (std::size_t k = 0; k < features_.size(); ++k) rows_[k].push_back(found[k]);
     for (std::size_t i = 0; i < variables.size(); ++i) {
       Tensor& total = gradients_[variables[i].internal().grad];
-      total = ops::derivative_sum(total, trace::or_zeros(found[features_.size() + i], origins[i].type));
+      total = ops::derivative_sum(total, ops::or_zeros(found[features_.size() + i], origins[i].type));
     }
   }
 
@@ -93,7 +93,7 @@ class Heads {
     Tensors stacks;
     for (std::size_t k = 0; k < features_.size(); ++k) {
       const bool used = std::ranges::any_of(rows_[k], &Tensor::defined);
-      stacks.push_back(used ? stack(trace::or_zeros(rows_[k], Types(rows_[k].size(), features_[k].type)))
+      stacks.push_back(used ? stack(ops::or_zeros(rows_[k], Types(rows_[k].size(), features_[k].type)))
                             : Tensor{});
     }
     return stacks;

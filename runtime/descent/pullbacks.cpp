@@ -8,6 +8,7 @@
 #include "runtime/descent/arguments.hpp"
 #include "runtime/descent/memory.hpp"
 #include "runtime/primitives/batching.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana::jd {
 
@@ -18,7 +19,7 @@ void check_targets(std::string_view operation, std::string_view role, const Tens
     throw ValueError(fmt::format("{}: there is no {}. Give one or more.", operation, role));
   Ids seen;
   for (const Tensor& tensor : tensors) {
-    autodiff::check_differentiable(operation, fmt::format("a {}", role), tensor.dtype());
+    check_differentiable(operation, fmt::format("a {}", role), tensor.dtype());
     if (seen.insert(id_of(tensor)).second) continue;
     throw ValueError(
         fmt::format("{}: {} {} is listed before too. List each once.", operation, role, seen.size()));
@@ -65,7 +66,7 @@ void add_to_jacs(const Variables& variables, const Tensors& blocks, std::int64_t
   for (std::size_t i = 0; i < variables.size(); ++i) {
     const TensorType type{variables[i].true_dtype(), trace::prepended(rows, variables[i].shape()),
                           variables[i].internal().type.device};
-    add_into(variables[i].internal().jac, trace::or_zeros(blocks[i], type), changes);
+    add_into(variables[i].internal().jac, ops::or_zeros(blocks[i], type), changes);
   }
 }
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "runtime/core/ids.hpp"
 #include "runtime/jacobian/tape_state.hpp"
 #include "runtime/linearize/custom_scope.hpp"
 #include "runtime/variables/hold.hpp"

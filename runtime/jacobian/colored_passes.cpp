@@ -19,15 +19,15 @@ namespace {
 using namespace ops;
 using namespace trace;
 
-bool is_view(std::string_view name) { return name == "reshape" || name == "permute_dims" || name == "slice"; }
-bool is_copy(std::string_view name) { return name == "pad" || name == "concat" || name == "take"; }
+bool is_view(Role role) { return role == Role::reshape || role == Role::slice || role == Role::view; }
+bool is_copy(Role role) { return role == Role::copy || role == Role::gather; }
 
 /// Whether each element of its result is zero or one of a seed's, which then holds in any dtype.
 bool only_moves(const Equation& equation, const Ids& seeds) {
   for (std::size_t i = 0; i < equation.inputs.size(); ++i) {
     if (seeds.contains(id_of(equation.inputs[i])) != equation.primitive->differentiates(i)) return false;
   }
-  return is_view(equation.primitive->name()) || is_copy(equation.primitive->name());
+  return is_view(equation.properties().role) || is_copy(equation.properties().role);
 }
 
 /// Where a map only moves the elements of its seed, this moves their colours instead: now, and for all
@@ -47,10 +47,10 @@ Tensors move_colors(Program& map, const Tensor& colors) {
     const Tensors result = emit(equation.primitive, moved(equation.inputs), {{colors.dtype(), seed.shape()}});
     seeds.insert(id_of(seed));
     moved.set({seed}, result);
-    if (is_copy(equation.primitive->name()) && !result[0].is_traced()) copies.push_back(result[0]);
+    if (is_copy(equation.properties().role) && !result[0].is_traced()) copies.push_back(result[0]);
   }
   // Otherwise jit would make them again in each call.
-  if (std::ranges::none_of(recorders(), &Recorder::is_conditional)) eval(copies);
+  if (!in_conditional()) eval(copies);
   return moved(map.inputs);
 }
 
@@ -59,7 +59,7 @@ Row numbered(const Pass& pass, const sparse::Seeds& seeds, const JacobianPlan& p
   Trace trace(plan.operation);
   Program map = trace.finish(pass.run(trace.add_input(pass.seed)));
   // A reshape that merges axes would keep what follows from fusing with the pass.
-  while (!map.equations.empty() && map.equations.back().primitive->name() == "reshape") {
+  while (!map.equations.empty() && map.equations.back().properties().role == Role::reshape) {
     map.outputs = map.equations.back().inputs;
     map.equations.pop_back();
   }

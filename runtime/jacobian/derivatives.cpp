@@ -8,6 +8,7 @@
 #include "runtime/jacobian/jacobian_builder.hpp"
 #include "runtime/jacobian/recorded_call.hpp"
 #include "runtime/primitives/transfer.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {
@@ -58,7 +59,7 @@ Function gradient_function(Function f, GradOptions options, bool with_value) {
     const Tensors targets = call.targets("grad", options.has_aux);
     check_loss(targets);
     const Program linear = autodiff::linearize(call.equations(), call.origins(), targets);
-    const Tensors gradients = or_zeros(transpose(linear, {ones_like(targets[0])}), call.origin_types());
+    const Tensors gradients = ops::or_zeros(transpose(linear, {ones_like(targets[0])}), call.origin_types());
     return arranged(call, gradients, with_value, options.has_aux);
   };
 }
@@ -87,7 +88,7 @@ Function jacobian_function(Function f, JacobianOptions options, bool with_value,
     for (std::size_t target = 0; target < targets.size(); ++target) {
       for (std::size_t origin = 0; origin < call.origins().size(); ++origin) {
         const TensorType type = jacobian_type(targets[target].shape(), call.origins()[origin].type, false);
-        blocks.push_back(or_zeros(found[target][origin], type));
+        blocks.push_back(ops::or_zeros(found[target][origin], type));
       }
     }
     return arranged(call, blocks, with_value, options.has_aux);
@@ -130,7 +131,7 @@ JvpResult jvp(const Function& f, const Tensors& primals, const Tensors& tangents
   const Tensors seeds = all_conforming("jvp", "a tangent", tangents, types_of(primals));
   const RecordedCall call("jvp", f, primals);
   const Tensors found = push_forward(call.equations(), call.origins(), seeds, call.results());
-  return {call.results(), or_zeros(found, types_of(call.results()))};
+  return {call.results(), ops::or_zeros(found, types_of(call.results()))};
 }
 
 Linearization linearize(const Function& f, const Tensors& primals) {
@@ -139,7 +140,7 @@ Linearization linearize(const Function& f, const Tensors& primals) {
           [linear = linear_map_of(call), results = types_of(call.results())](const Tensors& tangents) {
             const Tensors seeds =
                 all_conforming("pushforward", "a tangent", tangents, types_of(linear->inputs));
-            return or_zeros(replay(*linear, seeds), results);
+            return ops::or_zeros(replay(*linear, seeds), results);
           }};
 }
 
@@ -148,7 +149,7 @@ VjpResult vjp(const Function& f, const Tensors& primals) {
   return {call.results(),
           [linear = linear_map_of(call), results = types_of(call.results())](const Tensors& cotangents) {
             const Tensors seeds = all_conforming("pullback", "an output gradient", cotangents, results);
-            return or_zeros(transpose(*linear, seeds), types_of(linear->inputs));
+            return ops::or_zeros(transpose(*linear, seeds), types_of(linear->inputs));
           }};
 }
 

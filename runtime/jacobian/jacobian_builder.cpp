@@ -33,11 +33,6 @@ bool is_narrower(DType dtype, DType origin) {
   return result_type(real_dtype(dtype), real_dtype(origin)) != real_dtype(dtype);
 }
 
-bool any_has_effect(std::span<const Equation> equations) {
-  return std::ranges::any_of(equations,
-                             [](const Equation& equation) { return has_effect(*equation.primitive); });
-}
-
 class Builder {
  public:
   Builder(std::span<const Equation> equations, const Origins& origins, const Tensors& targets,
@@ -250,7 +245,7 @@ class Builder {
     const bool is_free = plan_.vectorize != Vectorize::off && !plan_.chunk_size && !plan_.batched;
     if (!is_free || targets_.size() != 1 || origins_.size() != 1) return nullptr;
     // Ranks that meet in a collective must run the same passes.
-    if (any_has_effect(equations_)) return nullptr;
+    if (std::ranges::any_of(equations_, applies_effect)) return nullptr;
     return sparse::plan_if_it_pays(linear_, directions());
   }
 
@@ -274,7 +269,7 @@ class Builder {
 }  // namespace
 
 bool can_go_backward(const Program& linear) {
-  return find_equation(linear, [](const Equation& step) { return !step.primitive->runs_backward(); }) ==
+  return find_equation(linear, [](const Equation& step) { return !step.properties().runs_backward; }) ==
          nullptr;
 }
 
@@ -283,8 +278,8 @@ bool can_go_forward(const Program& linear, const Origins& origins) {
     const auto narrows = [&](const Origin& origin) {
       return is_narrower(step.outputs[0].dtype(), origin.type.dtype);
     };
-    return !step.primitive->runs_forward() ||
-           (step.primitive->is_cast() && is_inexact(step.outputs[0].dtype()) &&
+    return !step.properties().runs_forward ||
+           (step.properties().role == Role::cast && is_inexact(step.outputs[0].dtype()) &&
             std::ranges::any_of(origins, narrows));
   };
   return find_equation(linear, is_obstacle) == nullptr;
@@ -312,7 +307,7 @@ std::vector<Tensors> jacobians(std::span<const Equation> equations, const Origin
 
 SparseMatrix sparse_block(std::string_view operation, std::span<const Equation> equations,
                           const Origin& origin, const Tensor& target) {
-  if (any_has_effect(equations)) {
+  if (std::ranges::any_of(equations, applies_effect)) {
     throw ValueError(
         fmt::format("{}: the function calls a collective, and the other ranks' pattern is not known. "
                     "Keep the collective outside.",

@@ -12,9 +12,8 @@ using namespace trace;
 
 /// The identity. As a primitive, the note survives `vmap`.
 struct Noted : Primitive {
-  explicit Noted(std::shared_ptr<const std::string> note) : note(std::move(note)) {}
-  std::string_view name() const override { return "alias"; }
-  Regularity regularity() const override { return {Form::sum}; }
+  explicit Noted(std::shared_ptr<const std::string> note)
+      : Primitive({"alias", {Form::sum}}), note(std::move(note)) {}
 
   ir::Values lower(const ir::Values& x, const Types& /*results*/) const override {
     lazy::attach_note(x[0], note);

@@ -4,7 +4,7 @@
 
 #include <numeric>
 
-#include "runtime/core/nesting.hpp"
+#include "runtime/core/checks.hpp"
 #include "runtime/primitives/views.hpp"
 
 namespace jacana::autodiff {

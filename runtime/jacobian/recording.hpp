@@ -1,36 +1,21 @@
 #pragma once
 
-#include <unordered_set>
-
+#include "runtime/core/checks.hpp"
+#include "runtime/linearize/dependents.hpp"
 #include "runtime/linearize/linear_map.hpp"
 
 namespace jacana::autodiff {
 
 /// The equations of this thread that depend on watched tensors. Tapes and transforms both record with it.
-class Recording : public trace::Recorder {
+class Recording : public Dependents {
  public:
-  Recording() = default;
-  Recording(const Recording&) = delete;
-  Recording& operator=(const Recording&) = delete;
-  ~Recording() override { stop(); }
-
-  void start();
-  void stop();
-  /// Whether it listens to this thread.
-  bool listening() const;
-  void watch(const Tensor& x) { watched_.insert(id_of(x)); }
-  void clear();
-
+  void watch(const Tensor& x) { ids_.insert(id_of(x)); }
+  bool watches(const Tensor& x) const override { return holds(x); }
   std::span<const trace::Equation> equations() const { return equations_; }
-  bool watches(const Tensor& x) const override { return watched_.contains(id_of(x)); }
-  void observe(const trace::Equation& equation, TraceId owner) override;
-
- private:
-  std::vector<trace::Equation> equations_;
-  std::unordered_set<TensorId> watched_;
+  void clear() {
+    equations_ = std::vector<trace::Equation>();
+    ids_ = trace::Ids();
+  }
 };
-
-/// Throws unless `dtype` has derivatives. `role` is what has that dtype.
-void check_differentiable(std::string_view operation, std::string_view role, DType dtype);
 
 }  // namespace jacana::autodiff

@@ -21,7 +21,7 @@ bool cannot_be_batched(const Program& row, std::int64_t count) {
       return x.ndim() >= max_rank ||
              static_cast<double>(type_of(x).bytes()) * static_cast<double>(count) > most_bytes;
     };
-    return !equation.primitive->batchable() || std::ranges::any_of(equation.outputs, is_huge);
+    return !equation.properties().batchable || std::ranges::any_of(equation.outputs, is_huge);
   };
   return has_effect(row) || find_equation(row, is_obstacle) != nullptr;
 }

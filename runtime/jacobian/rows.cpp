@@ -31,10 +31,10 @@ constexpr ElementwiseRule seed_rule{{"seed", 1, record_seed, ir::ScalarFunction:
 
 void check_batchable(const Program& row, std::string_view operation) {
   const Equation* found =
-      find_equation(row, [](const Equation& equation) { return !equation.primitive->batchable(); });
+      find_equation(row, [](const Equation& equation) { return !equation.properties().batchable; });
   if (found == nullptr) return;
   throw ValueError(fmt::format(R"({}: {} cannot be batched. Use vectorize="auto" to loop over just that.)",
-                               operation, found->primitive->name()));
+                               operation, found->properties().name));
 }
 
 struct Chunking {

@@ -15,11 +15,9 @@ class Varying : public Recorder {
  public:
   explicit Varying(const Tensors& arguments) {
     insert(ids_, arguments);
-    recorders().push_back(this);
+    start();
   }
-  Varying(const Varying&) = delete;
-  Varying& operator=(const Varying&) = delete;
-  ~Varying() override { std::erase(recorders(), this); }
+  ~Varying() override { stop(); }
 
   void observe(const Equation& equation, TraceId /*owner*/) override {
     if (holds_any(ids_, equation.inputs)) insert(ids_, equation.outputs);

@@ -7,6 +7,7 @@
 #include "runtime/jacobian/jacobian_builder.hpp"
 #include "runtime/jacobian/tape_state.hpp"
 #include "runtime/primitives/transfer.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {
@@ -15,7 +16,7 @@ using namespace autodiff;
 
 std::optional<Tensor> reported(const Tensor& derivative, const TensorType& type, Unconnected unconnected) {
   if (!derivative.defined() && unconnected == Unconnected::none) return std::nullopt;
-  return trace::or_zeros(derivative, type);
+  return ops::or_zeros(derivative, type);
 }
 
 void check_same_batch(const Shape& target, const Shape& source) {

@@ -9,13 +9,10 @@
 
 namespace jacana::detail {
 
-TapeState::Use::Use(TapeState& tape) : tape_(tape) { tape_.deaf_ = !tape_.persistent_; }
-
-TapeState::Use::~Use() {
-  tape_.deaf_ = tape_.used_up_;
-  if (!tape_.used_up_) return;
-  tape_.clear();
-  tape_.variables_.clear();
+void TapeState::use_up() {
+  used_up_ = deaf_ = true;
+  clear();
+  variables_.clear();
 }
 
 void TapeState::resume() {
@@ -47,12 +44,12 @@ void TapeState::watch_source(const Source& source) {
   check_not_used_up("watch");
   if (const auto* variable = std::get_if<Variable>(&source)) {
     VariableState& state = variable->internal();
-    autodiff::check_differentiable("watch", "the Variable", state.type.dtype);
+    check_differentiable("watch", "the Variable", state.type.dtype);
     variables_.try_emplace(&state, Reads{state.shared_from_this(), {}});
     return;
   }
   const auto& tensor = std::get<Tensor>(source);
-  autodiff::check_differentiable("watch", "the tensor", tensor.dtype());
+  check_differentiable("watch", "the tensor", tensor.dtype());
   const auto& stack = trace::recorders();
   const auto further_in = std::ranges::subrange(std::ranges::find(stack, this), stack.end());
   if (tensor.is_traced() &&
@@ -82,7 +79,7 @@ autodiff::Origins TapeState::origins_of(std::string_view operation, const Source
       const auto entry = variables_.find(&state);
       origins.push_back({state.type, entry == variables_.end() ? Tensors{} : entry->second.tensors});
     }
-    autodiff::check_differentiable(operation, "a source", origins.back().type.dtype);
+    check_differentiable(operation, "a source", origins.back().type.dtype);
   }
   return origins;
 }

@@ -27,31 +27,26 @@ class TapeState : public autodiff::Recording {
   /// `compute()`, after which a tape that is not persistent is used up. If it throws, the tape stays whole.
   template <class Compute>
   auto use(Compute compute) {
-    const Use guard(*this);
-    auto result = compute();
-    used_up_ = !persistent_;
-    return result;
+    // A tape that is about to be used up need not record its own derivative.
+    deaf_ = !persistent_;
+    try {
+      auto result = compute();
+      if (!persistent_) use_up();
+      return result;
+    } catch (...) {
+      deaf_ = used_up_;
+      throw;
+    }
   }
 
  private:
-  /// A tape that is about to be used up need not record its own derivative.
-  class Use {
-   public:
-    explicit Use(TapeState& tape);
-    Use(const Use&) = delete;
-    Use& operator=(const Use&) = delete;
-    ~Use();
-
-   private:
-    TapeState& tape_;
-  };
-
   struct Reads {
     std::shared_ptr<VariableState> variable;
     Tensors tensors;
   };
 
   void observe(const trace::Equation& equation, TraceId owner) override;
+  void use_up();
   void check_not_used_up(std::string_view operation) const;
 
   bool persistent_;

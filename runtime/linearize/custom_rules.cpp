@@ -1,7 +1,5 @@
 // Functions whose derivatives are the user's. Each runs as usual; then a primitive that changes no value
 // cuts its results off from how they were computed, and ties them to the arguments by the rule.
-#include "runtime/linearize/custom_rules.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -21,6 +19,7 @@
 #include "runtime/primitives/batching.hpp"
 #include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/host_call.hpp"
+#include "runtime/primitives/tangent_rule.hpp"
 #include "runtime/primitives/views.hpp"
 
 namespace jacana {
@@ -36,10 +35,9 @@ using LinearRule = std::function<Tensors(const Tensors& saved, const Tensors& gi
 class Pullback : public Primitive {
  public:
   Pullback(LinearRule backward, std::size_t arguments)
-      : backward_(std::move(backward)), arguments_(arguments) {}
-
-  std::string_view name() const override { return "custom_vjp"; }
-  bool runs_forward() const override { return false; }
+      : Primitive({.name = "custom_vjp", .runs_forward = false}),
+        backward_(std::move(backward)),
+        arguments_(arguments) {}
 
   ir::Values lower(const ir::Values& /*x*/, const Types& /*results*/) const override { refuse(); }
   Tensors jvp(const Equation& /*at*/, const Tensors& /*dx*/) const override { refuse(); }
@@ -47,7 +45,7 @@ class Pullback : public Primitive {
 
   Tensors transpose(const Equation& at, const Mask& /*linear*/, const Tensors& dy) const override {
     const Tensors saved = tail(at.inputs, arguments_);
-    return joined(backward_(saved, or_zeros(dy, types_of(at.outputs))), Tensors(saved.size()));
+    return joined(backward_(saved, ops::or_zeros(dy, types_of(at.outputs))), Tensors(saved.size()));
   }
 
  private:
@@ -70,26 +68,19 @@ LinearRule batched_rule(LinearRule rule, Mask saved, std::int64_t size) {
   };
 }
 
-/// Inputs: an argument, and the result, which it passes on.
-class OwnRule : public Primitive {
- public:
-  OwnRule(LinearRule rule, const Regularity& regularity) : rule_(std::move(rule)), regularity_(regularity) {}
-
-  std::string_view name() const override { return "custom_jvp"; }
-  Regularity regularity() const override { return regularity_; }
-  bool differentiates(std::size_t input) const override { return input == 0; }
-
-  ir::Values lower(const ir::Values& x, const Types& /*results*/) const override { return {x[1]}; }
-  Tensors jvp(const Equation& at, const Tensors& dx) const override { return rule_({at.inputs[0]}, {dx[0]}); }
-  Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t size) const override {
-    const Tensors inputs = with_batch_axis(x, size);
-    return {{emit(OwnRule(batched_rule(rule_, {true}, size), regularity_), inputs, type_of(inputs[1]))}};
+/// `y`, such that a derivative by any of `converted` raises. It may be undefined.
+Tensor without_second_derivative(Tensor y, const Tensors& converted) {
+  constexpr const char* message =
+      "custom_jvp or custom_vjp: the function or its rule converts a tensor to an array or a number, so it "
+      "has no second derivative. Compute what the rule needs with Jacana's functions, or with another "
+      "function that has a rule.";
+  if (!y.defined() || !is_inexact(y.dtype())) return y;
+  for (const Tensor& x : converted) {
+    if (is_watched(x))
+      y = y * ops::refusing_derivative("custom_jvp", {x}, ops::literal(1, y.dtype()), message);
   }
-
- private:
-  LinearRule rule_;
-  Regularity regularity_;
-};
+  return y;
+}
 
 /// How a function computed its results. The rule knows only of its arguments, so this gives the derivatives
 /// by what it closes over. It also shows where the function has poles.
@@ -111,16 +102,16 @@ struct Formula {
 class CustomRule : public Composite {
  public:
   CustomRule(Mode mode, LinearRule rule, Formula formula, std::size_t arguments, std::size_t saved)
-      : Composite(formula.is_foreign ? mode == Mode::forward : has_poles(formula.program)),
+      : Composite(mode == Mode::forward ? "custom_jvp" : "custom_vjp",
+                  formula.is_foreign ? mode == Mode::forward : has_poles(formula.program)),
         mode_(mode),
         rule_(std::move(rule)),
         formula_(std::move(formula)),
         arguments_(arguments),
         first_saved_(formula_.program.inputs.size()),
-        first_result_(first_saved_ + saved) {}
-
-  std::string_view name() const override { return mode_ == Mode::forward ? "custom_jvp" : "custom_vjp"; }
-  bool differentiates(std::size_t input) const override { return input < first_saved_; }
+        first_result_(first_saved_ + saved) {
+    properties_.differentiable = first_inputs(first_saved_);
+  }
 
   ir::Values lower(const ir::Values& x, const Types& /*results*/) const override {
     return tail(x, first_result_);
@@ -162,7 +153,8 @@ class CustomRule : public Composite {
   /// For tangents that will meet what the function made.
   Tensors guarding_conversions(const Equation& at, Tensors tangents) const {
     if (!formula_.converts) return tangents;
-    for (Tensor& tangent : tangents) tangent = refusing_derivative(tangent, head(at.inputs, arguments_));
+    for (Tensor& tangent : tangents)
+      tangent = without_second_derivative(tangent, head(at.inputs, arguments_));
     return tangents;
   }
 
@@ -185,12 +177,12 @@ class CustomRule : public Composite {
   }
 
   Tensors by_arguments(const Equation& at, const Tensors& dx, const FactList& facts) const {
-    if (std::ranges::none_of(dx, &Tensor::defined)) return {};
+    if (!any_defined(dx)) return {};
     const Tensors tangents =
-        or_zeros(formula_.saves_more ? guarding_conversions(at, dx) : dx, types_of(at.inputs));
+        ops::or_zeros(formula_.saves_more ? guarding_conversions(at, dx) : dx, types_of(at.inputs));
     const Tensors saved = saved_by(at);
     const Tensors marks = singular_marks(head(facts, arguments_));
-    const bool has_marks = std::ranges::any_of(marks, &Tensor::defined);
+    const bool has_marks = any_defined(marks);
     if (mode_ == Mode::forward) {
       const auto rule = [&](const Tensors& given) { return rule_(saved, given); };
       return has_marks ? guarded_tangents(rule, tangents, marks, saved) : rule(tangents);
@@ -213,12 +205,12 @@ class CustomRule : public Composite {
 
   Tensors by_closure(const Equation& at, const Tensors& dx, const FactList& facts) const {
     const Tensors tangents = joined(Tensors(arguments_), part(dx, arguments_, first_saved_));
-    if (std::ranges::none_of(tangents, &Tensor::defined)) return {};
+    if (!any_defined(tangents)) return {};
     if (!formula_.can_replay()) {
       throw TypeError(fmt::format(
           "{}: the function calls a collective, and closes over a tensor whose derivative is asked for. Pass "
           "that tensor as an argument, and let the rule give its derivative.",
-          name()));
+          properties_.name));
     }
     return replay_with_tangents(formula_.program, head(at.inputs, first_saved_),
                                 guarding_conversions(at, tangents),
@@ -259,10 +251,9 @@ class Call {
   const ForwardResult& result() const { return result_; }
   bool is_foreign() const { return formula_.is_foreign; }
 
-  Tensors tied(Mode mode, LinearRule rule, const Tensors& saved) {
+  Tensors with_rule(Mode mode, LinearRule rule, const Tensors& saved) {
     if (result_.values.empty()) return {};
-    const Tensors captures = captures_of(formula_.program);
-    formula_.program.inputs = joined(std::move(formula_.program.inputs), captures);
+    const Tensors captures = lift_captures(formula_.program);
     return emit(std::make_shared<CustomRule>(mode, std::move(rule), std::move(formula_), arguments_.size(),
                                              saved.size()),
                 joined(arguments_, captures, saved, result_.values), types_of(result_.values));
@@ -285,21 +276,13 @@ Tensors run_rule(std::string_view operation, std::string_view role, const std::f
   }
   for (std::size_t i = 0; i < found.size(); ++i) {
     const bool counts = found[i].defined() && is_inexact(types[i].dtype);
-    found[i] = counts ? conforming(operation, role, found[i], types[i]) : or_zeros({}, types[i]);
-    found[i] = refusing_derivative(found[i], scope.converted);
+    found[i] = counts ? conforming(operation, role, found[i], types[i]) : ops::or_zeros({}, types[i]);
+    found[i] = without_second_derivative(found[i], scope.converted);
   }
   return found;
 }
 
 }  // namespace
-
-Tensor autodiff::with_tangent(const Tensor& x, const Tensor& value, const Regularity& regularity,
-                              std::function<Tensor(const Tensor&, const Tensor&)> tangent) {
-  const auto rule = [tangent = std::move(tangent)](const Tensors& saved, const Tensors& given) {
-    return Tensors{tangent(saved[0], given[0])};
-  };
-  return emit(OwnRule(rule, regularity), {x, value}, type_of(value));
-}
 
 Function custom_jvp(Function f, CustomJvpRule rule) {
   return [f = std::move(f), rule = std::move(rule)](const Tensors& arguments) {
@@ -312,7 +295,7 @@ Function custom_jvp(Function f, CustomJvpRule rule) {
       };
       return with_zeros_winning(run, dx);
     };
-    return call.tied(Mode::forward, tangents, arguments);
+    return call.with_rule(Mode::forward, tangents, arguments);
   };
 }
 
@@ -333,12 +316,12 @@ Function custom_vjp(CustomForward forward, CustomBackward backward, CustomVjpOpt
         const Tensors given = tail(both, count);
         const auto is_all_zero = [](const Tensor& d) { return !any(d).item<bool>(); };
         if (zeros_win && std::ranges::all_of(given, is_all_zero))
-          return or_zeros(Tensors(types.size()), types);
+          return ops::or_zeros(Tensors(types.size()), types);
         return run(head(both, count), given);
       };
       return ops::call_on_host("the backward rule of a custom_vjp", on_host, joined(saved, dy), types);
     };
-    return call.tied(Mode::reverse, gradients, call.result().saved);
+    return call.with_rule(Mode::reverse, gradients, call.result().saved);
   };
 }
 

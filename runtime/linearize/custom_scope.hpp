@@ -8,12 +8,13 @@ namespace jacana::autodiff {
 class CustomScope final : public trace::Recorder {
  public:
   /// For a rule.
-  CustomScope();
+  CustomScope() { start(); }
   /// For the function itself.
-  explicit CustomScope(const Tensors& arguments);
-  CustomScope(const CustomScope&) = delete;
-  CustomScope& operator=(const CustomScope&) = delete;
-  ~CustomScope() override;
+  explicit CustomScope(const Tensors& arguments) : is_rule_(false) {
+    trace::insert(covered_, arguments);
+    start();
+  }
+  ~CustomScope() override { stop(); }
 
   void observe(const trace::Equation& equation, TraceId owner) override;
 
@@ -28,8 +29,5 @@ class CustomScope final : public trace::Recorder {
   bool is_rule_ = true;
   trace::Ids covered_;
 };
-
-/// `y`, such that a derivative by any of `converted` raises. It may be undefined.
-Tensor refusing_derivative(Tensor y, const Tensors& converted);
 
 }  // namespace jacana::autodiff

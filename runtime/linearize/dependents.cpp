@@ -8,19 +8,20 @@ using namespace trace;
 
 Dependents::Dependents(const Tensors& roots, Through through) : roots_(roots), through_(through) {
   insert(ids_, roots);
-  recorders().push_back(this);
+  start();
 }
-
-Dependents::~Dependents() { std::erase(recorders(), this); }
 
 void Dependents::observe(const Equation& equation, TraceId /*owner*/) {
   const bool always = through_ == Through::anything;
   for (std::size_t i = 0; i < equation.inputs.size(); ++i) {
     if (!holds(equation.inputs[i]) || !(always || equation.primitive->differentiates(i))) continue;
-    equations_.push_back(equation);
+    bool is_needed = false;
     for (const Tensor& output : equation.outputs) {
-      if (always || is_inexact(output.dtype())) ids_.insert(id_of(output));
+      if (!always && !is_inexact(output.dtype())) continue;
+      ids_.insert(id_of(output));
+      is_needed = true;
     }
+    if (is_needed) equations_.push_back(equation);
     return;
   }
 }

@@ -10,21 +10,24 @@ class Dependents : public trace::Recorder {
  public:
   enum class Through : std::uint8_t { anything, derivatives };
 
+  /// It starts at once.
   Dependents(const Tensors& roots, Through through);
-  Dependents(const Dependents&) = delete;
-  Dependents& operator=(const Dependents&) = delete;
-  ~Dependents() override;
+  ~Dependents() override { stop(); }
 
   void observe(const trace::Equation& equation, TraceId owner) override;
   bool holds(const Tensor& x) const { return ids_.contains(id_of(x)); }
   /// From the roots to `outputs`, without what those do not need.
   trace::Program program(Tensors outputs) const;
 
- private:
-  Tensors roots_;
-  Through through_;
+ protected:
+  Dependents() = default;
+
   trace::Ids ids_;
   std::vector<trace::Equation> equations_;
+
+ private:
+  Tensors roots_;
+  Through through_ = Through::derivatives;
 };
 
 /// What `rule` does to these tangents, of which some may be undefined. Its outputs are the rule's results.

@@ -43,7 +43,7 @@ std::optional<Tensor> steep_zeros(Survey& survey, const Environment& values, con
   if (survey[x].facts.flat || !survey[x].facts.active) return Tensor{};
   const Equation* recorded = survey.producer_of(x);
   if (recorded == nullptr || depth == deepest_kink_search) return std::nullopt;
-  const Regularity regularity = recorded->primitive->regularity();
+  const Regularity& regularity = recorded->regularity();
   if (is_quotient(regularity)) return steep_zeros(survey, values, recorded->inputs[0], depth + 1);
   const Form form = regularity.form;
   if (form == Form::other || form == Form::elementwise || form == Form::composite) return std::nullopt;
@@ -55,7 +55,7 @@ std::optional<Tensor> steep_zeros(Survey& survey, const Environment& values, con
                                        : Tensor{});
     if (!steep.back() && !is_product(form)) return std::nullopt;
   }
-  const Equation at{recorded->primitive, values(recorded->inputs), values(recorded->outputs)};
+  const Equation at = values(*recorded);
   if (is_product(form)) return of_product(at, operands, steep);
   Tensors marks(operands.size());
   for (std::size_t i = 0; i < marks.size(); ++i) {
@@ -67,7 +67,7 @@ std::optional<Tensor> steep_zeros(Survey& survey, const Environment& values, con
 }
 
 Tensor inherited_kink(const Equation& at, const FactList& x, const Tensors& kinks) {
-  const Form form = at.primitive->regularity().form;
+  const Form form = at.regularity().form;
   if (std::ranges::none_of(kinks, &Tensor::defined) || !(form == Form::move || is_pointwise(at))) return {};
   if (form == Form::move || form == Form::piecewise_linear) return reached(at, kinks)[0];
   std::optional<Tensor> in_all;

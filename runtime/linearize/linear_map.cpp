@@ -33,10 +33,6 @@ std::vector<Equation> leading_to(std::span<const Equation> equations, const Tens
 
 }  // namespace
 
-Context derivative_of(const Equation& equation) {
-  return {equation.context.operation.empty() ? equation.primitive->name() : equation.context.operation, true};
-}
-
 Tensors push_forward(std::span<const Equation> equations, const Origins& origins, const Tensors& tangents,
                      const Tensors& targets) {
   const std::vector<Equation> path = leading_to(equations, targets);
@@ -102,10 +98,10 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
   for (const Equation* equation : std::views::reverse(steps)) {
     const Within within(derivative_of(*equation));
     const Tensors dy = sums.of(equation->outputs);
-    if (!any_defined(dy) && !has_effect(*equation->primitive)) continue;
+    if (!any_defined(dy) && !applies_effect(*equation)) continue;
     sums.forget(equation->outputs);
-    if (const std::optional<Run> run = equation->primitive->run_read()) {
-      sums.add_piece(equation->inputs[0], *run, dy[0]);
+    if (const Properties& step = equation->properties(); step.role == Role::slice) {
+      sums.add_piece(equation->inputs[0], step.axis, step.start, dy[0]);
       continue;
     }
     Mask mask;
@@ -129,7 +125,7 @@ Tensors transpose(const Program& program, const Tensors& cotangents) {
 }
 
 bool runs_forward(const Program& linear) {
-  return find_equation(linear, [](const Equation& step) { return !step.primitive->runs_forward(); }) ==
+  return find_equation(linear, [](const Equation& step) { return !step.properties().runs_forward; }) ==
          nullptr;
 }
 

@@ -31,7 +31,7 @@ Replayed replay_with_tangents(const trace::Program& program, const Tensors& inpu
                               const FactList& facts, const trace::Mask& wanted = {});
 
 /// What the steps of an equation's derivative belong to.
-trace::Context derivative_of(const trace::Equation& equation);
+inline trace::Context derivative_of(const trace::Equation& equation) { return {equation.operation(), true}; }
 
 /// From the tangents of the origins to those of the targets. It captures the partial derivatives.
 trace::Program linearize(std::span<const trace::Equation> equations, const Origins& origins,

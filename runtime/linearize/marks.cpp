@@ -35,7 +35,7 @@ Tensor moved_marks(const Equation& at, const Tensors& marks) {
   const Tensor& first = *std::ranges::find_if(marks, &Tensor::defined);
   Tensors operands = at.inputs;
   // One mark for all elements stays one, which is far cheaper for what follows.
-  bool is_uniform = first.size() == 1 && !at.primitive->destination();
+  bool is_uniform = first.size() == 1 && at.properties().role != Role::transfer;
   for (std::size_t i = 0; i < marks.size(); ++i) {
     if (at.primitive->differentiates(i))
       is_uniform = is_uniform && marks[i].defined() && id_of(marks[i]) == id_of(first);
@@ -94,7 +94,7 @@ Tensor is_zero(const Tensor& x) { return x == literal_like(0, x); }
 
 Tensors reached(const Equation& at, const Tensors& marks) {
   if (std::ranges::none_of(marks, &Tensor::defined)) return Tensors(at.outputs.size());
-  const Regularity regularity = at.primitive->regularity();
+  const Regularity& regularity = at.regularity();
   if (regularity.form == Form::move) return {moved_marks(at, marks)};
   if (regularity.form == Form::piecewise_linear) return {marks_by_tangents(at, marks)};
   if (regularity.form == Form::matrix_product)

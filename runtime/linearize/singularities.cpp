@@ -46,7 +46,7 @@ Tensors unabsorbed(const Equation& at, const FactList& x, Tensors marks, bool ev
 
 /// As `Facts::moving`, for the result. It may mark too many.
 Tensor moving_result(const Equation& at, const FactList& x) {
-  const Form form = at.primitive->regularity().form;
+  const Form form = at.regularity().form;
   if (form == Form::other || form == Form::matrix_product) return {};
   const auto moves_whole = [](const Facts& facts) { return facts.active && !facts.moving.defined(); };
   Tensor result;
@@ -70,7 +70,7 @@ Tensor moving_result(const Equation& at, const FactList& x) {
 /// Where this operand of an elementwise operation is at a pole, and varies.
 Tensor at_pole(const Equation& at, const FactList& x, std::size_t operand) {
   const Tensor& value = at.inputs[operand];
-  const Poles poles = at.primitive->regularity().poles;
+  const Poles poles = at.regularity().poles;
   const bool is_real = !is_complex(value.dtype());
   Tensor mark;
   if (poles <= Poles::power) {
@@ -89,7 +89,7 @@ Tensors guarded_jvp(const Equation& at, const FactList& x, const Tensors& dx, co
                     const Mask& infinite = {}) {
   // Here a unit tangent gives the slope exactly, which is far cheaper than recording the rule.
   const DType dtype = at.outputs[0].dtype();
-  const Regularity regularity = at.primitive->regularity();
+  const Regularity& regularity = at.regularity();
   if (regularity.form == Form::elementwise && (dtype == float32 || dtype == float64) &&
       at.inputs[0].dtype() == dtype && (!is_quotient(regularity) || x[1].active)) {
     Tensor dy;
@@ -129,17 +129,13 @@ Tensor product_tangent(const Equation& at, const FactList& x, const Tensors& dx)
 }
 
 bool calls_for_care(const Equation& equation) {
-  const Regularity regularity = equation.primitive->regularity();
+  const Regularity& regularity = equation.regularity();
   // As in a mean.
   if (is_quotient(regularity) && known_real(equation.inputs[1]).value_or(0) != 0) return false;
   return regularity.poles != Poles::none || regularity.curve == Curve::length;
 }
 
 }  // namespace
-
-Regularity Composite::regularity() const {
-  return {.form = Form::composite, .poles = has_poles_ ? Poles::own : Poles::none};
-}
 
 Tensors Composite::jvp(const Equation& at, const Tensors& dx) const {
   FactList x;
@@ -163,8 +159,8 @@ void Singularities::run() {
     const Tensors dx = tangents_of_operands(equation);
     Tensors dy;
     if (!survey_) {
-      if (any_defined(dx)) dy = equation.primitive->jvp(actual(equation), dx);
-    } else if (equation.primitive->regularity().form == Form::composite) {
+      if (any_defined(dx)) dy = equation.primitive->jvp(values_(equation), dx);
+    } else if (equation.regularity().form == Form::composite) {
       dy = through_composite(equation, dx);
     } else {
       mark_results(equation);
@@ -176,10 +172,6 @@ void Singularities::run() {
 
 Facts Singularities::facts_of(const Tensor& x) {
   return survey_ && x.defined() ? (*survey_)[x].facts : Facts{};
-}
-
-Equation Singularities::actual(const Equation& recorded) const {
-  return {recorded.primitive, values_(recorded.inputs), values_(recorded.outputs)};
 }
 
 Tensors Singularities::tangents_of_operands(const Equation& recorded) const {
@@ -202,7 +194,7 @@ Tensors Singularities::kinks_of_operands(const Equation& recorded) {
 /// Whether it gives this operand the sign of another tensor.
 bool Singularities::crosses_step(const Equation& recorded, std::size_t size) {
   if (recorded.inputs.size() != 2) return false;
-  const Regularity regularity = recorded.primitive->regularity();
+  const Regularity& regularity = recorded.regularity();
   return regularity.form == Form::product ? (*survey_)[recorded.inputs[1 - size]].is_step
                                           : regularity.curve == Curve::step && size == 0;
 }
@@ -216,7 +208,7 @@ Tensors Singularities::through_composite(const Equation& recorded, const Tensors
     wanted.push_back(survey[y].wanted && survey[y].facts.may_be_singular);
   if (!any_defined(dx) && std::ranges::count(wanted, true) == 0) return {};
   const Pushed pushed = dynamic_cast<const Composite&>(*recorded.primitive)
-                            .push(actual(recorded), any_defined(dx) ? dx : Tensors{}, x, wanted);
+                            .push(values_(recorded), any_defined(dx) ? dx : Tensors{}, x, wanted);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     Facts& facts = survey[recorded.outputs[i]].facts;
     facts.singular = pushed.facts[i].singular;
@@ -232,12 +224,12 @@ void Singularities::mark_results(const Equation& recorded) {
   const bool needs_moving = first.feeds_pole && first.producer != nullptr && first.facts.active;
   const bool needs_singular = std::ranges::any_of(recorded.outputs, is_wanted);
   if (!needs_moving && !needs_singular) return;
-  const Equation at = actual(recorded);
+  const Equation at = values_(recorded);
   const FactList x = survey.operands_of(recorded);
   if (needs_moving) first.facts.moving = moving_result(at, x);
   if (!needs_singular) return;
 
-  const Poles poles = at.primitive->regularity().poles;
+  const Poles poles = at.regularity().poles;
   const bool has_own_poles = poles >= Poles::own;
   Tensors marks = singular_marks(x);
   const Tensors kinks = kinks_of_operands(recorded);
@@ -257,7 +249,8 @@ void Singularities::mark_results(const Equation& recorded) {
   }
   // In an inner derivative, a zero that varies is mostly the cotangent of what was discarded.
   const Tensors inherited = reached(at, unabsorbed(at, x, marks, recorded.context.derivative));
-  const Tensors own = has_own_poles ? at.primitive->poles(at) : Tensors(inherited.size());
+  const Tensors own =
+      has_own_poles ? dynamic_cast<const HasPoles&>(*at.primitive).poles(at) : Tensors(inherited.size());
   for (std::size_t i = 0; i < inherited.size(); ++i)
     survey[recorded.outputs[i]].facts.singular = either(inherited[i], own[i]);
 }
@@ -265,9 +258,9 @@ void Singularities::mark_results(const Equation& recorded) {
 Tensors Singularities::tangents_through(const Equation& recorded, Tensors dx) {
   if (survey_->squares_a_length(recorded))
     return {tangent_of_square(recorded.inputs.front(), recorded.inputs.back())};
-  const Equation at = actual(recorded);
+  const Equation at = values_(recorded);
   FactList x = survey_->operands_of(recorded);
-  const Form form = at.primitive->regularity().form;
+  const Form form = at.regularity().form;
   if (form == Form::elementwise || form == Form::product) {
     const Tensors kinks = kinks_of_operands(recorded);
     for (std::size_t i = 0; i < x.size(); ++i) x[i].singular = either(x[i].singular, kinks[i]);
@@ -300,8 +293,8 @@ Tensor Singularities::tangent_of_square(const Tensor& a, const Tensor& b, int de
   }
   if (!survey[a].scaled && survey[b].scaled) return tangent_of_square(b, a, depth);
   const Equation& recorded = *survey.producer_of(a);
-  const Equation at = actual(recorded);
-  const Regularity regularity = at.primitive->regularity();
+  const Equation at = values_(recorded);
+  const Regularity& regularity = at.regularity();
   const Tensors dx = tangents_of_operands(recorded);
   Tensor total;
   for (std::size_t i = 0; i < dx.size(); ++i) {
@@ -332,14 +325,15 @@ Tensor Singularities::guarded_all_the_way(const Tensor& x, bool through_anything
   auto& known = guarded_[through_anything ? 1 : 0];
   if (const auto entry = known.find(id_of(x)); entry != known.end()) return entry->second;
 
-  const Regularity regularity = recorded->primitive->regularity();
+  const Regularity& regularity = recorded->regularity();
   const Form form = regularity.form;
   const FactList operands = survey_->operands_of(*recorded);
   const bool is_curved =
       form == Form::elementwise || (form == Form::product && std::ranges::all_of(operands, &Facts::active));
   const bool guards =
       through_anything ? is_curved : survey_->is_square(*recorded) || regularity.curve == Curve::power;
-  const bool passes = form == Form::move || form == Form::product || recorded->primitive->is_cast() ||
+  const bool passes = form == Form::move || form == Form::product ||
+                      recorded->properties().role == Role::cast ||
                       (through_anything && (form == Form::sum || form == Form::piecewise_linear));
   Tensors dx = tangents_of_operands(*recorded);
   bool differs = guards;
@@ -351,7 +345,7 @@ Tensor Singularities::guarded_all_the_way(const Tensor& x, bool through_anything
   }
   Tensor tangent;
   if (differs && any_defined(dx)) {
-    const Equation at = actual(*recorded);
+    const Equation at = values_(*recorded);
     const Tensors marks = unabsorbed(at, operands, Tensors(dx.size(), literal(1, bool_)), false);
     // Infinite slopes keep the tangents of x - sin(x) from cancelling.
     const Mask infinite(dx.size(), through_anything && dx.size() == 1);
@@ -364,20 +358,20 @@ Tensor Singularities::guarded_all_the_way(const Tensor& x, bool through_anything
 /// before any root of what cannot be negative. But that of x^3 before a cube root or a reciprocal is not.
 Tensor Singularities::before_pole(const Equation& recorded, const FactList& x, std::size_t operand,
                                   const Tensor& dx) {
-  const Poles poles = recorded.primitive->regularity().poles;
+  const Poles poles = recorded.regularity().poles;
   const bool is_root = poles == Poles::power && x[operand].sign == Sign::any && !is_complex(dx.dtype()) &&
                        known_real(recorded.inputs[1]).value_or(0) < 0.5;
   if (!is_root && poles != Poles::infinite) return dx;
   const Tensor guarded = guarded_all_the_way(recorded.inputs[operand], is_root);
   if (!guarded.defined()) return dx;
-  const Equation at = actual(recorded);
+  const Equation at = values_(recorded);
   const Tensor mark = at_pole(at, x, operand);
   return where(is_root ? mark & (at.inputs[1] < literal_like(0.5, dx)) : mark, guarded, dx);
 }
 
 /// sign(u) abs(u)^p has a pole inside its domain, which the zero slopes of `sign` and `abs` would hide.
 Tensor Singularities::across_step(const Equation& recorded, const FactList& x) {
-  const Regularity regularity = recorded.primitive->regularity();
+  const Regularity& regularity = recorded.regularity();
   for (std::size_t size = 0; size < 2 && x.size() == 2; ++size) {
     const Tensor& other = recorded.inputs[1 - size];
     if (!x[size].singular.defined() || !crosses_step(recorded, size)) continue;

@@ -21,17 +21,17 @@ struct Pushed {
 /// A primitive that runs a program of its own, through which marks must pass.
 class Composite : public trace::Primitive {
  public:
-  trace::Regularity regularity() const final;
   Tensors jvp(const trace::Equation& at, const Tensors& dx) const final;
   /// Marks the `wanted` results. If `dx` is empty, it gives no tangents.
   virtual Pushed push(const trace::Equation& at, const Tensors& dx, const FactList& x,
                       const trace::Mask& wanted) const = 0;
 
  protected:
-  explicit Composite(bool has_poles) : has_poles_(has_poles) {}
-
- private:
-  bool has_poles_;
+  Composite(std::string_view name, bool has_poles)
+      : Primitive(
+            {name,
+             {.form = trace::Form::composite, .poles = has_poles ? trace::Poles::own : trace::Poles::none}}) {
+  }
 };
 
 /// Takes tangents and marks through some equations, one after the other.
@@ -47,7 +47,6 @@ class Singularities {
   Facts facts_of(const Tensor& x);
 
  private:
-  trace::Equation actual(const trace::Equation& recorded) const;
   Tensors tangents_of_operands(const trace::Equation& recorded) const;
 
   /// The `Survey::Entry::kink` of each operand.

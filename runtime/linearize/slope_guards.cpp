@@ -50,7 +50,7 @@ Tensors with_guarded_factor(const Equation& product, std::size_t side, const Ten
   Tensors operands = product.inputs;
   Tensor& factor = operands[1 - side];
   Tensor met = mark;
-  if (product.primitive->regularity().form == Form::matrix_product) {
+  if (product.regularity().form == Form::matrix_product) {
     // Only the position along the summed axis is kept, so that the factor keeps its shape.
     Shape shape = factor.shape();
     shape[shape.size() - 1 - side] = 1;
@@ -85,7 +85,7 @@ Tensors guarded_tangents(const std::function<Tensors(const Tensors&)>& rule, con
       const auto entry = marked.find(id_of(step.inputs[i]));
       if (entry != marked.end() && step.primitive->differentiates(i)) own[i] = entry->second;
     }
-    const Form form = step.primitive->regularity().form;
+    const Form form = step.regularity().form;
     for (std::size_t side = 0; side < 2 && is_product(form); ++side) {
       if (!own[side].defined()) continue;
       if (slopes.holds(step.inputs[1 - side])) {
@@ -113,7 +113,8 @@ Tensors with_zeros_winning(const std::function<Tensors(const Tensors&)>& rule, c
     Mask given;
     for (const Tensor& input : step.inputs) given.push_back(tangents.contains(id_of(input)));
     insert(tangents, step.outputs);
-    if (auto careful = step.primitive->on_tangents(given)) {
+    const auto* variants = dynamic_cast<const HasTangentVariant*>(step.primitive.get());
+    if (auto careful = variants != nullptr ? variants->on_tangents(given) : nullptr) {
       step.primitive = std::move(careful);
     } else if (!holds_any(changed, step.inputs)) {
       continue;

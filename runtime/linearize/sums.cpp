@@ -24,7 +24,7 @@ Tensor joined_pieces(const Pieces& pieces, int axis, const TensorType& type) {
       layer = std::move(taken.mapped());
       TensorType gap = type;
       gap.shape[axis] = range.first - taken.key();
-      if (gap.shape[axis] > 0) layer.pieces.push_back(trace::or_zeros({}, gap));
+      if (gap.shape[axis] > 0) layer.pieces.push_back(ops::or_zeros({}, gap));
     }
     layer.pieces.push_back(total.value(type.dtype));
     by_end.emplace(range.second, std::move(layer));
@@ -50,8 +50,8 @@ void Sums::add(const Tensor& primal, const Tensor& term) {
   sums_[id_of(primal)].whole.add(term);
 }
 
-void Sums::add_piece(const Tensor& primal, trace::Run run, const Tensor& piece) {
-  sums_[id_of(primal)].pieces[run.axis][{run.start, run.start + piece.shape()[run.axis]}].add(piece);
+void Sums::add_piece(const Tensor& primal, int axis, std::int64_t start, const Tensor& piece) {
+  sums_[id_of(primal)].pieces[axis][{start, start + piece.shape()[axis]}].add(piece);
 }
 
 Tensor Sums::of(const Tensor& primal) const {

@@ -3,7 +3,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "runtime/core/primitive.hpp"
+#include "runtime/core/tensor_data.hpp"
 
 namespace jacana::autodiff {
 
@@ -23,9 +23,9 @@ class Total {
 class Sums {
  public:
   void add(const Tensor& primal, const Tensor& term);
-  /// A term that is zero outside one run of positions. Such terms are joined where they do not overlap, so
+  /// A term that is zero outside one slice. Such terms are joined where they do not overlap, so
   /// that reading n slices of a tensor costs the backward pass one pass over it, and not n.
-  void add_piece(const Tensor& primal, trace::Run run, const Tensor& piece);
+  void add_piece(const Tensor& primal, int axis, std::int64_t start, const Tensor& piece);
 
   Tensor of(const Tensor& primal) const;
   Tensors of(const Tensors& primals) const;

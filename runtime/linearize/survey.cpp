@@ -35,7 +35,7 @@ Sign sign_of_result(const Equation& equation, Range range, const FactList& x) {
 
 /// `where`, `maximum` or `minimum`: each element of the result is one of an operand.
 bool is_selection(const Equation& equation) {
-  const Regularity regularity = equation.primitive->regularity();
+  const Regularity& regularity = equation.regularity();
   return regularity.form == Form::piecewise_linear && regularity.range != Range::any &&
          equation.inputs.size() > 1;
 }
@@ -77,10 +77,24 @@ bool needs_guard(Form form, const FactList& x, std::size_t operand) {
   return x[1 - operand].may_be_singular || (x[operand].jumps && x[1 - operand].active);
 }
 
+/// For equations whose results have one type: whether they surely do the same to their first operands.
+bool are_same_step(const Equation& left, const Equation& right) {
+  const auto is_length_of_one = [](const Equation& step) {
+    return step.regularity().curve == Curve::length &&
+           (step.inputs.size() == 1 || !step.primitive->differentiates(1));
+  };
+  const Properties& a = left.properties();
+  const Properties& b = right.properties();
+  if (a.role != b.role || a.regularity.form != b.regularity.form) return false;
+  if (a.role == Role::slice) return a.axis == b.axis && a.start == b.start;
+  return a.role == Role::reshape || a.role == Role::cast ||
+         (is_length_of_one(left) && is_length_of_one(right));
+}
+
 }  // namespace
 
 bool is_pointwise(const Equation& equation) {
-  const Form form = equation.primitive->regularity().form;
+  const Form form = equation.regularity().form;
   return form == Form::elementwise || form == Form::product || is_selection(equation) ||
          (form == Form::sum && equation.inputs[0].size() > 0 &&
           equation.inputs[0].size() <= equation.outputs[0].size());
@@ -91,7 +105,7 @@ bool is_quotient(const Regularity& regularity) {
 }
 
 bool absorbs(const Equation& at, const FactList& x, std::size_t operand) {
-  return ((at.primitive->regularity().absorbing_operands >> std::min<std::size_t>(operand, 8)) & 1) != 0 &&
+  return ((at.regularity().absorbing_operands >> std::min<std::size_t>(operand, 8)) & 1) != 0 &&
          x[operand].sign != Sign::positive && known_real(at.inputs[operand]).value_or(0) == 0;
 }
 
@@ -129,7 +143,7 @@ FactList Survey::operands_of(const Equation& equation) {
 }
 
 bool Survey::may_be_at_pole(const Equation& equation, const FactList& operands, std::size_t operand) {
-  const Regularity regularity = equation.primitive->regularity();
+  const Regularity& regularity = equation.regularity();
   if (regularity.poles == Poles::none || !operands[operand].active) return false;
   if (regularity.poles >= Poles::own) return true;
   if (((regularity.pole_operands >> operand) & 1) == 0) return false;
@@ -138,27 +152,27 @@ bool Survey::may_be_at_pole(const Equation& equation, const FactList& operands, 
 }
 
 bool Survey::is_square(const Equation& equation) {
-  const Regularity regularity = equation.primitive->regularity();
+  const Regularity& regularity = equation.regularity();
   return regularity.curve == Curve::square ||
          (regularity.form == Form::product && are_equal(equation.inputs[0], equation.inputs[1]));
 }
 
 /// Whether it multiplies a vector with itself, as in x @ x.
 bool Survey::is_inner_square(const Equation& equation) {
-  if (equation.primitive->regularity().form != Form::matrix_product) return false;
+  if (equation.regularity().form != Form::matrix_product) return false;
   if (!is_floating(equation.outputs[0].dtype())) return false;
   const std::int64_t depth = equation.inputs[0].shape().back();
   Tensors sides = equation.inputs;
   for (Tensor& side : sides) {
     if (side.size() != depth * equation.outputs[0].size()) return false;
-    while (producer_of(side) != nullptr && producer_of(side)->primitive->name() == "reshape")
+    while (producer_of(side) != nullptr && producer_of(side)->properties().role == Role::reshape)
       side = producer_of(side)->inputs[0];
   }
   return are_equal(sides[0], sides[1]);
 }
 
 bool Survey::squares_a_length(const Equation& equation) {
-  const Regularity regularity = equation.primitive->regularity();
+  const Regularity& regularity = equation.regularity();
   if (regularity.curve != Curve::square && regularity.form != Form::product) return false;
   Tensors factors = {equation.inputs.front(), equation.inputs.back()};
   for (Tensor& factor : factors) {
@@ -175,19 +189,8 @@ bool Survey::are_equal(Tensor a, Tensor b) {
   while (id_of(a) != id_of(b)) {
     const Equation* left = producer_of(a);
     const Equation* right = producer_of(b);
-    if (left == nullptr || right == nullptr || type_of(a) != type_of(b) ||
-        left->primitive->name() != right->primitive->name())
+    if (left == nullptr || right == nullptr || type_of(a) != type_of(b) || !are_same_step(*left, *right))
       return false;
-    const auto is_told_by_its_type = [](const Equation* step) {
-      const Primitive& primitive = *step->primitive;
-      const bool has_one_operand = step->inputs.size() == 1 || !primitive.differentiates(1);
-      return primitive.name() == "reshape" || primitive.is_cast() ||
-             (primitive.regularity().curve == Curve::length && has_one_operand);
-    };
-    const std::optional<Run> run = left->primitive->run_read();
-    const std::optional<Run> other = right->primitive->run_read();
-    const bool read_the_same = run && other && run->axis == other->axis && run->start == other->start;
-    if (!read_the_same && !(is_told_by_its_type(left) && is_told_by_its_type(right))) return false;
     a = left->inputs[0];
     b = right->inputs[0];
   }
@@ -197,7 +200,7 @@ bool Survey::are_equal(Tensor a, Tensor b) {
 std::optional<std::size_t> Survey::scaled_length(const Equation& equation, const FactList& x) {
   // The square of the factor would soon leave this range.
   if (equation.outputs[0].dtype() == float16) return std::nullopt;
-  const Regularity regularity = equation.primitive->regularity();
+  const Regularity& regularity = equation.regularity();
   const auto is_length = [&](std::size_t i) { return x[i].active && (*this)[equation.inputs[i]].is_length; };
   for (std::size_t i = 0; i < x.size() && x.size() <= 2; ++i) {
     if (!is_length(i) || (x.size() == 2 && is_length(1 - i))) continue;
@@ -211,7 +214,7 @@ std::optional<std::size_t> Survey::scaled_length(const Equation& equation, const
 }
 
 void Survey::go_forward(const Equation& equation) {
-  Regularity regularity = equation.primitive->regularity();
+  Regularity regularity = equation.regularity();
   if (is_square(equation) || is_inner_square(equation)) regularity.range = Range::size;
   const FactList x = operands_of(equation);
   Facts result{.sign = sign_of_result(equation, regularity.range, x)};
@@ -223,9 +226,9 @@ void Survey::go_forward(const Equation& equation) {
   }
   result.jumps = result.may_be_singular && (result.jumps || regularity.poles == Poles::jumps);
   if (result.may_be_singular) result.share = share_of_result(equation, regularity, x);
-  const bool rearranges_length = x.size() == 1 &&
-                                 (regularity.form == Form::move || equation.primitive->is_cast()) &&
-                                 (*this)[equation.inputs[0]].is_length;
+  const bool rearranges_length =
+      x.size() == 1 && (regularity.form == Form::move || equation.properties().role == Role::cast) &&
+      (*this)[equation.inputs[0]].is_length;
   for (const Tensor& output : equation.outputs) {
     Entry& entry = entries_[id_of(output)];
     if (!is_inexact(output.dtype())) continue;
@@ -253,7 +256,7 @@ void Survey::go_back(const Equation& equation) {
     wanted = wanted || (*this)[output].wanted;
     feeds_pole = feeds_pole || (*this)[output].feeds_pole;
   }
-  const Form form = equation.primitive->regularity().form;
+  const Form form = equation.regularity().form;
   const FactList x = operands_of(equation);
   for (std::size_t i = 0; i < x.size(); ++i) {
     if (!x[i].active) continue;
@@ -265,9 +268,8 @@ void Survey::go_back(const Equation& equation) {
 }
 
 bool has_poles(const Program& program) {
-  return std::ranges::any_of(program.equations, [](const Equation& equation) {
-    return equation.primitive->regularity().poles != Poles::none;
-  });
+  return std::ranges::any_of(
+      program.equations, [](const Equation& equation) { return equation.regularity().poles != Poles::none; });
 }
 
 std::optional<double> known_real(const Tensor& x) {

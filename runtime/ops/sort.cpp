@@ -67,14 +67,11 @@ class SortLines : public ir::Routine {
 };
 
 /// Of int64 keys, along the last axis.
-struct ArgSort : Primitive {
-  std::string_view name() const override { return "argsort"; }
+struct ArgSort : BatchedByLeadingAxes {
+  ArgSort() : BatchedByLeadingAxes({"argsort"}) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return ir::results_of({ir::Call{std::make_shared<SortLines>(results[0].shape)}, results}, x);
-  }
-  Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t /*size*/) const override {
-    return {{emit(*this, {x[0].value}, type_of(x[0].value))}};
   }
 };
 

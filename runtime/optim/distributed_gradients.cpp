@@ -10,6 +10,7 @@
 #include "jacana/transforms.hpp"
 #include "runtime/collectives/checksum.hpp"
 #include "runtime/collectives/reduce.hpp"
+#include "runtime/primitives/views.hpp"
 #include "runtime/variables/mirroring.hpp"
 
 namespace jacana::distribute {
@@ -35,7 +36,7 @@ StepInputs agreed_step(const std::vector<Variable>& params, StepInputs own) {
     if (is_mirrored(params[i].internal())) {
       mirrored.push_back(i);
       present.push_back(gradient.defined() ? 1 : 0);
-      gradients.push_back(trace::or_zeros(gradient, params[i].internal().type));
+      gradients.push_back(ops::or_zeros(gradient, params[i].internal().type));
     } else if (gradient.defined()) {
       own.allowed = own.allowed & all(isfinite(gradient));
     }

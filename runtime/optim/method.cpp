@@ -34,7 +34,7 @@ std::vector<Variable> distinct_variables(std::string_view operation, const std::
   if (variables.empty())
     throw ValueError(fmt::format("{}: there is no Variable. List at least one.", operation));
   for (const Variable& variable : variables) {
-    autodiff::check_differentiable(operation, "a Variable", variable.true_dtype());
+    check_differentiable(operation, "a Variable", variable.true_dtype());
   }
   return state::distinct(variables);
 }

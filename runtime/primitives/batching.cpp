@@ -11,6 +11,12 @@
 namespace jacana {
 namespace trace {
 
+Batch BatchedByLeadingAxes::batch(const Equation& at, const Batch& x, std::int64_t size) const {
+  Types results = types_of(at.outputs);
+  for (TensorType& type : results) type.shape = prepended(size, type.shape);
+  return all_batched(emit(at.primitive, with_batch_axis(x, size), results));
+}
+
 Batch replay_batched(const Program& program, const Batch& inputs, std::int64_t size) {
   std::unordered_map<TensorId, Batched> actual;
   const auto set = [&](const Tensors& recorded, const Batch& batch) {

@@ -4,6 +4,12 @@
 
 namespace jacana::trace {
 
+/// A primitive that treats further leading axes as a batch, if all its inputs have the same.
+struct BatchedByLeadingAxes : Primitive {
+  using Primitive::Primitive;
+  Batch batch(const Equation& at, const Batch& x, std::int64_t size) const override;
+};
+
 /// Replays a program for a whole batch.
 Batch replay_batched(const Program& program, const Batch& inputs, std::int64_t size);
 

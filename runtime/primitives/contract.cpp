@@ -5,7 +5,6 @@
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/products.hpp"
-#include "runtime/core/byte_count.hpp"
 #include "runtime/core/checks.hpp"
 #include "runtime/primitives/batching.hpp"
 #include "runtime/primitives/elementwise_rule.hpp"
@@ -45,10 +44,9 @@ Tensor contract_to_shape(const Tensor& a, const Tensor& b, const Shape& shape) {
 }
 
 /// Real matrices of at least 32 bits. Their ranks are equal, and their batch axes broadcast.
-struct Contract : Primitive {
-  explicit Contract(bool derivative) : derivative(derivative) {}
-  std::string_view name() const override { return "matmul"; }
-  Regularity regularity() const override { return {Form::matrix_product, Range::least}; }
+struct Contract : Primitive, HasTangentVariant {
+  explicit Contract(bool derivative)
+      : Primitive({"matmul", {Form::matrix_product, Range::least}}), derivative(derivative) {}
 
   std::shared_ptr<const Primitive> on_tangents(const Mask& tangents) const override {
     return derivative || tangents[0] == tangents[1] ? nullptr : std::make_shared<const Contract>(true);

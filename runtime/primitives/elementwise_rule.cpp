@@ -15,18 +15,13 @@ namespace {
 
 using namespace trace;
 
-class Elementwise : public Primitive {
+class Elementwise : public Primitive, public HasTangentVariant {
  public:
-  explicit Elementwise(const ElementwiseRule& rule) : rule_(&rule) {}
-
-  std::string_view name() const override { return rule_->function.name; }
-  bool differentiates(std::size_t /*input*/) const override { return rule_->jvp != nullptr; }
-  bool is_cast() const override { return ops::is_cast(*rule_); }
-
-  Regularity regularity() const override {
-    Regularity known = rule_->regularity;
-    if (known.form == Form::other) known.form = Form::elementwise;
-    return known;
+  explicit Elementwise(const ElementwiseRule& rule)
+      : Primitive({rule.function.name, rule.regularity}), rule_(&rule) {
+    if (rule.regularity.form == Form::other) properties_.regularity.form = Form::elementwise;
+    if (rule.jvp == nullptr) properties_.differentiable = no_inputs;
+    if (rule.function.role == ir::ScalarFunction::Role::cast) properties_.role = Role::cast;
   }
 
   std::shared_ptr<const Primitive> on_tangents(const Mask& tangents) const override {

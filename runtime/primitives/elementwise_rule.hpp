@@ -33,7 +33,7 @@ struct ElementwiseRule {
   /// Its poles, and what else the chain rule must know at them. `Form::other` stands for `Form::elementwise`.
   trace::Regularity regularity = {};
 
-  /// See `Primitive::on_tangents`.
+  /// See `HasTangentVariant`.
   const ElementwiseRule* on_tangents = nullptr;
 };
 
@@ -71,8 +71,6 @@ std::optional<std::complex<double>> known_scalar(const Tensor& x);
 
 /// The plain cast, with no checks: complex to real keeps the real part. Its transpose casts back.
 Tensor cast(const Tensor& x, DType dtype);
-/// Whether `rule` is that of `cast`.
-bool is_cast(const ElementwiseRule& rule);
 
 /// A tangent or cotangent times a partial derivative of the same dtype: zero if either is, whatever the
 /// other.

@@ -6,7 +6,6 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
-#include "runtime/core/byte_count.hpp"
 #include "runtime/core/checks.hpp"
 #include "runtime/primitives/batching.hpp"
 #include "runtime/primitives/elementwise_rule.hpp"
@@ -19,30 +18,26 @@ namespace {
 
 using namespace trace;
 
-struct Check : Primitive {
-  explicit Check(ir::Check check) : check(std::move(check)) {}
-  std::string_view name() const override { return check.operation; }
+struct Check : BatchedByLeadingAxes {
+  Check(std::string_view operation, std::int64_t extent, std::int64_t lowest)
+      : BatchedByLeadingAxes({.name = operation, .may_fail = true}),
+        check{extent, std::string(operation), lowest} {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return {ir::make(check, results[0], x)};
-  }
-  Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t /*size*/) const override {
-    return {{emit(*this, {x[0].value}, type_of(x[0].value))}};
-  }
-  bool may_fail() const override { return true; }
-  Tensors guarded(const Tensors& x, const Tensor& wanted) const override {
-    return {emit(*this, {where(wanted, x[0], 0)}, type_of(x[0]))};
   }
 
   ir::Check check;
 };
 
 struct Gather : Primitive {
-  explicit Gather(int axis) : axis(axis) {}
-  std::string_view name() const override { return "take"; }
-  Regularity regularity() const override { return {Form::move, Range::least}; }
-  std::optional<int> gathered_axis() const override { return axis; }
-  bool differentiates(std::size_t input) const override { return input == 0; }
+  explicit Gather(int axis)
+      : Primitive({.name = "take",
+                   .regularity = {Form::move, Range::least},
+                   .differentiable = first_inputs(1),
+                   .role = Role::gather,
+                   .axis = axis}),
+        axis(axis) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     Shape source = results[0].shape;
@@ -61,14 +56,17 @@ struct Gather : Primitive {
 };
 
 struct Scatter : Primitive {
-  Scatter(int axis, Update update) : axis(axis), update(update) {}
-  std::string_view name() const override { return "scatter"; }
-  Regularity regularity() const override { return {Form::piecewise_linear}; }
-  bool differentiates(std::size_t input) const override { return input != 1; }
+  Scatter(int axis, Update update)
+      : Primitive({"scatter", {Form::piecewise_linear}, {.except = 1}}), axis(axis), update(update) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return {ir::make(ir::Scatter{axis, update == Update::add}, results[0],
                      {x[0], ir::broadcast(x[1], x[2]->shape()), x[2]})};
+  }
+
+  Tensors jvp(const Equation& at, const Tensors& dx) const override {
+    return Primitive::jvp(
+        at, {or_zeros(dx[0], type_of(at.inputs[0])), {}, or_zeros(dx[2], type_of(at.inputs[2]))});
   }
 
   Tensors transpose(const Equation& at, const Mask& linear, const Tensors& dy) const override {
@@ -109,8 +107,8 @@ Tensor checked_positions(std::string_view operation, const Tensor& indices, std:
   // The greatest unsigned indices must not wrap round into range.
   const Tensor bounded =
       indices.dtype() == uint64 ? minimum(indices, std::numeric_limits<std::int64_t>::max()) : indices;
-  return emit(Check({extent, std::string(operation), from_end == FromEnd::allowed ? -extent : 0}),
-              {cast(bounded, int64)}, {int64, indices.shape()});
+  return emit(Check(operation, extent, from_end == FromEnd::allowed ? -extent : 0), {cast(bounded, int64)},
+              {int64, indices.shape()});
 }
 
 Tensor true_positions(std::string_view operation, const Tensor& mask) {

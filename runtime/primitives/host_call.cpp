@@ -47,10 +47,7 @@ class HostRoutine : public ir::Routine {
 class HostCall : public Primitive {
  public:
   HostCall(std::string_view name, std::shared_ptr<const ir::Routine> routine)
-      : name_(name), routine_(std::move(routine)) {}
-
-  std::string_view name() const override { return name_; }
-  bool batchable() const override { return false; }
+      : Primitive({.name = name, .batchable = false}), routine_(std::move(routine)) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return ir::results_of({ir::Call{routine_}, results}, x);
@@ -60,7 +57,7 @@ class HostCall : public Primitive {
     throw TypeError(
         fmt::format("{} runs on the host, so it has no derivative of its own. Write it with Jacana's "
                     "operations and make it batchable.",
-                    name_));
+                    properties_.name));
   }
 
   Batch batch(const Equation& at, const Batch& x, std::int64_t /*size*/) const override {
@@ -75,28 +72,24 @@ class HostCall : public Primitive {
   }
 
  private:
-  std::string_view name_;
   std::shared_ptr<const ir::Routine> routine_;
 };
 
 class HostEffect : public Effect {
  public:
   HostEffect(std::string_view name, Callback f, Types inputs)
-      : name_(name), routine_(name, std::move(f), std::move(inputs)) {}
-
-  std::string_view name() const override { return name_; }
-  bool differentiates(std::size_t /*input*/) const override { return false; }
+      : Effect({.name = name, .differentiable = no_inputs}),
+        routine_(name, std::move(f), std::move(inputs)) {}
 
   void perform(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
     routine_.run(inputs, outputs);
   }
 
   Batch batch(const Equation& /*at*/, const Batch& /*x*/, std::int64_t /*size*/) const override {
-    throw ValueError(fmt::format("{}: it cannot run inside vmap. Call it outside.", name_));
+    throw ValueError(fmt::format("{}: it cannot run inside vmap. Call it outside.", properties_.name));
   }
 
  private:
-  std::string_view name_;
   HostRoutine routine_;
 };
 

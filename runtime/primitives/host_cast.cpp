@@ -78,6 +78,21 @@ std::optional<std::complex<double>> ops::known_scalar(const Tensor& x) {
   return as_complex<double>(x.dtype(), *scalar);
 }
 
+Tensor Tensor::for_reading(DType wanted) const {
+  if (is_complex(dtype()) && !is_complex(wanted) && wanted != bool_) {
+    throw TypeError(fmt::format("reading a {} tensor as {} would drop its imaginary part. Take real() first.",
+                                to_string(dtype()), to_string(wanted)));
+  }
+  // Evaluated first, so that reading twice computes once.
+  if (!is_gpu(device_of(*this))) {
+    data();
+    return ops::cast(*this, wanted);
+  }
+  // Cast on the host, which compiles no kernel for the GPU.
+  const ir::Buffer on_host(data_, data());
+  return ops::cast(tensor_of(std::make_shared<ir::Deferred>(TensorType{dtype(), shape()}, on_host)), wanted);
+}
+
 Tensor ops::literal(double value, DType dtype) {
   HostScalar scalar = written(static_cast<std::uint8_t>(value != 0 ? 1 : 0));
   if (is_inexact(dtype)) scalar = to_inexact(float64, written(value), dtype);

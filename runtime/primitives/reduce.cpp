@@ -34,11 +34,11 @@ Tensor share_of_extreme(const Tensor& x, const Tensor& extreme, const std::vecto
 
 /// A product has one axis.
 struct Reduce : Primitive {
-  explicit Reduce(ir::Reduce operation) : operation(std::move(operation)) {}
-  std::string_view name() const override { return "reduce"; }
-  Regularity regularity() const override {
-    if (operation.reducer == Reducer::product) return {.range = Range::least, .mixed_axes = 0};
-    return {operation.reducer == Reducer::sum ? Form::sum : Form::piecewise_linear, Range::least};
+  explicit Reduce(ir::Reduce operation)
+      : Primitive({"reduce", regularity_of(operation.reducer)}), operation(std::move(operation)) {}
+  static Regularity regularity_of(Reducer reducer) {
+    if (reducer == Reducer::product) return {.range = Range::least, .mixed_axes = 0};
+    return {reducer == Reducer::sum ? Form::sum : Form::piecewise_linear, Range::least};
   }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
@@ -77,11 +77,10 @@ Tensor apply_reduce(const Tensor& x, ir::Reduce operation) {
 }
 
 struct Cumulative : Primitive {
-  explicit Cumulative(ir::Cumulative operation) : operation(operation) {}
-  std::string_view name() const override { return "cumulative"; }
-  Regularity regularity() const override {
-    return {operation.reducer == Reducer::sum ? Form::piecewise_linear : Form::other, Range::least};
-  }
+  explicit Cumulative(ir::Cumulative operation)
+      : Primitive({"cumulative",
+                   {operation.reducer == Reducer::sum ? Form::piecewise_linear : Form::other, Range::least}}),
+        operation(operation) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return {ir::make(operation, results[0], x)};

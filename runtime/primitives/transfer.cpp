@@ -13,22 +13,21 @@ namespace {
 using namespace trace;
 
 struct Transfer : Primitive {
-  explicit Transfer(Device device) : device(device) {}
-  std::string_view name() const override { return "to_device"; }
-  Regularity regularity() const override { return {Form::move, Range::least}; }
-  std::optional<Device> destination() const override { return device; }
+  explicit Transfer(Device device)
+      : Primitive({.name = "to_device",
+                   .regularity = {Form::move, Range::least},
+                   .role = Role::transfer,
+                   .destination = device}) {}
 
   ir::Values lower(const ir::Values& x, const Types& /*results*/) const override {
-    return {ir::located(x[0], device)};
+    return {ir::located(x[0], properties_.destination)};
   }
   Tensors transpose(const Equation& at, const Mask& /*linear*/, const Tensors& dy) const override {
     return {ops::placed(dy[0], device_of(at.inputs[0]))};
   }
   Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t /*size*/) const override {
-    return {{ops::placed(x[0].value, device)}};
+    return {{ops::placed(x[0].value, properties_.destination)}};
   }
-
-  Device device;
 };
 
 std::optional<int> gpu_ordinal(std::string_view name) {
@@ -58,6 +57,10 @@ Device device_named(std::string_view operation, std::string_view name, Device ot
   }
   throw ValueError(fmt::format("{}: there is no device \"{}\" here.{} devices() lists those there are.",
                                operation, name, reason));
+}
+
+Tensor Tensor::to_device(std::string_view device) const {
+  return ops::placed(*this, device_named("to_device", device));
 }
 
 Tensor ops::placed(const Tensor& x, Device device) {

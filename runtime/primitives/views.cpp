@@ -4,12 +4,19 @@
 
 #include "runtime/core/checks.hpp"
 #include "runtime/primitives/batching.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/reduce.hpp"
+#include "runtime/primitives/transfer.hpp"
 
 namespace jacana::ops {
 namespace {
 
 using namespace trace;
+
+/// For a primitive that only moves elements.
+constexpr Properties rearranging(std::string_view name, Role role = Role::other) {
+  return {.name = name, .regularity = {Form::move, Range::least}, .role = role};
+}
 
 TensorType with_extent(const Tensor& x, int axis, std::int64_t extent) {
   TensorType type = type_of(x);
@@ -19,9 +26,7 @@ TensorType with_extent(const Tensor& x, int axis, std::int64_t extent) {
 
 /// The value of its last input, with the derivative of its first.
 struct Alias : Primitive {
-  std::string_view name() const override { return "alias"; }
-  Regularity regularity() const override { return {Form::sum, Range::least}; }
-  bool differentiates(std::size_t input) const override { return input == 0; }
+  Alias() : Primitive({"alias", {Form::sum, Range::least}, first_inputs(1)}) {}
 
   ir::Values lower(const ir::Values& x, const Types& /*results*/) const override { return {x.back()}; }
   Tensors jvp(const Equation& /*at*/, const Tensors& dx) const override { return {dx[0]}; }
@@ -35,8 +40,7 @@ struct Alias : Primitive {
 };
 
 struct Reshape : Primitive {
-  std::string_view name() const override { return "reshape"; }
-  Regularity regularity() const override { return {Form::move, Range::least}; }
+  Reshape() : Primitive(rearranging("reshape", Role::reshape)) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return {ir::reshape(x[0], results[0].shape)};
@@ -50,8 +54,7 @@ struct Reshape : Primitive {
 };
 
 struct Broadcast : Primitive {
-  std::string_view name() const override { return "broadcast_to"; }
-  Regularity regularity() const override { return {Form::move, Range::least}; }
+  Broadcast() : Primitive(rearranging("broadcast_to")) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return {ir::broadcast(x[0], results[0].shape)};
@@ -67,9 +70,8 @@ struct Broadcast : Primitive {
 };
 
 struct Permute : Primitive {
-  explicit Permute(std::vector<int> axes) : axes(std::move(axes)) {}
-  std::string_view name() const override { return "permute_dims"; }
-  Regularity regularity() const override { return {Form::move, Range::least}; }
+  explicit Permute(std::vector<int> axes)
+      : Primitive(rearranging("permute_dims", Role::view)), axes(std::move(axes)) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     const int rank = results[0].rank();
@@ -92,12 +94,15 @@ struct Permute : Primitive {
 };
 
 struct Slice : Primitive {
-  Slice(int axis, std::int64_t start, std::int64_t step) : axis(axis), start(start), step(step) {}
-  std::string_view name() const override { return "slice"; }
-  Regularity regularity() const override { return {Form::move, Range::least}; }
-  std::optional<Run> run_read() const override {
-    return step == 1 ? std::optional(Run{axis, start}) : std::nullopt;
-  }
+  Slice(int axis, std::int64_t start, std::int64_t step)
+      : Primitive({.name = "slice",
+                   .regularity = {Form::move, Range::least},
+                   .role = step == 1 ? Role::slice : Role::view,
+                   .axis = axis,
+                   .start = start}),
+        axis(axis),
+        start(start),
+        step(step) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     ir::IndexMap map = ir::IndexMap::identity(results[0].rank());
@@ -118,9 +123,10 @@ struct Slice : Primitive {
 };
 
 struct Pad : Primitive {
-  Pad(int axis, std::int64_t start) : axis(axis), start(start) {}
-  std::string_view name() const override { return "pad"; }
-  Regularity regularity() const override { return {Form::move}; }
+  Pad(int axis, std::int64_t start)
+      : Primitive({.name = "pad", .regularity = {Form::move}, .role = Role::copy}),
+        axis(axis),
+        start(start) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return {ir::make(ir::Pad{axis, start}, results[0], x)};
@@ -137,12 +143,13 @@ struct Pad : Primitive {
 };
 
 struct Concat : Primitive {
-  explicit Concat(int axis) : axis(axis) {}
-  std::string_view name() const override { return "concat"; }
-  Regularity regularity() const override { return {Form::move, Range::least}; }
+  explicit Concat(int axis) : Primitive(rearranging("concat", Role::copy)), axis(axis) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return {ir::make(ir::Concat{axis}, results[0], x)};
+  }
+  Tensors jvp(const Equation& at, const Tensors& dx) const override {
+    return Primitive::jvp(at, or_zeros(dx, types_of(at.inputs)));
   }
   Tensors transpose(const Equation& at, const Mask& linear, const Tensors& dy) const override {
     Tensors dx(linear.size());
@@ -228,5 +235,17 @@ Tensor iota_along(int axis, int rank, std::int64_t count, DType dtype) {
 }
 
 DType position_dtype(std::int64_t count) { return count < (std::int64_t{1} << 30) ? int32 : int64; }
+
+Tensor or_zeros(const Tensor& x, const TensorType& type) {
+  if (x.defined()) return x;
+  check_type("zeros", type);
+  return moved(broadcast(literal(0, type.dtype), type.shape), type.device);
+}
+
+Tensors or_zeros(const Tensors& tensors, const Types& types) {
+  Tensors result;
+  for (std::size_t i = 0; i < tensors.size(); ++i) result.push_back(or_zeros(tensors[i], types[i]));
+  return result;
+}
 
 }  // namespace jacana::ops

@@ -28,4 +28,8 @@ Tensor iota_along(int axis, int rank, std::int64_t count, DType dtype = int64);
 /// The narrowest dtype of `iota` that holds this count.
 DType position_dtype(std::int64_t count);
 
+/// `x`, or zeros of this type if it is undefined.
+Tensor or_zeros(const Tensor& x, const TensorType& type);
+Tensors or_zeros(const Tensors& tensors, const Types& types);
+
 }  // namespace jacana::ops

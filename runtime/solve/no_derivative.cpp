@@ -3,29 +3,12 @@
 #include <algorithm>
 
 #include "jacana/creation.hpp"
-#include "runtime/core/lists.hpp"
 #include "runtime/core/recorder.hpp"
+#include "runtime/primitives/tangent_rule.hpp"
 
 namespace jacana::solve {
-namespace {
 
 using namespace trace;
-
-/// Its first input, which was computed from the others.
-class Fitted : public Primitive {
- public:
-  std::string_view name() const override { return "least_squares"; }
-  ir::Values lower(const ir::Values& x, const Types& /*results*/) const override { return {x[0]}; }
-  Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t /*size*/) const override { return {x[0]}; }
-
-  Tensors jvp(const Equation& /*at*/, const Tensors& /*dx*/) const override {
-    throw TypeError(
-        "least_squares: a derivative was asked for through a fit, which has none. To treat the fit as a "
-        "constant, pass its result through stop_gradient.");
-  }
-};
-
-}  // namespace
 
 LeastSquaresResult without_derivative(Tensors sources, const std::function<LeastSquaresResult()>& fit) {
   if (std::ranges::any_of(sources, &Tensor::is_traced)) {
@@ -40,7 +23,10 @@ LeastSquaresResult without_derivative(Tensors sources, const std::function<Least
   }();
   if (sources.empty()) return result;
   const auto tied = [&](const Tensor& value) {
-    return emit(Fitted(), joined(Tensors{value}, sources), type_of(value));
+    return ops::refusing_derivative(
+        "least_squares", sources, value,
+        "least_squares: a derivative was asked for through a fit, which has none. To treat the fit as a "
+        "constant, pass its result through stop_gradient.");
   };
   result.x = tied(result.x);
   result.standard_errors = tied(result.standard_errors);

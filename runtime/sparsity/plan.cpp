@@ -96,11 +96,8 @@ class Analysis {
     backwards_ = !autodiff::runs_forward(linear);
     Program program = backwards_ ? autodiff::transposed(linear) : linear;
     if (!program.outputs[0].defined()) return;
-    const Tensors captures = captures_of(program);
-    program.inputs = joined(std::move(program.inputs), captures);
-    ir::Values parameters;
-    for (const Tensor& input : program.inputs)
-      parameters.push_back(ir::make(ir::Parameter{}, type_of(input)));
+    const Tensors captures = lift_captures(program);
+    const ir::Values parameters = parameters_like(program.inputs);
     const ir::Capture capture(lower(program, parameters), parameters);
     key_ = {request.directions.forward, request.directions.reverse, request.is_dense, backwards_};
     cacheable_ = capture.encode(key_);
@@ -134,7 +131,7 @@ class Analysis {
     // A plain number is a coefficient that the next call may change.
     const bool is_constant =
         !request_.is_dense && !is_watched(capture) && (capture.ndim() > 0 || capture.dtype() == bool_);
-    const bool may_not_run = request_.is_dense && std::ranges::any_of(recorders(), &Recorder::is_conditional);
+    const bool may_not_run = request_.is_dense && in_conditional();
     if (are_indices ? may_not_run : !is_constant) return {};
     const Pause pause;
     if (are_indices) {

@@ -169,7 +169,7 @@ bool elements_stay_in_rows(const ir::Graph& graph, const Program& map, std::size
   };
   Facts facts(graph.parameter_count);
   // What a branch computes from constants may fail, so it must not be evaluated.
-  const bool may_read = std::ranges::none_of(recorders(), &Recorder::is_conditional);
+  const bool may_read = !in_conditional();
   for (std::size_t i = 0; i < map.inputs.size(); ++i) {
     const Tensor& input = map.inputs[i];
     if (i < seeds) facts[i] = fact_of(own_rows(input.size()));
@@ -203,9 +203,8 @@ bool keeps_rows_apart(const Program& linear) {
   Strides strides;
   for (const Tensor& seed : map.inputs) strides.push_back(seed.size() / rows);
   const std::size_t seeds = strides.size();
-  map.inputs = joined(map.inputs, captures_of(map));
-  ir::Values parameters;
-  for (const Tensor& input : map.inputs) parameters.push_back(ir::make(ir::Parameter{}, type_of(input)));
+  lift_captures(map);
+  const ir::Values parameters = parameters_like(map.inputs);
   const ir::Graph graph = ir::Capture(lower(map, parameters), parameters).graph();
   strides.resize(graph.parameter_count);
 

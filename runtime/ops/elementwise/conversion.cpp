@@ -57,8 +57,6 @@ constexpr ElementwiseRule complex_rule{
 
 Tensor cast(const Tensor& x, DType dtype) { return x.dtype() == dtype ? x : apply(cast_rule, dtype, {x}); }
 
-bool is_cast(const ElementwiseRule& rule) { return &rule == &cast_rule; }
-
 }  // namespace ops
 
 using namespace ops;

@@ -128,9 +128,8 @@ Tensor with_pairs_scaled(const Tensor& half, std::int64_t length, double factor)
 }
 
 struct FourierTransform : Primitive {
-  explicit FourierTransform(const Transform& transform) : transform(transform) {}
-  std::string_view name() const override { return "fft"; }
-  Regularity regularity() const override { return {.mixed_axes = 1}; }
+  explicit FourierTransform(const Transform& transform)
+      : Primitive({"fft", {.mixed_axes = 1}}), transform(transform) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     const auto routine =

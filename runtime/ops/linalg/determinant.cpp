@@ -65,10 +65,11 @@ struct Determinant : MatrixPrimitive {
   }
 };
 
-struct LogDeterminant : MatrixPrimitive {
-  LogDeterminant() : MatrixPrimitive("slogdet", kernels::linalg::log_determinant) {}
+struct LogDeterminant : MatrixPrimitive, HasPoles {
+  LogDeterminant()
+      : MatrixPrimitive("slogdet", kernels::linalg::log_determinant,
+                        {.poles = Poles::own, .mixed_axes = 0b11}) {}
 
-  Regularity regularity() const override { return {.poles = Poles::own, .mixed_axes = 0b11}; }
   Tensors poles(const Equation& at) const override { return {{}, isinf(at.outputs[1])}; }
 
   /// The complex logarithm moves by the trace of A^-1 dA, whose imaginary part turns the sign.

@@ -13,8 +13,7 @@ namespace {
 using namespace trace;
 
 struct Diagonal : Primitive {
-  std::string_view name() const override { return "diagonal"; }
-  Regularity regularity() const override { return {Form::move, Range::least}; }
+  Diagonal() : Primitive({"diagonal", {Form::move, Range::least}}) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     const int rank = results[0].rank();

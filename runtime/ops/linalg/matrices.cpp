@@ -88,48 +88,11 @@ class BatchRoutine : public MemberwiseRoutine {
   std::int64_t count_ = 0;  ///< Zero if there is nothing to write.
 };
 
-struct RoundingTest : MatrixPrimitive {
-  using MatrixPrimitive::MatrixPrimitive;
-  bool differentiates(std::size_t /*input*/) const override { return false; }
-};
-
-struct Ruled : Primitive {
-  Ruled(std::string_view operation, TangentRule rule, double parameter, const Regularity& known)
-      : operation(operation), rule(rule), parameter(parameter), known(known) {}
-  std::string_view name() const override { return operation; }
-  Regularity regularity() const override { return known; }
-  bool differentiates(std::size_t input) const override { return input == 0; }
-
-  ir::Values lower(const ir::Values& x, const Types& /*results*/) const override { return {x[1]}; }
-  Tensors jvp(const Equation& at, const Tensors& dx) const override {
-    return {rule(at.inputs[0], at.outputs[0], dx[0], parameter)};
-  }
-  Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t size) const override {
-    const Tensors inputs = with_batch_axis(x, size);
-    return {{emit(*this, inputs, type_of(inputs[1]))}};
-  }
-
-  std::string_view operation;
-  TangentRule rule;
-  double parameter;
-  Regularity known;
-};
-
 }  // namespace
 
 ir::Values MatrixPrimitive::lower(const ir::Values& x, const Types& results) const {
-  return ir::results_of({ir::Call{std::make_shared<const BatchRoutine>(name_, kernel_, x, results)}, results},
-                        x);
-}
-
-Batch MatrixPrimitive::batch(const Equation& at, const Batch& x, std::int64_t size) const {
-  return emitted_for_batch(at, x, size);
-}
-
-Batch emitted_for_batch(const Equation& at, const Batch& x, std::int64_t size) {
-  Types results = types_of(at.outputs);
-  for (TensorType& type : results) type.shape = prepended(size, type.shape);
-  return all_batched(emit(at.primitive, with_batch_axis(x, size), results));
+  return ir::results_of(
+      {ir::Call{std::make_shared<const BatchRoutine>(properties_.name, kernel_, x, results)}, results}, x);
 }
 
 Tensor rounding_test(std::string_view name, kernels::linalg::Kernel kernel, Tensors factors, DType dtype,
@@ -138,7 +101,8 @@ Tensor rounding_test(std::string_view name, kernels::linalg::Kernel kernel, Tens
   const Tensor precision =
       where(iota(2) == 0, literal(info.eps, float64), literal(info.smallest_normal, float64));
   factors.push_back(broadcast(precision, matrices_like(factors[0], 1, 2).shape));
-  return emit(RoundingTest(name, kernel), std::move(factors), std::move(result));
+  return emit(MatrixPrimitive(name, kernel, within_members, no_inputs), std::move(factors),
+              std::move(result));
 }
 
 Widened widened_matrices(std::string_view operation, const Tensor& x) {
@@ -190,11 +154,6 @@ Tensor completed_marks(const Tensor& q, const Tensor& first_marks) {
   if (others.back() == 0) return first_marks;
   return concatenated({first_marks, broadcast(any(first_marks, {.axis = -1, .keepdims = true}), others)},
                       q.ndim() - 1);
-}
-
-Tensor with_rule(std::string_view name, const Tensor& x, const Tensor& value, TangentRule rule,
-                 double parameter, const Regularity& regularity) {
-  return emit(Ruled(name, rule, parameter, regularity), {x, value}, type_of(value));
 }
 
 }  // namespace jacana::ops

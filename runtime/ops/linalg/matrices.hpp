@@ -14,24 +14,22 @@
 /// What the factorisations share.
 namespace jacana::ops {
 
+/// Elements mix only within one matrix of a batch.
+inline constexpr trace::Regularity within_members{.mixed_axes = 0b11};
+
 /// Runs a kernel on each member of a batch. Operands and results have one batch shape and then two axes, so
 /// that a vector is a row. The name, a literal, must tell this kernel from all others.
-class MatrixPrimitive : public trace::Primitive {
+class MatrixPrimitive : public trace::BatchedByLeadingAxes {
  public:
-  MatrixPrimitive(std::string_view name, kernels::linalg::Kernel kernel) : name_(name), kernel_(kernel) {}
+  MatrixPrimitive(std::string_view name, kernels::linalg::Kernel kernel,
+                  const trace::Regularity& regularity = within_members, trace::InputSet differentiable = {})
+      : BatchedByLeadingAxes({name, regularity, differentiable}), kernel_(kernel) {}
 
-  std::string_view name() const override { return name_; }
-  trace::Regularity regularity() const override { return {.mixed_axes = 0b11}; }
   ir::Values lower(const ir::Values& x, const Types& results) const override;
-  trace::Batch batch(const trace::Equation& at, const trace::Batch& x, std::int64_t size) const override;
 
  private:
-  std::string_view name_;
   kernels::linalg::Kernel kernel_;
 };
-
-/// The batching rule of a primitive that takes any number of batch axes, if all its inputs have the same.
-trace::Batch emitted_for_batch(const trace::Equation& at, const trace::Batch& x, std::int64_t size);
 
 /// Runs a kernel of kernels/routines/linalg/ties.hpp on factors that are rounded to `dtype`. It has no
 /// derivative.
@@ -79,12 +77,5 @@ Tensor on_diagonal(const Tensor& x);
 /// The tangent of a unitary `q` from that of its first columns. The others are not unique: they turn just
 /// enough to stay orthogonal to the first.
 Tensor completed_tangent(const Tensor& q, const Tensor& first_tangent);
-
-/// The tangent of y = f(x), from that of x.
-using TangentRule = Tensor (*)(const Tensor& x, const Tensor& y, const Tensor& dx, double parameter);
-/// `value`, which is f(x), with a derivative rule in place of that of its formula. The rule must treat a
-/// further first axis of x and y as a batch.
-Tensor with_rule(std::string_view name, const Tensor& x, const Tensor& value, TangentRule rule,
-                 double parameter = 0, const trace::Regularity& regularity = {.mixed_axes = 0b11});
 
 }  // namespace jacana::ops

@@ -9,6 +9,7 @@
 #include "runtime/ops/linalg/spectral.hpp"
 #include "runtime/ops/reduced_axes.hpp"
 #include "runtime/primitives/reduce.hpp"
+#include "runtime/primitives/tangent_rule.hpp"
 
 namespace jacana {
 namespace {
@@ -70,8 +71,11 @@ Tensor length_tangent(const Tensor& x, const Tensor& y, const Tensor& dx, double
 /// `value`, with the derivative of the length of `x`.
 Tensor as_length(const Tensor& x, const Tensor& value, double order) {
   const trace::Curve curve = order == 2 ? trace::Curve::length : trace::Curve::other;
-  return with_rule("vector_norm", x, value, length_tangent, order,
-                   {.range = trace::Range::size, .curve = curve, .mixed_axes = 0});
+  const trace::Regularity regularity{.range = trace::Range::size, .curve = curve, .mixed_axes = 0};
+  return with_tangent_rule({"vector_norm", regularity, trace::first_inputs(1)}, {x, value},
+                           [order](const trace::Equation& at, const Tensors& dx) {
+                             return length_tangent(at.inputs[0], at.outputs[0], dx[0], order);
+                           });
 }
 
 /// x / y for its Euclidean length y, also where that has overflowed or is subnormal.

@@ -6,6 +6,7 @@
 #include "runtime/core/checks.hpp"
 #include "runtime/core/context.hpp"
 #include "runtime/ops/linalg/spectral.hpp"
+#include "runtime/primitives/tangent_rule.hpp"
 
 namespace jacana {
 namespace {
@@ -57,11 +58,9 @@ struct Truncation {
 
 /// The factor by which (I - T)^-1 differs from `solved_here`, after it or, in the transpose, before it. It is
 /// the identity, and has the derivatives that holding T leaves out. Inputs: its operand, and a `Truncation`.
-struct Drift : Primitive {
-  explicit Drift(bool after) : after(after) {}
-  std::string_view name() const override { return "pinv"; }
-  Regularity regularity() const override { return {.mixed_axes = 0b11}; }
-  bool differentiates(std::size_t input) const override { return input < 3; }
+struct Drift : BatchedByLeadingAxes {
+  explicit Drift(bool after)
+      : BatchedByLeadingAxes({"pinv", within_members, first_inputs(3)}), after(after) {}
 
   Tensor of(const Tensor& x, const Truncation& t) const {
     return emit(*this, joined(Tensors{x}, t.tensors()), type_of(x));
@@ -85,9 +84,6 @@ struct Drift : Primitive {
     if (linear[1] || linear[2]) return Primitive::transpose(at, linear, dy);
     return {Drift(!after).of(dy[0], truncation_in(at))};
   }
-  Batch batch(const Equation& at, const Batch& x, std::int64_t size) const override {
-    return emitted_for_batch(at, x, size);
-  }
 
   bool after;
 };
@@ -105,22 +101,12 @@ Tensor tall_tangent(const Tensor& a, const Tensor& p, const Tensors& factors, co
   return times(into_kernel - p_da, p) + times(matmul(p, adjoint(p)), out_of_range);
 }
 
-/// Inputs: the matrix, its pseudoinverse, and the constants of a `Truncation`.
-struct Pinv : Primitive {
-  std::string_view name() const override { return "pinv"; }
-  Regularity regularity() const override { return {.mixed_axes = 0b11}; }
-  bool differentiates(std::size_t input) const override { return input == 0; }
-
-  ir::Values lower(const ir::Values& x, const Types& /*results*/) const override { return {x[1]}; }
-  Tensors jvp(const Equation& at, const Tensors& dx) const override {
-    const Tensors& x = at.inputs;
-    if (rows_of(x[0]) >= columns_of(x[0])) return {tall_tangent(x[0], at.outputs[0], tail(x, 2), dx[0])};
-    return {adjoint(tall_tangent(adjoint(x[0]), adjoint(at.outputs[0]), {x[3], x[2], x[4]}, adjoint(dx[0])))};
-  }
-  Batch batch(const Equation& at, const Batch& x, std::int64_t size) const override {
-    return emitted_for_batch(at, x, size);
-  }
-};
+/// Inputs: the matrix, the constants of a `Truncation`, and the pseudoinverse.
+Tensor pinv_tangent(const Equation& at, const Tensors& dx) {
+  const Tensors& x = at.inputs;
+  if (rows_of(x[0]) >= columns_of(x[0])) return tall_tangent(x[0], at.outputs[0], {x[1], x[2], x[3]}, dx[0]);
+  return adjoint(tall_tangent(adjoint(x[0]), adjoint(at.outputs[0]), {x[2], x[1], x[3]}, adjoint(dx[0])));
+}
 
 }  // namespace
 
@@ -134,10 +120,11 @@ Tensor linalg::pinv(const Tensor& x, const RankOptions& options) {
   const Tensor dropped = s <= cutoff("pinv", a, s, options);
   const Tensor value = matmul(system[2] * where(dropped, zero, scale / s), adjoint(system[1]));
   const Tensor ratios = where(dropped & ~matrix_transpose(dropped), s / matrix_transpose(s), zero);
-  Tensors inputs = {a.value, value, system[1], system[2], ratios + matrix_transpose(ratios)};
+  Tensors inputs = {a.value, system[1], system[2], ratios + matrix_transpose(ratios), value};
   for (Tensor& input : inputs)
     input = broadcast(input, matrices_like(value, rows_of(input), columns_of(input)).shape);
-  return a.narrowed(emit(Pinv(), std::move(inputs), type_of(value)));
+  return a.narrowed(
+      with_tangent_rule({"pinv", within_members, first_inputs(1)}, std::move(inputs), pinv_tangent));
 }
 
 Tensor linalg::matrix_rank(const Tensor& x, const RankOptions& options) {

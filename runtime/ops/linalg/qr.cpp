@@ -13,8 +13,8 @@ namespace {
 using namespace ops;
 using namespace trace;
 
-struct Qr : MatrixPrimitive {
-  explicit Qr(DType dtype) : MatrixPrimitive("qr", kernels::linalg::qr), dtype(dtype) {}
+struct Qr : MatrixPrimitive, HasPoles {
+  explicit Qr(DType dtype) : MatrixPrimitive("qr", kernels::linalg::qr, jumps_in_members), dtype(dtype) {}
 
   /// On the leading columns, Q^H dA R^-1 is the sum of Q^H dQ, which is skew-Hermitian, and dR R^-1, which is
   /// an upper triangle with a real diagonal. A column that depends on those before it leaves its column of Q
@@ -45,7 +45,6 @@ struct Qr : MatrixPrimitive {
     return {completed_tangent(at.outputs[0], dq), embedded(dr, dr.ndim() - 2, 0, rows_of(at.outputs[1]))};
   }
 
-  Regularity regularity() const override { return jumps_in_members; }
   Tensors poles(const Equation& at) const override {
     const Tensor& r = at.outputs[1];
     const Tensor count = accumulated(cast(dependent_columns(at), float64), ir::Reducer::sum, r.ndim() - 1);

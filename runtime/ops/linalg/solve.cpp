@@ -61,10 +61,10 @@ struct System {
 Tensor solution(const System& system, const Tensor& b);
 
 /// Inputs: the matrix, the right-hand sides, the factors.
-struct Solve : MatrixPrimitive {
+struct Solve : MatrixPrimitive, HasTangentVariant {
   explicit Solve(const Methods& methods)
-      : MatrixPrimitive(methods.own.name, methods.own.kernel), methods(methods) {}
-  bool differentiates(std::size_t input) const override { return input < 2; }
+      : MatrixPrimitive(methods.own.name, methods.own.kernel, within_members, first_inputs(2)),
+        methods(methods) {}
   std::shared_ptr<const Primitive> on_tangents(const Mask& tangents) const override {
     return tangents[0] ? nullptr : std::make_shared<const Solve>(methods.for_tangents());
   }
@@ -118,11 +118,6 @@ Tensor solution(const System& system, const Tensor& b) {
   return permuted(reshaped(x, arranged.shape()), back);
 }
 
-struct Lu : MatrixPrimitive {
-  Lu() : MatrixPrimitive("lu", kernels::linalg::lu) {}
-  bool differentiates(std::size_t /*input*/) const override { return false; }
-};
-
 struct Cholesky : MatrixPrimitive {
   Cholesky() : MatrixPrimitive("cholesky", kernels::linalg::cholesky) {}
 
@@ -142,7 +137,8 @@ Tensor solved(const Tensor& a, const Tensor& b) {
                             {"solve_tangents", solve_for_tangents<kernels::linalg::solve_lu>},
                             {"solve_adjoint", solve_for_tangents<kernels::linalg::solve_lu_adjoint>}};
   const Types factors = {type_of(a), {int64, matrices_like(a, 1, rows_of(a)).shape}};
-  return solution({a, emit(std::make_shared<const Lu>(), {a}, factors), methods}, b);
+  const auto lu = std::make_shared<MatrixPrimitive>("lu", kernels::linalg::lu, within_members, no_inputs);
+  return solution({a, emit(lu, {a}, factors), methods}, b);
 }
 
 Tensor solved_lower(const Tensor& a, const Tensor& b) {

@@ -16,9 +16,10 @@ Tensors eigensystem(const Widened& a);
 
 /// Results: a row of values, and optionally the vectors: one matrix of them if it is `hermitian`, else U and
 /// V.
-struct Decomposition : MatrixPrimitive {
+struct Decomposition : MatrixPrimitive, HasPoles {
   Decomposition(bool hermitian, bool vectors, DType dtype)
-      : MatrixPrimitive(hermitian ? "eigh" : "svd", hermitian ? kernels::linalg::eigh : kernels::linalg::svd),
+      : MatrixPrimitive(hermitian ? "eigh" : "svd", hermitian ? kernels::linalg::eigh : kernels::linalg::svd,
+                        vectors ? jumps_in_members : within_members),
         hermitian(hermitian),
         vectors(vectors),
         dtype(dtype) {}
@@ -41,9 +42,6 @@ struct Decomposition : MatrixPrimitive {
     return dy;
   }
 
-  Regularity regularity() const override {
-    return vectors ? jumps_in_members : MatrixPrimitive::regularity();
-  }
   Tensors poles(const Equation& at) const override {
     const Tensors jumping = jumping_vectors(spectrum_of(at));
     Tensors marks(at.outputs.size());

@@ -117,19 +117,16 @@ Tensors turned(const Spectrum& s, const Tensor& da, Part part) {
 }
 
 /// A primitive whose last four inputs are the tensors of a spectrum. Only the matrix is differentiated.
-struct OfSpectrum : Primitive {
-  explicit OfSpectrum(const Spectrum& s) : hermitian(s.hermitian), dtype(s.dtype) {}
-  std::string_view name() const override { return hermitian ? "eigh" : "svd"; }
-
-  Regularity regularity() const override { return {.mixed_axes = 0b11}; }
+struct OfSpectrum : BatchedByLeadingAxes {
+  OfSpectrum(const Spectrum& s, const Regularity& regularity, InputSet differentiable)
+      : BatchedByLeadingAxes({s.hermitian ? "eigh" : "svd", regularity, differentiable}),
+        hermitian(s.hermitian),
+        dtype(s.dtype) {}
 
   static Tensors tensors_of(const Spectrum& s) { return {s.matrix, s.values, s.left, s.right}; }
   Spectrum spectrum_in(const Equation& at) const {
     const Tensors x = tail(at.inputs, at.inputs.size() - 4);
     return {x[0], x[1], x[2], x[3], hermitian, dtype};
-  }
-  Batch batch(const Equation& at, const Batch& x, std::int64_t size) const override {
-    return emitted_for_batch(at, x, size);
   }
 
   bool hermitian;
@@ -139,8 +136,7 @@ struct OfSpectrum : Primitive {
 /// The left and right vectors, with the smooth part of their tangents alone. That is all that the sum of a
 /// group of tied values depends on.
 struct SmoothVectors : OfSpectrum {
-  using OfSpectrum::OfSpectrum;
-  bool differentiates(std::size_t input) const override { return input == 0; }
+  explicit SmoothVectors(const Spectrum& s) : OfSpectrum(s, within_members, first_inputs(1)) {}
 
   ir::Values lower(const ir::Values& x, const Types& /*results*/) const override { return {x[2], x[3]}; }
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
@@ -151,10 +147,10 @@ struct SmoothVectors : OfSpectrum {
 /// What sharing the slopes leaves out: zero in the first derivative, but in the second a term for the
 /// splitting of a tie, which is as large as the function of the values is curved. The first input is a
 /// tangent of the matrix, or in the transpose a cotangent of the values.
-struct Splitting : OfSpectrum {
-  Splitting(const Spectrum& s, bool transposed) : OfSpectrum(s), transposed(transposed) {}
-  bool differentiates(std::size_t input) const override { return input < 2; }
-  Regularity regularity() const override { return transposed ? OfSpectrum::regularity() : jumps_in_members; }
+struct Splitting : OfSpectrum, HasPoles {
+  Splitting(const Spectrum& s, bool transposed)
+      : OfSpectrum(s, transposed ? within_members : jumps_in_members, first_inputs(2)),
+        transposed(transposed) {}
   Tensors poles(const Equation& at) const override { return {Ties(spectrum_in(at)).has_close()}; }
 
   static Tensor of(const Spectrum& s, const Tensor& x, bool transposed) {

@@ -7,17 +7,16 @@
 #include "jacana/manipulation.hpp"
 #include "jacana/nn.hpp"
 #include "runtime/core/context.hpp"
-#include "runtime/linearize/custom_rules.hpp"
 #include "runtime/ops/reduced_axes.hpp"
 #include "runtime/primitives/gather.hpp"
 #include "runtime/primitives/reduce.hpp"
 #include "runtime/primitives/rule_parts.hpp"
+#include "runtime/primitives/tangent_rule.hpp"
 
 namespace jacana {
 namespace {
 
 using namespace ops;
-using autodiff::with_tangent;
 using ir::Reducer;
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
@@ -47,11 +46,17 @@ struct Exponentials {
   Tensor excess;
 };
 
-/// For a function that mixes the elements of `x` along these axes.
-trace::Regularity along(const Tensor& x, const AxisList& axes, Range range = Range::any) {
+/// `value`, a function that mixes the elements of `x` along these axes, with a derivative rule of its own.
+Tensor with_rule_along(const Tensor& x, const AxisList& axes, const Tensor& value, Range range,
+                       Tensor (*tangent)(const Tensor& x, const Tensor& dx, const AxisList& axes)) {
   trace::Regularity regularity{.range = range, .mixed_axes = 0};
   for (const int axis : axes) regularity.mixed_axes |= std::uint64_t{1} << (x.ndim() - 1 - axis);
-  return regularity;
+  const auto rule = [axes, tangent, rank = x.ndim()](const trace::Equation& at, const Tensors& dx) {
+    AxisList after_batch = axes;
+    for (int& axis : after_batch) axis += dx[0].ndim() - rank;
+    return tangent(at.inputs[0], dx[0], after_batch);
+  };
+  return with_tangent_rule({"softmax", regularity, trace::first_inputs(1)}, {x, value}, rule);
 }
 
 Tensor weighted_total(const Tensor& dx, const Tensor& weights, const AxisList& axes) {
@@ -70,27 +75,29 @@ Tensor centred(const Tensor& x, const Tensor& dx, const Tensor& weights, const A
 Tensor weights_of(const Tensor& x, const AxisList& axes) {
   const Exponentials parts(x, axes);
   const Tensor scale = constant_where(parts.is_impossible(), 0, reciprocal(shifted(parts.excess, 1)));
-  return with_tangent(x, parts.terms * scale, along(x, axes, Range::positive),
-                      [axes](const Tensor& u, const Tensor& du) {
-                        const Tensor weights = weights_of(u, axes);
-                        return derivative_product(centred(u, du, weights, axes), weights);
-                      });
+  return with_rule_along(x, axes, parts.terms * scale, Range::positive,
+                         [](const Tensor& u, const Tensor& du, const AxisList& along) {
+                           const Tensor weights = weights_of(u, along);
+                           return derivative_product(centred(u, du, weights, along), weights);
+                         });
 }
 
 Tensor log_weights_of(const Tensor& x, const AxisList& axes) {
   const Exponentials parts(x, axes);
   const Tensor value = parts.shifted_x - constant_where(parts.is_impossible(), infinity, log1p(parts.excess));
-  return with_tangent(x, value, along(x, axes), [axes](const Tensor& u, const Tensor& du) {
-    return centred(u, du, weights_of(u, axes), axes);
-  });
+  return with_rule_along(x, axes, value, Range::any,
+                         [](const Tensor& u, const Tensor& du, const AxisList& along) {
+                           return centred(u, du, weights_of(u, along), along);
+                         });
 }
 
 Tensor log_total_of(const Tensor& x, const AxisList& axes) {
   const Exponentials parts(x, axes);
   const Tensor value = parts.peak + log1p(maximum(parts.excess, literal_like(0, x)));
-  return with_tangent(x, value, along(x, axes), [axes](const Tensor& u, const Tensor& du) {
-    return weighted_total(du, weights_of(u, axes), axes);
-  });
+  return with_rule_along(x, axes, value, Range::any,
+                         [](const Tensor& u, const Tensor& du, const AxisList& along) {
+                           return weighted_total(du, weights_of(u, along), along);
+                         });
 }
 
 Tensor in_working_dtype(std::string_view operation, Tensor (*f)(const Tensor&, const AxisList&),

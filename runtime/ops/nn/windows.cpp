@@ -16,9 +16,8 @@ namespace {
 using namespace trace;
 
 struct Windows : Primitive {
-  Windows(int axis, Window window) : axis(axis), window(window) {}
-  std::string_view name() const override { return "windows"; }
-  Regularity regularity() const override { return {Form::move, Range::least}; }
+  Windows(int axis, Window window)
+      : Primitive({"windows", {Form::move, Range::least}}), axis(axis), window(window) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     const int rank = x[0]->type().rank();

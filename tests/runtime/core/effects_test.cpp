@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/primitives/batching.hpp"
+#include "runtime/primitives/views.hpp"
 #include "tests/support/catch.hpp"
 #include "tests/support/tensors.hpp"
 
@@ -13,20 +14,19 @@ namespace {
 class Logged : public trace::Effect {
  public:
   Logged(std::string& log, char letter, TensorType type)
-      : log_(&log), letter_(letter), type_(std::move(type)) {}
+      : Effect({"logged"}), log_(&log), letter_(letter), type_(std::move(type)) {}
 
   static Tensor on(std::string& log, char letter, const Tensor& x) {
     return trace::emit(Logged(log, letter, type_of(x)), {x}, type_of(x));
   }
 
-  std::string_view name() const override { return "logged"; }
   void perform(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
     *log_ += letter_;
     if (type_.bytes() > 0) std::memcpy(outputs[0], inputs[0], type_.bytes());
   }
   Tensors transpose(const trace::Equation& /*at*/, const trace::Mask& /*linear*/,
                     const Tensors& dy) const override {
-    return {on(*log_, static_cast<char>(letter_ - 'a' + 'A'), trace::or_zeros(dy[0], type_))};
+    return {on(*log_, static_cast<char>(letter_ - 'a' + 'A'), ops::or_zeros(dy[0], type_))};
   }
   trace::Batch batch(const trace::Equation& /*at*/, const trace::Batch& x,
                      std::int64_t /*size*/) const override {
