@@ -74,7 +74,7 @@ std::shared_ptr<const ir::Graph> graph_of(const Program& body) {
   return std::make_shared<const ir::Graph>(lower_with_effects(body, parameters, parameters).graph);
 }
 
-Mask settled(const Program& body, Mask marked, std::size_t carries) {
+Mask fixed_point(const Program& body, Mask marked, std::size_t carries) {
   for (Mask previous; previous != marked;) {
     previous = marked;
     const Mask reached = dependence(body, marked);
@@ -83,8 +83,8 @@ Mask settled(const Program& body, Mask marked, std::size_t carries) {
   return marked;
 }
 
-Mask settled_tangents(const Program& body, const Mask& marked, std::size_t carries) {
-  return only_inexact(settled(body, marked, carries), body.inputs);
+Mask tangent_fixed_point(const Program& body, const Mask& marked, std::size_t carries) {
+  return only_inexact(fixed_point(body, marked, carries), body.inputs);
 }
 
 Mask only_inexact(Mask mask, const Tensors& tensors) {
@@ -110,7 +110,7 @@ Tensors marks_of(const Tensors& operands, const autodiff::FactList& facts, const
   return marks;
 }
 
-autodiff::FactList facts_after(const autodiff::LoopSurvey& loop, const Tensors& marks) {
+autodiff::FactList facts_after(const autodiff::LoopAnalysis& loop, const Tensors& marks) {
   autodiff::FactList facts;
   for (const bool jumps : loop.jumps) facts.push_back({.jumps = jumps});
   return with_marks(std::move(facts), loop.marked, marks);

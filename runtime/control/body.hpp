@@ -34,9 +34,9 @@ std::shared_ptr<const ir::Graph> graph_of(const trace::Program& body);
 
 /// `marked` with each carry that a marked input reaches, after any number of steps, marked too.
 /// The carries are the first inputs of the body, and its first outputs.
-trace::Mask settled(const trace::Program& body, trace::Mask marked, std::size_t carries);
+trace::Mask fixed_point(const trace::Program& body, trace::Mask marked, std::size_t carries);
 /// The same for tangents, which only floats and complex numbers have.
-trace::Mask settled_tangents(const trace::Program& body, const trace::Mask& marked, std::size_t carries);
+trace::Mask tangent_fixed_point(const trace::Program& body, const trace::Mask& marked, std::size_t carries);
 trace::Mask only_inexact(trace::Mask mask, const Tensors& tensors);
 
 /// `facts`, where the first few that are `marked` get these marks in turn.
@@ -44,7 +44,7 @@ autodiff::FactList with_marks(autodiff::FactList facts, const trace::Mask& marke
 /// The whole marks of the first few operands that are `marked`.
 Tensors marks_of(const Tensors& operands, const autodiff::FactList& facts, const trace::Mask& marked);
 /// The facts about a loop's results, given those of their marks that it computes.
-autodiff::FactList facts_after(const autodiff::LoopSurvey& loop, const Tensors& marks);
+autodiff::FactList facts_after(const autodiff::LoopAnalysis& loop, const Tensors& marks);
 
 /// The values, with a batch axis just where `batched` says; none may have one elsewhere.
 Tensors batched_as(const trace::Batch& batch, const trace::Mask& batched, std::int64_t size);

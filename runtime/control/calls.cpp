@@ -36,9 +36,9 @@ class SingleCall : public ControlPrimitive {
   Pushed push(const Equation& at, const Tensors& dx, const FactList& facts,
               const Mask& wanted) const override {
     const FactList known = tail(facts, selectors_);
-    LoopSurvey merged{known, Mask(wanted.size()), Mask(wanted.size())};
+    LoopAnalysis merged{known, Mask(wanted.size()), Mask(wanted.size())};
     for (const Program& body : bodies()) {
-      const LoopSurvey own = survey_loop(body, known, wanted, 0);
+      const LoopAnalysis own = analyze_loop(body, known, wanted, 0);
       merged.marked = united(merged.marked, own.marked);
       merged.jumps = united(merged.jumps, own.jumps);
     }

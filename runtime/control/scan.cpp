@@ -87,13 +87,13 @@ class Scan : public ControlPrimitive {
   /// One scan keeps the carries and their marks. A second, linear one computes each step again from them.
   Pushed push(const Equation& at, const Tensors& dx, const FactList& facts,
               const Mask& wanted) const override {
-    const LoopSurvey loop = survey_loop(body_, facts, wanted, carries_);
+    const LoopAnalysis loop = analyze_loop(body_, facts, wanted, carries_);
     Mask marked = head(loop.marked, carries_);
     for (const Facts& sequence : split(facts).sequences) marked.push_back(sequence.singular.defined());
     const History past = history(at.inputs, marks_of(at.inputs, facts, marked), loop, marked);
     if (dx.empty()) return {{}, facts_after(loop, past.result_marks)};
 
-    const Mask active = settled_tangents(body_, defined_mask(dx), carries_);
+    const Mask active = tangent_fixed_point(body_, defined_mask(dx), carries_);
     const Mask carried = head(active, carries_);
     const Mask stacked = tail(only_inexact(dependence(body_, active), body_.outputs), carries_);
     const Operands x = split(at.inputs);
@@ -149,7 +149,7 @@ class Scan : public ControlPrimitive {
   }
 
   Batch batch(const Equation& /*at*/, const Batch& inputs, std::int64_t size) const override {
-    const Mask batched = settled(body_, batched_mask(inputs), carries_);
+    const Mask batched = fixed_point(body_, batched_mask(inputs), carries_);
     const Operands x = split(batched_as(inputs, batched, size));
     const Operands is = split(batched);
     Mask stacked;
@@ -240,7 +240,7 @@ class Scan : public ControlPrimitive {
   };
 
   /// `given` are the marks of the carries and sequences that are `marked`.
-  History history(const Tensors& inputs, const Tensors& given, const LoopSurvey& loop,
+  History history(const Tensors& inputs, const Tensors& given, const LoopAnalysis& loop,
                   const Mask& marked) const {
     const bool computes_marks = std::ranges::count(loop.marked, true) > 0;
     if (carries_ == 0 && !computes_marks) return {{}, given, {}};

@@ -49,9 +49,9 @@ class While : public ControlPrimitive {
   /// not: only an element whose tangent is not finite needs one.
   Pushed push(const Equation& at, const Tensors& dx, const FactList& facts,
               const Mask& wanted) const override {
-    const LoopSurvey loop = survey_loop(body_, facts, wanted, count());
+    const LoopAnalysis loop = analyze_loop(body_, facts, wanted, count());
     if (dx.empty()) return {{}, facts_after(loop, marks_alone(at.inputs, facts, loop))};
-    const Mask carried = head(settled_tangents(body_, defined_mask(dx), count()), count());
+    const Mask carried = head(tangent_fixed_point(body_, defined_mask(dx), count()), count());
     const Types types = types_of(at.outputs);
     const auto marks_from = [&](const Tensors& tangents) {
       Tensors marks = picked(or_zeros(spread(tangents, carried), types), loop.marked);
@@ -76,7 +76,7 @@ class While : public ControlPrimitive {
 
   /// If members stop at different steps, the loop runs until the last does, and the others keep their state.
   Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t size) const override {
-    Mask batched = settled(body_, batched_mask(x), count());
+    Mask batched = fixed_point(body_, batched_mask(x), count());
     const bool ragged = dependence(condition_, batched)[0];
     if (ragged) std::fill_n(batched.begin(), count(), true);
     const Tensors operands = batched_as(x, batched, size);
@@ -112,7 +112,7 @@ class While : public ControlPrimitive {
     return tail<Tensor>(while_loop(condition, body, joined(head(inputs, count()), further)), count());
   }
 
-  Tensors marks_alone(const Tensors& inputs, const FactList& facts, const LoopSurvey& loop) const {
+  Tensors marks_alone(const Tensors& inputs, const FactList& facts, const LoopAnalysis& loop) const {
     const Tensors first = marks_of(inputs, facts, loop.marked);
     const auto step = [&](const Tensors& x, const Tensors& marks) {
       const Replayed next =

@@ -20,7 +20,7 @@
 #include "runtime/primitives/gather.hpp"
 #include "runtime/primitives/transfer.hpp"
 #include "runtime/primitives/views.hpp"
-#include "runtime/sparsity/rows_apart.hpp"
+#include "runtime/sparsity/block_diagonal.hpp"
 
 namespace jacana::autodiff {
 namespace {
@@ -42,7 +42,7 @@ class Builder {
         targets_(targets),
         plan_(plan),
         linear_(linearize(equations_, origins, targets)),
-        rows_are_apart_(plan.batched && sparse::keeps_rows_apart(linear_)) {}
+        is_block_diagonal_(plan.batched && sparse::is_block_diagonal(linear_)) {}
 
   std::vector<Tensors> run() const {
     check_results();
@@ -84,7 +84,7 @@ class Builder {
   }
 
   /// The part of a shape that seeds run over.
-  Shape own_axes(const Shape& shape) const { return tail(shape, rows_are_apart_ ? 1 : 0); }
+  Shape own_axes(const Shape& shape) const { return tail(shape, is_block_diagonal_ ? 1 : 0); }
 
   Tensor seed(const Tensor& index, const TensorType& type) const {
     return broadcast(unit_vector(index, {type.dtype, own_axes(type.shape)}), type.shape);
@@ -138,8 +138,8 @@ class Builder {
     constexpr double least_elements_per_equation = 1 << 18;
     const double pass = elements_computed(linear_) * Trace::ambient_repeats();
     const auto steps = static_cast<double>(linear_.equations.size());
-    const double result =
-        static_cast<double>(more * (rows_are_apart_ ? targets_[0].shape()[0] : 1)) * Trace::ambient_repeats();
+    const double result = static_cast<double>(more * (is_block_diagonal_ ? targets_[0].shape()[0] : 1)) *
+                          Trace::ambient_repeats();
     return pass > 16 * result && pass * static_cast<double>(fewer) > least_elements_per_equation * steps;
   }
 
@@ -185,7 +185,7 @@ class Builder {
 
   /// Where rows mix, a pass is kept only for the row in which its seed, of this shape, lies.
   Tensors in_own_row(Tensors results, const Tensor& index, const Shape& seeded) const {
-    if (!plan_.batched || rows_are_apart_) return results;
+    if (!plan_.batched || is_block_diagonal_) return results;
     const Tensor row =
         cast(floor_divide(index, std::max<std::int64_t>(element_count(tail(seeded, 1)), 1)), int64);
     for (Tensor& result : results) {
@@ -217,7 +217,7 @@ class Builder {
     Tensors results = stack_rows(row_of(target), row_count(target), plan_);
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (!results[i].defined()) continue;
-      const Tensor batch_first = rows_are_apart_ ? moveaxis(results[i], 1, 0) : results[i];
+      const Tensor batch_first = is_block_diagonal_ ? moveaxis(results[i], 1, 0) : results[i];
       results[i] = reshaped(batch_first, jacobian_type(type.shape, origins_[i].type, plan_.batched).shape);
     }
     return results;
@@ -228,7 +228,7 @@ class Builder {
     Tensors results = stack_rows(column_of(origin), column_count(origin), plan_);
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (!results[i].defined()) continue;
-      if (plan_.batched && !rows_are_apart_) {
+      if (plan_.batched && !is_block_diagonal_) {
         const Shape& shape = origin.type.shape;
         const Shape by_row = {shape[0], element_count(tail(shape, 1)),
                               element_count(tail(targets_[i].shape(), 1))};
@@ -263,7 +263,7 @@ class Builder {
   const JacobianPlan& plan_;
   Program linear_;
   /// For a batched plan: one pass can serve all rows. Otherwise each row has passes of its own.
-  bool rows_are_apart_;
+  bool is_block_diagonal_;
 };
 
 }  // namespace

@@ -11,8 +11,8 @@ namespace {
 using namespace trace;
 
 /// The identity. As a primitive, the note survives `vmap`.
-struct Noted : Primitive {
-  explicit Noted(std::shared_ptr<const std::string> note)
+struct Annotation : Primitive {
+  explicit Annotation(std::shared_ptr<const std::string> note)
       : Primitive({"alias", {Form::sum}}), note(std::move(note)) {}
 
   ir::Values lower(const ir::Values& x, const Types& /*results*/) const override {
@@ -33,7 +33,7 @@ struct Noted : Primitive {
 }  // namespace
 
 Tensors noted(Tensors results, std::string note) {
-  const Noted primitive(std::make_shared<const std::string>(std::move(note)));
+  const Annotation primitive(std::make_shared<const std::string>(std::move(note)));
   for (Tensor& result : results) {
     if (result.defined()) result = emit(primitive, {result}, type_of(result));
   }

@@ -162,7 +162,7 @@ class CustomRule : public Composite {
     if (std::ranges::count(wanted, true) == 0) return Tensors(wanted.size());
     if (!formula_.is_foreign && formula_.can_replay()) {
       const FactList known = head(facts, first_saved_);
-      const Mask marked = survey_loop(formula_.program, known, wanted, 0).marked;
+      const Mask marked = analyze_loop(formula_.program, known, wanted, 0).marked;
       return spread(
           replay_with_tangents(formula_.program, head(at.inputs, first_saved_), {}, known, marked).marks,
           marked);

@@ -39,19 +39,20 @@ Zeros of_product(const Equation& at, const FactList& x, const std::vector<Zeros>
 
 }  // namespace
 
-std::optional<Tensor> steep_zeros(Survey& survey, const Environment& values, const Tensor& x, int depth) {
-  if (survey[x].facts.flat || !survey[x].facts.active) return Tensor{};
-  const Equation* recorded = survey.producer_of(x);
+std::optional<Tensor> steep_zeros(PoleAnalysis& analysis, const Environment& values, const Tensor& x,
+                                  int depth) {
+  if (analysis[x].facts.flat || !analysis[x].facts.active) return Tensor{};
+  const Equation* recorded = analysis.producer_of(x);
   if (recorded == nullptr || depth == deepest_kink_search) return std::nullopt;
   const Regularity& regularity = recorded->regularity();
-  if (is_quotient(regularity)) return steep_zeros(survey, values, recorded->inputs[0], depth + 1);
+  if (is_quotient(regularity)) return steep_zeros(analysis, values, recorded->inputs[0], depth + 1);
   const Form form = regularity.form;
   if (form == Form::other || form == Form::elementwise || form == Form::composite) return std::nullopt;
 
-  const FactList operands = survey.operands_of(*recorded);
+  const FactList operands = analysis.operands_of(*recorded);
   std::vector<Zeros> steep;
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    steep.push_back(operands[i].active ? steep_zeros(survey, values, recorded->inputs[i], depth + 1)
+    steep.push_back(operands[i].active ? steep_zeros(analysis, values, recorded->inputs[i], depth + 1)
                                        : Tensor{});
     if (!steep.back() && !is_product(form)) return std::nullopt;
   }

@@ -36,7 +36,7 @@ std::vector<Equation> leading_to(std::span<const Equation> equations, const Tens
 Tensors push_forward(std::span<const Equation> equations, const Origins& origins, const Tensors& tangents,
                      const Tensors& targets) {
   const std::vector<Equation> path = leading_to(equations, targets);
-  Sums sums;
+  Accumulator sums;
   Tensors sources;
   for (std::size_t i = 0; i < origins.size(); ++i) {
     for (const Tensor& tensor : origins[i].tensors) sums.add(tensor, tangents[i]);
@@ -52,7 +52,7 @@ Replayed replay_with_tangents(const Program& program, const Tensors& inputs, con
   Environment primals;
   primals.set(program.inputs, inputs);
   for (const Equation& equation : program.equations) primals.run(equation);
-  Sums sums;
+  Accumulator sums;
   for (std::size_t i = 0; i < tangents.size(); ++i) sums.add(program.inputs[i], tangents[i]);
   const std::vector<Equation> path = leading_to(program.equations, program.outputs);
   Singularities pass(path, program.inputs, facts,
@@ -90,7 +90,7 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
     insert(is_linear, equation.outputs);
   }
 
-  Sums sums;
+  Accumulator sums;
   for (std::size_t i = 0; i < cotangents.size(); ++i) {
     const Tensor& output = program.outputs[i];
     if (output.defined() && is_linear.contains(id_of(output))) sums.add(output, cotangents[i]);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/linearize/survey.hpp"
+#include "runtime/linearize/pole_analysis.hpp"
 
 /// Forward mode pushes tangents through recorded equations. Doing that in a trace gives a linear program, and
 /// reverse mode is its transpose. Throughout, an undefined tangent or cotangent is zero.

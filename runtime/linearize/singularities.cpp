@@ -109,7 +109,7 @@ Tensors guarded_jvp(const Equation& at, const FactList& x, const Tensors& dx, co
                           varying, infinite);
 }
 
-/// See `needs_guard` in survey.cpp.
+/// See `needs_guard` in pole_analysis.cpp.
 Tensor product_tangent(const Equation& at, const FactList& x, const Tensors& dx) {
   Tensor dy;
   for (std::size_t side = 0; side < 2; ++side) {
@@ -128,7 +128,7 @@ Tensor product_tangent(const Equation& at, const FactList& x, const Tensors& dx)
   return dy;
 }
 
-bool calls_for_care(const Equation& equation) {
+bool needs_analysis(const Equation& equation) {
   const Regularity& regularity = equation.regularity();
   // As in a mean.
   if (is_quotient(regularity) && known_real(equation.inputs[1]).value_or(0) != 0) return false;
@@ -145,10 +145,10 @@ Tensors Composite::jvp(const Equation& at, const Tensors& dx) const {
 
 Singularities::Singularities(std::span<const Equation> equations, const Tensors& inputs,
                              const FactList& given, const Tensors& wanted, const Environment& values,
-                             Sums* tangents)
+                             Accumulator* tangents)
     : equations_(equations), values_(values), tangents_(tangents) {
-  if (std::ranges::any_of(given, &Facts::may_be_singular) || std::ranges::any_of(equations, calls_for_care))
-    survey_.emplace(equations, inputs, given, wanted);
+  if (std::ranges::any_of(given, &Facts::may_be_singular) || std::ranges::any_of(equations, needs_analysis))
+    analysis_.emplace(equations, inputs, given, wanted);
 }
 
 void Singularities::run() {
@@ -158,7 +158,7 @@ void Singularities::run() {
     const Within within(derivative_of(equation));
     const Tensors dx = tangents_of_operands(equation);
     Tensors dy;
-    if (!survey_) {
+    if (!analysis_) {
       if (any_defined(dx)) dy = equation.primitive->jvp(values_(equation), dx);
     } else if (equation.regularity().form == Form::composite) {
       dy = through_composite(equation, dx);
@@ -171,7 +171,7 @@ void Singularities::run() {
 }
 
 Facts Singularities::facts_of(const Tensor& x) {
-  return survey_ && x.defined() ? (*survey_)[x].facts : Facts{};
+  return analysis_ && x.defined() ? (*analysis_)[x].facts : Facts{};
 }
 
 Tensors Singularities::tangents_of_operands(const Equation& recorded) const {
@@ -186,7 +186,7 @@ Tensors Singularities::tangents_of_operands(const Equation& recorded) const {
 Tensors Singularities::kinks_of_operands(const Equation& recorded) {
   Tensors kinks(recorded.inputs.size());
   for (std::size_t i = 0; i < kinks.size(); ++i) {
-    if (recorded.primitive->differentiates(i)) kinks[i] = (*survey_)[recorded.inputs[i]].kink;
+    if (recorded.primitive->differentiates(i)) kinks[i] = (*analysis_)[recorded.inputs[i]].kink;
   }
   return kinks;
 }
@@ -195,22 +195,22 @@ Tensors Singularities::kinks_of_operands(const Equation& recorded) {
 bool Singularities::crosses_step(const Equation& recorded, std::size_t size) {
   if (recorded.inputs.size() != 2) return false;
   const Regularity& regularity = recorded.regularity();
-  return regularity.form == Form::product ? (*survey_)[recorded.inputs[1 - size]].is_step
+  return regularity.form == Form::product ? (*analysis_)[recorded.inputs[1 - size]].is_step
                                           : regularity.curve == Curve::step && size == 0;
 }
 
 Tensors Singularities::through_composite(const Equation& recorded, const Tensors& dx) {
-  Survey& survey = *survey_;
-  FactList x = survey.operands_of(recorded);
+  PoleAnalysis& analysis = *analysis_;
+  FactList x = analysis.operands_of(recorded);
   for (Facts& facts : x) facts.may_be_singular = facts.singular.defined();
   Mask wanted;
   for (const Tensor& y : recorded.outputs)
-    wanted.push_back(survey[y].wanted && survey[y].facts.may_be_singular);
+    wanted.push_back(analysis[y].wanted && analysis[y].facts.may_be_singular);
   if (!any_defined(dx) && std::ranges::count(wanted, true) == 0) return {};
   const Pushed pushed = dynamic_cast<const Composite&>(*recorded.primitive)
                             .push(values_(recorded), any_defined(dx) ? dx : Tensors{}, x, wanted);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    Facts& facts = survey[recorded.outputs[i]].facts;
+    Facts& facts = analysis[recorded.outputs[i]].facts;
     facts.singular = pushed.facts[i].singular;
     facts.jumps = facts.jumps || pushed.facts[i].jumps;
   }
@@ -218,14 +218,16 @@ Tensors Singularities::through_composite(const Equation& recorded, const Tensors
 }
 
 void Singularities::mark_results(const Equation& recorded) {
-  Survey& survey = *survey_;
-  const auto is_wanted = [&](const Tensor& y) { return survey[y].wanted && survey[y].facts.may_be_singular; };
-  Survey::Entry& first = survey[recorded.outputs[0]];
+  PoleAnalysis& analysis = *analysis_;
+  const auto is_wanted = [&](const Tensor& y) {
+    return analysis[y].wanted && analysis[y].facts.may_be_singular;
+  };
+  PoleAnalysis::Entry& first = analysis[recorded.outputs[0]];
   const bool needs_moving = first.feeds_pole && first.producer != nullptr && first.facts.active;
   const bool needs_singular = std::ranges::any_of(recorded.outputs, is_wanted);
   if (!needs_moving && !needs_singular) return;
   const Equation at = values_(recorded);
-  const FactList x = survey.operands_of(recorded);
+  const FactList x = analysis.operands_of(recorded);
   if (needs_moving) first.facts.moving = moving_result(at, x);
   if (!needs_singular) return;
 
@@ -236,10 +238,10 @@ void Singularities::mark_results(const Equation& recorded) {
   first.kink = inherited_kink(at, x, kinks);
   for (std::size_t i = 0; i < x.size() && !has_own_poles; ++i) {
     if (crosses_step(recorded, i)) marks[i] = either(marks[i], kinks[i]);
-    if (!Survey::may_be_at_pole(recorded, x, i)) continue;
+    if (!PoleAnalysis::may_be_at_pole(recorded, x, i)) continue;
     Tensor pole = at_pole(at, x, i);
     const bool is_root = poles == Poles::square_root || (poles == Poles::power && x[i].sign != Sign::any);
-    if (const auto steep = is_root ? steep_zeros(survey, values_, recorded.inputs[i]) : std::nullopt) {
+    if (const auto steep = is_root ? steep_zeros(analysis, values_, recorded.inputs[i]) : std::nullopt) {
       first.kink = either(first.kink, steep->defined() ? pole & ~*steep : pole);
       // A negative power is no root.
       const bool may_be_infinite = poles == Poles::power && known_real(at.inputs[1]).value_or(0) <= 0;
@@ -252,14 +254,14 @@ void Singularities::mark_results(const Equation& recorded) {
   const Tensors own =
       has_own_poles ? dynamic_cast<const HasPoles&>(*at.primitive).poles(at) : Tensors(inherited.size());
   for (std::size_t i = 0; i < inherited.size(); ++i)
-    survey[recorded.outputs[i]].facts.singular = either(inherited[i], own[i]);
+    analysis[recorded.outputs[i]].facts.singular = either(inherited[i], own[i]);
 }
 
 Tensors Singularities::tangents_through(const Equation& recorded, Tensors dx) {
-  if (survey_->squares_a_length(recorded))
+  if (analysis_->squares_a_length(recorded))
     return {tangent_of_square(recorded.inputs.front(), recorded.inputs.back())};
   const Equation at = values_(recorded);
-  FactList x = survey_->operands_of(recorded);
+  FactList x = analysis_->operands_of(recorded);
   const Form form = at.regularity().form;
   if (form == Form::elementwise || form == Form::product) {
     const Tensors kinks = kinks_of_operands(recorded);
@@ -267,7 +269,8 @@ Tensors Singularities::tangents_through(const Equation& recorded, Tensors dx) {
   }
   const Tensors marks = singular_marks(x);
   for (std::size_t i = 0; i < dx.size(); ++i) {
-    if (dx[i].defined() && Survey::may_be_at_pole(recorded, x, i)) dx[i] = before_pole(recorded, x, i, dx[i]);
+    if (dx[i].defined() && PoleAnalysis::may_be_at_pole(recorded, x, i))
+      dx[i] = before_pole(recorded, x, i, dx[i]);
   }
   if (!any_defined(marks) || !(is_product(form) || is_smooth(form))) return at.primitive->jvp(at, dx);
   Mask infinite;
@@ -281,18 +284,18 @@ Tensors Singularities::tangents_through(const Equation& recorded, Tensors dx) {
 /// Of a conj(b), which are equal or are multiples of one length. That length's own slope has no derivative at
 /// 0, so it is written without it.
 Tensor Singularities::tangent_of_square(const Tensor& a, const Tensor& b, int depth) {
-  Survey& survey = *survey_;
+  PoleAnalysis& analysis = *analysis_;
   const auto times = [&](const Tensor& tangent, const Tensor& of, const Tensor& factor) {
     if (!tangent.defined()) return tangent;
-    const Tensor mark = either(survey[of].facts.singular, survey[of].kink);
+    const Tensor mark = either(analysis[of].facts.singular, analysis[of].kink);
     return real(derivative_product(tangent, guarded_slope(conj(values_(factor)), mark)));
   };
-  if (!survey[a].is_length || depth == deepest_length) {
+  if (!analysis[a].is_length || depth == deepest_length) {
     const Tensor term = times(tangents_->of(a), a, b);
     return derivative_sum(term, id_of(a) == id_of(b) ? term : times(tangents_->of(b), b, a));
   }
-  if (!survey[a].scaled && survey[b].scaled) return tangent_of_square(b, a, depth);
-  const Equation& recorded = *survey.producer_of(a);
+  if (!analysis[a].scaled && analysis[b].scaled) return tangent_of_square(b, a, depth);
+  const Equation& recorded = *analysis.producer_of(a);
   const Equation at = values_(recorded);
   const Regularity& regularity = at.regularity();
   const Tensors dx = tangents_of_operands(recorded);
@@ -301,12 +304,12 @@ Tensor Singularities::tangent_of_square(const Tensor& a, const Tensor& b, int de
     if (!dx[i].defined()) continue;
     const Tensor& operand = recorded.inputs[i];
     Tensor term;
-    if (!survey[a].scaled) {
+    if (!analysis[a].scaled) {
       term = tangent_of_square(operand, operand, depth + 1);
       // An elementwise length broadcasts its operands, a norm sums over them, and the rest rearranges.
       if (regularity.curve != Curve::length) term = term_of(at, i, term);
       if (regularity.form == Form::other) term = sum_to_shape(term, a.shape());
-    } else if (survey[a].scaled == i) {
+    } else if (analysis[a].scaled == i) {
       const Tensor slope = term_of(at, i, literal_like(1, dx[i]));
       term = derivative_product(tangent_of_square(operand, b, depth + 1), slope);
     } else {
@@ -320,18 +323,18 @@ Tensor Singularities::tangent_of_square(const Tensor& a, const Tensor& b, int de
 /// The tangent of `x` if the slopes that lead to it were guarded everywhere; undefined if there are none. It
 /// looks `through_anything` that is cheap, or else only for powers and their multiples.
 Tensor Singularities::guarded_all_the_way(const Tensor& x, bool through_anything, int depth) {
-  const Equation* recorded = survey_->producer_of(x);
-  if (recorded == nullptr || depth == deepest_look || !(*survey_)[x].facts.active) return {};
+  const Equation* recorded = analysis_->producer_of(x);
+  if (recorded == nullptr || depth == deepest_look || !(*analysis_)[x].facts.active) return {};
   auto& known = guarded_[through_anything ? 1 : 0];
   if (const auto entry = known.find(id_of(x)); entry != known.end()) return entry->second;
 
   const Regularity& regularity = recorded->regularity();
   const Form form = regularity.form;
-  const FactList operands = survey_->operands_of(*recorded);
+  const FactList operands = analysis_->operands_of(*recorded);
   const bool is_curved =
       form == Form::elementwise || (form == Form::product && std::ranges::all_of(operands, &Facts::active));
   const bool guards =
-      through_anything ? is_curved : survey_->is_square(*recorded) || regularity.curve == Curve::power;
+      through_anything ? is_curved : analysis_->is_square(*recorded) || regularity.curve == Curve::power;
   const bool passes = form == Form::move || form == Form::product ||
                       recorded->properties().role == Role::cast ||
                       (through_anything && (form == Form::sum || form == Form::piecewise_linear));
@@ -375,7 +378,7 @@ Tensor Singularities::across_step(const Equation& recorded, const FactList& x) {
   for (std::size_t size = 0; size < 2 && x.size() == 2; ++size) {
     const Tensor& other = recorded.inputs[1 - size];
     if (!x[size].singular.defined() || !crosses_step(recorded, size)) continue;
-    const Tensor& u = regularity.curve == Curve::step ? other : survey_->producer_of(other)->inputs[0];
+    const Tensor& u = regularity.curve == Curve::step ? other : analysis_->producer_of(other)->inputs[0];
     Tensor du = guarded_all_the_way(u, true);
     if (!du.defined()) du = tangents_->of(u);
     if (!du.defined()) continue;

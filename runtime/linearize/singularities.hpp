@@ -1,7 +1,7 @@
 #pragma once
 
-#include "runtime/linearize/sums.hpp"
-#include "runtime/linearize/survey.hpp"
+#include "runtime/linearize/accumulator.hpp"
+#include "runtime/linearize/pole_analysis.hpp"
 
 /// The chain rule at poles.
 ///
@@ -40,7 +40,7 @@ class Singularities {
   /// `given` is for `inputs`, and `wanted` are those whose marks will be asked for. `values` has what the
   /// recorded tensors stand for. With no `tangents`, only marks are computed.
   Singularities(std::span<const trace::Equation> equations, const Tensors& inputs, const FactList& given,
-                const Tensors& wanted, const trace::Environment& values, Sums* tangents);
+                const Tensors& wanted, const trace::Environment& values, Accumulator* tangents);
 
   void run();
   /// After `run`.
@@ -49,7 +49,7 @@ class Singularities {
  private:
   Tensors tangents_of_operands(const trace::Equation& recorded) const;
 
-  /// The `Survey::Entry::kink` of each operand.
+  /// The `PoleAnalysis::Entry::kink` of each operand.
   Tensors kinks_of_operands(const trace::Equation& recorded);
   bool crosses_step(const trace::Equation& recorded, std::size_t size);
 
@@ -65,9 +65,9 @@ class Singularities {
 
   std::span<const trace::Equation> equations_;
   const trace::Environment& values_;
-  Sums* tangents_;
-  /// Absent if no equation calls for care.
-  std::optional<Survey> survey_;
+  Accumulator* tangents_;
+  /// Absent if no equation has a pole or is a length.
+  std::optional<PoleAnalysis> analysis_;
   /// The answers of `guarded_all_the_way`, for each value of `through_anything`.
   std::array<std::unordered_map<TensorId, Tensor>, 2> guarded_;
 };

@@ -9,7 +9,7 @@ namespace jacana::ops {
 /// Whether a negative index counts from the end.
 enum class FromEnd : std::uint8_t { allowed, refused };
 
-/// `indices` as int64. Evaluating them throws `IndexError` unless all are in range.
+/// `indices` as int64. Evaluating them throws `IndexError` unless all are in range. `operation` is a literal.
 Tensor checked_positions(std::string_view operation, const Tensor& indices, std::int64_t extent,
                          FromEnd from_end = FromEnd::allowed);
 

@@ -1,5 +1,5 @@
 // Which elements of a node's inputs reach each element of its result.
-#include "runtime/sparsity/node_rules.hpp"
+#include "runtime/sparsity/propagation.hpp"
 
 #include <algorithm>
 #include <numeric>

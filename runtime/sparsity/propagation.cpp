@@ -54,30 +54,9 @@ class Propagation {
   Propagation(std::string_view operation, IndexSets& sets) : operation_(operation), sets_(sets) {}
 
   Facts run(const ir::Graph& graph, const Facts& parameters) {
-    std::vector<int> uses(graph.size());
-    for (const ir::Node& node : graph.nodes) {
-      for (const ir::NodeId input : node.inputs) ++uses[input];
-    }
-    for (const ir::NodeId output : graph.outputs) ++uses[output];
-
-    // A procedure has a fact for each result, and any other node has one.
-    std::vector<Facts> facts(graph.size());
-    for (ir::NodeId id = 0; id < graph.size(); ++id) {
-      const ir::Node& node = graph[id];
-      const auto* result = node.as<ir::Result>();
-      Facts inputs;
-      for (const ir::NodeId input : node.inputs) {
-        inputs.push_back(facts[input][result ? result->position : 0]);
-        if (--uses[input] == 0) facts[input].clear();
-      }
-      const auto* parameter = node.as<ir::Parameter>();
-      facts[id] = parameter ? Facts{parameters[parameter->position]}
-                  : result  ? inputs
-                            : through(graph, node, inputs);
-    }
-    Facts outputs;
-    for (const ir::NodeId output : graph.outputs) outputs.push_back(facts[output][0]);
-    return outputs;
+    return interpret(graph, parameters, [&](const ir::Node& node, const Facts& inputs) {
+      return node.is<ir::Result>() ? inputs : through(graph, node, inputs);
+    });
   }
 
  private:

@@ -1,4 +1,4 @@
-#include "runtime/linearize/sums.hpp"
+#include "runtime/linearize/accumulator.hpp"
 
 #include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/reduce.hpp"
@@ -29,7 +29,7 @@ Tensor joined_pieces(const Pieces& pieces, int axis, const TensorType& type) {
     layer.pieces.push_back(total.value(type.dtype));
     by_end.emplace(range.second, std::move(layer));
   }
-  Total total;
+  RunningSum total;
   for (const auto& [end, layer] : by_end)
     total.add(ops::embedded(ops::concatenated(layer.pieces, axis), axis, layer.start, type.shape[axis]));
   return total.value(type.dtype);
@@ -37,24 +37,24 @@ Tensor joined_pieces(const Pieces& pieces, int axis, const TensorType& type) {
 
 }  // namespace
 
-void Total::add(const Tensor& term) {
+void RunningSum::add(const Tensor& term) {
   // The sum of two terms is rounded only once in any case.
   const DType dtype = ++terms_ > 2 ? ops::working_dtype(term.dtype()) : term.dtype();
   sum_ = sum_.defined() ? ops::derivative_sum(ops::cast(sum_, dtype), ops::cast(term, dtype)) : term;
 }
 
-Tensor Total::value(DType dtype) const { return terms_ > 2 ? ops::cast(sum_, dtype) : sum_; }
+Tensor RunningSum::value(DType dtype) const { return terms_ > 2 ? ops::cast(sum_, dtype) : sum_; }
 
-void Sums::add(const Tensor& primal, const Tensor& term) {
+void Accumulator::add(const Tensor& primal, const Tensor& term) {
   if (!term.defined() || !primal.defined()) return;
   sums_[id_of(primal)].whole.add(term);
 }
 
-void Sums::add_piece(const Tensor& primal, int axis, std::int64_t start, const Tensor& piece) {
+void Accumulator::add_piece(const Tensor& primal, int axis, std::int64_t start, const Tensor& piece) {
   sums_[id_of(primal)].pieces[axis][{start, start + piece.shape()[axis]}].add(piece);
 }
 
-Tensor Sums::of(const Tensor& primal) const {
+Tensor Accumulator::of(const Tensor& primal) const {
   const auto entry = sums_.find(id_of(primal));
   if (entry == sums_.end()) return {};
   Tensor total = entry->second.whole.value(primal.dtype());
@@ -63,14 +63,14 @@ Tensor Sums::of(const Tensor& primal) const {
   return total;
 }
 
-Tensors Sums::of(const Tensors& primals) const {
+Tensors Accumulator::of(const Tensors& primals) const {
   Tensors sums;
   sums.reserve(primals.size());
   for (const Tensor& primal : primals) sums.push_back(of(primal));
   return sums;
 }
 
-void Sums::forget(const Tensors& primals) {
+void Accumulator::forget(const Tensors& primals) {
   for (const Tensor& primal : primals) sums_.erase(id_of(primal));
 }
 

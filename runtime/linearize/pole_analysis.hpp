@@ -38,7 +38,7 @@ Tensors singular_marks(const FactList& facts);
 /// How many operations back from a square its length is looked for.
 inline constexpr int deepest_length = 12;
 
-class Survey {
+class PoleAnalysis {
  public:
   struct Entry {
     Facts facts;
@@ -59,8 +59,8 @@ class Survey {
   };
 
   /// `given` is for `inputs`. `wanted` are those whose marks are asked for.
-  Survey(std::span<const trace::Equation> equations, const Tensors& inputs, const FactList& given,
-         const Tensors& wanted);
+  PoleAnalysis(std::span<const trace::Equation> equations, const Tensors& inputs, const FactList& given,
+               const Tensors& wanted);
 
   Entry& operator[](const Tensor& x);
   const trace::Equation* producer_of(const Tensor& x) { return (*this)[x].producer; }
@@ -97,13 +97,14 @@ bool has_poles(const trace::Program& program);
 std::optional<double> known_real(const Tensor& x);
 
 /// What a loop has to keep track of. Its carries are the first inputs of its body, and the first outputs.
-struct LoopSurvey {
+struct LoopAnalysis {
   /// What holds for the inputs of every step. Those of the carries have no marks.
   FactList inputs;
   /// For each output, whether its mark has to be computed.
   trace::Mask marked;
   trace::Mask jumps;
 };
-LoopSurvey survey_loop(const trace::Program& body, FactList inputs, trace::Mask wanted, std::size_t carries);
+LoopAnalysis analyze_loop(const trace::Program& body, FactList inputs, trace::Mask wanted,
+                          std::size_t carries);
 
 }  // namespace jacana::autodiff

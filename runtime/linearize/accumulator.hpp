@@ -8,7 +8,7 @@
 namespace jacana::autodiff {
 
 /// A running sum of tangents or cotangents. Half precision would stall, so it adds up in float32.
-class Total {
+class RunningSum {
  public:
   void add(const Tensor& term);
   /// `dtype` is that of the terms.
@@ -20,7 +20,7 @@ class Total {
 };
 
 /// Tangents or cotangents, by the id of their primal. An undefined one is zero.
-class Sums {
+class Accumulator {
  public:
   void add(const Tensor& primal, const Tensor& term);
   /// A term that is zero outside one slice. Such terms are joined where they do not overlap, so
@@ -34,9 +34,9 @@ class Sums {
 
  private:
   struct Sum {
-    Total whole;
+    RunningSum whole;
     /// By axis, and then by start and end.
-    std::map<int, std::map<std::pair<std::int64_t, std::int64_t>, Total>> pieces;
+    std::map<int, std::map<std::pair<std::int64_t, std::int64_t>, RunningSum>> pieces;
   };
 
   std::unordered_map<TensorId, Sum> sums_;

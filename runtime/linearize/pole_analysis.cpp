@@ -1,4 +1,4 @@
-#include "runtime/linearize/survey.hpp"
+#include "runtime/linearize/pole_analysis.hpp"
 
 #include <algorithm>
 #include <bit>
@@ -57,7 +57,7 @@ Share share_of_result(const Equation& equation, const Regularity& regularity, co
   bool has_pole = false;
   for (std::size_t i = 0; i < x.size(); ++i) {
     if (x[i].may_be_singular) least = std::min(least, x[i].share);
-    has_pole = has_pole || Survey::may_be_at_pole(equation, x, i);
+    has_pole = has_pole || PoleAnalysis::may_be_at_pole(equation, x, i);
   }
   if (form == Form::move || is_selection(equation)) return least;
   if (!is_pointwise(equation)) return Share::some;
@@ -115,8 +115,8 @@ Tensors singular_marks(const FactList& facts) {
   return marks;
 }
 
-Survey::Survey(std::span<const Equation> equations, const Tensors& inputs, const FactList& given,
-               const Tensors& wanted) {
+PoleAnalysis::PoleAnalysis(std::span<const Equation> equations, const Tensors& inputs, const FactList& given,
+                           const Tensors& wanted) {
   entries_.reserve(2 * equations.size());
   for (std::size_t i = 0; i < inputs.size(); ++i) entries_[id_of(inputs[i])].facts = given[i];
   for (const Equation& equation : equations) go_forward(equation);
@@ -124,14 +124,14 @@ Survey::Survey(std::span<const Equation> equations, const Tensors& inputs, const
   for (const Equation& equation : std::views::reverse(equations)) go_back(equation);
 }
 
-Survey::Entry& Survey::operator[](const Tensor& x) {
+PoleAnalysis::Entry& PoleAnalysis::operator[](const Tensor& x) {
   const auto [entry, added] = entries_.try_emplace(id_of(x));
   if (const std::optional<double> value = added ? known_real(x) : std::nullopt; value && *value >= 0)
     entry->second.facts.sign = *value > 0 ? Sign::positive : Sign::nonnegative;
   return entry->second;
 }
 
-FactList Survey::operands_of(const Equation& equation) {
+FactList PoleAnalysis::operands_of(const Equation& equation) {
   FactList operands;
   operands.reserve(equation.inputs.size());
   for (const Tensor& input : equation.inputs) {
@@ -142,7 +142,7 @@ FactList Survey::operands_of(const Equation& equation) {
   return operands;
 }
 
-bool Survey::may_be_at_pole(const Equation& equation, const FactList& operands, std::size_t operand) {
+bool PoleAnalysis::may_be_at_pole(const Equation& equation, const FactList& operands, std::size_t operand) {
   const Regularity& regularity = equation.regularity();
   if (regularity.poles == Poles::none || !operands[operand].active) return false;
   if (regularity.poles >= Poles::own) return true;
@@ -151,14 +151,14 @@ bool Survey::may_be_at_pole(const Equation& equation, const FactList& operands, 
   return regularity.poles == Poles::anywhere || operands[operand].sign != Sign::positive;
 }
 
-bool Survey::is_square(const Equation& equation) {
+bool PoleAnalysis::is_square(const Equation& equation) {
   const Regularity& regularity = equation.regularity();
   return regularity.curve == Curve::square ||
          (regularity.form == Form::product && are_equal(equation.inputs[0], equation.inputs[1]));
 }
 
 /// Whether it multiplies a vector with itself, as in x @ x.
-bool Survey::is_inner_square(const Equation& equation) {
+bool PoleAnalysis::is_inner_square(const Equation& equation) {
   if (equation.regularity().form != Form::matrix_product) return false;
   if (!is_floating(equation.outputs[0].dtype())) return false;
   const std::int64_t depth = equation.inputs[0].shape().back();
@@ -171,7 +171,7 @@ bool Survey::is_inner_square(const Equation& equation) {
   return are_equal(sides[0], sides[1]);
 }
 
-bool Survey::squares_a_length(const Equation& equation) {
+bool PoleAnalysis::squares_a_length(const Equation& equation) {
   const Regularity& regularity = equation.regularity();
   if (regularity.curve != Curve::square && regularity.form != Form::product) return false;
   Tensors factors = {equation.inputs.front(), equation.inputs.back()};
@@ -185,7 +185,7 @@ bool Survey::squares_a_length(const Equation& equation) {
 }
 
 /// It sees through subscripts and lengths, as in abs(x[0]) * abs(x[0]).
-bool Survey::are_equal(Tensor a, Tensor b) {
+bool PoleAnalysis::are_equal(Tensor a, Tensor b) {
   while (id_of(a) != id_of(b)) {
     const Equation* left = producer_of(a);
     const Equation* right = producer_of(b);
@@ -197,7 +197,7 @@ bool Survey::are_equal(Tensor a, Tensor b) {
   return true;
 }
 
-std::optional<std::size_t> Survey::scaled_length(const Equation& equation, const FactList& x) {
+std::optional<std::size_t> PoleAnalysis::scaled_length(const Equation& equation, const FactList& x) {
   // The square of the factor would soon leave this range.
   if (equation.outputs[0].dtype() == float16) return std::nullopt;
   const Regularity& regularity = equation.regularity();
@@ -213,7 +213,7 @@ std::optional<std::size_t> Survey::scaled_length(const Equation& equation, const
   return std::nullopt;
 }
 
-void Survey::go_forward(const Equation& equation) {
+void PoleAnalysis::go_forward(const Equation& equation) {
   Regularity regularity = equation.regularity();
   if (is_square(equation) || is_inner_square(equation)) regularity.range = Range::size;
   const FactList x = operands_of(equation);
@@ -249,7 +249,7 @@ void Survey::go_forward(const Equation& equation) {
   }
 }
 
-void Survey::go_back(const Equation& equation) {
+void PoleAnalysis::go_back(const Equation& equation) {
   bool wanted = false;
   bool feeds_pole = false;
   for (const Tensor& output : equation.outputs) {
@@ -282,23 +282,23 @@ std::optional<double> known_real(const Tensor& x) {
   return std::bit_cast<float>(static_cast<std::uint32_t>(constant->real));
 }
 
-LoopSurvey survey_loop(const Program& body, FactList inputs, Mask wanted, std::size_t carries) {
-  LoopSurvey loop{std::move(inputs), Mask(wanted.size()), Mask(wanted.size())};
+LoopAnalysis analyze_loop(const Program& body, FactList inputs, Mask wanted, std::size_t carries) {
+  LoopAnalysis loop{std::move(inputs), Mask(wanted.size()), Mask(wanted.size())};
   for (Facts& carry : std::span(loop.inputs).first(carries))
     carry = {.active = carry.active, .may_be_singular = carry.may_be_singular, .jumps = carry.jumps};
   if (!has_poles(body) && std::ranges::none_of(loop.inputs, &Facts::may_be_singular)) return loop;
   for (bool changed = true; std::exchange(changed, false);) {
-    Survey survey(body.equations, body.inputs, loop.inputs, picked(body.outputs, wanted));
+    PoleAnalysis analysis(body.equations, body.inputs, loop.inputs, picked(body.outputs, wanted));
     const auto raise = [&](auto&& flag, bool value) {
       if (value && !flag) flag = changed = true;
     };
     for (std::size_t i = 0; i < wanted.size(); ++i) {
-      const Facts next = survey[body.outputs[i]].facts;
+      const Facts next = analysis[body.outputs[i]].facts;
       if (i < carries) {
         raise(loop.inputs[i].active, next.active);
         raise(loop.inputs[i].may_be_singular, next.may_be_singular);
         raise(loop.inputs[i].jumps, next.jumps);
-        raise(wanted[i], survey[body.inputs[i]].wanted);
+        raise(wanted[i], analysis[body.inputs[i]].wanted);
       }
       const Facts& held = i < carries ? loop.inputs[i] : next;
       loop.marked[i] = wanted[i] && held.may_be_singular;

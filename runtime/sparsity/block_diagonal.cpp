@@ -1,4 +1,4 @@
-#include "runtime/sparsity/rows_apart.hpp"
+#include "runtime/sparsity/block_diagonal.hpp"
 
 #include <algorithm>
 
@@ -31,24 +31,11 @@ class AxisFollower {
   explicit AxisFollower(int64_t rows) : rows_(rows) {}
 
   Strides run(const ir::Graph& graph, const Strides& parameters) const {
-    std::vector<Strides> found(graph.size());
-    for (ir::NodeId id = 0; id < graph.size(); ++id) {
-      const ir::Node& node = graph[id];
-      const auto* result = node.as<ir::Result>();
-      Strides x;
-      for (const ir::NodeId input : node.inputs) x.push_back(found[input][result ? result->position : 0]);
-      if (const auto* parameter = node.as<ir::Parameter>()) {
-        found[id] = {parameters[parameter->position]};
-      } else if (const auto* procedure = node.as<ir::Procedure>()) {
-        found[id] =
-            std::visit([&](const auto& kind) { return through(kind, graph, node, x); }, procedure->kind);
-      } else {
-        found[id] = {node.type.size() == 0 ? unreached : through(graph, node, x)};
-      }
-    }
-    Strides outputs;
-    for (const ir::NodeId output : graph.outputs) outputs.push_back(found[output][0]);
-    return outputs;
+    return interpret(graph, parameters, [&](const ir::Node& node, const Strides& x) {
+      if (const auto* procedure = node.as<ir::Procedure>())
+        return std::visit([&](const auto& kind) { return through(kind, graph, node, x); }, procedure->kind);
+      return Strides{node.type.size() == 0 ? unreached : through(graph, node, x)};
+    });
   }
 
  private:
@@ -112,7 +99,7 @@ class AxisFollower {
   }
 
   /// The body's outputs, once each carry has one stride at every step.
-  Strides settled(const ir::Graph& body, Strides inputs, std::size_t carries) const {
+  Strides fixed_point(const ir::Graph& body, Strides inputs, std::size_t carries) const {
     while (true) {
       Strides outputs = run(body, inputs);
       for (std::size_t i = 0; i < carries; ++i) outputs[i] = common(inputs[i], outputs[i]);
@@ -126,12 +113,12 @@ class AxisFollower {
       const Shape& shape = graph[node.inputs[i]].type.shape;
       x[i] = beside({0}, x[i], shape, shape);
     }
-    return settled(*loop.body, x, loop.carries);
+    return fixed_point(*loop.body, x, loop.carries);
   }
 
   Strides through(const ir::While& loop, const ir::Graph& /*graph*/, const ir::Node& /*node*/,
                   const Strides& x) const {
-    return settled(*loop.body, x, loop.body->outputs.size());
+    return fixed_point(*loop.body, x, loop.body->outputs.size());
   }
 
   Strides through(const ir::Branch& branch, const ir::Graph& /*graph*/, const ir::Node& /*node*/,
@@ -191,7 +178,7 @@ bool elements_stay_in_rows(const ir::Graph& graph, const Program& map, std::size
 
 }  // namespace
 
-bool keeps_rows_apart(const Program& linear) {
+bool is_block_diagonal(const Program& linear) {
   if (std::ranges::none_of(linear.outputs, &Tensor::defined)) return true;
   const int64_t rows = linear.inputs[0].shape()[0];
   if (rows <= 1) return true;

@@ -6,6 +6,6 @@ namespace jacana::sparse {
 
 /// Whether row b of each output of a linear map is sure to depend on row b of its inputs alone. They all have
 /// the same number of rows.
-bool keeps_rows_apart(const trace::Program& linear);
+bool is_block_diagonal(const trace::Program& linear);
 
 }  // namespace jacana::sparse
