@@ -39,23 +39,24 @@ Zeros of_product(const Equation& at, const FactList& x, const std::vector<Zeros>
 
 }  // namespace
 
-std::optional<Tensor> steep_zeros(Survey& survey, const Environment& values, const Tensor& x, int depth) {
-  if (survey[x].facts.flat || !survey[x].facts.active) return Tensor{};
-  const Equation* recorded = survey.producer_of(x);
+std::optional<Tensor> steep_zeros(PoleAnalysis& analysis, const Environment& values, const Tensor& x,
+                                  int depth) {
+  if (analysis[x].facts.flat || !analysis[x].facts.active) return Tensor{};
+  const Equation* recorded = analysis.producer_of(x);
   if (recorded == nullptr || depth == deepest_kink_search) return std::nullopt;
-  const Regularity regularity = recorded->primitive->regularity();
-  if (is_quotient(regularity)) return steep_zeros(survey, values, recorded->inputs[0], depth + 1);
+  const Regularity& regularity = recorded->regularity();
+  if (is_quotient(regularity)) return steep_zeros(analysis, values, recorded->inputs[0], depth + 1);
   const Form form = regularity.form;
   if (form == Form::other || form == Form::elementwise || form == Form::composite) return std::nullopt;
 
-  const FactList operands = survey.operands_of(*recorded);
+  const FactList operands = analysis.operands_of(*recorded);
   std::vector<Zeros> steep;
   for (std::size_t i = 0; i < operands.size(); ++i) {
-    steep.push_back(operands[i].active ? steep_zeros(survey, values, recorded->inputs[i], depth + 1)
+    steep.push_back(operands[i].active ? steep_zeros(analysis, values, recorded->inputs[i], depth + 1)
                                        : Tensor{});
     if (!steep.back() && !is_product(form)) return std::nullopt;
   }
-  const Equation at{recorded->primitive, values(recorded->inputs), values(recorded->outputs)};
+  const Equation at = values(*recorded);
   if (is_product(form)) return of_product(at, operands, steep);
   Tensors marks(operands.size());
   for (std::size_t i = 0; i < marks.size(); ++i) {
@@ -67,7 +68,7 @@ std::optional<Tensor> steep_zeros(Survey& survey, const Environment& values, con
 }
 
 Tensor inherited_kink(const Equation& at, const FactList& x, const Tensors& kinks) {
-  const Form form = at.primitive->regularity().form;
+  const Form form = at.regularity().form;
   if (std::ranges::none_of(kinks, &Tensor::defined) || !(form == Form::move || is_pointwise(at))) return {};
   if (form == Form::move || form == Form::piecewise_linear) return reached(at, kinks)[0];
   std::optional<Tensor> in_all;

@@ -46,7 +46,7 @@ Tensors unabsorbed(const Equation& at, const FactList& x, Tensors marks, bool ev
 
 /// As `Facts::moving`, for the result. It may mark too many.
 Tensor moving_result(const Equation& at, const FactList& x) {
-  const Form form = at.primitive->regularity().form;
+  const Form form = at.regularity().form;
   if (form == Form::other || form == Form::matrix_product) return {};
   const auto moves_whole = [](const Facts& facts) { return facts.active && !facts.moving.defined(); };
   Tensor result;
@@ -70,7 +70,7 @@ Tensor moving_result(const Equation& at, const FactList& x) {
 /// Where this operand of an elementwise operation is at a pole, and varies.
 Tensor at_pole(const Equation& at, const FactList& x, std::size_t operand) {
   const Tensor& value = at.inputs[operand];
-  const Poles poles = at.primitive->regularity().poles;
+  const Poles poles = at.regularity().poles;
   const bool is_real = !is_complex(value.dtype());
   Tensor mark;
   if (poles <= Poles::power) {
@@ -89,7 +89,7 @@ Tensors guarded_jvp(const Equation& at, const FactList& x, const Tensors& dx, co
                     const Mask& infinite = {}) {
   // Here a unit tangent gives the slope exactly, which is far cheaper than recording the rule.
   const DType dtype = at.outputs[0].dtype();
-  const Regularity regularity = at.primitive->regularity();
+  const Regularity& regularity = at.regularity();
   if (regularity.form == Form::elementwise && (dtype == float32 || dtype == float64) &&
       at.inputs[0].dtype() == dtype && (!is_quotient(regularity) || x[1].active)) {
     Tensor dy;
@@ -109,7 +109,7 @@ Tensors guarded_jvp(const Equation& at, const FactList& x, const Tensors& dx, co
                           varying, infinite);
 }
 
-/// See `needs_guard` in survey.cpp.
+/// See `needs_guard` in pole_analysis.cpp.
 Tensor product_tangent(const Equation& at, const FactList& x, const Tensors& dx) {
   Tensor dy;
   for (std::size_t side = 0; side < 2; ++side) {
@@ -128,18 +128,14 @@ Tensor product_tangent(const Equation& at, const FactList& x, const Tensors& dx)
   return dy;
 }
 
-bool calls_for_care(const Equation& equation) {
-  const Regularity regularity = equation.primitive->regularity();
+bool needs_analysis(const Equation& equation) {
+  const Regularity& regularity = equation.regularity();
   // As in a mean.
   if (is_quotient(regularity) && known_real(equation.inputs[1]).value_or(0) != 0) return false;
   return regularity.poles != Poles::none || regularity.curve == Curve::length;
 }
 
 }  // namespace
-
-Regularity Composite::regularity() const {
-  return {.form = Form::composite, .poles = has_poles_ ? Poles::own : Poles::none};
-}
 
 Tensors Composite::jvp(const Equation& at, const Tensors& dx) const {
   FactList x;
@@ -149,10 +145,10 @@ Tensors Composite::jvp(const Equation& at, const Tensors& dx) const {
 
 Singularities::Singularities(std::span<const Equation> equations, const Tensors& inputs,
                              const FactList& given, const Tensors& wanted, const Environment& values,
-                             Sums* tangents)
+                             Accumulator* tangents)
     : equations_(equations), values_(values), tangents_(tangents) {
-  if (std::ranges::any_of(given, &Facts::may_be_singular) || std::ranges::any_of(equations, calls_for_care))
-    survey_.emplace(equations, inputs, given, wanted);
+  if (std::ranges::any_of(given, &Facts::may_be_singular) || std::ranges::any_of(equations, needs_analysis))
+    analysis_.emplace(equations, inputs, given, wanted);
 }
 
 void Singularities::run() {
@@ -162,9 +158,9 @@ void Singularities::run() {
     const Within within(derivative_of(equation));
     const Tensors dx = tangents_of_operands(equation);
     Tensors dy;
-    if (!survey_) {
-      if (any_defined(dx)) dy = equation.primitive->jvp(actual(equation), dx);
-    } else if (equation.primitive->regularity().form == Form::composite) {
+    if (!analysis_) {
+      if (any_defined(dx)) dy = equation.primitive->jvp(values_(equation), dx);
+    } else if (equation.regularity().form == Form::composite) {
       dy = through_composite(equation, dx);
     } else {
       mark_results(equation);
@@ -175,11 +171,7 @@ void Singularities::run() {
 }
 
 Facts Singularities::facts_of(const Tensor& x) {
-  return survey_ && x.defined() ? (*survey_)[x].facts : Facts{};
-}
-
-Equation Singularities::actual(const Equation& recorded) const {
-  return {recorded.primitive, values_(recorded.inputs), values_(recorded.outputs)};
+  return analysis_ && x.defined() ? (*analysis_)[x].facts : Facts{};
 }
 
 Tensors Singularities::tangents_of_operands(const Equation& recorded) const {
@@ -194,7 +186,7 @@ Tensors Singularities::tangents_of_operands(const Equation& recorded) const {
 Tensors Singularities::kinks_of_operands(const Equation& recorded) {
   Tensors kinks(recorded.inputs.size());
   for (std::size_t i = 0; i < kinks.size(); ++i) {
-    if (recorded.primitive->differentiates(i)) kinks[i] = (*survey_)[recorded.inputs[i]].kink;
+    if (recorded.primitive->differentiates(i)) kinks[i] = (*analysis_)[recorded.inputs[i]].kink;
   }
   return kinks;
 }
@@ -202,23 +194,23 @@ Tensors Singularities::kinks_of_operands(const Equation& recorded) {
 /// Whether it gives this operand the sign of another tensor.
 bool Singularities::crosses_step(const Equation& recorded, std::size_t size) {
   if (recorded.inputs.size() != 2) return false;
-  const Regularity regularity = recorded.primitive->regularity();
-  return regularity.form == Form::product ? (*survey_)[recorded.inputs[1 - size]].is_step
+  const Regularity& regularity = recorded.regularity();
+  return regularity.form == Form::product ? (*analysis_)[recorded.inputs[1 - size]].is_step
                                           : regularity.curve == Curve::step && size == 0;
 }
 
 Tensors Singularities::through_composite(const Equation& recorded, const Tensors& dx) {
-  Survey& survey = *survey_;
-  FactList x = survey.operands_of(recorded);
+  PoleAnalysis& analysis = *analysis_;
+  FactList x = analysis.operands_of(recorded);
   for (Facts& facts : x) facts.may_be_singular = facts.singular.defined();
   Mask wanted;
   for (const Tensor& y : recorded.outputs)
-    wanted.push_back(survey[y].wanted && survey[y].facts.may_be_singular);
+    wanted.push_back(analysis[y].wanted && analysis[y].facts.may_be_singular);
   if (!any_defined(dx) && std::ranges::count(wanted, true) == 0) return {};
   const Pushed pushed = dynamic_cast<const Composite&>(*recorded.primitive)
-                            .push(actual(recorded), any_defined(dx) ? dx : Tensors{}, x, wanted);
+                            .push(values_(recorded), any_defined(dx) ? dx : Tensors{}, x, wanted);
   for (std::size_t i = 0; i < wanted.size(); ++i) {
-    Facts& facts = survey[recorded.outputs[i]].facts;
+    Facts& facts = analysis[recorded.outputs[i]].facts;
     facts.singular = pushed.facts[i].singular;
     facts.jumps = facts.jumps || pushed.facts[i].jumps;
   }
@@ -226,28 +218,30 @@ Tensors Singularities::through_composite(const Equation& recorded, const Tensors
 }
 
 void Singularities::mark_results(const Equation& recorded) {
-  Survey& survey = *survey_;
-  const auto is_wanted = [&](const Tensor& y) { return survey[y].wanted && survey[y].facts.may_be_singular; };
-  Survey::Entry& first = survey[recorded.outputs[0]];
+  PoleAnalysis& analysis = *analysis_;
+  const auto is_wanted = [&](const Tensor& y) {
+    return analysis[y].wanted && analysis[y].facts.may_be_singular;
+  };
+  PoleAnalysis::Entry& first = analysis[recorded.outputs[0]];
   const bool needs_moving = first.feeds_pole && first.producer != nullptr && first.facts.active;
   const bool needs_singular = std::ranges::any_of(recorded.outputs, is_wanted);
   if (!needs_moving && !needs_singular) return;
-  const Equation at = actual(recorded);
-  const FactList x = survey.operands_of(recorded);
+  const Equation at = values_(recorded);
+  const FactList x = analysis.operands_of(recorded);
   if (needs_moving) first.facts.moving = moving_result(at, x);
   if (!needs_singular) return;
 
-  const Poles poles = at.primitive->regularity().poles;
+  const Poles poles = at.regularity().poles;
   const bool has_own_poles = poles >= Poles::own;
   Tensors marks = singular_marks(x);
   const Tensors kinks = kinks_of_operands(recorded);
   first.kink = inherited_kink(at, x, kinks);
   for (std::size_t i = 0; i < x.size() && !has_own_poles; ++i) {
     if (crosses_step(recorded, i)) marks[i] = either(marks[i], kinks[i]);
-    if (!Survey::may_be_at_pole(recorded, x, i)) continue;
+    if (!PoleAnalysis::may_be_at_pole(recorded, x, i)) continue;
     Tensor pole = at_pole(at, x, i);
     const bool is_root = poles == Poles::square_root || (poles == Poles::power && x[i].sign != Sign::any);
-    if (const auto steep = is_root ? steep_zeros(survey, values_, recorded.inputs[i]) : std::nullopt) {
+    if (const auto steep = is_root ? steep_zeros(analysis, values_, recorded.inputs[i]) : std::nullopt) {
       first.kink = either(first.kink, steep->defined() ? pole & ~*steep : pole);
       // A negative power is no root.
       const bool may_be_infinite = poles == Poles::power && known_real(at.inputs[1]).value_or(0) <= 0;
@@ -257,24 +251,26 @@ void Singularities::mark_results(const Equation& recorded) {
   }
   // In an inner derivative, a zero that varies is mostly the cotangent of what was discarded.
   const Tensors inherited = reached(at, unabsorbed(at, x, marks, recorded.context.derivative));
-  const Tensors own = has_own_poles ? at.primitive->poles(at) : Tensors(inherited.size());
+  const Tensors own =
+      has_own_poles ? dynamic_cast<const HasPoles&>(*at.primitive).poles(at) : Tensors(inherited.size());
   for (std::size_t i = 0; i < inherited.size(); ++i)
-    survey[recorded.outputs[i]].facts.singular = either(inherited[i], own[i]);
+    analysis[recorded.outputs[i]].facts.singular = either(inherited[i], own[i]);
 }
 
 Tensors Singularities::tangents_through(const Equation& recorded, Tensors dx) {
-  if (survey_->squares_a_length(recorded))
+  if (analysis_->squares_a_length(recorded))
     return {tangent_of_square(recorded.inputs.front(), recorded.inputs.back())};
-  const Equation at = actual(recorded);
-  FactList x = survey_->operands_of(recorded);
-  const Form form = at.primitive->regularity().form;
+  const Equation at = values_(recorded);
+  FactList x = analysis_->operands_of(recorded);
+  const Form form = at.regularity().form;
   if (form == Form::elementwise || form == Form::product) {
     const Tensors kinks = kinks_of_operands(recorded);
     for (std::size_t i = 0; i < x.size(); ++i) x[i].singular = either(x[i].singular, kinks[i]);
   }
   const Tensors marks = singular_marks(x);
   for (std::size_t i = 0; i < dx.size(); ++i) {
-    if (dx[i].defined() && Survey::may_be_at_pole(recorded, x, i)) dx[i] = before_pole(recorded, x, i, dx[i]);
+    if (dx[i].defined() && PoleAnalysis::may_be_at_pole(recorded, x, i))
+      dx[i] = before_pole(recorded, x, i, dx[i]);
   }
   if (!any_defined(marks) || !(is_product(form) || is_smooth(form))) return at.primitive->jvp(at, dx);
   Mask infinite;
@@ -288,32 +284,32 @@ Tensors Singularities::tangents_through(const Equation& recorded, Tensors dx) {
 /// Of a conj(b), which are equal or are multiples of one length. That length's own slope has no derivative at
 /// 0, so it is written without it.
 Tensor Singularities::tangent_of_square(const Tensor& a, const Tensor& b, int depth) {
-  Survey& survey = *survey_;
+  PoleAnalysis& analysis = *analysis_;
   const auto times = [&](const Tensor& tangent, const Tensor& of, const Tensor& factor) {
     if (!tangent.defined()) return tangent;
-    const Tensor mark = either(survey[of].facts.singular, survey[of].kink);
+    const Tensor mark = either(analysis[of].facts.singular, analysis[of].kink);
     return real(derivative_product(tangent, guarded_slope(conj(values_(factor)), mark)));
   };
-  if (!survey[a].is_length || depth == deepest_length) {
+  if (!analysis[a].is_length || depth == deepest_length) {
     const Tensor term = times(tangents_->of(a), a, b);
     return derivative_sum(term, id_of(a) == id_of(b) ? term : times(tangents_->of(b), b, a));
   }
-  if (!survey[a].scaled && survey[b].scaled) return tangent_of_square(b, a, depth);
-  const Equation& recorded = *survey.producer_of(a);
-  const Equation at = actual(recorded);
-  const Regularity regularity = at.primitive->regularity();
+  if (!analysis[a].scaled && analysis[b].scaled) return tangent_of_square(b, a, depth);
+  const Equation& recorded = *analysis.producer_of(a);
+  const Equation at = values_(recorded);
+  const Regularity& regularity = at.regularity();
   const Tensors dx = tangents_of_operands(recorded);
   Tensor total;
   for (std::size_t i = 0; i < dx.size(); ++i) {
     if (!dx[i].defined()) continue;
     const Tensor& operand = recorded.inputs[i];
     Tensor term;
-    if (!survey[a].scaled) {
+    if (!analysis[a].scaled) {
       term = tangent_of_square(operand, operand, depth + 1);
       // An elementwise length broadcasts its operands, a norm sums over them, and the rest rearranges.
       if (regularity.curve != Curve::length) term = term_of(at, i, term);
       if (regularity.form == Form::other) term = sum_to_shape(term, a.shape());
-    } else if (survey[a].scaled == i) {
+    } else if (analysis[a].scaled == i) {
       const Tensor slope = term_of(at, i, literal_like(1, dx[i]));
       term = derivative_product(tangent_of_square(operand, b, depth + 1), slope);
     } else {
@@ -327,19 +323,20 @@ Tensor Singularities::tangent_of_square(const Tensor& a, const Tensor& b, int de
 /// The tangent of `x` if the slopes that lead to it were guarded everywhere; undefined if there are none. It
 /// looks `through_anything` that is cheap, or else only for powers and their multiples.
 Tensor Singularities::guarded_all_the_way(const Tensor& x, bool through_anything, int depth) {
-  const Equation* recorded = survey_->producer_of(x);
-  if (recorded == nullptr || depth == deepest_look || !(*survey_)[x].facts.active) return {};
+  const Equation* recorded = analysis_->producer_of(x);
+  if (recorded == nullptr || depth == deepest_look || !(*analysis_)[x].facts.active) return {};
   auto& known = guarded_[through_anything ? 1 : 0];
   if (const auto entry = known.find(id_of(x)); entry != known.end()) return entry->second;
 
-  const Regularity regularity = recorded->primitive->regularity();
+  const Regularity& regularity = recorded->regularity();
   const Form form = regularity.form;
-  const FactList operands = survey_->operands_of(*recorded);
+  const FactList operands = analysis_->operands_of(*recorded);
   const bool is_curved =
       form == Form::elementwise || (form == Form::product && std::ranges::all_of(operands, &Facts::active));
   const bool guards =
-      through_anything ? is_curved : survey_->is_square(*recorded) || regularity.curve == Curve::power;
-  const bool passes = form == Form::move || form == Form::product || recorded->primitive->is_cast() ||
+      through_anything ? is_curved : analysis_->is_square(*recorded) || regularity.curve == Curve::power;
+  const bool passes = form == Form::move || form == Form::product ||
+                      recorded->properties().role == Role::cast ||
                       (through_anything && (form == Form::sum || form == Form::piecewise_linear));
   Tensors dx = tangents_of_operands(*recorded);
   bool differs = guards;
@@ -351,7 +348,7 @@ Tensor Singularities::guarded_all_the_way(const Tensor& x, bool through_anything
   }
   Tensor tangent;
   if (differs && any_defined(dx)) {
-    const Equation at = actual(*recorded);
+    const Equation at = values_(*recorded);
     const Tensors marks = unabsorbed(at, operands, Tensors(dx.size(), literal(1, bool_)), false);
     // Infinite slopes keep the tangents of x - sin(x) from cancelling.
     const Mask infinite(dx.size(), through_anything && dx.size() == 1);
@@ -364,24 +361,24 @@ Tensor Singularities::guarded_all_the_way(const Tensor& x, bool through_anything
 /// before any root of what cannot be negative. But that of x^3 before a cube root or a reciprocal is not.
 Tensor Singularities::before_pole(const Equation& recorded, const FactList& x, std::size_t operand,
                                   const Tensor& dx) {
-  const Poles poles = recorded.primitive->regularity().poles;
+  const Poles poles = recorded.regularity().poles;
   const bool is_root = poles == Poles::power && x[operand].sign == Sign::any && !is_complex(dx.dtype()) &&
                        known_real(recorded.inputs[1]).value_or(0) < 0.5;
   if (!is_root && poles != Poles::infinite) return dx;
   const Tensor guarded = guarded_all_the_way(recorded.inputs[operand], is_root);
   if (!guarded.defined()) return dx;
-  const Equation at = actual(recorded);
+  const Equation at = values_(recorded);
   const Tensor mark = at_pole(at, x, operand);
   return where(is_root ? mark & (at.inputs[1] < literal_like(0.5, dx)) : mark, guarded, dx);
 }
 
 /// sign(u) abs(u)^p has a pole inside its domain, which the zero slopes of `sign` and `abs` would hide.
 Tensor Singularities::across_step(const Equation& recorded, const FactList& x) {
-  const Regularity regularity = recorded.primitive->regularity();
+  const Regularity& regularity = recorded.regularity();
   for (std::size_t size = 0; size < 2 && x.size() == 2; ++size) {
     const Tensor& other = recorded.inputs[1 - size];
     if (!x[size].singular.defined() || !crosses_step(recorded, size)) continue;
-    const Tensor& u = regularity.curve == Curve::step ? other : survey_->producer_of(other)->inputs[0];
+    const Tensor& u = regularity.curve == Curve::step ? other : analysis_->producer_of(other)->inputs[0];
     Tensor du = guarded_all_the_way(u, true);
     if (!du.defined()) du = tangents_->of(u);
     if (!du.defined()) continue;
