@@ -10,10 +10,17 @@ add_compile_options($<$<CONFIG:Release>:-O1>)
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS table/*.cpp)
-add_library(jacana_table STATIC ${sources})
+file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/runtime/include/*.hpp)
+set(entry_writer ${CMAKE_CURRENT_SOURCE_DIR}/table/WriteEntries.cmake)
+set(declared ${CMAKE_CURRENT_BINARY_DIR}/declared_functions.cpp)
+add_custom_command(OUTPUT ${declared} DEPENDS ${headers} ${entry_writer} VERBATIM
+  COMMAND ${CMAKE_COMMAND} "-DHEADERS=${headers}" -DOUTPUT=${declared} -P ${entry_writer})
+
+add_library(jacana_table STATIC ${sources} ${declared})
 target_include_directories(jacana_table PUBLIC ${root})
 target_link_libraries(jacana_table PUBLIC jacana_headers fmt::fmt)
 jacana_compile_by_folder(jacana_table)
+set_source_files_properties(${declared} PROPERTIES UNITY_GROUP tools_table_functions)
 
 if(JACANA_BUILD_DRIVER)
   add_subdirectory(driver)

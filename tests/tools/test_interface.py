@@ -1,4 +1,4 @@
-"""A released name keeps working. To release new ones, run this file: it adds them to released_names.txt."""
+"""A released name keeps working. At a release, run this file: it adds the new ones to released_names.txt."""
 
 import contextlib
 import inspect
@@ -75,11 +75,8 @@ def lacking(names, wanted):
     }
 
 
-def test_the_names_and_parameters_are_the_released_ones():
-    current, released = current_names(), released_names()
-    assert lacking(current, released) == {}, "these have gone"
-    # A later Python may add special methods.
-    assert [name for name in lacking(released, current) if not name.endswith("__")] == [], "run this file"
+def test_the_released_names_and_parameters_are_still_there():
+    assert lacking(current_names(), released_names()) == {}, "these have gone"
 
 
 if __name__ == "__main__":

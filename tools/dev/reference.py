@@ -1,9 +1,11 @@
-"""Prints docs/reference.md, from the signatures and descriptions in the module."""
+"""Prints docs/reference.md from the module, or brings the given file up to date. The build runs it."""
 
 import contextlib
 import inspect
 import re
+import sys
 from collections.abc import Iterator
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -14,7 +16,7 @@ HEADING = """# Reference
 Every function and class, as Python sees it after `import jacana as jc`. [The prompt](driver.md) has the same
 names without `jc.`. C++ has them in the namespace `jacana`, with an options struct for the keywords, and
 documents them in its headers. A member that several classes of a namespace share is listed with the first.
-`tools/dev/reference.py` writes this page.
+The build writes this page, with `tools/dev/reference.py`.
 """
 
 
@@ -53,4 +55,8 @@ def sections(title: str, space: ModuleType) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    print(HEADING + "\n".join(sections("jc", jc)))
+    page = HEADING + "\n".join(sections("jc", jc)) + "\n"
+    if len(sys.argv) == 1:
+        print(page, end="")
+    elif not (file := Path(sys.argv[1])).exists() or file.read_text() != page:
+        file.write_text(page)

@@ -19,9 +19,16 @@ endforeach()
 set(stub_writer ${CMAKE_CURRENT_SOURCE_DIR}/stubs/write.py)
 file(GLOB stub_sources stubs/*.*)
 set_property(TARGET jacana_python APPEND PROPERTY LINK_DEPENDS ${stub_sources})
-add_custom_command(TARGET jacana_python POST_BUILD VERBATIM
-  COMMAND ${CMAKE_COMMAND} -E env --modify PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python
-          ${Python_EXECUTABLE} -B ${stub_writer} ${package})
+set(python ${CMAKE_COMMAND} -E env --modify PYTHONPATH=path_list_prepend:${PROJECT_BINARY_DIR}/python
+  ${Python_EXECUTABLE} -B)
+add_custom_command(TARGET jacana_python POST_BUILD VERBATIM COMMAND ${python} ${stub_writer} ${package})
+if(JACANA_BUILD_TESTS AND PROJECT_IS_TOP_LEVEL)
+  # A developer's build keeps the page of the reference current.
+  set(page_writer ${PROJECT_SOURCE_DIR}/tools/dev/reference.py)
+  set_property(TARGET jacana_python APPEND PROPERTY LINK_DEPENDS ${page_writer})
+  add_custom_command(TARGET jacana_python POST_BUILD VERBATIM
+    COMMAND ${python} ${page_writer} ${PROJECT_SOURCE_DIR}/docs/reference.md)
+endif()
 
 # What a wheel holds. Each program there finds the MPI library beside itself.
 set(in_wheel DESTINATION jacana COMPONENT python EXCLUDE_FROM_ALL)

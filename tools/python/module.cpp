@@ -75,7 +75,8 @@ nb::object entry_of(nb::handle object) {
   if (builtin == nullptr) return nb::none();
   const std::unique_ptr<char, void (*)(void*)> types(
       abi::__cxa_demangle(builtin->types().name(), nullptr, nullptr, nullptr), std::free);
-  return nb::make_tuple(to_python(std::string(builtin->signature())), types ? types.get() : "");
+  return nb::make_tuple(to_python(std::string(builtin->signature())), types ? types.get() : "",
+                        to_python(std::string(builtin->record())));
 }
 
 void add_table(nb::module_& module) {

@@ -20,15 +20,39 @@ Value parse_default(std::string_view text) {
   throw std::logic_error(fmt::format("the table cannot express the default {}", text));
 }
 
+/// "f" and then "a" and "b", from "f(a, b)".
+std::pair<std::string_view, std::vector<std::string_view>> split_call(std::string_view text) {
+  const std::string_view name = text.substr(0, text.find('('));
+  std::vector<std::string_view> parts;
+  for (text = text.substr(name.size() + 1, text.size() - name.size() - 2); !text.empty();) {
+    parts.push_back(text.substr(0, text.find(", ")));
+    text.remove_prefix(std::min(text.size(), parts.back().size() + 2));
+  }
+  return {name, parts};
+}
+
+Value as_record(std::string_view declaration, const Value& tuple) {
+  const auto [type, names] = split_call(declaration);
+  const ContainerPtr container = tuple.open();
+  if (!container || container->items.size() != names.size())
+    throw std::logic_error(fmt::format("{} does not fit the result of its function", declaration));
+  std::vector<Named> fields;
+  for (const Value& item : container->items) fields.push_back({std::string(names[fields.size()]), item});
+  return record_of(std::string(type).c_str(), fields);
+}
+
 }  // namespace
 
-Builtin::Builtin(const Entry& entry) : entry_(entry), name_(signature().substr(0, signature().find('('))) {
-  std::string_view rest = signature().substr(name_.size() + 1);
-  rest.remove_suffix(1);
+Builtin::Builtin(const Entry& entry) : entry_(entry), signature_(entry.signature) {
+  constexpr std::string_view arrow = " -> ";
+  if (const std::size_t end = signature_.find(arrow); end != std::string_view::npos) {
+    record_ = signature_.substr(end + arrow.size());
+    signature_ = signature_.substr(0, end);
+  }
+  const auto [name, texts] = split_call(signature_);
+  name_ = name;
   bool by_position = true;
-  while (!rest.empty()) {
-    const std::string_view text = rest.substr(0, rest.find(", "));
-    rest.remove_prefix(std::min(rest.size(), text.size() + 2));
+  for (const std::string_view text : texts) {
     if (text == "/") {
       for (Parameter& parameter : parameters_) parameter.by_keyword = false;
     } else if (text.starts_with('*')) {
@@ -76,7 +100,9 @@ Value Builtin::call(const Arguments& arguments) const {
     if (value->is_none() && fallback && fallback->is_none()) value = nullptr;
     bound[i] = {value, name_, parameters_[i].name};
   }
-  return entry_.invoke(entry_.function, bound.data());
+  Value result = entry_.invoke(entry_.function, bound.data());
+  if (record_.empty()) return result;
+  return as_record(record_, result);
 }
 
 std::size_t Builtin::position_of(std::string_view keyword) const {

@@ -11,7 +11,9 @@ class Builtin : public Object {
 
   /// With its namespace, as in "linalg.solve".
   std::string_view name() const { return name_; }
-  std::string_view signature() const { return entry_.signature; }
+  std::string_view signature() const { return signature_; }
+  /// The name and fields of its result, as in "QRResult(Q, R)". Empty unless that is a record.
+  std::string_view record() const { return record_; }
   std::string_view doc() const { return entry_.doc; }
   const std::type_info& types() const { return *entry_.types; }
 
@@ -29,6 +31,8 @@ class Builtin : public Object {
 
   Entry entry_;
   std::string_view name_;
+  std::string_view signature_;
+  std::string_view record_;
   std::vector<Parameter> parameters_;
   std::size_t positional_count_ = 0;
   bool variadic_ = false;  ///< The parameter after the positional ones takes the rest, as a tuple.

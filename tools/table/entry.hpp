@@ -52,6 +52,20 @@ void consume(const Argument*& next, T& out) {
   }
 }
 
+/// Several tensors, in a list or a struct, become a tuple. So does a shape.
+template <class T>
+Value result_value(T result) {
+  if constexpr (std::is_same_v<T, Tensors>) {
+    return tuple_of(Values(result.begin(), result.end()));
+  } else if constexpr (std::is_same_v<T, Shape>) {
+    return tuple_of(result);
+  } else if constexpr (std::is_convertible_v<T, Value>) {
+    return Value(std::move(result));
+  } else {
+    return std::apply([](const auto&... field) { return tuple_of(Values{field...}); }, fields(result));
+  }
+}
+
 using Erased = void (*)();
 
 /// Instantiated once for each C++ signature, however many functions have it.
@@ -64,7 +78,7 @@ Value invoke(Erased erased, [[maybe_unused]] const Argument* next) {
     std::apply(function, values);
     return {};
   } else {
-    return std::apply(function, values);
+    return result_value(std::apply(function, values));
   }
 }
 
@@ -96,6 +110,8 @@ auto listed() {
 /// fill those of the C++ function in order, and an options struct takes one for each of its fields. Any type
 /// with a `read` overload can be a parameter, and any that makes a `Value` a result. An overloaded function,
 /// or one whose parameters come in another order, goes through a lambda with a `+` in front.
+///
+/// If the signature ends like " -> QRResult(Q, R)", the tuple that the function gives gets those names.
 struct Entry {
   template <class Result, class... Parameters>
   Entry(const char* signature, Result (*function)(Parameters...), const char* doc)

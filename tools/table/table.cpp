@@ -8,22 +8,19 @@
 
 namespace jacana::tools {
 
-// The parts of the table, each in a file under functions/ or classes/.
+// Most functions come straight from the public headers: see WriteEntries.cmake.
+Entries declared_functions();
+// Classes, and the functions that need glue, are in files under classes/ and functions/.
 Entries creation_functions();
 Entries elementwise_functions();
-Entries special_functions();
-Entries activation_functions();
 Entries manipulation_functions();
-Entries reduction_functions();
 Entries product_functions();
 Entries linalg_functions();
-Entries fft_functions();
 Entries derivative_functions();
 Entries transform_functions();
 Entries control_functions();
 Entries inspection_functions();
 Entries fitting_functions();
-Entries nn_functions();
 Entries random_functions();
 Entries sorting_functions();
 Entries dtype_functions();
@@ -53,11 +50,22 @@ std::vector<Named> public_names() {
                               {"newaxis", {}}};
   for (const DType dtype : all_dtypes) names.push_back({std::string(to_string(dtype)), dtype});
   for (const auto topic : {
-           creation_functions,     elementwise_functions, special_functions,   activation_functions,
-           manipulation_functions, reduction_functions,   product_functions,   linalg_functions,
-           fft_functions,          derivative_functions,  transform_functions, control_functions,
-           inspection_functions,   fitting_functions,     nn_functions,        random_functions,
-           sorting_functions,      dtype_functions,       file_functions,      descent_functions,
+           declared_functions,
+           creation_functions,
+           elementwise_functions,
+           manipulation_functions,
+           product_functions,
+           linalg_functions,
+           derivative_functions,
+           transform_functions,
+           control_functions,
+           inspection_functions,
+           fitting_functions,
+           random_functions,
+           sorting_functions,
+           dtype_functions,
+           file_functions,
+           descent_functions,
            distribute_functions,
        }) {
     for (const Entry& entry : topic()) names.push_back(named_function(entry));

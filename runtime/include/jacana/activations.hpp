@@ -5,13 +5,9 @@
 /// Each of these rounds once, and takes its limits at infinity, as do its derivatives.
 namespace jacana::nn {
 
-/// max(x, 0). The slope at 0 is 0.
-Tensor relu(const Tensor& x);
-/// x ndtr(x): the exact form, not the one with tanh.
-Tensor gelu(const Tensor& x);
-/// x expit(x).
-Tensor silu(const Tensor& x);
-/// log(1 + exp(x)).
-Tensor softplus(const Tensor& x);
+Tensor relu(const Tensor& x);      ///< `nn.relu(x, /)`: maximum(x, 0). The slope at 0 is 0.
+Tensor gelu(const Tensor& x);      ///< `nn.gelu(x, /)`: x * ndtr(x): the exact form, not the one with tanh.
+Tensor silu(const Tensor& x);      ///< `nn.silu(x, /)`: x * expit(x).
+Tensor softplus(const Tensor& x);  ///< `nn.softplus(x, /)`: log(1 + exp(x)), without overflow.
 
 }  // namespace jacana::nn

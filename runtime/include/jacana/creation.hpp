@@ -40,15 +40,20 @@ Tensor asarray(const std::vector<T>& values, const CreationOptions& options = {}
   }
 }
 
-/// These three are float64 unless told otherwise.
+/// `zeros(shape, dtype=None, *, device=None)`: Zeros, float64 by default.
 Tensor zeros(const Shape& shape, const CreationOptions& options = {});
+/// `ones(shape, dtype=None, *, device=None)`: Ones, float64 by default.
 Tensor ones(const Shape& shape, const CreationOptions& options = {});
+/// `empty(shape, dtype=None, *, device=None)`: A tensor whose values are unspecified.
 Tensor empty(const Shape& shape, const CreationOptions& options = {});
 /// `value` is a scalar, whose dtype is the default.
 Tensor full(const Shape& shape, const Tensor& value, const CreationOptions& options = {});
 
+/// `zeros_like(x, /, dtype=None, *, device=None)`: Zeros with the shape and dtype of x.
 Tensor zeros_like(const Tensor& x, const CreationOptions& options = {});
+/// `ones_like(x, /, dtype=None, *, device=None)`: Ones with the shape and dtype of x.
 Tensor ones_like(const Tensor& x, const CreationOptions& options = {});
+/// `empty_like(x, /, dtype=None, *, device=None)`: Unspecified values, shaped like x.
 Tensor empty_like(const Tensor& x, const CreationOptions& options = {});
 Tensor full_like(const Tensor& x, const Tensor& value, const CreationOptions& options = {});
 
@@ -62,6 +67,7 @@ struct LinspaceOptions {
   std::string device;  ///< If empty, that of the bounds.
   bool endpoint = true;
 };
+/// `linspace(start, stop, /, num, *, dtype=None, device=None, endpoint=True)`: num evenly spaced numbers.
 Tensor linspace(const Tensor& start, const Tensor& stop, std::int64_t num,
                 const LinspaceOptions& options = {});
 
@@ -77,7 +83,7 @@ Tensor eye(std::int64_t n_rows, const EyeOptions& options = {});
 Tensor tril(const Tensor& x, std::int64_t k = 0);
 Tensor triu(const Tensor& x, std::int64_t k = 0);
 
-/// `indexing` is "xy" or "ij".
+/// `meshgrid(*arrays, indexing='xy')`: Coordinate grids from vectors. indexing is 'xy' or 'ij'.
 Tensors meshgrid(const Tensors& arrays, std::string_view indexing = "xy");
 
 }  // namespace jacana

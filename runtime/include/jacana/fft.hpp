@@ -16,13 +16,18 @@ struct Options {
   std::string norm = "backward";
 };
 
+/// `fft.fft(x, /, n=None, axis=-1, norm='backward')`: The discrete Fourier transform.
 Tensor fft(const Tensor& x, const Options& options = {});
+/// `fft.ifft(x, /, n=None, axis=-1, norm='backward')`: The inverse of fft.
 Tensor ifft(const Tensor& x, const Options& options = {});
-/// The first n / 2 + 1 frequencies of a real signal.
+/// `fft.rfft(x, /, n=None, axis=-1, norm='backward')`: The first n // 2 + 1 frequencies of a real signal.
 Tensor rfft(const Tensor& x, const Options& options = {});
+/// `fft.irfft(x, /, n=None, axis=-1, norm='backward')`: The inverse of rfft. Give n if it is odd.
 Tensor irfft(const Tensor& x, const Options& options = {});
-/// The real spectrum of a Hermitian signal, from its first n / 2 + 1 elements.
+/// `fft.hfft(x, /, n=None, axis=-1, norm='backward')`: The real spectrum of a Hermitian signal, from its
+/// first half.
 Tensor hfft(const Tensor& x, const Options& options = {});
+/// `fft.ihfft(x, /, n=None, axis=-1, norm='backward')`: The inverse of hfft.
 Tensor ihfft(const Tensor& x, const Options& options = {});
 
 struct OptionsN {
@@ -31,10 +36,14 @@ struct OptionsN {
   std::string norm = "backward";
 };
 
+/// `fft.fftn(x, /, s=None, axes=None, norm='backward')`: fft along several axes.
 Tensor fftn(const Tensor& x, const OptionsN& options = {});
+/// `fft.ifftn(x, /, s=None, axes=None, norm='backward')`: The inverse of fftn.
 Tensor ifftn(const Tensor& x, const OptionsN& options = {});
-/// The last of the axes is the one that is halved.
+/// `fft.rfftn(x, /, s=None, axes=None, norm='backward')`: rfft along the last of the axes, and fft along the
+/// others.
 Tensor rfftn(const Tensor& x, const OptionsN& options = {});
+/// `fft.irfftn(x, /, s=None, axes=None, norm='backward')`: The inverse of rfftn.
 Tensor irfftn(const Tensor& x, const OptionsN& options = {});
 
 struct FrequencyOptions {
@@ -42,15 +51,17 @@ struct FrequencyOptions {
   DType dtype = float64;
   std::string device = "cpu";
 };
-/// The frequencies of `fft` and `rfft`, in cycles per unit of `d`.
+/// `fft.fftfreq(n, /, d=1.0, *, dtype=None, device=None)`: The frequencies of fft, in cycles per unit of d.
 Tensor fftfreq(std::int64_t n, const FrequencyOptions& options = {});
+/// `fft.rfftfreq(n, /, d=1.0, *, dtype=None, device=None)`: The frequencies of rfft, in cycles per unit of d.
 Tensor rfftfreq(std::int64_t n, const FrequencyOptions& options = {});
 
 struct ShiftOptions {
   Axes axes;
 };
-/// Moves the zero frequency to the middle, and back.
+/// `fft.fftshift(x, /, axes=None)`: Moves the zero frequency to the middle.
 Tensor fftshift(const Tensor& x, const ShiftOptions& options = {});
+/// `fft.ifftshift(x, /, axes=None)`: The inverse of fftshift.
 Tensor ifftshift(const Tensor& x, const ShiftOptions& options = {});
 
 }  // namespace jacana::fft

@@ -27,16 +27,18 @@ Tensor index(const Tensor& x, const std::vector<Subscript>& subscripts);
 /// What `x` would hold after NumPy's `x[subscripts] = value`. Among duplicate positions the last wins.
 Tensor updated(const Tensor& x, const std::vector<Subscript>& subscripts, const Tensor& value);
 
-/// The axis is replaced by those of `indices`. It may be left out if `x` has only one.
+/// `take(x, indices, /, axis=None)`: The slices at these positions of an axis, which those of indices
+/// replace. A vector needs no axis.
 Tensor take(const Tensor& x, const Tensor& indices, const OptionalAxis& options = {});
 
 struct AlongAxisOptions {
   int axis = -1;
 };
+/// `take_along_axis(x, indices, /, axis=-1)`: Picks by position within each line along an axis.
 Tensor take_along_axis(const Tensor& x, const Tensor& indices, const AlongAxisOptions& options = {});
 
-/// `x` with `updates` added at `indices`, duplicates included.
-/// `updates` broadcasts to the shape of `take(x, indices)`.
+/// `scatter_add(x, indices, updates, axis=0)`: x with updates added at these positions, duplicates included.
+/// updates broadcasts to the shape of take(x, indices).
 Tensor scatter_add(const Tensor& x, const Tensor& indices, const Tensor& updates,
                    const AxisOption& options = {});
 

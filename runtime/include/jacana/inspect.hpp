@@ -23,10 +23,10 @@ struct Stats {
 };
 
 Stats stats();
-void reset_stats();
+void reset_stats();  ///< `reset_stats()`: Sets the counters of stats() to zero.
 
-/// What evaluating `tensor` would do, without doing it. `show` is "graph", "kernels", "asm", "cuda", "ptx" or
-/// "dot".
+/// `explain(x, /, show='kernels')`: What evaluating x would do, without doing it, as 'graph', 'kernels',
+/// 'asm', 'cuda', 'ptx' or 'dot'.
 std::string explain(const Tensor& tensor, std::string_view show = "kernels");
 
 /// Settings for the whole process. They start from JACANA_THREADS, JACANA_MEMORY_LIMIT and JACANA_ISA.

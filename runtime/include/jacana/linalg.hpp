@@ -10,31 +10,34 @@
 /// round once; integers become float64. No value makes them throw: one that has no answer gives NaN.
 namespace jacana::linalg {
 
-using jacana::matmul;
-using jacana::matrix_transpose;
+using jacana::matmul;            ///< `linalg.matmul(x1, x2, /)`: The same as matmul.
+using jacana::matrix_transpose;  ///< `linalg.matrix_transpose(x, /)`: The same as matrix_transpose.
 using jacana::tensordot;
-using jacana::vecdot;
+using jacana::vecdot;  ///< `linalg.vecdot(x1, x2, /, *, axis=-1)`: The same as vecdot.
 
-/// X with `a` X = `b`, where `b` is one vector or a batch of matrices. NaN if elimination meets a zero pivot.
+/// `linalg.solve(x1, x2, /)`: X with x1 @ X = x2, where x2 is one vector or a batch of matrices. NaN if
+/// elimination meets a zero pivot.
 Tensor solve(const Tensor& a, const Tensor& b);
-Tensor inv(const Tensor& x);
-/// A negative power inverts first.
+Tensor inv(const Tensor& x);  ///< `linalg.inv(x, /)`: The inverse. NaN for a singular matrix.
+/// `linalg.matrix_power(x, n, /)`: A whole power of a matrix. A negative power inverts first.
 Tensor matrix_power(const Tensor& x, std::int64_t n);
 
-/// Its derivatives hold at singular matrices too.
+/// `linalg.det(x, /)`: The determinant. Its derivatives hold at singular matrices too.
 Tensor det(const Tensor& x);
 
 struct SlogdetResult {
   Tensor sign;
   Tensor logabsdet;
 };
-/// A singular matrix gives 0 and -inf.
+/// `linalg.slogdet(x, /) -> SlogdetResult(sign, logabsdet)`: The sign of the determinant and the logarithm of
+/// its size: 0 and -inf for a singular matrix.
 SlogdetResult slogdet(const Tensor& x);
 
 struct CholeskyOptions {
   bool upper = false;
 };
-/// L with L L^H = (x + x^H) / 2, or L^H. NaN unless that is positive definite.
+/// `linalg.cholesky(x, /, *, upper=False)`: L with L L^H = (x + x^H) / 2, or L^H. NaN unless that matrix is
+/// positive definite.
 Tensor cholesky(const Tensor& x, const CholeskyOptions& options = {});
 
 struct QrOptions {
@@ -44,14 +47,17 @@ struct QrResult {
   Tensor q;
   Tensor r;
 };
+/// `linalg.qr(x, /, mode='reduced') -> QRResult(Q, R)`: x = Q @ R. mode='complete' makes Q square.
 QrResult qr(const Tensor& x, const QrOptions& options = {});
 
 struct EighResult {
-  Tensor eigenvalues;   ///< Ascending.
-  Tensor eigenvectors;  ///< In columns.
+  Tensor eigenvalues;
+  Tensor eigenvectors;
 };
-/// Of (x + x^H) / 2.
+/// `linalg.eigh(x, /) -> EighResult(eigenvalues, eigenvectors)`: The ascending eigenvalues of the Hermitian
+/// part of x, and its eigenvectors in columns.
 EighResult eigh(const Tensor& x);
+/// `linalg.eigvalsh(x, /)`: The eigenvalues of the Hermitian part of x, ascending.
 Tensor eigvalsh(const Tensor& x);
 
 struct SvdOptions {
@@ -59,19 +65,22 @@ struct SvdOptions {
 };
 struct SvdResult {
   Tensor u;
-  Tensor s;  ///< Descending.
+  Tensor s;
   Tensor vh;
 };
+/// `linalg.svd(x, /, full_matrices=True) -> SVDResult(U, S, Vh)`: x = (U * S) @ Vh, with S descending.
 SvdResult svd(const Tensor& x, const SvdOptions& options = {});
-Tensor svdvals(const Tensor& x);
+Tensor svdvals(const Tensor& x);  ///< `linalg.svdvals(x, /)`: The singular values, descending.
 
 struct RankOptions {
   /// Singular values up to this share of the largest count as zero. It broadcasts against the batch. By
   /// default, the dtype's epsilon times the longer side, up to 2^-17; in half precision, the epsilon itself.
   std::optional<Tensor> rtol;
 };
-/// Its derivatives are those of the truncated inverse: the values that count as zero go on doing so.
+/// `linalg.pinv(x, /, *, rtol=None)`: The pseudo-inverse. In its derivatives, the singular values that count
+/// as zero go on doing so.
 Tensor pinv(const Tensor& x, const RankOptions& options = {});
+/// `linalg.matrix_rank(x, /, *, rtol=None)`: How many singular values are above rtol times the largest.
 Tensor matrix_rank(const Tensor& x, const RankOptions& options = {});
 
 struct VectorNormOptions {
@@ -79,7 +88,8 @@ struct VectorNormOptions {
   bool keepdims = false;
   double ord = 2;  ///< Any number or infinity. 0 counts the elements that are not zero.
 };
-/// Norms overflow or underflow only if the result does, and have slope 0 at 0.
+/// `linalg.vector_norm(x, /, *, axis=None, keepdims=False, ord=2)`: The norm over axes, with no early
+/// overflow or underflow, and slope 0 at 0.
 Tensor vector_norm(const Tensor& x, const VectorNormOptions& options = {});
 
 struct MatrixNormOptions {
@@ -91,16 +101,19 @@ Tensor matrix_norm(const Tensor& x, const MatrixNormOptions& options = {});
 struct DiagonalOptions {
   std::int64_t offset = 0;  ///< Positive is above the main diagonal.
 };
+/// `linalg.diagonal(x, /, *, offset=0)`: A diagonal of each matrix.
 Tensor diagonal(const Tensor& x, const DiagonalOptions& options = {});
 
 struct TraceOptions {
   std::int64_t offset = 0;
   std::optional<DType> dtype;  ///< As for `sum`.
 };
+/// `linalg.trace(x, /, *, offset=0, dtype=None)`: The sum of a diagonal of each matrix.
 Tensor trace(const Tensor& x, const TraceOptions& options = {});
 
-/// Of vectors with three elements. The other axes broadcast.
+/// `linalg.cross(x1, x2, /, *, axis=-1)`: The cross product of 3-vectors. The other axes broadcast.
 Tensor cross(const Tensor& a, const Tensor& b, const VectorAxis& options = {});
+/// `linalg.outer(x1, x2, /)`: The outer product of two vectors.
 Tensor outer(const Tensor& a, const Tensor& b);
 
 }  // namespace jacana::linalg

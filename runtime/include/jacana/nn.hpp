@@ -8,7 +8,8 @@
 /// Layers of neural networks. Half precision is computed in float32, and rounded once.
 namespace jacana::special {
 
-/// log(sum(exp(x))), without overflow. Where all of `x` is -inf it is -inf, with the gradient 0.
+/// `special.logsumexp(x, /, axis=None, *, keepdims=False)`: log(sum(exp(x))), without overflow. Where all of
+/// x is -inf it is -inf, with the gradient 0.
 Tensor logsumexp(const Tensor& x, const ReduceOptions& options = {});
 
 }  // namespace jacana::special
@@ -19,8 +20,10 @@ struct SoftmaxOptions {
   Axes axis = -1;
 };
 
-/// The gradient of `logsumexp`: entries of +inf share all the weight, and a line of -inf gives zeros.
+/// `nn.softmax(x, /, axis=-1)`: exp(x) / sum(exp(x)). Entries of +inf share all the weight, and a line of
+/// -inf gives zeros.
 Tensor softmax(const Tensor& x, const SoftmaxOptions& options = {});
+/// `nn.log_softmax(x, /, axis=-1)`: x - logsumexp(x).
 Tensor log_softmax(const Tensor& x, const SoftmaxOptions& options = {});
 
 struct LayerNormOptions {
@@ -29,14 +32,17 @@ struct LayerNormOptions {
   double eps = 1e-5;  ///< Added to the variance.
   Axes axis = -1;
 };
+/// `nn.layer_norm(x, /, weight=None, bias=None, eps=1e-5, axis=-1)`: Brings x to mean 0 and variance 1 along
+/// axes, then scales and shifts it.
 Tensor layer_norm(const Tensor& x, const LayerNormOptions& options = {});
 
 struct CrossEntropyOptions {
   int axis = -1;                   ///< The axis of classes.
   std::string reduction = "mean";  ///< Or "sum", or "none" for a loss for each sample.
 };
-/// `targets` holds class numbers, in the shape of `logits` without the axis of classes; or probabilities, in
-/// the shape of `logits`.
+/// `nn.cross_entropy(logits, targets, axis=-1, reduction='mean')`: The loss for class numbers, in the shape
+/// of logits without the axis of classes, or for probabilities in the shape of logits. reduction is 'mean',
+/// 'sum' or 'none'.
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options = {});
 
 // Images are (batch, channels, height, width), or have no batch axis. A size has one number for both
@@ -49,16 +55,18 @@ struct ConvOptions {
   Shape dilation = {1};
   std::int64_t groups = 1;
 };
-/// Cross-correlation, as in PyTorch. `weight` is (output channels, input channels / groups, height, width).
+/// `nn.conv2d(x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1)`: Cross-correlates (batch,
+/// channels, height, width) with (outputs, inputs / groups, height, width).
 Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options = {});
 
 struct PoolOptions {
   std::optional<Shape> stride;  ///< By default the window's size.
   Shape padding = {0};          ///< At most half the window.
 };
-/// Ties share the derivative equally.
+/// `nn.max_pool2d(x, kernel_size, stride=None, padding=0)`: The largest in each window. Ties share the
+/// derivative equally.
 Tensor max_pool2d(const Tensor& x, const Shape& kernel_size, const PoolOptions& options = {});
-/// Padding counts as zeros.
+/// `nn.avg_pool2d(x, kernel_size, stride=None, padding=0)`: The mean of each window. Padding counts as zeros.
 Tensor avg_pool2d(const Tensor& x, const Shape& kernel_size, const PoolOptions& options = {});
 
 }  // namespace jacana::nn

@@ -11,11 +11,10 @@
 /// same bits on every back end and for any number of threads. So use each key once, and `split` it for more.
 namespace jacana::random {
 
-/// `seed` is an integer scalar.
-Tensor key(const Tensor& seed);
-/// Independent keys, of shape (num, 2).
+Tensor key(const Tensor& seed);  ///< `random.key(seed)`: The key for an integer scalar. Use each key once.
+/// `random.split(key, num=2)`: Independent keys, of shape (num, 2).
 Tensor split(const Tensor& key, std::int64_t num = 2);
-/// A key of its own for each value of the integer scalar `data`, such as a step's number.
+/// `random.fold_in(key, data)`: A key of its own for each integer scalar, such as a step's number.
 Tensor fold_in(const Tensor& key, const Tensor& data);
 
 struct UniformOptions {
@@ -23,7 +22,8 @@ struct UniformOptions {
   Tensor minval = 0;
   Tensor maxval = 1;
 };
-/// In [minval, maxval). The bounds broadcast to `shape`.
+/// `random.uniform(key, shape=(), dtype=None, minval=0, maxval=1)`: Uniform in [minval, maxval); float64 by
+/// default. The bounds broadcast to the shape.
 Tensor uniform(const Tensor& key, const Shape& shape = {}, const UniformOptions& options = {});
 
 /// With mean 0 and variance 1.
@@ -33,7 +33,7 @@ Tensor normal(const Tensor& key, const Shape& shape = {}, DType dtype = float64)
 Tensor integers(const Tensor& key, const Shape& shape, const Tensor& low, const Tensor& high,
                 DType dtype = int64);
 
-/// `x` with its slices along an axis in a random order. An integer scalar n stands for `arange(n)`.
+/// `random.permutation(key, x, axis=0)`: x shuffled along an axis; an integer stands for arange(x).
 Tensor permutation(const Tensor& key, const Tensor& x, const AxisOption& options = {});
 
 }  // namespace jacana::random

@@ -34,7 +34,10 @@ struct CumulativeOptions {
   bool include_initial = false;  ///< Starts with 0, or 1, and so is one longer.
 };
 
+/// `cumulative_sum(x, /, axis=None, *, dtype=None, include_initial=False)`: The running sums along an axis.
 Tensor cumulative_sum(const Tensor& x, const CumulativeOptions& options = {});
+/// `cumulative_prod(x, /, axis=None, *, dtype=None, include_initial=False)`: The running products along an
+/// axis.
 Tensor cumulative_prod(const Tensor& x, const CumulativeOptions& options = {});
 
 struct DiffOptions {
@@ -43,25 +46,35 @@ struct DiffOptions {
   std::optional<Tensor> prepend;
   std::optional<Tensor> append;
 };
-/// The differences of neighbours.
+/// `diff(x, /, *, axis=-1, n=1, prepend=None, append=None)`: The differences of neighbours, taken n times.
 Tensor diff(const Tensor& x, const DiffOptions& options = {});
 
+/// `sum(x, /, axis=None, *, dtype=None, keepdims=False)`: The sum over axes, by default all.
 Tensor sum(const Tensor& x, const SumOptions& options = {});
+/// `prod(x, /, axis=None, *, dtype=None, keepdims=False)`: The product over axes.
 Tensor prod(const Tensor& x, const SumOptions& options = {});
+/// `mean(x, /, axis=None, *, keepdims=False)`: The mean over axes.
 Tensor mean(const Tensor& x, const ReduceOptions& options = {});
+/// `var(x, /, axis=None, *, correction=0.0, keepdims=False)`: The variance over axes.
 Tensor var(const Tensor& x, const VarianceOptions& options = {});
-/// Python's `std`, a name that C++ has taken.
+/// `std(x, /, axis=None, *, correction=0.0, keepdims=False)`: The standard deviation.
 Tensor stddev(const Tensor& x, const VarianceOptions& options = {});
 
-/// A NaN wins. Ties share the derivative equally.
+// The axis needs its keyword here, or max(x, 0) would pass for maximum(x, 0).
+/// `max(x, /, *, axis=None, keepdims=False)`: The largest. A NaN wins. Ties share the derivative.
 Tensor max(const Tensor& x, const ReduceOptions& options = {});
+/// `min(x, /, *, axis=None, keepdims=False)`: The smallest. A NaN wins. Ties share the derivative.
 Tensor min(const Tensor& x, const ReduceOptions& options = {});
-/// The first position of the extreme, or of a NaN.
+/// `argmax(x, /, axis=None, *, keepdims=False)`: The first position of the largest, or of a NaN.
 Tensor argmax(const Tensor& x, const SearchOptions& options = {});
+/// `argmin(x, /, axis=None, *, keepdims=False)`: The first position of the smallest, or of a NaN.
 Tensor argmin(const Tensor& x, const SearchOptions& options = {});
 
+/// `all(x, /, axis=None, *, keepdims=False)`: True if no element is zero.
 Tensor all(const Tensor& x, const ReduceOptions& options = {});
+/// `any(x, /, axis=None, *, keepdims=False)`: True if some element is not zero.
 Tensor any(const Tensor& x, const ReduceOptions& options = {});
+/// `count_nonzero(x, /, axis=None, *, keepdims=False)`: Counts what is not zero.
 Tensor count_nonzero(const Tensor& x, const ReduceOptions& options = {});
 
 }  // namespace jacana

@@ -1,9 +1,7 @@
 """Takes each line of operations.py through every transform, so that no rule can be missing."""
 
 import math
-import re
 import zlib
-from pathlib import Path
 
 import ml_dtypes
 import numpy as np
@@ -113,15 +111,6 @@ def test_every_public_function_is_in_the_table():
     assert public - set(NOT_OPERATIONS.split()) == {case.name for case in CASES}
 
 
-def test_every_operation_is_in_the_random_programs():
-    steps = (Path(__file__).parents[2] / "random/steps").glob("*.cpp")
-    code = re.sub(r'//.*|".*?"', "", "".join(path.read_text() for path in steps))
-    spelt_otherwise = {"std": "stddev", "unique_counts": "unique_all", "unique_inverse": "unique_all"}
-    names = {spelt_otherwise.get(case.name, case.name).split(".")[-1] for case in CASES}
-    # These leave their elements open.
-    assert names - set(re.findall(r"\w+", code)) <= {"empty", "empty_like"}
-
-
 @over(CASES)
 def test_values_and_empty_shapes(case):
     for extent in [2, 1, 19, 0]:
@@ -171,6 +160,42 @@ def test_jit(case):
         elif extent > 0:
             with pytest.raises(jc.Error, match="depends on"):
                 compiled(*map(jc.asarray, arrays))
+
+
+def view_of(rng, array):
+    """Data in another layout, and a function that takes it back to `array`."""
+    order, axis = rng.permutation(array.ndim), int(rng.integers(array.ndim + 1))
+    mask = rng.random(array.shape) < 0.5
+    choices = [
+        (np.flip(array), jc.flip),
+        (np.transpose(array, order), lambda x: jc.permute_dims(x, np.argsort(order).tolist())),
+        (np.stack([np.flip(array), array], axis), lambda x: jc.unstack(x, axis)[1]),
+        (np.roll(array, 1), lambda x: jc.roll(x, -1)),
+        (np.where(mask, array, np.flip(array)), lambda x: jc.where(mask, x, array)),
+    ]
+    return choices[rng.integers(len(choices))]
+
+
+@over([case for case in TRACEABLE if case.arrays])
+def test_fused_with_random_neighbours_on_every_back_end(case, monkeypatch):
+    """What tests/random does for the operations that have a step there, for all of them."""
+    rng = np.random.default_rng(zlib.crc32(case.name.encode()))
+    best = jc.config.isa
+    isas = ["avx512", "avx2", "portable"]
+    for isa in isas[isas.index(best) :] if best in isas else [best, "portable"]:
+        dtype = str(rng.choice([name for kind in case.kinds or "f" for name in DTYPES[kind]]))
+        arrays = sample(case, dtype, extent=int(rng.choice([3, 17, 67])))
+        stored, views = zip(*(view_of(rng, array) for array in arrays), strict=True)
+
+        def program(*xs, views=views):
+            results = case(jc, *(view(x) for view, x in zip(views, xs, strict=True)))
+            return [jc.concat([jc.flip(y), y], axis=None) for y in results]
+
+        monkeypatch.setattr(jc.config, "isa", "portable")
+        want = [np.concat([np.flip(y), y], axis=None) for y in map(np.asarray, ours(case, arrays))]
+        monkeypatch.setattr(jc.config, "isa", isa)
+        got = jc.jit(program)(*(jc.asarray(np.array(x, order="C")) for x in stored))
+        identical(got, want, f"{isa} {dtype}", tolerance_of(dtype))
 
 
 @over([case for case in TRACEABLE if case.arrays])

@@ -103,9 +103,10 @@ def test_the_members_of_a_tensor_are_explained():
 
 
 def test_named_results_have_their_declared_fields():
-    results = [f(jc.eye(2)) for f in (jc.linalg.svd, jc.linalg.qr, jc.linalg.eigh, jc.linalg.slogdet)]
+    functions = [jc.linalg.svd, jc.linalg.qr, jc.linalg.eigh, jc.linalg.slogdet, jc.unique_all]
+    results, stub = [f(jc.eye(2)) for f in functions], stub_of(jc) | stub_of(jc.linalg)
     for result in [*results, jc.least_squares(lambda x: x - 1, [0.0])]:
-        assert tuple(dict(declared(stub_of(jc)["_" + type(result).__name__].body))) == result._fields
+        assert tuple(dict(declared(stub["_" + type(result).__name__].body))) == result._fields
 
 
 def test_mypy_accepts_a_program_and_finds_its_mistakes(tmp_path):

@@ -49,16 +49,12 @@ RESULTS = {
     r"scan": "tuple[Any, Any]",
     r"(.*Variable)\.(assign|scatter).*|.*\.__enter__|SparseMatrix\.with_data": "Self",
     r".*Variable\.(grad|jac)": f"{TENSOR} | None",
-    r".*\.shape|broadcast_shapes": "tuple[int, ...]",
+    r".*\.shape": "tuple[int, ...]",
     r".*\.state_dict|load_csv": f"dict[str, {TENSOR}]",
     r"_Config\.(threads|memory_limit)": "int",
     r"_Config\.isa": "str",
     r"_Config\.check_nans": "builtins.bool",
     r"least_squares": "jacana._LeastSquaresResult",
-    r"linalg\.svd": "jacana._SVDResult",
-    r"linalg\.qr": "jacana._QRResult",
-    r"linalg\.eigh": "jacana._EighResult",
-    r"linalg\.slogdet": "jacana._SlogdetResult",
 }
 BASES = {
     "Variable": "_Operand",
@@ -97,19 +93,18 @@ def annotation(cpp: CppType, is_result: bool = False) -> str:
     if name == "std::optional":
         return f"{item} | None"
     if is_result:
-        return f"list[{item}]"
+        return f"tuple[{item}, ...]"
     return f"Sequence[{item}]" if arguments[0][0] == "jacana::Tensor" else f"{item} | Sequence[{item}]"
 
 
-def signature(entry: tuple[str, str], path: str) -> tuple[list[str], str]:
+def signature(entry: tuple[str, str, str], path: str) -> tuple[list[str], str]:
     """The annotated parameters, and the result."""
-    text, cpp = entry
+    text, cpp, record = entry
     result, *types = flattened(
         parse([word.strip() for word in re.findall(r"[<>,]|[^<>, ][^<>,]*", cpp)][::-1])
     )
-    returned = next(
-        (r for pattern, r in RESULTS.items() if re.fullmatch(pattern, path)), annotation(result, True)
-    )
+    declared = "_" + record.partition("(")[0] if record else annotation(result, True)
+    returned = next((r for pattern, r in RESULTS.items() if re.fullmatch(pattern, path)), declared)
     parameters = []
     for parameter in filter(None, text[text.index("(") + 1 : -1].split(", ")):
         name, _, default = parameter.partition("=")
@@ -131,7 +126,12 @@ def definition(name: str, parameters: list[str], returned: str, doc: str | None)
 
 
 def function(name: str, value: Any, path: str) -> Iterator[str]:
-    return definition(name, *signature(_entry_of(value), path), value.__doc__)
+    entry = _entry_of(value)
+    if entry[2]:
+        record, *fields = re.findall(r"\w+", entry[2])
+        yield f"class _{record}(NamedTuple):"
+        yield from (f"    {field}: {TENSOR}" for field in fields)
+    yield from definition(name, *signature(entry, path), value.__doc__)
 
 
 def members(kind: type, path: str) -> Iterator[str]:

@@ -49,9 +49,6 @@ Entries inspection_functions() {
   return {
       {"eval(*tensors)", eval_nests, "Returns when these tensors, or nests of them, are in memory."},
       {"stats()", counters, "The counters since reset_stats(), as a dict."},
-      {"reset_stats()", reset_stats, "Sets the counters of stats() to zero."},
-      {"explain(x, /, show='kernels')", explain,
-       "What evaluating x would do, as 'graph', 'kernels', 'asm', 'cuda', 'ptx' or 'dot'."},
       {"devices()", device_list, "What device= accepts on this machine."},
   };
 }
