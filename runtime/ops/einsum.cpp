@@ -1,3 +1,5 @@
+#include "runtime/ops/einsum.hpp"
+
 // Sums of products, as matrix products and sums.
 #include <fmt/core.h>
 
@@ -10,7 +12,6 @@
 #include "runtime/core/checks.hpp"
 #include "runtime/core/context.hpp"
 #include "runtime/core/lists.hpp"
-#include "runtime/ops/einsum_order.hpp"
 #include "runtime/ops/linalg/diagonal.hpp"
 #include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/reduce.hpp"

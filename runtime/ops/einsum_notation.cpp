@@ -1,8 +1,8 @@
-#include "runtime/ops/einsum_notation.hpp"
-
 #include <fmt/core.h>
 
 #include <algorithm>
+
+#include "runtime/ops/einsum.hpp"
 
 namespace jacana::ops {
 namespace {

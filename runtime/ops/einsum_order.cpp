@@ -1,8 +1,8 @@
-#include "runtime/ops/einsum_order.hpp"
-
 #include <algorithm>
 #include <bit>
 #include <limits>
+
+#include "runtime/ops/einsum.hpp"
 
 namespace jacana::ops {
 namespace {

@@ -77,7 +77,6 @@ bool is_cast(const ElementwiseRule& rule);
 /// A tangent or cotangent times a partial derivative of the same dtype: zero if either is, whatever the
 /// other.
 Tensor derivative_product(const Tensor& a, const Tensor& b);
-extern const ElementwiseRule derivative_product_rule;
 /// The sum of two tangents or cotangents. An undefined one counts as zero.
 Tensor derivative_sum(const Tensor& a, const Tensor& b);
 

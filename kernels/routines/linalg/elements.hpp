@@ -1,5 +1,6 @@
 #pragma once
 
+#include <Eigen/Core>
 #include <algorithm>
 #include <bit>
 #include <cmath>
@@ -9,12 +10,13 @@
 
 #include "kernels/routines/linalg/task.hpp"
 
-/// Loops over elements that the kernels share. A `Matrix` is a dense column-major matrix of Eigen's; plain
-/// loops compile several times faster than its expressions.
+/// What the kernels share. Plain loops compile several times faster than Eigen's expressions.
 namespace jacana::kernels::linalg {
 
 using Index = std::int64_t;
 using Complex = std::complex<double>;
+template <class T>
+using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
 
 inline double conjugate(double x) { return x; }
 inline Complex conjugate(Complex z) { return std::conj(z); }
@@ -40,9 +42,9 @@ bool is_finite(T x) {
   return std::isfinite(std::real(x)) && std::isfinite(std::imag(x));
 }
 
-template <class Matrix>
-bool all_finite(const Matrix& a) {
-  return std::all_of(a.data(), a.data() + a.size(), is_finite<typename Matrix::Scalar>);
+template <class T>
+bool all_finite(const Matrix<T>& a) {
+  return std::all_of(a.data(), a.data() + a.size(), is_finite<T>);
 }
 
 template <class T>
@@ -66,31 +68,29 @@ void store_nan(const Output& block) {
               std::numeric_limits<double>::quiet_NaN());
 }
 
-template <class Matrix>
-Matrix matrix_of(Index rows, Index columns, const auto& value) {
-  Matrix a(rows, columns);
+template <class T>
+Matrix<T> matrix_of(Index rows, Index columns, const auto& value) {
+  Matrix<T> a(rows, columns);
   for (Index j = 0; j < columns; ++j) {
     for (Index i = 0; i < rows; ++i) a(i, j) = value(i, j);
   }
   return a;
 }
 
-template <class Matrix>
-Matrix load(const Input& block) {
-  return matrix_of<Matrix>(block.rows, block.columns,
-                           [&](Index i, Index j) { return element<typename Matrix::Scalar>(block, i, j); });
+template <class T>
+Matrix<T> load(const Input& block) {
+  return matrix_of<T>(block.rows, block.columns, [&](Index i, Index j) { return element<T>(block, i, j); });
 }
 
-template <class Matrix>
-Matrix adjoint_of(const Matrix& a) {
-  return matrix_of<Matrix>(a.cols(), a.rows(), [&](Index i, Index j) { return conjugate(a(j, i)); });
+template <class T>
+Matrix<T> adjoint_of(const Matrix<T>& a) {
+  return matrix_of<T>(a.cols(), a.rows(), [&](Index i, Index j) { return conjugate(a(j, i)); });
 }
 
 /// (A + A^H) / 2, which is exactly A if that is Hermitian.
-template <class Matrix>
-Matrix load_hermitian_part(const Input& block) {
-  using T = Matrix::Scalar;
-  return matrix_of<Matrix>(block.rows, block.columns, [&](Index i, Index j) {
+template <class T>
+Matrix<T> load_hermitian_part(const Input& block) {
+  return matrix_of<T>(block.rows, block.columns, [&](Index i, Index j) {
     const T own = element<T>(block, i, j);
     const T mirrored = conjugate(element<T>(block, j, i));
     return own == mirrored ? own : (own * 0.5) + (mirrored * 0.5);
@@ -110,8 +110,8 @@ Index balance(T* first, Index count, double slack = 0x1p200) {
 }
 
 /// Changes neither the pivots that elimination picks nor the Q of a QR factorisation.
-template <class Matrix>
-std::vector<Index> balance_columns(Matrix& a) {
+template <class T>
+std::vector<Index> balance_columns(Matrix<T>& a) {
   std::vector<Index> exponents(a.cols());
   for (Index j = 0; j < a.cols(); ++j) exponents[j] = balance(a.data() + (j * a.rows()), a.rows());
   return exponents;

@@ -10,9 +10,6 @@
 namespace jacana::kernels::linalg {
 namespace {
 
-template <class T>
-using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
-
 /// Eigen divides complex numbers through their squared size, so they must not be extreme.
 template <class T>
 std::vector<Index> balance_for_division(Matrix<T>& a) {
@@ -56,7 +53,7 @@ Matrix<T> with_unit_diagonal(Matrix<T> a) {
 
 template <class T>
 void lu_of(const Task& task) {
-  auto a = load<Matrix<T>>(task.in[0]);
+  auto a = load<T>(task.in[0]);
   const std::vector<Index> exponents = balance_for_division(a);
   const Eigen::PartialPivLU<Matrix<T>> factors(a);
   store<T>(task.out[0],
@@ -68,7 +65,7 @@ template <class T>
 void solve_with_lu(const Task& task, bool adjoint) {
   const Input& b = task.in[0];
   const auto* positions = static_cast<const Index*>(task.in[2].data);
-  auto factors = load<Matrix<T>>(task.in[1]);
+  auto factors = load<T>(task.in[1]);
   Matrix<T> x(b.rows, b.columns);
   for (Index i = 0; i < b.rows; ++i) {
     for (Index j = 0; j < b.columns; ++j) x(adjoint ? i : positions[i], j) = element<T>(b, i, j);
@@ -83,15 +80,15 @@ void solve_with_lu(const Task& task, bool adjoint) {
 
 template <class T>
 void solve_triangular(const Task& task, bool adjoint) {
-  const auto a = load<Matrix<T>>(task.in[1]);
-  auto x = load<Matrix<T>>(task.in[0]);
+  const auto a = load<T>(task.in[1]);
+  auto x = load<T>(task.in[0]);
   if (!substitute(adjoint ? adjoint_of(a) : a, !adjoint, x)) return store_nan<T>(task.out[0]);
   store<T>(task.out[0], x);
 }
 
 template <class T>
 void cholesky_of(const Task& task) {
-  auto a = load_hermitian_part<Matrix<T>>(task.in[0]);
+  auto a = load_hermitian_part<T>(task.in[0]);
   // The factor's diagonal is divided by, so it is kept from the extremes too.
   std::vector<Index> exponents(a.rows());
   for (Index i = 0; i < a.rows(); ++i) {
@@ -131,7 +128,7 @@ struct WideProduct {
 template <class T>
 WideProduct<T> wide_determinant(const Input& block) {
   if (block.rows == 0) return {};
-  auto a = load<Matrix<T>>(block);
+  auto a = load<T>(block);
   const std::vector<Index> exponents = balance_for_division(a);
   const Eigen::PartialPivLU<Matrix<T>> factors(a);
   WideProduct<T> product{static_cast<double>(factors.permutationP().determinant())};
@@ -167,8 +164,7 @@ class DiagonalCofactors {
   DiagonalCofactors(const std::vector<T>& diagonal, const std::vector<Matrix<T>>& directions)
       : diagonal_(diagonal),
         directions_(directions),
-        sum_(matrix_of<Matrix<T>>(std::ssize(diagonal), std::ssize(diagonal),
-                                  [](Index, Index) { return 0; })) {
+        sum_(matrix_of<T>(std::ssize(diagonal), std::ssize(diagonal), [](Index, Index) { return 0; })) {
     WideProduct<T> product;
     for (const T& pivot : diagonal) product.multiply(pivot == 0.0 ? 1 : pivot);
     pick_row(product, std::ranges::count(diagonal, T{}));
@@ -219,7 +215,7 @@ class DiagonalCofactors {
 template <class T>
 void cofactors_of(const Task& task) {
   const Index n = task.in[0].rows;
-  auto a = load<Matrix<T>>(task.in[0]);
+  auto a = load<T>(task.in[0]);
   if (!all_finite(a)) return store_nan<T>(task.out[0]);
   const std::vector<Index> exponents = balance_for_division(a);
   const Eigen::FullPivLU<Matrix<T>> factors(a);
@@ -233,10 +229,10 @@ void cofactors_of(const Task& task) {
   std::vector<T> diagonal(n);
   for (Index i = 0; i < n; ++i) diagonal[i] = packed(i, i);
   const auto transposed = [&](const Matrix<T>& x) {
-    return matrix_of<Matrix<T>>(n, n, [&](Index i, Index j) { return x(j, i); });
+    return matrix_of<T>(n, n, [&](Index i, Index j) { return x(j, i); });
   };
   // After a zero pivot all the rest is zero, so any divisor serves.
-  const auto triangles = matrix_of<Matrix<T>>(n, n, [&](Index i, Index j) {
+  const auto triangles = matrix_of<T>(n, n, [&](Index i, Index j) {
     if (i == j) return T{1};
     return i < j && diagonal[i] != 0.0 ? packed(i, j) / diagonal[i] : packed(i, j);
   });

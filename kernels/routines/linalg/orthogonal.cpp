@@ -10,9 +10,6 @@ namespace jacana::kernels::linalg {
 namespace {
 
 template <class T>
-using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
-
-template <class T>
 Matrix<T> product(const Matrix<T>& a, const Matrix<T>& b) {
   return a * b;
 }
@@ -20,7 +17,7 @@ Matrix<T> product(const Matrix<T>& a, const Matrix<T>& b) {
 /// `corner`, continued by the identity.
 template <class T>
 Matrix<T> extended(const Matrix<T>& corner, Index rows, Index columns) {
-  return matrix_of<Matrix<T>>(rows, columns, [&](Index i, Index j) {
+  return matrix_of<T>(rows, columns, [&](Index i, Index j) {
     return i < corner.rows() && j < corner.cols() ? corner(i, j) : static_cast<T>(i == j);
   });
 }
@@ -31,7 +28,7 @@ class Qr {
   explicit Qr(Matrix<T> a) : exponents_(balance_columns(a)), factors_(a) {}
 
   Matrix<T> r(Index rows) const {
-    return matrix_of<Matrix<T>>(rows, factors_.cols(), [&](Index i, Index j) {
+    return matrix_of<T>(rows, factors_.cols(), [&](Index i, Index j) {
       return i <= j ? shifted(factors_.matrixQR()(i, j), exponents_[j]) : T{};
     });
   }
@@ -50,7 +47,7 @@ class Qr {
 
 template <class T>
 void qr_of(const Task& task) {
-  const auto a = load<Matrix<T>>(task.in[0]);
+  const auto a = load<T>(task.in[0]);
   if (!all_finite(a)) return (void)std::ranges::for_each(task.out, store_nan<T>);
   const Qr<T> factors(a);
   store<T>(task.out[0], factors.q(task.out[0].columns));
@@ -90,14 +87,14 @@ Eigensystem<T> eigensystem_of(Matrix<T> a, bool vectors) {
   Eigensystem<T> system{solver.eigenvalues(), {}, solver.info() == Eigen::Success};
   for (Index i = 0; i < n; ++i) system.values(i) = shifted(system.values(i), exponent);
   if (!vectors) return system;
-  system.vectors = matrix_of<Matrix<T>>(n, n, solver.eigenvectors());
+  system.vectors = matrix_of<T>(n, n, solver.eigenvectors());
   reduced.matrixQ().applyThisOnTheLeft(system.vectors);
   return system;
 }
 
 template <class T>
 void eigh_of(const Task& task) {
-  auto a = load_hermitian_part<Matrix<T>>(task.in[0]);
+  auto a = load_hermitian_part<T>(task.in[0]);
   if (!all_finite(a)) return store_failure<T>(task);
   const bool vectors = task.out.size() > 1;
   const Eigensystem<T> system = eigensystem_of(std::move(a), vectors);
@@ -112,12 +109,12 @@ template <class T>
 Matrix<T> guess_right_vectors(const Matrix<T>& a) {
   const Index n = a.cols();
   const Matrix<T> ascending = eigensystem_of(product(adjoint_of(a), a), true).vectors;
-  return matrix_of<Matrix<T>>(n, n, [&](Index i, Index j) { return ascending(i, n - 1 - j); });
+  return matrix_of<T>(n, n, [&](Index i, Index j) { return ascending(i, n - 1 - j); });
 }
 
 template <class T>
 void svd_of(const Task& task) {
-  auto a = load<Matrix<T>>(task.in[0]);
+  auto a = load<T>(task.in[0]);
   if (!all_finite(a)) return store_failure<T>(task);
   const Index exponent = balance(a.data(), a.size(), 1);
   const bool wide = a.rows() < a.cols();

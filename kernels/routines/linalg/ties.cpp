@@ -1,14 +1,9 @@
 #include "kernels/routines/linalg/ties.hpp"
 
-#include <Eigen/Core>
-
 #include "kernels/routines/linalg/elements.hpp"
 
 namespace jacana::kernels::linalg {
 namespace {
-
-template <class T>
-using Matrix = Eigen::Matrix<T, Eigen::Dynamic, Eigen::Dynamic>;
 
 /// A quotient by a difference of this relative size keeps a third of its digits.
 double least_divisor(double epsilon) { return std::cbrt(epsilon * epsilon); }
@@ -64,7 +59,7 @@ class Rounding {
 template <class T>
 void measure_errors(Matrix<T> a, const Matrix<T>& left, const Matrix<T>& right, std::vector<Estimate>& all) {
   const auto sizes = [](const Matrix<T>& x) {
-    return matrix_of<Matrix<double>>(x.rows(), x.cols(), [&](Index i, Index j) { return std::abs(x(i, j)); });
+    return matrix_of<double>(x.rows(), x.cols(), [&](Index i, Index j) { return std::abs(x(i, j)); });
   };
   const Index exponent = balance(a.data(), a.size());
   const Matrix<T> moved = a * right;
@@ -120,9 +115,9 @@ void gaps_of(const Task& task, bool singular) {
   if (!suspect || !std::isfinite(norm))
     return store<double>(task.out[0], [](Index, Index) { return stored(Gap::wide); });
 
-  const auto left = load<Matrix<T>>(task.in[2]);
-  measure_errors(singular ? load<Matrix<T>>(task.in[0]) : load_hermitian_part<Matrix<T>>(task.in[0]), left,
-                 singular ? load<Matrix<T>>(task.in[3]) : left, all);
+  const auto left = load<T>(task.in[2]);
+  measure_errors(singular ? load<T>(task.in[0]) : load_hermitian_part<T>(task.in[0]), left,
+                 singular ? load<T>(task.in[3]) : left, all);
   const std::vector<Index> groups = groups_of(all, rounding);
   store<double>(task.out[0], [&](Index i, Index j) {
     if (i != j && groups[i] == groups[j]) return stored(Gap::none);
@@ -138,7 +133,7 @@ void gaps_of(const Task& task, bool singular) {
 /// what is new in column j. A small diagonal alone would miss the difference of two that are nearly parallel.
 template <class T>
 void dependent_columns_of(const Task& task) {
-  auto r = load<Matrix<T>>(task.in[0]);
+  auto r = load<T>(task.in[0]);
   const Index count = r.cols();
   const double tolerance = least_divisor(element<double>(task.in[1], 0, 0));
   auto* dependent = static_cast<double*>(task.out[0].data);

@@ -1,4 +1,4 @@
-// Sums, products and quotients.
+// Sums, products and quotients, of values and of derivatives.
 #include "kernels/math/elementary/arithmetic.hpp"
 
 #include "runtime/primitives/rule_parts.hpp"
@@ -30,6 +30,21 @@ Tensor multiply_jvp(const Point& at, int i, const Tensor& dx) { return derivativ
 
 Tensor multiply_transpose(const Point& at, int i, const Tensor& dy) {
   return derivative_product(dy, conj(at.x[1 - i]));
+}
+
+Element record_derivative_product(Arguments x, DType result) {
+  using ir::derivative_product;
+  const Element& a = x[0];
+  const Element& b = x[1];
+  const Scalar real = derivative_product(a.real, b.real);
+  if (!is_complex(result)) return {result, real};
+  return {result, ir::derivative_sum(real, -derivative_product(a.imag, b.imag)),
+          ir::derivative_sum(derivative_product(a.real, b.imag), derivative_product(a.imag, b.real))};
+}
+
+Element record_derivative_sum(Arguments x, DType result) {
+  return {result, ir::derivative_sum(x[0].real, x[1].real),
+          is_complex(result) ? ir::derivative_sum(x[0].imag, x[1].imag) : Scalar{}};
 }
 
 Element record_square(Arguments x, DType result) { return record_multiply(std::array{x[0], x[0]}, result); }
@@ -67,19 +82,23 @@ Tensor remainder_jvp(const Point& at, int i, const Tensor& dx) {
 
 constexpr ElementwiseRule add_rule{
     {"add", 1, record_by_part<ir::Op::add>}, pass_through, pass_through, {Form::sum, Range::sum}};
+constexpr ElementwiseRule derivative_sum_rule{
+    {"derivative_sum", 1, record_derivative_sum}, pass_through, pass_through, {Form::sum, Range::sum}};
 constexpr ElementwiseRule subtract_rule{
     {"subtract", 1, record_by_part<ir::Op::sub>}, negate_second, negate_second, {Form::sum}};
 constexpr ElementwiseRule negative_rule{{"negative", 1, record_negative}, negate, negate, {Form::sum}};
-constexpr ElementwiseRule multiply_rule{
-    {"multiply", 1, record_multiply},
+constexpr trace::Regularity of_product{
+    .form = Form::product, .range = Range::least, .absorbing_operands = 0b11};
+constexpr ElementwiseRule derivative_product_rule{
+    {"derivative_product", 1, record_derivative_product, ir::ScalarFunction::Role::derivative_product},
     multiply_jvp,
     multiply_transpose,
-    {.form = Form::product, .range = Range::least, .absorbing_operands = 0b11},
-    &derivative_product_rule};
-constexpr ElementwiseRule square_rule{{"square", 1, record_square},
-                                      chain<square_slope>,
-                                      nullptr,
-                                      {.range = Range::size, .curve = Curve::square}};
+    of_product};
+constexpr ElementwiseRule multiply_rule{
+    {"multiply", 1, record_multiply}, multiply_jvp, multiply_transpose, of_product, &derivative_product_rule};
+constexpr ElementwiseRule square_rule{.function = {"square", 1, record_square},
+                                      .jvp = chain<square_slope>,
+                                      .regularity = {.range = Range::size, .curve = Curve::square}};
 constexpr trace::Regularity of_quotient{
     .range = Range::least, .poles = Poles::infinite, .pole_operands = 0b10, .absorbing_operands = 0b01};
 constexpr ElementwiseRule tangent_quotient_rule{
@@ -90,15 +109,23 @@ constexpr ElementwiseRule divide_rule{{"divide", 8, record_divide},
                                       of_quotient,
                                       &tangent_quotient_rule};
 constexpr ElementwiseRule reciprocal_rule{
-    {"reciprocal", 8, record_unary<real_reciprocal, kernels::reciprocal>},
-    chain<reciprocal_slope>,
-    nullptr,
-    {.range = Range::base, .poles = Poles::infinite}};
+    .function = {"reciprocal", 8, record_unary<real_reciprocal, kernels::reciprocal>},
+    .jvp = chain<reciprocal_slope>,
+    .regularity = {.range = Range::base, .poles = Poles::infinite}};
 constexpr ElementwiseRule floor_divide_rule{{"floor_divide", 40, record_typed<kernels::floor_divide>}};
 constexpr ElementwiseRule remainder_rule{
     {"remainder", 30, record_typed<kernels::remainder>}, remainder_jvp, nullptr, {Form::piecewise_linear}};
 
 }  // namespace
+
+Tensor ops::derivative_product(const Tensor& a, const Tensor& b) {
+  return apply(derivative_product_rule, a.dtype(), {a, b});
+}
+
+Tensor ops::derivative_sum(const Tensor& a, const Tensor& b) {
+  if (!a.defined()) return b;
+  return b.defined() ? apply(derivative_sum_rule, a.dtype(), {a, b}) : a;
+}
 
 Tensor add(const Tensor& a, const Tensor& b) { return apply_promoted(add_rule, Domain::numeric, {a, b}); }
 

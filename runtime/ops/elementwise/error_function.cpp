@@ -25,14 +25,13 @@ constexpr ElementwiseRule erf_slope_rule{{"erf_slope", 20, record_real<kernels::
                                          chain<erf_curvature>};
 constexpr ElementwiseRule density_rule{{"normal_density", 20, record_real<kernels::normal_density>},
                                        chain<density_slope>};
-constexpr ElementwiseRule erfinv_slope_rule{{"erfinv_slope", 70, record_real<kernels::erfinv_slope>},
-                                            chain<erfinv_curvature>,
-                                            nullptr,
-                                            {.poles = Poles::anywhere}};
-constexpr ElementwiseRule ndtri_slope_rule{{"ndtri_slope", 70, record_real<kernels::ndtri_slope>},
-                                           chain<ndtri_curvature>,
-                                           nullptr,
-                                           {.poles = Poles::anywhere}};
+constexpr ElementwiseRule erfinv_slope_rule{
+    .function = {"erfinv_slope", 70, record_real<kernels::erfinv_slope>},
+    .jvp = chain<erfinv_curvature>,
+    .regularity = {.poles = Poles::anywhere}};
+constexpr ElementwiseRule ndtri_slope_rule{.function = {"ndtri_slope", 70, record_real<kernels::ndtri_slope>},
+                                           .jvp = chain<ndtri_curvature>,
+                                           .regularity = {.poles = Poles::anywhere}};
 constexpr ElementwiseRule ratio_rule{{"erfcx_ratio", 100, record_binary<kernels::erfcx_ratio>},
                                      chain_at_order<ratio_slope>};
 

@@ -17,28 +17,23 @@ Tensor log1p_slope(const Tensor& x, const Tensor& /*y*/) { return reciprocal(shi
 Tensor log2_slope(const Tensor& x, const Tensor& /*y*/) { return literal_like(std::numbers::log2e, x) / x; }
 Tensor log10_slope(const Tensor& x, const Tensor& /*y*/) { return literal_like(std::numbers::log10e, x) / x; }
 
-constexpr ElementwiseRule exp_rule{{"exp", 16, record_unary<kernels::exp, kernels::exp>},
-                                   chain<exp_slope>,
-                                   nullptr,
-                                   {.range = Range::positive}};
+constexpr ElementwiseRule exp_rule{.function = {"exp", 16, record_unary<kernels::exp, kernels::exp>},
+                                   .jvp = chain<exp_slope>,
+                                   .regularity = {.range = Range::positive}};
 constexpr ElementwiseRule expm1_rule{{"expm1", 22, record_unary<kernels::expm1, kernels::expm1>},
                                      chain<expm1_slope>};
-constexpr ElementwiseRule log_rule{{"log", 20, record_unary<kernels::log, kernels::log>},
-                                   chain<log_slope>,
-                                   nullptr,
-                                   {.poles = Poles::infinite}};
-constexpr ElementwiseRule log1p_rule{{"log1p", 28, record_unary<kernels::log1p, kernels::log1p>},
-                                     chain<log1p_slope>,
-                                     nullptr,
-                                     {.range = Range::base, .poles = Poles::not_positive}};
-constexpr ElementwiseRule log2_rule{{"log2", 22, record_unary<kernels::log2, kernels::log2>},
-                                    chain<log2_slope>,
-                                    nullptr,
-                                    {.poles = Poles::infinite}};
-constexpr ElementwiseRule log10_rule{{"log10", 23, record_unary<kernels::log10, kernels::log10>},
-                                     chain<log10_slope>,
-                                     nullptr,
-                                     {.poles = Poles::infinite}};
+constexpr ElementwiseRule log_rule{.function = {"log", 20, record_unary<kernels::log, kernels::log>},
+                                   .jvp = chain<log_slope>,
+                                   .regularity = {.poles = Poles::infinite}};
+constexpr ElementwiseRule log1p_rule{.function = {"log1p", 28, record_unary<kernels::log1p, kernels::log1p>},
+                                     .jvp = chain<log1p_slope>,
+                                     .regularity = {.range = Range::base, .poles = Poles::not_positive}};
+constexpr ElementwiseRule log2_rule{.function = {"log2", 22, record_unary<kernels::log2, kernels::log2>},
+                                    .jvp = chain<log2_slope>,
+                                    .regularity = {.poles = Poles::infinite}};
+constexpr ElementwiseRule log10_rule{.function = {"log10", 23, record_unary<kernels::log10, kernels::log10>},
+                                     .jvp = chain<log10_slope>,
+                                     .regularity = {.poles = Poles::infinite}};
 
 }  // namespace
 

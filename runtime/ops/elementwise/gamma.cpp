@@ -13,10 +13,9 @@ namespace {
 
 Tensor polygamma_slope(const Tensor& n, const Tensor& x, const Tensor& y);
 
-constexpr ElementwiseRule polygamma_rule{{"polygamma", 600, record_binary<kernels::polygamma>},
-                                         chain_at_order<polygamma_slope>,
-                                         nullptr,
-                                         {.poles = Poles::not_positive, .pole_operands = 0b10}};
+constexpr ElementwiseRule polygamma_rule{.function = {"polygamma", 600, record_binary<kernels::polygamma>},
+                                         .jvp = chain_at_order<polygamma_slope>,
+                                         .regularity = {.poles = Poles::not_positive, .pole_operands = 0b10}};
 
 Tensor polygamma_slope(const Tensor& n, const Tensor& x, const Tensor& /*y*/) {
   return apply_floating(polygamma_rule, {shifted(n, 1), x});
@@ -24,10 +23,9 @@ Tensor polygamma_slope(const Tensor& n, const Tensor& x, const Tensor& /*y*/) {
 
 Tensor trigamma_slope(const Tensor& x, const Tensor& y) { return polygamma_slope(literal_like(1, x), x, y); }
 
-constexpr ElementwiseRule trigamma_rule{{"polygamma", 44, record_real<kernels::trigamma>},
-                                        chain<trigamma_slope>,
-                                        nullptr,
-                                        {.poles = Poles::not_positive}};
+constexpr ElementwiseRule trigamma_rule{.function = {"polygamma", 44, record_real<kernels::trigamma>},
+                                        .jvp = chain<trigamma_slope>,
+                                        .regularity = {.poles = Poles::not_positive}};
 
 Tensor trigamma(const Tensor& x) { return apply_floating(trigamma_rule, {x}); }
 
@@ -71,24 +69,20 @@ Tensor betaln_partial(const Point& at, int i) {
 
 constexpr ElementwiseRule gamma_rule{
     {"gamma", 120, record_real<kernels::gamma>}, chain<gamma_slope>, nullptr, {.poles = Poles::not_positive}};
-constexpr ElementwiseRule gammaln_rule{{"gammaln", 60, record_real<kernels::gammaln>},
-                                       chain<gammaln_slope>,
-                                       nullptr,
-                                       {.poles = Poles::not_positive}};
-constexpr ElementwiseRule digamma_rule{{"digamma", 56, record_real<kernels::digamma>},
-                                       chain<digamma_slope>,
-                                       nullptr,
-                                       {.poles = Poles::not_positive}};
+constexpr ElementwiseRule gammaln_rule{.function = {"gammaln", 60, record_real<kernels::gammaln>},
+                                       .jvp = chain<gammaln_slope>,
+                                       .regularity = {.poles = Poles::not_positive}};
+constexpr ElementwiseRule digamma_rule{.function = {"digamma", 56, record_real<kernels::digamma>},
+                                       .jvp = chain<digamma_slope>,
+                                       .regularity = {.poles = Poles::not_positive}};
 constexpr ElementwiseRule riemann_rule{{"zeta", 600, record_real<kernels::riemann_zeta>},
                                        chain_partial<zeta_partial>};
-constexpr ElementwiseRule hurwitz_rule{{"zeta", 600, record_binary<kernels::hurwitz_zeta>},
-                                       chain_partial<zeta_partial>,
-                                       nullptr,
-                                       {.poles = Poles::not_positive, .pole_operands = 0b10}};
-constexpr ElementwiseRule betaln_rule{{"betaln", 280, record_binary<kernels::betaln>},
-                                      chain_partial<betaln_partial>,
-                                      nullptr,
-                                      {.poles = Poles::not_positive, .pole_operands = 0b11}};
+constexpr ElementwiseRule hurwitz_rule{.function = {"zeta", 600, record_binary<kernels::hurwitz_zeta>},
+                                       .jvp = chain_partial<zeta_partial>,
+                                       .regularity = {.poles = Poles::not_positive, .pole_operands = 0b10}};
+constexpr ElementwiseRule betaln_rule{.function = {"betaln", 280, record_binary<kernels::betaln>},
+                                      .jvp = chain_partial<betaln_partial>,
+                                      .regularity = {.poles = Poles::not_positive, .pole_operands = 0b11}};
 
 }  // namespace
 

@@ -38,22 +38,19 @@ Tensor atanh_slope(const Tensor& x, const Tensor& /*y*/) {
 
 constexpr ElementwiseRule sinh_rule{{"sinh", 28, record_unary<kernels::sinh, kernels::sinh>},
                                     chain<sinh_slope>};
-constexpr ElementwiseRule cosh_rule{{"cosh", 24, record_unary<kernels::cosh, kernels::cosh>},
-                                    chain<cosh_slope>,
-                                    nullptr,
-                                    {.range = Range::positive}};
+constexpr ElementwiseRule cosh_rule{.function = {"cosh", 24, record_unary<kernels::cosh, kernels::cosh>},
+                                    .jvp = chain<cosh_slope>,
+                                    .regularity = {.range = Range::positive}};
 constexpr ElementwiseRule tanh_rule{{"tanh", 24, record_unary<kernels::tanh, kernels::tanh>},
                                     chain<tanh_slope>};
 constexpr ElementwiseRule asinh_rule{{"asinh", 50, record_unary<kernels::asinh, kernels::asinh>},
                                      chain<asinh_slope>};
-constexpr ElementwiseRule acosh_rule{{"acosh", 44, record_unary<kernels::acosh, kernels::acosh>},
-                                     chain<acosh_slope>,
-                                     nullptr,
-                                     {.poles = Poles::anywhere}};
-constexpr ElementwiseRule atanh_rule{{"atanh", 40, record_unary<kernels::atanh, kernels::atanh>},
-                                     chain<atanh_slope>,
-                                     nullptr,
-                                     {.poles = Poles::anywhere}};
+constexpr ElementwiseRule acosh_rule{.function = {"acosh", 44, record_unary<kernels::acosh, kernels::acosh>},
+                                     .jvp = chain<acosh_slope>,
+                                     .regularity = {.poles = Poles::anywhere}};
+constexpr ElementwiseRule atanh_rule{.function = {"atanh", 40, record_unary<kernels::atanh, kernels::atanh>},
+                                     .jvp = chain<atanh_slope>,
+                                     .regularity = {.poles = Poles::anywhere}};
 
 }  // namespace
 

@@ -35,14 +35,14 @@ Tensor beta_density_partial(const Point& at, int i) {
   return where(equals(x, 0) | equals(x, 1), at_end, derivative_product(at.y, left / x - right / rest));
 }
 
-constexpr ElementwiseRule gamma_density_rule{{"gamma_density", 200, record_binary<kernels::gamma_density>},
-                                             chain_partial<gamma_density_partial>,
-                                             nullptr,
-                                             {.poles = Poles::not_positive, .pole_operands = 0b10}};
-constexpr ElementwiseRule beta_density_rule{{"beta_density", 450, record_ternary<kernels::beta_density>},
-                                            chain_partial<beta_density_partial>,
-                                            nullptr,
-                                            {.poles = Poles::anywhere, .pole_operands = 0b100}};
+constexpr ElementwiseRule gamma_density_rule{
+    .function = {"gamma_density", 200, record_binary<kernels::gamma_density>},
+    .jvp = chain_partial<gamma_density_partial>,
+    .regularity = {.poles = Poles::not_positive, .pole_operands = 0b10}};
+constexpr ElementwiseRule beta_density_rule{
+    .function = {"beta_density", 450, record_ternary<kernels::beta_density>},
+    .jvp = chain_partial<beta_density_partial>,
+    .regularity = {.poles = Poles::anywhere, .pole_operands = 0b100}};
 
 Tensor gammainc_partial(const Point& at, int i) {
   if (i == 0) refuse_derivative("gammainc", "a");
@@ -59,18 +59,15 @@ Tensor betainc_partial(const Point& at, int i) {
   return apply_floating(beta_density_rule, {at.x[0], at.x[1], at.x[2]});
 }
 
-constexpr ElementwiseRule gammainc_rule{{"gammainc", 800, record_binary<kernels::gammainc>},
-                                        chain_partial<gammainc_partial>,
-                                        nullptr,
-                                        {.poles = Poles::not_positive, .pole_operands = 0b10}};
-constexpr ElementwiseRule gammaincc_rule{{"gammaincc", 800, record_binary<kernels::gammaincc>},
-                                         chain_partial<gammaincc_partial>,
-                                         nullptr,
-                                         {.poles = Poles::not_positive, .pole_operands = 0b10}};
-constexpr ElementwiseRule betainc_rule{{"betainc", 1000, record_ternary<kernels::betainc>},
-                                       chain_partial<betainc_partial>,
-                                       nullptr,
-                                       {.poles = Poles::anywhere, .pole_operands = 0b100}};
+constexpr ElementwiseRule gammainc_rule{.function = {"gammainc", 800, record_binary<kernels::gammainc>},
+                                        .jvp = chain_partial<gammainc_partial>,
+                                        .regularity = {.poles = Poles::not_positive, .pole_operands = 0b10}};
+constexpr ElementwiseRule gammaincc_rule{.function = {"gammaincc", 800, record_binary<kernels::gammaincc>},
+                                         .jvp = chain_partial<gammaincc_partial>,
+                                         .regularity = {.poles = Poles::not_positive, .pole_operands = 0b10}};
+constexpr ElementwiseRule betainc_rule{.function = {"betainc", 1000, record_ternary<kernels::betainc>},
+                                       .jvp = chain_partial<betainc_partial>,
+                                       .regularity = {.poles = Poles::anywhere, .pole_operands = 0b100}};
 
 }  // namespace
 

@@ -62,23 +62,20 @@ constexpr ElementwiseRule expit_rule{
     {"expit", 24, record_real<kernels::expit>}, chain<expit_slope>, nullptr, {.range = Range::positive}};
 constexpr ElementwiseRule logit_rule{
     {"logit", 44, record_real<kernels::logit>}, chain<logit_slope>, nullptr, {.poles = Poles::anywhere}};
-constexpr ElementwiseRule softplus_rule{{"softplus", 48, record_real<kernels::softplus>},
-                                        chain<softplus_slope>,
-                                        nullptr,
-                                        {.range = Range::positive}};
+constexpr ElementwiseRule softplus_rule{.function = {"softplus", 48, record_real<kernels::softplus>},
+                                        .jvp = chain<softplus_slope>,
+                                        .regularity = {.range = Range::positive}};
 constexpr ElementwiseRule silu_rule{{"silu", 26, record_real<kernels::silu>}, chain<silu_slope>};
 constexpr ElementwiseRule logaddexp_rule{{"logaddexp", 52, record_binary<kernels::logaddexp>},
                                          chain_partial<logaddexp_partial>};
 constexpr ElementwiseRule xlogy_rule{
-    {"xlogy", 24, record_binary<times_logarithm<kernels::log>>},
-    chain_partial<xlogy_partial>,
-    nullptr,
-    {.poles = Poles::not_positive, .pole_operands = 0b11, .absorbing_operands = 0b01}};
+    .function = {"xlogy", 24, record_binary<times_logarithm<kernels::log>>},
+    .jvp = chain_partial<xlogy_partial>,
+    .regularity = {.poles = Poles::not_positive, .pole_operands = 0b11, .absorbing_operands = 0b01}};
 constexpr ElementwiseRule xlog1py_rule{
-    {"xlog1py", 32, record_binary<times_logarithm<kernels::log1p>>},
-    chain_partial<xlog1py_partial>,
-    nullptr,
-    {.poles = Poles::not_positive, .pole_operands = 0b11, .absorbing_operands = 0b01}};
+    .function = {"xlog1py", 32, record_binary<times_logarithm<kernels::log1p>>},
+    .jvp = chain_partial<xlog1py_partial>,
+    .regularity = {.poles = Poles::not_positive, .pole_operands = 0b11, .absorbing_operands = 0b01}};
 
 }  // namespace
 

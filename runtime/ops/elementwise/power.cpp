@@ -41,20 +41,18 @@ Tensor direction_partial(const Point& at, int i) {
   return derivative_product(i == 0 ? square(across) : -across * at.y, reciprocal(hypot(at.x[0], at.x[1])));
 }
 
-constexpr ElementwiseRule pow_rule{{"pow", 70, record_pow},
-                                   chain_partial<pow_partial>,
-                                   nullptr,
-                                   {.range = Range::base, .poles = Poles::power, .absorbing_operands = 0b11}};
+constexpr ElementwiseRule pow_rule{
+    .function = {"pow", 70, record_pow},
+    .jvp = chain_partial<pow_partial>,
+    .regularity = {.range = Range::base, .poles = Poles::power, .absorbing_operands = 0b11}};
 /// The same, where a small literal exponent unrolls the loop.
 constexpr ElementwiseRule short_integer_rule{{"pow", 4, record_pow}};
-constexpr ElementwiseRule sqrt_rule{{"sqrt", 8, record_unary<ir::sqrt, kernels::sqrt>},
-                                    chain<sqrt_slope>,
-                                    nullptr,
-                                    {.range = Range::size, .poles = Poles::square_root}};
-constexpr ElementwiseRule hypot_rule{{"hypot", 14, record_binary<kernels::hypot>},
-                                     chain_partial<hypot_partial>,
-                                     nullptr,
-                                     {.range = Range::size, .curve = Curve::length}};
+constexpr ElementwiseRule sqrt_rule{.function = {"sqrt", 8, record_unary<ir::sqrt, kernels::sqrt>},
+                                    .jvp = chain<sqrt_slope>,
+                                    .regularity = {.range = Range::size, .poles = Poles::square_root}};
+constexpr ElementwiseRule hypot_rule{.function = {"hypot", 14, record_binary<kernels::hypot>},
+                                     .jvp = chain_partial<hypot_partial>,
+                                     .regularity = {.range = Range::size, .curve = Curve::length}};
 
 /// Wholes and halves up to this size each have a rule, and so are written into the code.
 constexpr int largest_short_exponent = 16;
@@ -85,10 +83,9 @@ struct ShortPower {
   static Element record(Arguments x, DType /*result*/) { return record_short_power(x[0], exponent); }
   static Tensor slope(const Tensor& x, const Tensor& /*y*/) { return known_power_slope(x, exponent); }
 
-  static constexpr ElementwiseRule rule{{"pow", exponent >= -2 && exponent <= 4 ? 4 : 20, record},
-                                        chain<slope>,
-                                        nullptr,
-                                        regularity_of_power(exponent)};
+  static constexpr ElementwiseRule rule{.function = {"pow", exponent >= -2 && exponent <= 4 ? 4 : 20, record},
+                                        .jvp = chain<slope>,
+                                        .regularity = regularity_of_power(exponent)};
 };
 
 template <int... position>

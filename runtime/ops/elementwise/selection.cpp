@@ -57,14 +57,12 @@ constexpr ElementwiseRule where_rule{{"where", 1, record_where, ir::ScalarFuncti
                                      keep_where_chosen,
                                      keep_where_chosen,
                                      {Form::piecewise_linear, Range::least}};
-constexpr ElementwiseRule maximum_rule{{"maximum", 3, record_typed<kernels::maximum>},
-                                       maximum_jvp,
-                                       nullptr,
-                                       {Form::piecewise_linear, Range::greatest}};
-constexpr ElementwiseRule minimum_rule{{"minimum", 3, record_typed<kernels::minimum>},
-                                       minimum_jvp,
-                                       nullptr,
-                                       {Form::piecewise_linear, Range::least}};
+constexpr ElementwiseRule maximum_rule{.function = {"maximum", 3, record_typed<kernels::maximum>},
+                                       .jvp = maximum_jvp,
+                                       .regularity = {Form::piecewise_linear, Range::greatest}};
+constexpr ElementwiseRule minimum_rule{.function = {"minimum", 3, record_typed<kernels::minimum>},
+                                       .jvp = minimum_jvp,
+                                       .regularity = {Form::piecewise_linear, Range::least}};
 constexpr ElementwiseRule clip_rule{{"clip", 6, record_clip}, clip_jvp, nullptr, {Form::piecewise_linear}};
 
 }  // namespace

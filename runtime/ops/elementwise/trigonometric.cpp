@@ -36,20 +36,17 @@ Tensor atan2_partial(const Point& at, int i) {
 constexpr ElementwiseRule sin_rule{{"sin", 24, record_unary<kernels::sin, kernels::sin>}, chain<sin_slope>};
 constexpr ElementwiseRule cos_rule{{"cos", 24, record_unary<kernels::cos, kernels::cos>}, chain<cos_slope>};
 constexpr ElementwiseRule tan_rule{{"tan", 32, record_unary<kernels::tan, kernels::tan>}, chain<tan_slope>};
-constexpr ElementwiseRule asin_rule{{"asin", 26, record_unary<kernels::asin, kernels::asin>},
-                                    chain<asin_slope>,
-                                    nullptr,
-                                    {.poles = Poles::anywhere}};
-constexpr ElementwiseRule acos_rule{{"acos", 30, record_unary<kernels::acos, kernels::acos>},
-                                    chain<acos_slope>,
-                                    nullptr,
-                                    {.poles = Poles::anywhere}};
+constexpr ElementwiseRule asin_rule{.function = {"asin", 26, record_unary<kernels::asin, kernels::asin>},
+                                    .jvp = chain<asin_slope>,
+                                    .regularity = {.poles = Poles::anywhere}};
+constexpr ElementwiseRule acos_rule{.function = {"acos", 30, record_unary<kernels::acos, kernels::acos>},
+                                    .jvp = chain<acos_slope>,
+                                    .regularity = {.poles = Poles::anywhere}};
 constexpr ElementwiseRule atan_rule{{"atan", 26, record_unary<kernels::atan, kernels::atan>},
                                     chain<atan_slope>};
-constexpr ElementwiseRule atan2_rule{{"atan2", 36, record_binary<kernels::atan2>},
-                                     chain_partial<atan2_partial>,
-                                     nullptr,
-                                     {.poles = Poles::anywhere, .pole_operands = 0b11}};
+constexpr ElementwiseRule atan2_rule{.function = {"atan2", 36, record_binary<kernels::atan2>},
+                                     .jvp = chain_partial<atan2_partial>,
+                                     .regularity = {.poles = Poles::anywhere, .pole_operands = 0b11}};
 
 }  // namespace
 

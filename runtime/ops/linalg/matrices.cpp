@@ -143,8 +143,7 @@ Tensor rounding_test(std::string_view name, kernels::linalg::Kernel kernel, Tens
 
 Widened widened_matrices(std::string_view operation, const Tensor& x) {
   check_rank_at_least(operation, x, 2);
-  const DType dtype = is_inexact(x.dtype()) ? x.dtype() : float64;
-  return {cast(x, result_type(dtype, float64)), dtype};
+  return {cast(x, result_type(inexact_dtype(x), float64)), inexact_dtype(x)};
 }
 
 Widened widened_squares(std::string_view operation, const Tensor& x) {

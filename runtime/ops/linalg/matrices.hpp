@@ -48,6 +48,8 @@ inline Tensor weighted(const Tensor& dx, const Tensor& weights) {
   return derivative_product(dx, cast(weights, dx.dtype()));
 }
 
+inline DType inexact_dtype(const Tensor& x) { return is_inexact(x.dtype()) ? x.dtype() : float64; }
+
 /// An argument in the double precision that kernels take, and the dtype that its results go back to.
 struct Widened {
   Tensor value;

@@ -6,7 +6,7 @@
 #include "jacana/dtype_info.hpp"
 #include "jacana/linalg.hpp"
 #include "runtime/core/context.hpp"
-#include "runtime/ops/linalg/spectral.hpp"
+#include "runtime/ops/linalg/spectrum.hpp"
 #include "runtime/ops/reduced_axes.hpp"
 #include "runtime/primitives/reduce.hpp"
 
@@ -125,8 +125,6 @@ Tensor matrix_length(const Tensor& x, DType given, const std::variant<std::strin
   throw ValueError(fmt::format(R"(matrix_norm: ord is {}. Use "fro", "nuc", 1, -1, 2, -2, inf or -inf.)",
                                name ? fmt::format(R"("{}")", *name) : fmt::format("{}", order)));
 }
-
-DType inexact_dtype(const Tensor& x) { return is_inexact(x.dtype()) ? x.dtype() : float64; }
 
 }  // namespace
 

@@ -5,7 +5,7 @@
 #include "kernels/routines/linalg/tolerance.hpp"
 #include "runtime/core/checks.hpp"
 #include "runtime/core/context.hpp"
-#include "runtime/ops/linalg/spectral.hpp"
+#include "runtime/ops/linalg/spectrum.hpp"
 
 namespace jacana {
 namespace {

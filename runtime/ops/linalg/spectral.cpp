@@ -1,6 +1,4 @@
 // Eigenvalues and singular values.
-#include "runtime/ops/linalg/spectral.hpp"
-
 #include "jacana/linalg.hpp"
 #include "kernels/routines/linalg/orthogonal.hpp"
 #include "runtime/core/context.hpp"

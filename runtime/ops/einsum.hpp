@@ -1,5 +1,8 @@
 #pragma once
 
+#include <bitset>
+#include <utility>
+
 #include "jacana/tensor.hpp"
 
 namespace jacana::ops {
@@ -18,5 +21,12 @@ struct Notation {
 
 /// Throws if the subscripts are malformed or do not fit the operands.
 Notation parse_subscripts(std::string_view subscripts, const Tensors& operands);
+
+using LabelSet = std::bitset<label_count>;
+
+/// The positions, in ascending order, of the two factors to multiply first. For a few factors it starts the
+/// order with the fewest multiplications; for many it is the pair that frees most memory.
+std::pair<std::size_t, std::size_t> first_pair(const std::vector<LabelSet>& factors, const LabelSet& output,
+                                               const Shape& extents);
 
 }  // namespace jacana::ops
