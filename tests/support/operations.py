@@ -187,6 +187,15 @@ def projectors_of_eigh(xp, y):
     return y.eigenvalues, y.eigenvectors[..., None, :] * xp.conj(y.eigenvectors[..., None, :, :])
 
 
+def eig(x):
+    """NumPy's, in our order and with our phases."""
+    values, vectors = (part + 0j for part in np.linalg.eig(x))
+    order = np.argsort(values)
+    vectors = np.take_along_axis(vectors, order[..., None, :], -1)
+    pivots = np.argmax(abs(vectors) >= 0.9 * abs(vectors).max(-2, keepdims=True), -2, keepdims=True)
+    return np.take_along_axis(values, order, -1), vectors / np.sign(np.take_along_axis(vectors, pivots, -2))
+
+
 def terms_of_svd(xp, y):
     return y.S, y.U[..., None] * y.Vh[..., None, :, :]
 
@@ -206,6 +215,7 @@ LINEAR_ALGEBRA = [
     Case("linalg.cholesky", "fc", SQUARE, reference=hermitian(np.linalg.cholesky)),
     Case("linalg.eigvalsh", "fc", SQUARE, reference=hermitian(np.linalg.eigvalsh)),
     Case("linalg.eigh", "fc", SQUARE, reference=hermitian(np.linalg.eigh), then=projectors_of_eigh),
+    Case("linalg.eig", "fc", SQUARE, reference=eig),
     *(Case("linalg.qr", "fc", x, then=phases_out_of_qr) for x in [TALL, WIDE]),
     *(Case("linalg.svd", "fc", x, full_matrices=False, then=terms_of_svd) for x in [TALL, WIDE]),
     *each("linalg.svdvals linalg.pinv linalg.matrix_rank", "fc", TALL),

@@ -17,7 +17,7 @@ using Input = Block<const void*>;
 using Output = Block<void*>;
 
 struct Task {
-  /// Whether matrices hold complex numbers. Eigenvalues, singular values and logarithms are always real.
+  /// Whether matrices hold complex numbers. Singular values, logarithms and the values of `eigh` never do.
   bool complex = false;
   std::span<const Input> in;
   std::span<const Output> out;

@@ -60,6 +60,14 @@ EighResult eigh(const Tensor& x);
 /// `linalg.eigvalsh(x, /)`: The eigenvalues of the Hermitian part of x, ascending.
 Tensor eigvalsh(const Tensor& x);
 
+struct EigResult {
+  Tensor eigenvalues;
+  Tensor eigenvectors;
+};
+/// `linalg.eig(x, /) -> EigResult(eigenvalues, eigenvectors)`: The complex eigenvalues of any square matrix,
+/// by real and then imaginary part, and its right eigenvectors in columns of length 1.
+EigResult eig(const Tensor& x);
+
 struct SvdOptions {
   bool full_matrices = true;
 };
