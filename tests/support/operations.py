@@ -216,6 +216,7 @@ LINEAR_ALGEBRA = [
     Case("linalg.eigvalsh", "fc", SQUARE, reference=hermitian(np.linalg.eigvalsh)),
     Case("linalg.eigh", "fc", SQUARE, reference=hermitian(np.linalg.eigh), then=projectors_of_eigh),
     Case("linalg.eig", "fc", SQUARE, reference=eig),
+    Case("linalg.eigvals", "fc", SQUARE, reference=lambda x: np.sort(np.linalg.eigvals(x) + 0j)),
     *(Case("linalg.qr", "fc", x, then=phases_out_of_qr) for x in [TALL, WIDE]),
     *(Case("linalg.svd", "fc", x, full_matrices=False, then=terms_of_svd) for x in [TALL, WIDE]),
     *each("linalg.svdvals linalg.pinv linalg.matrix_rank", "fc", TALL),

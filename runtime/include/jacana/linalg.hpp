@@ -67,6 +67,7 @@ struct EigResult {
 /// `linalg.eig(x, /) -> EigResult(eigenvalues, eigenvectors)`: The complex eigenvalues of any square matrix,
 /// by real and then imaginary part, and its right eigenvectors in columns of length 1.
 EigResult eig(const Tensor& x);
+Tensor eigvals(const Tensor& x);  ///< `linalg.eigvals(x, /)`: The eigenvalues that eig gives.
 
 struct SvdOptions {
   bool full_matrices = true;

@@ -115,4 +115,10 @@ linalg::EigResult linalg::eig(const Tensor& x) {
   return {narrowed_complex(a, squeeze(y[0], {-2})), narrowed_complex(a, normalised_columns(y[1]))};
 }
 
+Tensor linalg::eigvals(const Tensor& x) {
+  const Within within("eigvals");
+  const Widened a = widened_squares("eigvals", x);
+  return narrowed_complex(a, squeeze(emit_eig(a, false)[0], {-2}));
+}
+
 }  // namespace jacana
