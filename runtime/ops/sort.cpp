@@ -7,6 +7,7 @@
 #include "jacana/creation.hpp"
 #include "jacana/indexing.hpp"
 #include "jacana/manipulation.hpp"
+#include "jacana/reduction.hpp"
 #include "jacana/sorting.hpp"
 #include "jit/base/parallel.hpp"
 #include "runtime/core/checks.hpp"
@@ -84,6 +85,22 @@ Tensor order_of(std::string_view operation, const Tensor& x, const SortOptions& 
   return moveaxis(emit(ArgSort(), {options.descending ? ~keys : keys}, type_of(keys)), -1, axis);
 }
 
+/// For each element of the vector `x`, the position of the only member that it may equal.
+Tensor candidates_for(const Tensor& x, const Tensor& members) {
+  if (!is_complex(x.dtype())) {
+    const Tensor order = argsort(members);
+    const Tensor rank = searchsorted(gathered(members, order, 0), x);
+    return gathered(order, minimum(rank, members.size() - 1), 0);
+  }
+  // Complex numbers have no order, but the ranks of their two parts make an integer that tells members apart.
+  const Tensor reals = sort(real(members));
+  const Tensor imags = sort(imag(members));
+  const auto key = [&](const Tensor& z) {
+    return (searchsorted(reals, real(z)) * members.size()) + searchsorted(imags, imag(z));
+  };
+  return candidates_for(key(x), key(members));
+}
+
 }  // namespace
 
 Tensor argsort(const Tensor& x, const SortOptions& options) { return order_of("argsort", x, options); }
@@ -116,6 +133,18 @@ Tensor searchsorted(const Tensor& sorted, const Tensor& values, const SearchSort
                   count);
   }
   return reshaped(count, values.shape());
+}
+
+Tensor isin(const Tensor& x, const Tensor& members, const IsinOptions& options) {
+  const Tensors operands = promote("isin", Domain::any, {x, members});
+  const Tensor flat = reshaped(operands[0], {x.size()});
+  const Tensor table = reshaped(operands[1], {members.size()});
+  // Comparing all pairs fuses and needs no sort on the host, so it is quicker while one side is short.
+  constexpr std::int64_t short_side = 16;
+  const Tensor found = std::min(x.size(), members.size()) <= short_side
+                           ? any(expand_dims(table, {1}) == flat, {.axis = 0})
+                           : gathered(table, candidates_for(flat, table), 0) == flat;
+  return reshaped(options.invert ? ~found : found, x.shape());
 }
 
 }  // namespace jacana

@@ -169,6 +169,7 @@ REDUCTIONS = [
     Case("diff", "ifc", X, n=2),
     *each("sort argsort", "bif", BLOCK, axis=1, stable=True),
     Case("searchsorted", "bif", Array((1,)), X),
+    *(Case("isin", "bifc", X, Array((size,), 0, 9), invert=size == 2) for size in [2, 20]),
     *each("nonzero unique_all unique_counts unique_inverse", "bifc", VALUE_SHAPED),
     Case("unique_values", "bifc", VALUE_SHAPED, reference=np.unique),
 ]

@@ -25,6 +25,12 @@ struct SearchSortedOptions {
 /// `searchsorted(x1, x2, /, side='left', *, sorter=None)`: Where x2 would go in the sorted vector x1.
 Tensor searchsorted(const Tensor& sorted, const Tensor& values, const SearchSortedOptions& options = {});
 
+struct IsinOptions {
+  bool invert = false;
+};
+/// `isin(x1, x2, /, *, invert=False)`: True where an element of x1 equals some element of x2. NaN never does.
+Tensor isin(const Tensor& x, const Tensor& members, const IsinOptions& options = {});
+
 // The shapes of the following depend on values. So they evaluate `x` at once, and it cannot be traced.
 
 Tensors nonzero(const Tensor& x);  ///< `nonzero(x, /)`: For each axis, the positions of what is not zero.
