@@ -82,18 +82,23 @@ Tensor moveaxis(const Tensor& x, const Axes& source, const Axes& destination) {
   return permuted(x, std::move(axes));
 }
 
-Tensor expand_dims(const Tensor& x, const AxisOption& options) {
-  const int rank = x.ndim() + 1;
-  // The Array API standard asks for this kind of error here.
-  if (options.axis < -rank || options.axis >= rank) {
+Tensor insert_axes(const Tensor& x, const std::vector<int>& axes) {
+  const int rank = x.ndim() + static_cast<int>(axes.size());
+  for (const int axis : axes) {
+    if (axis >= -rank && axis < rank) continue;
+    // The Array API standard asks for this kind of error here.
     throw IndexError(
         fmt::format("expand_dims: axis {0} is out of range for a result of {1} axes. Use -{1} <= axis < {1}.",
-                    options.axis, rank));
+                    axis, rank));
   }
+  std::vector<int> places = checked_axes("expand_dims", axes, rank);
+  std::ranges::sort(places);
   Shape shape = x.shape();
-  shape.insert(shape.begin() + checked_axis("expand_dims", options.axis, rank), 1);
+  for (const int place : places) shape.insert(shape.begin() + place, 1);
   return reshaped(x, std::move(shape));
 }
+
+Tensor expand_dims(const Tensor& x, const AxisOption& options) { return insert_axes(x, {options.axis}); }
 
 Tensor squeeze(const Tensor& x, const AxesOption& options) {
   const std::vector<int> axes = checked_axes("squeeze", options.axis, x.ndim());
@@ -116,7 +121,10 @@ Tensor flip(const Tensor& x, const AxesOption& options) {
   return result;
 }
 
-Shape broadcast_shapes(const Shape& a, const Shape& b) { return common_shape("broadcast_shapes", a, b); }
+Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  for (const Shape& shape : {a, b}) check_type("broadcast_shapes", {bool_, shape});
+  return common_shape("broadcast_shapes", a, b);
+}
 
 Tensor broadcast_to(const Tensor& x, const Shape& shape) {
   check_broadcasts("broadcast_to", x.shape(), shape);

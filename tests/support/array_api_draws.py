@@ -134,7 +134,7 @@ def agree(call, arguments, keywords=None, rounded=False):
         return call(xp, *handed_to(xp, arguments), **named)
 
     try:
-        with strict.ArrayAPIStrictFlags(api_version="2024.12"):
+        with strict.ArrayAPIStrictFlags(api_version="2025.12"):
             want = result(strict)
         same(result(jc), want, rounded)
     except Exception as error:

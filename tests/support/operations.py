@@ -141,7 +141,7 @@ STRUCTURE = [
     Case("reshape", "bifc", BLOCK, (3, -1)),
     Case("permute_dims", "bifc", BLOCK, (2, 0, 1)),
     Case("moveaxis", "bifc", BLOCK, 0, -1),
-    Case("expand_dims", "bifc", X, axis=1),
+    *(Case("expand_dims", "bifc", X, axis=axis) for axis in [1, (-1, 0, 2)]),
     Case("squeeze", "bifc", COLUMN, axis=1),
     Case("broadcast_to", "bifc", ROW, (2, 3)),
     Case("broadcast_arrays", "bifc", COLUMN, ROW),
@@ -306,5 +306,5 @@ NOT_OPERATIONS = """
     jit grad value_and_grad jvp vjp linearize jacobian value_and_jacobian hessian vmap least_squares
     sparse_jacobian sparse_hessian scan cond while_loop checkpoint custom_jvp custom_vjp autocast
     can_cast finfo iinfo isdtype result_type devices eval explain stats reset_stats from_dlpack
-    save load load_csv save_checkpoint load_checkpoint
+    broadcast_shapes save load load_csv save_checkpoint load_checkpoint
 """

@@ -133,7 +133,8 @@ nb::object to_dlpack(nb::handle self, const nb::kwargs& options) {
 }
 
 nb::object array_namespace(nb::handle /*self*/, nb::handle api_version) {
-  constexpr std::array<std::string_view, 4> versions = {"2021.12", "2022.12", "2023.12", "2024.12"};
+  constexpr std::array<std::string_view, 5> versions = {"2021.12", "2022.12", "2023.12", "2024.12",
+                                                        "2025.12"};
   const auto wanted = read_as<std::optional<std::string>>(api_version, "__array_namespace__", "api_version");
   if (wanted && std::ranges::count(versions, *wanted) == 0) {
     throw ValueError(fmt::format("__array_namespace__: there is no version '{}' here. Ask for {} to {}.",

@@ -16,7 +16,8 @@ Tensor transpose(const Tensor& x);         ///< `transpose(x, /)`: Reverses the 
 Tensor matrix_transpose(const Tensor& x);  ///< `matrix_transpose(x, /)`: Swaps the last two axes.
 /// `moveaxis(x, source, destination, /)`: Moves axes, keeping the order of the others.
 Tensor moveaxis(const Tensor& x, const Axes& source, const Axes& destination);
-/// `expand_dims(x, /, axis=0)`: Inserts an axis of extent 1.
+/// `expand_dims(x, /, axis=0)`: Inserts axes of extent 1, at one or several positions of the result.
+Tensor insert_axes(const Tensor& x, const std::vector<int>& axes);
 Tensor expand_dims(const Tensor& x, const AxisOption& options = {});
 /// `squeeze(x, /, axis=None)`: Removes axes of extent 1, by default all.
 Tensor squeeze(const Tensor& x, const AxesOption& options = {});

@@ -15,6 +15,13 @@ TEST_CASE("einsum, tensordot and vecdot sum products", "[linalg]") {
   CHECK_THROWS_AS(einsum("ij,jk", {a, a}), ShapeError);
 }
 
+TEST_CASE("eig gives eigenvalues with their vectors", "[linalg]") {
+  const Tensor a = random_tensor({2, 4, 4}, 1);
+  const auto [values, vectors] = linalg::eig(a);
+  CHECK(max(abs(matmul(a, vectors) - (vectors * insert_axes(values, {1})))).item() < 1e-13);
+  CHECK(all(isin(linalg::eigvals(a), values)).item<bool>());
+}
+
 TEST_CASE("factors multiply back to their matrix", "[linalg]") {
   const Tensor a = random_tensor({2, 4, 3}, 1);
   const auto [q, r] = linalg::qr(a, {.mode = "complete"});

@@ -116,7 +116,15 @@ def _(d):
 @calls("expand_dims")
 def _(d):
     x = d.array()
-    return [x], {"axis": d.number(-x.ndim - 1, x.ndim)}
+    several = d.order(np.zeros((1,) * (x.ndim + 2)))[:2]
+    return [x], {"axis": d.one_of([d.number(-x.ndim - 1, x.ndim), several, ()])}
+
+
+@calls("isin")
+def _(d):
+    x = d.array(INTEGERS)
+    members = d.array([d.wider(x.dtype.name)], d.one_of([d.shape(), (40,)]))
+    return d.one_of([[x, members], [d.scalar(members.dtype.name), members], [x, d.scalar(x.dtype.name)]]), {}
 
 
 @calls("flip")
@@ -340,9 +348,37 @@ def test_function(name):
         agree(call, arguments, keywords, rounded=name in ROUNDED)
 
 
+def test_broadcast_shapes():
+    for trial in range(TRIALS):
+        d = Draw("broadcast_shapes", trial)
+        shape = d.shape()
+        shapes = [d.within(shape) for _ in range(d.number(0, 4))]
+        assert jc.broadcast_shapes(*shapes) == strict.broadcast_shapes(*shapes)
+
+
+@pytest.mark.parametrize("dtype", ALL)
+@pytest.mark.parametrize("sizes", [(0, 30), (30, 0), (5, 300), (300, 16), (300, 17), (300, 100)])
+def test_isin_is_equality_with_some_member(dtype, sizes):
+    rng = np.random.default_rng(0)
+    pool = np.arange(-50, 50).astype(dtype)
+    if dtype in INEXACT:
+        pool = np.array([*range(1, 9), 0.0, -0.0, np.inf, -np.inf, np.nan], pool.real.dtype)
+    x, members = (rng.choice(pool, size * (1 + ("complex" in dtype))).view(dtype) for size in sizes)
+    want = (x[:, None] == members).any(-1)
+    assert jc.isin(x, members).tolist() == want.tolist()
+    assert jc.jit(lambda *xs: jc.isin(*xs, invert=True))(x, members).tolist() == (~want).tolist()
+    both = jc.vmap(jc.isin)(np.stack([x, x[::-1]]), np.stack([members, members[::-1]]))
+    assert both.tolist() == [want.tolist(), want[::-1].tolist()]
+
+
+def test_isin_of_a_million_in_a_million():
+    """All pairs would be 10^12 comparisons."""
+    x = jc.arange(10**6)
+    assert jc.all(jc.isin(x, 3 * jc.flip(x)) == (x % 3 == 0))
+
+
 def standard_functions():
-    later = ["broadcast_shapes", "isin"]
-    functions = {name: getattr(strict, name) for name in strict.__all__ if name not in later}
+    functions = {name: getattr(strict, name) for name in strict.__all__}
     return {name: f for name, f in functions.items() if inspect.isfunction(f) and "strict" not in name}
 
 

@@ -20,7 +20,7 @@ def test_constants():
         math.pi,
         math.inf,
         None,
-        "2024.12",
+        "2025.12",
     )
     assert math.isnan(jc.nan)
 
@@ -72,6 +72,7 @@ def test_promotion():
 def test_inspection():
     info, model = jc.__array_namespace_info__(), strict.__array_namespace_info__()
     assert info.capabilities() == model.capabilities()
+    assert type(info.devices()) is type(model.devices()) is tuple
     assert info.default_device() in info.devices()
     for device in [None, *info.devices()]:
         defaults = info.default_dtypes(device=device)
@@ -116,6 +117,10 @@ def test_inspection():
         (ValueError, lambda xp, x: x.__array_namespace__(api_version="1999.12")),
         (ValueError, lambda xp, x: x.to_device(x.device, stream=1)),
         (IndexError, lambda xp, x: xp.expand_dims(x, axis=3)),
+        (IndexError, lambda xp, x: xp.expand_dims(x, axis=(0, -5))),
+        (ValueError, lambda xp, x: xp.expand_dims(x, axis=(1, -3))),
+        (ValueError, lambda xp, x: xp.broadcast_shapes((2,), (1,), (3,))),
+        (ValueError, lambda xp, x: xp.broadcast_shapes((-1,))),
         (IndexError, lambda xp, x: float(xp.take(x, xp.asarray([2]), axis=0)[0, 0])),
         (TypeError, lambda xp, x: xp.astype(x * 1j, xp.float64)),
         (TypeError, lambda xp, x: xp.sort(x * 1j)),

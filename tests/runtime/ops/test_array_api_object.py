@@ -182,7 +182,7 @@ def test_attributes_and_conversions(dtype):
         agree(lambda xp, x: [x.T, x.mT, x.to_device(x.device, stream=None)], [x])
         ours = jc.asarray(x)
         assert (ours.shape, ours.ndim, ours.size, ours.dtype) == (x.shape, 2, x.size, getattr(jc, dtype))
-    for version in [None, "2021.12", "2022.12", "2023.12", "2024.12"]:
+    for version in [None, "2021.12", "2022.12", "2023.12", "2024.12", "2025.12"]:
         assert ours.__array_namespace__(api_version=version) is jc
 
 

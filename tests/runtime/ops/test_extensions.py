@@ -10,6 +10,7 @@ from differences import normal
 import jacana as jc
 
 NAMES = [(space, name) for space in ["linalg", "fft"] for name in getattr(strict, space).__all__]
+NAMES += [("linalg", name) for name in ["eig", "eigvals"] if name not in strict.linalg.__all__]
 BINARY = ["cross", "matmul", "solve", "tensordot", "vecdot"]
 ON_REALS = ["rfft", "rfftn", "ihfft"]
 ON_COMPLEX = ["fft", "ifft", "fftn", "ifftn", "irfft", "irfftn", "hfft"]

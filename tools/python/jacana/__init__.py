@@ -16,7 +16,7 @@ del TYPE_CHECKING
 
 globals().update({name: value for name, value in vars(_core).items() if not name.startswith("_")})
 __version__: str = _core.__version__
-__array_api_version__ = "2024.12"
+__array_api_version__ = "2025.12"
 __array_namespace_info__ = _core.__array_namespace_info__
 
 for _space, _topic in (

@@ -66,7 +66,7 @@ Value standard_dtypes(This /*self*/, const std::optional<std::string>& device, c
 
 Value device_names(This /*self*/) {
   const std::vector<std::string> names = devices();
-  return list_of(Values(names.begin(), names.end()));
+  return tuple_of(Values(names.begin(), names.end()));
 }
 
 Value capabilities(This /*self*/) {

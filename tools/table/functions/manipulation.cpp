@@ -1,5 +1,7 @@
 #include "jacana/manipulation.hpp"
 
+#include <numeric>
+
 #include "tools/table/entry.hpp"
 
 namespace jacana::tools {
@@ -21,6 +23,10 @@ Tensor pad_as_numpy(const Tensor& x, const Value& pad_width, const PadOptions& o
   return pad(x, widths, options);
 }
 
+Shape broadcast_all(const std::vector<Shape>& shapes) {
+  return std::accumulate(shapes.begin(), shapes.end(), Shape{}, broadcast_shapes);
+}
+
 }  // namespace
 
 Entries manipulation_functions() {
@@ -28,6 +34,7 @@ Entries manipulation_functions() {
       {"reshape(x, /, shape, *, copy=None)",
        +[](const Tensor& x, const Shape& shape, bool /*copy*/) { return reshape(x, shape); },
        "The same elements in a new shape. One extent may be -1."},
+      {"broadcast_shapes(*shapes)", broadcast_all, "The shape that these shapes broadcast to."},
       {"pad(x, /, pad_width, mode='constant', *, constant_values=0)", pad_as_numpy,
        "Extends the axes at both ends, as in NumPy."},
   };

@@ -8,8 +8,8 @@ import jacana as jc
 
 from .table import along, axes_of, cut, is_complex, is_sequence, numpy, require, tensor
 
-numpy("broadcast_arrays")(lambda *arrays: tuple(jc.broadcast_arrays(*arrays)))
-numpy("meshgrid")(lambda *xi, indexing="xy", copy=True: tuple(jc.meshgrid(*xi, indexing=indexing)))
+numpy("broadcast_arrays")(lambda *arrays: jc.broadcast_arrays(*arrays))
+numpy("meshgrid")(lambda *xi, indexing="xy", copy=True: jc.meshgrid(*xi, indexing=indexing))
 for _name in (
     "astype",
     "flip",
@@ -112,12 +112,7 @@ def rot90(m: Any, k: int = 1, axes: tuple[int, int] = (0, 1)) -> Any:
     return tensor(m)
 
 
-@numpy("expand_dims")
-def expand_dims(a: Any, axis: Any) -> Any:
-    a = tensor(a)
-    for own in sorted(axes_of(axis, a.ndim + (len(axis) if is_sequence(axis) else 1))):
-        a = jc.expand_dims(a, own)
-    return a
+numpy("expand_dims")(lambda a, axis: jc.expand_dims(tensor(a), axis))
 
 
 def _at_least(ndim: int, x: Any) -> Any:
