@@ -148,8 +148,7 @@ class Cond : public SingleCall {
   }
 };
 
-/// It runs as a scan of one step, and messages call it that.
-constexpr std::string_view checkpoint_name = "scan";
+constexpr std::string_view checkpoint_name = "checkpoint";
 
 /// Its derivatives replay the body, and so keep only the inputs.
 class Checkpoint : public SingleCall {

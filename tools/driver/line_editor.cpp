@@ -11,7 +11,7 @@
 #include "jacana/text_file.hpp"
 #include "tools/driver/language/access.hpp"
 #include "tools/driver/language/commands.hpp"
-#include "tools/driver/language/display.hpp"
+#include "tools/driver/text/display.hpp"
 
 namespace jacana::driver {
 namespace {

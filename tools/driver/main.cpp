@@ -2,9 +2,9 @@
 
 #include "jacana/text_file.hpp"
 #include "tools/driver/command_line.hpp"
-#include "tools/driver/language/display.hpp"
 #include "tools/driver/language/evaluator.hpp"
 #include "tools/driver/prompt.hpp"
+#include "tools/driver/text/display.hpp"
 
 namespace jacana::driver {
 namespace {

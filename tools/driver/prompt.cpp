@@ -11,10 +11,10 @@
 #include "jacana/inspect.hpp"
 #include "jacana/interrupt.hpp"
 #include "jacana/text_file.hpp"
-#include "tools/driver/language/display.hpp"
 #include "tools/driver/language/evaluator.hpp"
 #include "tools/driver/language/lexer.hpp"
 #include "tools/driver/line_editor.hpp"
+#include "tools/driver/text/display.hpp"
 
 namespace jacana::driver {
 namespace {

@@ -1,6 +1,6 @@
 #include "tests/fuzz/targets/programs.hpp"
-#include "tools/driver/language/display.hpp"
 #include "tools/driver/language/evaluator.hpp"
+#include "tools/driver/text/display.hpp"
 
 namespace jacana::fuzz {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tools/driver/language/display.hpp"
+#include "tools/driver/text/display.hpp"
 
 namespace jacana::driver {
 namespace {

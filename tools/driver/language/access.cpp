@@ -6,8 +6,8 @@
 #include <limits>
 #include <map>
 
-#include "tools/driver/language/display.hpp"
 #include "tools/driver/language/names.hpp"
+#include "tools/driver/text/display.hpp"
 #include "tools/table/closure.hpp"
 #include "tools/table/subscript.hpp"
 #include "tools/table/table.hpp"

@@ -9,9 +9,9 @@
 
 #include "jacana/inspect.hpp"
 #include "jacana/sparse.hpp"
-#include "tools/driver/language/display.hpp"
 #include "tools/driver/language/help.hpp"
 #include "tools/driver/language/names.hpp"
+#include "tools/driver/text/display.hpp"
 #include "tools/table/class.hpp"
 #include "tools/table/closure.hpp"
 #include "tools/table/nest.hpp"

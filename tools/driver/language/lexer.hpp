@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "tools/driver/language/source.hpp"
+#include "tools/driver/text/source.hpp"
 #include "tools/table/value.hpp"
 
 namespace jacana::driver {

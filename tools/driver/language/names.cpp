@@ -10,10 +10,10 @@
 #include "jacana/frontend.hpp"
 #include "tools/driver/language/access.hpp"
 #include "tools/driver/language/commands.hpp"
-#include "tools/driver/language/display.hpp"
 #include "tools/driver/language/globals_guard.hpp"
 #include "tools/driver/language/help.hpp"
 #include "tools/driver/plot/functions.hpp"
+#include "tools/driver/text/display.hpp"
 #include "tools/table/table.hpp"
 
 namespace jacana::driver {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tools/driver/language/source.hpp"
+#include "tools/driver/text/source.hpp"
 #include "tools/table/value.hpp"
 
 namespace jacana::driver {

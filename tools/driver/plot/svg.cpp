@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "tools/driver/language/source.hpp"
+#include "tools/driver/text/source.hpp"
 
 namespace jacana::driver::svg {
 namespace {
