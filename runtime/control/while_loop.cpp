@@ -5,8 +5,8 @@
 #include "jacana/reduction.hpp"
 #include "jacana/transforms.hpp"
 #include "runtime/control/body.hpp"
-#include "runtime/control/guards.hpp"
 #include "runtime/linearize/linear_map.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana {
 namespace {
@@ -16,14 +16,13 @@ using namespace ops;
 using namespace trace;
 
 /// Both programs take the state, then the constants.
-class While : public Composite {
+class While : public ControlPrimitive {
  public:
   While(Program condition, Program body)
-      : Composite(has_poles(body)), condition_(std::move(condition)), body_(std::move(body)) {}
-
-  std::string_view name() const override { return "while_loop"; }
-  std::vector<const Program*> bodies() const override { return {&condition_, &body_}; }
-  bool runs_backward() const override { return false; }
+      : ControlPrimitive("while_loop", has_poles(body), std::move(condition), std::move(body)) {
+    properties_.runs_backward = false;
+    properties_.may_fail = true;
+  }
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
     return ir::results_of({ir::While{graph_of(condition_), graph_of(body_)}, results}, x);
@@ -37,7 +36,6 @@ class While : public Composite {
     return state;
   }
 
-  bool may_fail() const override { return true; }
   Tensors guarded(const Tensors& x, const Tensor& wanted) const override {
     const Tensors constants = tail(x, count());
     const auto condition = [&](const Tensors& state) {
@@ -51,9 +49,9 @@ class While : public Composite {
   /// not: only an element whose tangent is not finite needs one.
   Pushed push(const Equation& at, const Tensors& dx, const FactList& facts,
               const Mask& wanted) const override {
-    const LoopSurvey loop = survey_loop(body_, facts, wanted, count());
+    const LoopAnalysis loop = analyze_loop(body_, facts, wanted, count());
     if (dx.empty()) return {{}, facts_after(loop, marks_alone(at.inputs, facts, loop))};
-    const Mask carried = head(settled_tangents(body_, defined_mask(dx), count()), count());
+    const Mask carried = head(tangent_fixed_point(body_, defined_mask(dx), count()), count());
     const Types types = types_of(at.outputs);
     const auto marks_from = [&](const Tensors& tangents) {
       Tensors marks = picked(or_zeros(spread(tangents, carried), types), loop.marked);
@@ -78,7 +76,7 @@ class While : public Composite {
 
   /// If members stop at different steps, the loop runs until the last does, and the others keep their state.
   Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t size) const override {
-    Mask batched = settled(body_, batched_mask(x), count());
+    Mask batched = fixed_point(body_, batched_mask(x), count());
     const bool ragged = dependence(condition_, batched)[0];
     if (ragged) std::fill_n(batched.begin(), count(), true);
     const Tensors operands = batched_as(x, batched, size);
@@ -114,7 +112,7 @@ class While : public Composite {
     return tail<Tensor>(while_loop(condition, body, joined(head(inputs, count()), further)), count());
   }
 
-  Tensors marks_alone(const Tensors& inputs, const FactList& facts, const LoopSurvey& loop) const {
+  Tensors marks_alone(const Tensors& inputs, const FactList& facts, const LoopAnalysis& loop) const {
     const Tensors first = marks_of(inputs, facts, loop.marked);
     const auto step = [&](const Tensors& x, const Tensors& marks) {
       const Replayed next =
@@ -124,8 +122,8 @@ class While : public Composite {
     return first.empty() ? first : beside_state(inputs, first, step);
   }
 
-  Program condition_;
-  Program body_;
+  const Program& condition_ = bodies()[0];
+  const Program& body_ = bodies()[1];
 };
 
 }  // namespace

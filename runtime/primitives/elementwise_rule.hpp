@@ -33,7 +33,7 @@ struct ElementwiseRule {
   /// Its poles, and what else the chain rule must know at them. `Form::other` stands for `Form::elementwise`.
   trace::Regularity regularity = {};
 
-  /// See `Primitive::on_tangents`.
+  /// See `HasTangentVariant`.
   const ElementwiseRule* on_tangents = nullptr;
 };
 
@@ -71,13 +71,10 @@ std::optional<std::complex<double>> known_scalar(const Tensor& x);
 
 /// The plain cast, with no checks: complex to real keeps the real part. Its transpose casts back.
 Tensor cast(const Tensor& x, DType dtype);
-/// Whether `rule` is that of `cast`.
-bool is_cast(const ElementwiseRule& rule);
 
 /// A tangent or cotangent times a partial derivative of the same dtype: zero if either is, whatever the
 /// other.
 Tensor derivative_product(const Tensor& a, const Tensor& b);
-extern const ElementwiseRule derivative_product_rule;
 /// The sum of two tangents or cotangents. An undefined one counts as zero.
 Tensor derivative_sum(const Tensor& a, const Tensor& b);
 

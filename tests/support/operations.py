@@ -141,7 +141,7 @@ STRUCTURE = [
     Case("reshape", "bifc", BLOCK, (3, -1)),
     Case("permute_dims", "bifc", BLOCK, (2, 0, 1)),
     Case("moveaxis", "bifc", BLOCK, 0, -1),
-    Case("expand_dims", "bifc", X, axis=1),
+    *(Case("expand_dims", "bifc", X, axis=axis) for axis in [1, (-1, 0, 2)]),
     Case("squeeze", "bifc", COLUMN, axis=1),
     Case("broadcast_to", "bifc", ROW, (2, 3)),
     Case("broadcast_arrays", "bifc", COLUMN, ROW),
@@ -169,6 +169,7 @@ REDUCTIONS = [
     Case("diff", "ifc", X, n=2),
     *each("sort argsort", "bif", BLOCK, axis=1, stable=True),
     Case("searchsorted", "bif", Array((1,)), X),
+    *(Case("isin", "bifc", X, Array((size,), 0, 9), invert=size == 2) for size in [2, 20]),
     *each("nonzero unique_all unique_counts unique_inverse", "bifc", VALUE_SHAPED),
     Case("unique_values", "bifc", VALUE_SHAPED, reference=np.unique),
 ]
@@ -185,6 +186,15 @@ def phases_out_of_qr(xp, y):
 
 def projectors_of_eigh(xp, y):
     return y.eigenvalues, y.eigenvectors[..., None, :] * xp.conj(y.eigenvectors[..., None, :, :])
+
+
+def eig(x):
+    """NumPy's, in our order and with our phases."""
+    values, vectors = (part + 0j for part in np.linalg.eig(x))
+    order = np.argsort(values)
+    vectors = np.take_along_axis(vectors, order[..., None, :], -1)
+    pivots = np.argmax(abs(vectors) >= 0.9 * abs(vectors).max(-2, keepdims=True), -2, keepdims=True)
+    return np.take_along_axis(values, order, -1), vectors / np.sign(np.take_along_axis(vectors, pivots, -2))
 
 
 def terms_of_svd(xp, y):
@@ -206,6 +216,8 @@ LINEAR_ALGEBRA = [
     Case("linalg.cholesky", "fc", SQUARE, reference=hermitian(np.linalg.cholesky)),
     Case("linalg.eigvalsh", "fc", SQUARE, reference=hermitian(np.linalg.eigvalsh)),
     Case("linalg.eigh", "fc", SQUARE, reference=hermitian(np.linalg.eigh), then=projectors_of_eigh),
+    Case("linalg.eig", "fc", SQUARE, reference=eig),
+    Case("linalg.eigvals", "fc", SQUARE, reference=lambda x: np.sort(np.linalg.eigvals(x) + 0j)),
     *(Case("linalg.qr", "fc", x, then=phases_out_of_qr) for x in [TALL, WIDE]),
     *(Case("linalg.svd", "fc", x, full_matrices=False, then=terms_of_svd) for x in [TALL, WIDE]),
     *each("linalg.svdvals linalg.pinv linalg.matrix_rank", "fc", TALL),
@@ -294,5 +306,5 @@ NOT_OPERATIONS = """
     jit grad value_and_grad jvp vjp linearize jacobian value_and_jacobian hessian vmap least_squares
     sparse_jacobian sparse_hessian scan cond while_loop checkpoint custom_jvp custom_vjp autocast
     can_cast finfo iinfo isdtype result_type devices eval explain stats reset_stats from_dlpack
-    save load load_csv save_checkpoint load_checkpoint
+    broadcast_shapes save load load_csv save_checkpoint load_checkpoint
 """

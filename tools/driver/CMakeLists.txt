@@ -4,7 +4,7 @@ find_path(EDITLINE_INCLUDE_DIR editline/readline.h REQUIRED)
 find_library(EDITLINE_LIBRARY edit REQUIRED)
 
 # All but the command line and the prompt, which the fuzzer has no use for.
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS language/*.cpp fit/*.cpp plot/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS language/*.cpp fit/*.cpp plot/*.cpp text/*.cpp)
 add_library(jacana_language STATIC ${sources})
 target_link_libraries(jacana_language PUBLIC jacana_table jacana_static PRIVATE nlohmann_json::nlohmann_json)
 jacana_compile_by_folder(jacana_language)

@@ -13,9 +13,9 @@
 #include "tools/driver/fit/charts.hpp"
 #include "tools/driver/fit/selection.hpp"
 #include "tools/driver/fit/uncertainty.hpp"
-#include "tools/driver/language/display.hpp"
 #include "tools/driver/plot/svg.hpp"
 #include "tools/driver/plot/terminal.hpp"
+#include "tools/driver/text/display.hpp"
 
 namespace jacana::driver {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "jacana/creation.hpp"
 #include "tools/driver/fit/selection.hpp"
-#include "tools/driver/language/display.hpp"
+#include "tools/driver/text/display.hpp"
 
 namespace jacana::driver {
 namespace {

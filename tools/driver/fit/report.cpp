@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tools/driver/fit/fit.hpp"
-#include "tools/driver/language/source.hpp"
+#include "tools/driver/text/source.hpp"
 
 namespace jacana::driver {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
-#include "tools/driver/language/display.hpp"
+#include "tools/driver/text/display.hpp"
 
 namespace jacana::driver {
 namespace {

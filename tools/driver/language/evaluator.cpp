@@ -4,10 +4,10 @@
 
 #include "jacana/interrupt.hpp"
 #include "tools/driver/language/commands.hpp"
-#include "tools/driver/language/display.hpp"
 #include "tools/driver/language/globals_guard.hpp"
 #include "tools/driver/language/operators.hpp"
 #include "tools/driver/language/script_function.hpp"
+#include "tools/driver/text/display.hpp"
 #include "tools/table/class.hpp"
 #include "tools/table/subscript.hpp"
 

@@ -6,9 +6,9 @@
 
 #include "jacana/manipulation.hpp"
 #include "jacana/text_file.hpp"
-#include "tools/driver/language/display.hpp"
 #include "tools/driver/plot/svg.hpp"
 #include "tools/driver/plot/terminal.hpp"
+#include "tools/driver/text/display.hpp"
 #include "tools/table/class.hpp"
 
 namespace jacana::driver {

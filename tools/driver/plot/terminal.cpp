@@ -9,7 +9,7 @@
 #include <cmath>
 #include <cstdlib>
 
-#include "tools/driver/language/source.hpp"
+#include "tools/driver/text/source.hpp"
 
 namespace jacana::driver::terminal {
 namespace {

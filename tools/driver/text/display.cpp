@@ -1,4 +1,4 @@
-#include "tools/driver/language/display.hpp"
+#include "tools/driver/text/display.hpp"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "tools/driver/language/source.hpp"
+#include "tools/driver/text/source.hpp"
 
 #include <fmt/core.h>
 
