@@ -15,7 +15,10 @@ using namespace autodiff;
 using namespace ops;
 using namespace trace;
 
-/// Both programs take the state, then the constants.
+Results loop_while_any(const Function& condition, const Function& body, const Tensors& init);
+
+/// Both programs take the state, then the constants. As in `ir::While`, the condition may have an element for
+/// each member of a batch.
 class While : public ControlPrimitive {
  public:
   While(Program condition, Program body)
@@ -31,7 +34,7 @@ class While : public ControlPrimitive {
   Tensors unrolled(const Tensors& x) const override {
     Tensors state = head(x, count());
     const Tensors constants = tail(x, count());
-    while (replay(condition_, joined(state, constants))[0].item<bool>())
+    while (any(replay(condition_, joined(state, constants))[0]).item<bool>())
       state = replay(body_, joined(state, constants));
     return state;
   }
@@ -41,8 +44,10 @@ class While : public ControlPrimitive {
     const auto condition = [&](const Tensors& state) {
       return replay_guarded(condition_, joined(state, constants), wanted)[0] & wanted;
     };
-    const auto body = [&](const Tensors& state) { return replay(body_, joined(state, constants)); };
-    return while_loop(condition, body, head(x, count()));
+    const auto body = [&](const Tensors& state) {
+      return replay_guarded(body_, joined(state, constants), wanted);
+    };
+    return loop_while_any(condition, body, head(x, count()));
   }
 
   /// The tangents go round the loop beside the state. There is no reverse mode to serve, so the marks need
@@ -86,15 +91,17 @@ class While : public ControlPrimitive {
     const auto run = [&](const Program& program, const Tensors& state) {
       return replay_batched(program, with_constants(state), size);
     };
-    const auto condition = [&](const Tensors& state) { return any(run(condition_, state)[0].value); };
+    const auto condition = [&](const Tensors& state) { return run(condition_, state)[0].value; };
     const auto body = [&](const Tensors& state) {
       if (!ragged) return batched_as(run(body_, state), batched, size);
       const Tensor running = with_batch_axis(run(condition_, state)[0], size);
+      // Under an inner `vmap`, the body already leaves alone each member that has stopped.
+      if (running.ndim() > 1) return with_batch_axis(run(body_, state), size);
       Tensors next = replay_for_members(body_, with_constants(state), running);
       for (std::size_t i = 0; i < next.size(); ++i) next[i] = chosen_by_member(running, next[i], state[i]);
       return next;
     };
-    return batch_of(while_loop(condition, body, head(operands, count())), batched);
+    return batch_of(loop_while_any(condition, body, head(operands, count())), batched);
   }
 
  private:
@@ -109,7 +116,7 @@ class While : public ControlPrimitive {
     };
     const auto condition = [&](const Tensors& all) { return replay(condition_, operands(all)); };
     const auto body = [&](const Tensors& all) { return step(operands(all), tail(all, count())); };
-    return tail<Tensor>(while_loop(condition, body, joined(head(inputs, count()), further)), count());
+    return tail<Tensor>(loop_while_any(condition, body, joined(head(inputs, count()), further)), count());
   }
 
   Tensors marks_alone(const Tensors& inputs, const FactList& facts, const LoopAnalysis& loop) const {
@@ -126,9 +133,7 @@ class While : public ControlPrimitive {
   const Program& body_ = bodies()[1];
 };
 
-}  // namespace
-
-Results while_loop(const Function& condition, const Function& body, const Tensors& init) {
+Results loop_while_any(const Function& condition, const Function& body, const Tensors& init) {
   if (init.empty())
     throw ValueError("while_loop: the state is empty, so the loop could never end. Give it a tensor.");
   const auto step = [&](const Tensors& state) {
@@ -142,10 +147,19 @@ Results while_loop(const Function& condition, const Function& body, const Tensor
   Program step_program = trace_step("while_loop", step, state, {});
   Trace trace("while_loop");
   const Tensors inputs = inputs_like(trace, state);
-  Program test_program = trace.finish({checked_predicate("while_loop", condition(inputs))});
+  Program test_program = trace.finish({Tensors(condition(inputs))[0]});
   const Tensors operands = joined(state, close_over("while_loop", {&test_program, &step_program}));
   return emit(std::make_shared<While>(std::move(test_program), std::move(step_program)), operands,
               types_of(state));
+}
+
+}  // namespace
+
+Results while_loop(const Function& condition, const Function& body, const Tensors& init) {
+  const auto checked = [&](const Tensors& state) {
+    return checked_predicate("while_loop", condition(state));
+  };
+  return loop_while_any(checked, body, init);
 }
 
 }  // namespace jacana
