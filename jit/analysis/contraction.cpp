@@ -47,7 +47,7 @@ IndexMap inverse_permutation(const IndexMap& map) {
 }  // namespace
 
 bool wants_matrix_routine(DType dtype, std::int64_t rows, std::int64_t depth, std::int64_t columns) {
-  if (!is_floating(dtype) || std::min({rows, depth, columns}) < 4) return false;
+  if (!is_floating(dtype) || std::min(rows, columns) < 4 || depth <= 4) return false;
   const auto long_axes = std::ranges::count_if(
       std::array{rows, depth, columns}, [](std::int64_t extent) { return extent > longest_short_axis; });
   if (long_axes >= 2) return true;

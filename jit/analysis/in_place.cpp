@@ -14,6 +14,22 @@ NodeId aliased_node(const Graph& graph, NodeId id) {
   return id;
 }
 
+/// The tensor of which this node is a slightly changed copy, or -1.
+NodeId updated_node(const Graph& graph, const Node& node) {
+  if (node.is<Scatter>()) return node.inputs[0];
+  if (!node.is<Result>()) return -1;
+  const Node& call = graph[node.inputs[0]];
+  const int position = node.as<Result>()->position;
+  const auto& kind = call.as<Procedure>()->kind;
+  const auto* loop = std::get_if<Loop>(&kind);
+  if (loop != nullptr ? position >= loop->carries : !std::holds_alternative<While>(kind)) return -1;
+  const Graph& body = *bodies_of(*call.as<Procedure>()).back();
+  NodeId first = aliased_node(body, body.outputs[position]);
+  for (NodeId base = 0; (base = updated_node(body, body[first])) >= 0;) first = aliased_node(body, base);
+  const auto* parameter = body[first].as<Parameter>();
+  return parameter != nullptr && parameter->position == position ? call.inputs[position] : -1;
+}
+
 /// For each node that is no view, the live nodes that read it, latest first. The caller is one past the last.
 std::vector<std::vector<NodeId>> readers_of(const Graph& graph) {
   std::vector<std::vector<NodeId>> readers(graph.size());
@@ -42,27 +58,29 @@ NodeId viewed_node(const Graph& graph, NodeId id) {
   return id;
 }
 
-std::unordered_map<NodeId, std::vector<NodeId>> updates_in_place(const Graph& graph, int carries) {
-  std::unordered_map<NodeId, std::vector<NodeId>> updates;
-  if (std::ranges::none_of(graph.nodes, &Node::is<Scatter>)) return updates;
+std::unordered_map<NodeId, Update> updates_in_place(const Graph& graph, int carries) {
+  std::unordered_map<NodeId, Update> updates;
+  if (std::ranges::none_of(graph.nodes, &Node::is<Scatter, Result>)) return updates;
   const std::vector<std::vector<NodeId>> readers = readers_of(graph);
-  const auto base_of = [&](NodeId scatter) { return aliased_node(graph, graph[scatter].inputs[0]); };
-  const auto is_last_reader = [&](NodeId id) {
-    if (!graph[id].is<Scatter>() || readers[id].empty()) return false;
-    const std::vector<NodeId>& all = readers[base_of(id)];
-    return !all.empty() && all[0] == id && (all.size() == 1 || all[1] != id);
-  };
-  const auto accept = [&](NodeId id) {
-    updates[id].assign(readers[base_of(id)].begin() + 1, readers[base_of(id)].end());
+  const auto as_update = [&](NodeId id) -> std::optional<Update> {
+    const NodeId base = readers[id].empty() ? -1 : updated_node(graph, graph[id]);
+    if (base < 0) return std::nullopt;
+    const NodeId writer = graph[id].is<Result>() ? graph[id].inputs[0] : id;
+    const std::vector<NodeId>& all = readers[aliased_node(graph, base)];
+    if (all.empty() || all[0] != writer || (all.size() > 1 && all[1] == writer)) return std::nullopt;
+    return Update{base, {all.begin() + 1, all.end()}};
   };
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (is_last_reader(id) && graph[base_of(id)].is<Scatter, Result>()) accept(id);
+    std::optional<Update> update = as_update(id);
+    if (update && graph[aliased_node(graph, update->base)].is<Scatter, Result>())
+      updates[id] = std::move(*update);
   }
   for (int carry = 0; carry < carries; ++carry) {
     NodeId first = aliased_node(graph, graph.outputs[carry]);
-    while (updates.contains(first)) first = base_of(first);
-    const Parameter* parameter = is_last_reader(first) ? graph[base_of(first)].as<Parameter>() : nullptr;
-    if (parameter != nullptr && parameter->position == carry) accept(first);
+    while (updates.contains(first)) first = aliased_node(graph, updates[first].base);
+    std::optional<Update> update = as_update(first);
+    const Parameter* parameter = update ? graph[aliased_node(graph, update->base)].as<Parameter>() : nullptr;
+    if (parameter != nullptr && parameter->position == carry) updates[first] = std::move(*update);
   }
   return updates;
 }

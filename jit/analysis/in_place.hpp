@@ -12,8 +12,15 @@ bool is_alias(const ir::Graph& graph, const ir::Node& node);
 /// The first node behind `id` that is no view or reshape.
 ir::NodeId viewed_node(const ir::Graph& graph, ir::NodeId id);
 
-/// The scatters that can write into their base, each with the other nodes that read the base and must run
-/// first. The first `carries` parameters may be written, if the result is the output of the same number.
-std::unordered_map<ir::NodeId, std::vector<ir::NodeId>> updates_in_place(const ir::Graph& graph, int carries);
+/// A node that can take over the memory of the tensor that it changes.
+struct Update {
+  ir::NodeId base = 0;
+  /// The other nodes that read the base, which must run first.
+  std::vector<ir::NodeId> readers;
+};
+
+/// The scatters that can do so, and the results of loops that scatter into a carry. The first `carries`
+/// parameters may be changed, if the result is the output of the same number.
+std::unordered_map<ir::NodeId, Update> updates_in_place(const ir::Graph& graph, int carries);
 
 }  // namespace jacana::passes

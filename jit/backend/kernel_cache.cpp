@@ -11,7 +11,8 @@ std::int64_t pack(std::int32_t high, std::int32_t low) {
 }  // namespace
 
 ir::Key key_of(const ir::Kernel& kernel, ir::Key key) {
-  key.insert(key.end(), {std::ssize(kernel.instructions), std::ssize(kernel.accesses)});
+  key.insert(key.end(),
+             {std::ssize(kernel.instructions), std::ssize(kernel.accesses), kernel.overwrites_input ? 1 : 0});
   key.reserve(key.size() + (3 * kernel.instructions.size()) + (5 * kernel.accesses.size()));
   for (const auto& [op, type, operands, immediate] : kernel.instructions) {
     const int kind = (static_cast<int>(op) << 8) | static_cast<int>(type);

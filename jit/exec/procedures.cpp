@@ -35,7 +35,8 @@ class Carries {
         spares_(results_.size(), base::temporary_memory()) {
     for (std::size_t i = 0; i < results_.size(); ++i) {
       if (step.in_place[i]) {
-        backend.copy(results_[i], std::exchange(inputs[i], results_[i]), step.input_bytes[i]);
+        if (inputs[i] != results_[i]) backend.copy(results_[i], inputs[i], step.input_bytes[i]);
+        inputs[i] = results_[i];
       } else {
         spares_[i] = backend.allocate_temporary(step.input_bytes[i]);
       }

@@ -148,7 +148,15 @@ void Program::Frame::run_steps() {
 
 void Program::Frame::verify(const passes::IndexChecks& checks) const {
   for (const auto& [slot, check] : checks) {
-    const auto position = program_.backend_.read<std::int64_t>(slots_[slot]);
+    const std::int64_t bytes = program_.schedule_.slots[slot].bytes;
+    auto position = std::numeric_limits<std::int64_t>::min();
+    if (bytes == sizeof(position)) {
+      position = program_.backend_.read<std::int64_t>(slots_[slot]);
+    } else {
+      std::pmr::vector<std::int64_t> by_member(bytes / sizeof(position), base::temporary_memory());
+      program_.backend_.download(by_member.data(), slots_[slot], bytes);
+      for (const std::int64_t own : by_member) position = std::max(position, own);
+    }
     if (position == std::numeric_limits<std::int64_t>::min() || base::in_dry_run()) continue;
     throw IndexError(
         fmt::format("{0}: index {1} is out of range for an axis of extent {2}. Use {3} <= index < {2}.",

@@ -200,7 +200,7 @@ struct Node {
   }
 };
 
-/// A `Check` after simplification: an int64 scalar that holds an offending position, or the least int64.
+/// A `Check` after simplification: int64 elements, each an offending position or the least int64.
 struct IndexCheck {
   NodeId node = 0;
   Check check;

@@ -179,6 +179,8 @@ struct Kernel {
   std::vector<Instruction> instructions;
   std::vector<Access> accesses;
   std::vector<Table> tables;
+  /// It cannot be run a second time.
+  bool overwrites_input = false;
 
   bool operator==(const Kernel&) const = default;
 };

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "jit/analysis/layout.hpp"
+
 namespace jacana::passes {
 namespace {
 
@@ -42,8 +44,26 @@ std::optional<NodeId> drop_identity(GraphBuilder& graph, const Node& node) {
   return identity ? std::optional(node.inputs[0]) : std::nullopt;
 }
 
+/// A short running result is a reduction of each prefix, which fuses. The kernel builder shares their terms.
+std::optional<NodeId> unroll_cumulative(GraphBuilder& graph, const Node& node) {
+  constexpr std::int64_t longest = 8;
+  const auto* op = node.as<Cumulative>();
+  if (op == nullptr || node.type.shape[op->axis] > longest || is_complex(node.type.dtype) ||
+      std::ranges::count(loop_axes(node.type.shape), op->axis) > 0)
+    return std::nullopt;
+  Shape prefix = node.type.shape;
+  TensorType piece = node.type;
+  piece.shape[op->axis] = 1;
+  std::vector<NodeId> pieces;
+  for (prefix[op->axis] = 1; prefix[op->axis] <= node.type.shape[op->axis]; ++prefix[op->axis]) {
+    const NodeId terms = graph.view(node.inputs[0], prefix, IndexMap::identity(node.type.rank()));
+    pieces.push_back(pieces.empty() ? terms : graph.add({Reduce{op->reducer, {op->axis}}, piece, {terms}}));
+  }
+  return graph.add({Concat{op->axis}, node.type, std::move(pieces)});
+}
+
 /// In the order in which they are tried.
-constexpr std::array rules = {fold_empty, compose_views, drop_empty_pieces, drop_identity};
+constexpr std::array rules = {fold_empty, compose_views, drop_empty_pieces, drop_identity, unroll_cumulative};
 
 }  // namespace
 

@@ -40,6 +40,8 @@ constexpr ScalarFunction out_of_range{"out_of_range", 5, offending_position};
 
 class Simplifier : GraphBuilder {
  public:
+  explicit Simplifier(bool checks_by_lane) : checks_by_lane_(checks_by_lane) {}
+
   Graph run(const Graph& source) {
     return rewritten(source, [this](Node node) { return rewrite(std::move(node)); });
   }
@@ -168,11 +170,15 @@ class Simplifier : GraphBuilder {
              {positions, filled(Argument{op.extent}, type), filled(Argument{op.least}, type)}});
     std::vector<int> axes(type.rank());
     std::iota(axes.begin(), axes.end(), 0);
+    if (checks_by_lane_) {
+      for (const int axis : loop_axes(type.shape)) std::erase(axes, axis);
+    }
     const NodeId worst = reduce({Reducer::max, axes}, {offenders});
     if (checked_.insert(worst).second) graph().index_checks.push_back({worst, op});
     return positions;
   }
 
+  bool checks_by_lane_;
   std::vector<Traits> traits_;
   std::unordered_map<NodeId, NodeId> first_readers_;
   std::unordered_set<NodeId> checked_;
@@ -180,7 +186,7 @@ class Simplifier : GraphBuilder {
 
 }  // namespace
 
-Graph simplify(const Graph& graph) { return Simplifier().run(graph); }
+Graph simplify(const Graph& graph, bool checks_by_lane) { return Simplifier(checks_by_lane).run(graph); }
 
 void separate_outputs(Graph& body, int carries) {
   static constexpr ScalarFunction copy{"copy", 0, [](std::span<const Element> x, DType) { return x[0]; }};

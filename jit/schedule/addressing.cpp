@@ -92,6 +92,15 @@ std::int64_t Addressing::piece_size(const Shape& shape, const IndexMap& index) c
   return position.range(0, extents_).within(0, size) ? size * shared_length_ : 0;
 }
 
+Interval Addressing::range(const IndexMap& index, int axis) const {
+  Interval range = index.range(axis, extents_);
+  if (!lane_range_) return range;
+  const std::int64_t step = lane_step(index, axis);
+  (step > 0 ? range.low : range.high) += step * lane_range_->low;
+  (step > 0 ? range.high : range.low) -= step * (extents_[vector_loop_] - 1 - lane_range_->high);
+  return range;
+}
+
 std::int64_t Addressing::lane_step(const IndexMap& index, int axis) const {
   return vector_loop_ < 0 ? 0 : index.coefficient(axis, vector_loop_);
 }
@@ -117,7 +126,7 @@ Scalar Addressing::position(const IndexMap& index, int axis, Type type) {
 }
 
 Scalar Addressing::is_below(const IndexMap& index, int axis, std::int64_t bound) {
-  const Interval range = index.range(axis, extents_);
+  const Interval range = this->range(index, axis);
   if (range.high < bound || range.low >= bound)
     return builder_.from_bits(Type::mask, range.high < bound ? 1 : 0);
   constexpr std::int64_t i32_limit = std::int64_t{1} << 31;
@@ -138,7 +147,7 @@ Access Addressing::access(SlotId slot, DType dtype, const Shape& shape, const In
   std::int64_t stride = parts_of(dtype);
   bool short_minor_axes = true;
   for (int axis = rank - 1; axis >= 0; --axis) {
-    const bool inside = index.range(axis, extents_).within(0, shape[axis]);
+    const bool inside = range(index, axis).within(0, shape[axis]);
     if (!inside && lane_step(index, axis) == 0) {
       const Scalar clamped = min(max(first_position(index, axis), 0), number(shape[axis] - 1));
       offset = offset + (clamped * number(stride));

@@ -25,6 +25,9 @@ class Addressing {
   /// Threads share this loop, in pieces of `length` iterations.
   void share(int loop, std::int64_t length);
 
+  /// From now on the vector loop keeps to this range, so tests that it decides fold away.
+  void restrict_lanes(ir::Interval range) { lane_range_ = range; }
+
   /// As an index value.
   ir::Scalar number(std::int64_t value);
   ir::Scalar argument(std::int64_t value);
@@ -44,6 +47,7 @@ class Addressing {
   void store(ir::Access access, const ir::Element& element, ir::Op op = ir::Op::store);
 
  private:
+  ir::Interval range(const ir::IndexMap& index, int axis) const;
   /// The position of lane 0.
   ir::Scalar first_position(const ir::IndexMap& index, int axis);
   std::int64_t lane_step(const ir::IndexMap& index, int axis) const;
@@ -58,6 +62,7 @@ class Addressing {
   Launch& launch_;
   Shape extents_;
   int vector_loop_;
+  std::optional<ir::Interval> lane_range_;
   int shared_loop_ = -1;
   std::int64_t shared_length_ = 1;
   ir::Scalars counters_;

@@ -67,7 +67,6 @@ BodyUsage::BodyUsage(const Schedule& body, const Shape& shared)
     footprints[step] = footprint_of(*launch, shared.size());
     note_accesses(*launch, footprints[step], step, slots);
   }
-  for (const auto& check : body.index_checks) slots[check.first].loads.insert(Position(shared.size() + 1));
   for (std::size_t slot = 0; slot < slots.size(); ++slot)
     slots[slot].covered = is_covered(slots[slot], body, body.slots[slot].bytes, shared);
 }

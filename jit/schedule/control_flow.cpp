@@ -84,11 +84,18 @@ class ControlFlow {
     return std::ranges::all_of(carries_, in_cells) && std::ranges::all_of(bodies_, is_unordered);
   }
 
-  /// A condition with an element for each member of a batch can only be tested in registers.
+  /// A condition or a check with an element for each member of a batch can only be tested in registers.
   bool can_test() const {
-    const BodyUsage& condition = bodies_[0].usage;
-    return !is_while() || condition.output(0).covered ||
-           condition.schedule.slots[condition.schedule.outputs[0]].bytes == 1;
+    return std::ranges::all_of(bodies_, [&](const Body& body) {
+      const Schedule& schedule = body.usage.schedule;
+      const auto is_testable = [&](SlotId slot, std::int64_t element_bytes) {
+        return body.usage.slots[slot].covered ||
+               (shared_.empty() && schedule.slots[slot].bytes == element_bytes);
+      };
+      if (is_while() && &body == bodies_.data() && !is_testable(schedule.outputs[0], 1)) return false;
+      return std::ranges::all_of(schedule.index_checks,
+                                 [&](const auto& check) { return is_testable(check.first, 8); });
+    });
   }
 
   /// Whether the steps of a loop could run in any order.
@@ -102,20 +109,19 @@ class ControlFlow {
     for (std::size_t i = 0; i < carries_.size(); ++i) start_carry(i);
     failed_ = builder_.cell(builder_.from_bits(Type::mask, 0));
     for (Body& body : bodies_) {
-      for (std::size_t i = 0; i < body.usage.schedule.index_checks.size(); ++i)
-        body.offenders.push_back(builder_.cell(builder_.from_bits(Type::i64, no_index)));
-    }
-    const double cycles = loop_ != nullptr ? write_for() : is_while() ? write_while() : write_branch();
-    for (std::size_t i = 0; i < carries_.size(); ++i) finish_carry(i);
-    for (const Body& body : bodies_) {
-      for (std::size_t i = 0; i < body.offenders.size(); ++i) {
-        checks.emplace_back(parent.size(), body.usage.schedule.index_checks[i].second);
-        parent.push_back({8});
-        out_.store(out_.first({checks.back().first}, Storage::i64), builder_.get(body.offenders[i]));
+      for (const auto& check : body.usage.schedule.index_checks) {
+        const Usage& usage = body.usage.slots[check.first];
+        Scalars& cells = body.offenders.emplace_back(usage.covered ? usage.stores.size() : 1);
+        for (Scalar& cell : cells) cell = builder_.cell(builder_.from_bits(Type::i64, no_index));
       }
     }
+    const double cycles = loop_ != nullptr ? write_for() : is_while() ? write_while() : write_branch();
+    read_parity();
+    for (std::size_t i = 0; i < carries_.size(); ++i) finish_carry(i);
+    for (const Body& body : bodies_) finish_checks(body, parent, checks);
     Launch launch = out_.finish(cycles);
     launch.has_control_flow = launch.has_control_flow || loop_ == nullptr;
+    launch.kernel.overwrites_input = overwrites_input_;
     return launch;
   }
 
@@ -123,8 +129,8 @@ class ControlFlow {
   struct Body {
     BodyUsage usage;
     std::map<SlotId, Home> homes;
-    /// For each check, a cell with the first position that was out of range.
-    Scalars offenders;
+    /// For each element of each check, a cell with the first position that was out of range.
+    std::vector<Scalars> offenders;
   };
 
   /// The results of a branch are carries that have no first value.
@@ -161,18 +167,20 @@ class ControlFlow {
     return writer().slots[i].reads_end <= next.first_write ? Carry::one_buffer : Carry::two_buffers;
   }
 
-  Access access_at(const Usage::Site& site, const Home& home) {
-    return out_.moved(std::get<Launch>(writer().schedule.steps[site.step]), writer().footprints[site.step],
+  Access access_at(const BodyUsage& body, const Usage::Site& site, const Home& home) {
+    return out_.moved(std::get<Launch>(body.schedule.steps[site.step]), body.footprints[site.step],
                       site.access, home);
   }
 
   void start_carry(std::size_t i) {
     Carry& carry = carries_[i];
     const TensorType& type = step_.procedure.results[i];
-    const Home first{step_.inputs[is_branch() ? 0 : i]};
+    const SlotId input = step_.inputs[is_branch() ? 0 : i];
+    const Home first{.slot = input, .ordered = input == step_.results[i]};
+    overwrites_input_ = overwrites_input_ || first.ordered;
     if (carry.kind == Carry::cells) {
       for (const auto& [position, site] : writer().output(i).stores) {
-        const Access access = access_at(site, is_branch() ? result(i) : first);
+        const Access access = access_at(writer(), site, is_branch() ? result(i) : first);
         carry.values[position] = builder_.cell(
             is_branch() ? builder_.from_bits(register_type(access.storage), 0) : out_.load(access, first));
       }
@@ -185,15 +193,19 @@ class ControlFlow {
       carry.buffers = out_.take_local(2 * carry.buffer_bytes);
       if (!parity_) parity_ = builder_.cell(builder_.constant(Type::i64, 0));
     }
-    if (!is_branch()) out_.copy(carry.buffers, first, type);
+    if (is_branch() || (first.slot == step_.results[i] && carry.kind == Carry::one_buffer)) return;
+    out_.copy(carry.buffers, first, type);
+  }
+
+  void read_parity() {
+    if (parity_) side_ = builder_.emit(Op::to_index, Type::index, builder_.get(parity_));
   }
 
   /// Where the carry is now, or where its next value goes.
   Home buffer_of(const Carry& carry, bool next) {
     Home home = carry.buffers;
     if (carry.kind != Carry::two_buffers) return home;
-    const Scalar side = builder_.emit(Op::to_index, Type::index, builder_.get(parity_));
-    home.offset = home.offset + ((next ? 1 - side : side) * out_.number(carry.buffer_bytes));
+    home.offset = home.offset + ((next ? 1 - side_ : side_) * out_.number(carry.buffer_bytes));
     return home;
   }
 
@@ -202,11 +214,12 @@ class ControlFlow {
     if (carry.kind == Carry::two_buffers)
       out_.copy(result(i), buffer_of(carry, false), step_.procedure.results[i]);
     for (const auto& [position, cell] : carry.values)
-      out_.store(access_at(writer().output(i).stores.at(position), result(i)), builder_.get(cell));
+      out_.store(access_at(writer(), writer().output(i).stores.at(position), result(i)), builder_.get(cell));
   }
 
   /// The homes of the bodies' parameters, at the start of a step.
   std::map<SlotId, Home> parameters() {
+    read_parity();
     std::map<SlotId, Home> homes;
     const int skipped = is_branch() ? 1 : 0;
     for (SlotId i = 0; i < writer().schedule.parameter_count; ++i) {
@@ -241,10 +254,32 @@ class ControlFlow {
     for (std::size_t i = 0; i < schedule.steps.size(); ++i)
       out_.add(schedule.steps[i], body.usage.footprints[i], body.homes);
     for (std::size_t i = 0; i < body.offenders.size(); ++i) {
-      const Scalar position = elements_of(body.homes.at(schedule.index_checks[i].first), Storage::i64)[0];
-      const Scalar failed = builder_.get(failed_);
-      builder_.set(body.offenders[i], select(failed, builder_.get(body.offenders[i]), position));
-      builder_.set(failed_, failed | (position != builder_.from_bits(Type::i64, no_index)));
+      const Scalar earlier = builder_.get(failed_);
+      Scalar failed = earlier;
+      auto cell = body.offenders[i].begin();
+      for (const Scalar& position :
+           elements_of(body.homes.at(schedule.index_checks[i].first), Storage::i64)) {
+        builder_.set(*cell, select(earlier, builder_.get(*cell), position));
+        failed = failed | (position != builder_.from_bits(Type::i64, no_index));
+        ++cell;
+      }
+      builder_.set(failed_, failed);
+    }
+  }
+
+  void finish_checks(const Body& body, std::vector<Slot>& parent, IndexChecks& checks) {
+    for (std::size_t i = 0; i < body.offenders.size(); ++i) {
+      const auto& [slot, check] = body.usage.schedule.index_checks[i];
+      const Home home{static_cast<SlotId>(parent.size())};
+      checks.emplace_back(home.slot, check);
+      parent.push_back({body.usage.schedule.slots[slot].bytes});
+      const Usage& usage = body.usage.slots[slot];
+      auto store = usage.stores.begin();
+      for (const Scalar& cell : body.offenders[i]) {
+        const Access access =
+            usage.covered ? access_at(body.usage, (store++)->second, home) : out_.first(home, Storage::i64);
+        out_.store(access, builder_.get(cell));
+      }
     }
   }
 
@@ -355,6 +390,9 @@ class ControlFlow {
   /// Cells: which of two buffers holds the carries, and whether a check has failed.
   Scalar parity_;
   Scalar failed_;
+  /// The parity, as an index.
+  Scalar side_;
+  bool overwrites_input_ = false;
 };
 
 bool can_be_inlined(const Step& step, const Machine& machine) {

@@ -34,19 +34,27 @@ std::vector<int> all_axes(const Shape& shape) {
 }
 
 /// In a loop's body, values stay in registers only if all kernels see them alike. So small tensors are
-/// unrolled there. If all others have the same long axes, as under `vmap`, those axes are not merged with the
-/// short ones.
+/// unrolled there, unless they meet so many functions such as `exp` that lanes gain more. If the body's
+/// tensors all have the same long axes, as under `vmap`, those axes are not merged with the short ones.
 std::int64_t largest_unflattened(const Graph& graph, const FusionOptions& options) {
+  constexpr std::int64_t least_for_lanes = 8;
+  constexpr int least_cost_for_lanes = 100;
   if (!options.in_loop) return largest_unrolled_flat;
   Shape common;
+  bool agree = true;
+  int costly_work = 0;
   for (const Node& node : graph.nodes) {
     if (node.is<Parameter, View, Reshape, Procedure>()) continue;
     Shape extents;
     for (const int axis : loop_axes(node.type.shape)) extents.push_back(node.type.shape[axis]);
     if (common.empty()) common = extents;
-    if (!extents.empty() && extents != common) return most_unrolled / 4;
+    agree = agree && (extents.empty() || extents == common);
+    const int cost =
+        node.is<Elementwise>() && node.type.size() >= least_for_lanes ? own_cost(graph, node) : 0;
+    if (extents.empty() && cost > cheap_formula) costly_work += cost;
   }
-  return std::numeric_limits<std::int64_t>::max();
+  if (common.empty() && costly_work >= least_cost_for_lanes) return least_for_lanes - 1;
+  return agree ? std::numeric_limits<std::int64_t>::max() : most_unrolled / 4;
 }
 
 class Fuser {
@@ -106,6 +114,7 @@ class Fuser {
       fusion_.storage[id] = node.inputs[0];
       need(node.inputs[0], level, fusion_.reasons[id]);
     } else if (node.is<Result>()) {
+      results_[node.inputs[0]].push_back(id);
       need(node.inputs[0], level, fusion_.reasons[id]);
     } else if (!node.is<Parameter>()) {
       const int producer = store(id, level);
@@ -359,18 +368,24 @@ class Fuser {
       }
       add_write(group, std::move(write));
     }
-    const auto readers = in_place_.find(id);
-    if (readers == in_place_.end()) {
+    if (!update_in_place(id, level))
       add_copy(node.inputs[0], id, IndexMap::identity(node.type.rank()), level + 1);
-      return;
-    }
-    fusion_.storage[id] = node.inputs[0];
-    need(node.inputs[0], level, "it is updated in place");
-    for (const NodeId reader : readers->second) need(reader, level, "what it reads is then updated in place");
+  }
+
+  /// If it can, gives a node the memory of its base, which a step on this level then changes.
+  bool update_in_place(NodeId id, int level) {
+    const auto update = in_place_.find(id);
+    if (update == in_place_.end()) return false;
+    fusion_.storage[id] = update->second.base;
+    need(update->second.base, level, "it is updated in place");
+    for (const NodeId reader : update->second.readers)
+      need(reader, level, "what it reads is then updated in place");
+    return true;
   }
 
   void add_procedure(NodeId id, int level) {
     fusion_.groups.push_back({.level = level, .nest = {Form::procedure}, .procedure = id});
+    for (const NodeId result : results_[id]) update_in_place(result, level);
     for (const NodeId input : graph_[id].inputs) {
       if (graph_[id].is<Contract>() && (machine_.strided_products || blas_layout(strided(graph_, input)))) {
         need_behind_view(input, level, "a matrix product reads it");
@@ -387,7 +402,9 @@ class Fuser {
   IndexPropagator propagator_;
   std::vector<Traits> traits_;
   std::vector<int> needed_at_;
-  std::unordered_map<NodeId, std::vector<NodeId>> in_place_;
+  std::unordered_map<NodeId, Update> in_place_;
+  /// For each procedure, those that are needed.
+  std::unordered_map<NodeId, std::vector<NodeId>> results_;
   std::int64_t largest_unflattened_ = largest_unflattened(graph_, options_);
   std::map<Key, std::vector<int>> open_groups_;
 };

@@ -99,6 +99,9 @@ struct FusionOptions {
   /// The graph is a body somewhere inside a loop, and the first so many of its parameters are carries.
   bool in_loop = false;
   int carries = 0;
+  /// Inside a loop, each member of a batch keeps the results of its own checks, so that it needs no other
+  /// member.
+  bool checks_by_lane = true;
 };
 
 /// The graph must be simplified.

@@ -25,26 +25,61 @@ KernelBody::KernelBody(const Graph& graph, const Fusion& fusion, const Group& gr
       places_(places),
       addressing_(builder_, launch_, group.nest) {}
 
-std::pair<Scalar, Scalar> KernelBody::bounds(std::int64_t extent, bool parallel) {
+std::pair<Scalar, Scalar> KernelBody::range_of(std::int64_t extent, bool parallel) {
   if (!parallel) return {builder_.index(0), addressing_.number(extent)};
   launch_.parallel_extent = extent;
   return {builder_.emit(Op::range_begin, Type::index), builder_.emit(Op::range_end, Type::index)};
 }
 
-void KernelBody::open_loop(int loop, bool parallel) {
-  const bool vector = loop == group_.nest.vector_loop();
-  if (vector && parallel) launch_.alignment = vector_alignment;
+std::pair<Scalar, Scalar> KernelBody::bounds(int loop, bool parallel) {
+  if (loop == group_.nest.vector_loop() && parallel) launch_.alignment = vector_alignment;
   if (parallel) addressing_.share(loop, 1);
-  const auto [begin, end] = bounds(group_.nest.extents[loop], parallel);
-  addressing_.bind(loop, builder_.begin_loop(vector ? Op::vector_loop : Op::loop, begin, end));
+  return range_of(group_.nest.extents[loop], parallel);
+}
+
+void KernelBody::open_loop(int loop, bool parallel) {
+  const auto [begin, end] = bounds(loop, parallel);
+  const Op kind = loop == group_.nest.vector_loop() ? Op::vector_loop : Op::loop;
+  addressing_.bind(loop, builder_.begin_loop(kind, begin, end));
 }
 
 Scalar KernelBody::open_counter(std::int64_t extent, bool parallel) {
-  const auto [begin, end] = bounds(extent, parallel);
+  const auto [begin, end] = range_of(extent, parallel);
   return builder_.begin_loop(Op::loop, begin, end);
 }
 
+std::optional<Interval> KernelBody::interior() const {
+  // Whole vectors, so that a loop of whole vectors needs no masks.
+  constexpr std::int64_t unit = 16;
+  const int loop = group_.nest.vector_loop();
+  const std::int64_t extent = group_.nest.extents[loop];
+  const std::int64_t margin = extent / 8;
+  Interval middle{0, extent};
+  for (const InstanceId id : group_.instances) {
+    const Instance& instance = fusion_.instances[id];
+    const Node& node = graph_[instance.node];
+    if (instance.loaded || !node.is<Concat, Pad>()) continue;
+    const int axis = node.is<Pad>() ? node.as<Pad>()->axis : node.as<Concat>()->axis;
+    const std::int64_t step = instance.index.coefficient(axis, loop);
+    if (step == 0) continue;
+    const Interval range = instance.index.range(axis, group_.nest.extents);
+    if (std::abs(step) != 1 || range.high - range.low != extent - 1) continue;
+    std::int64_t edge = instance.first_start;
+    for (std::size_t i = 0; i <= instance.operands.size(); ++i) {
+      // The first iteration on the other side of the edge.
+      const std::int64_t crossing = step > 0 ? edge - range.low : range.high + 1 - edge;
+      if (crossing <= margin) middle.low = std::max(middle.low, crossing);
+      if (crossing >= extent - margin) middle.high = std::min(middle.high, crossing);
+      if (i < instance.operands.size())
+        edge += graph_[node.inputs[instance.first_piece + i]].type.shape[axis];
+    }
+  }
+  if (middle.low == 0 && middle.high == extent) return std::nullopt;
+  return Interval{(middle.low + unit - 1) / unit * unit, (middle.high / unit * unit) - 1};
+}
+
 void KernelBody::record_instances() {
+  values_ = {};
   // Masks have few registers. So a comparison waits for its first use, and does not come with all its
   // siblings.
   for (const InstanceId id : std::views::reverse(group_.instances)) {
@@ -156,7 +191,7 @@ void KernelBody::set(const Element& cell, const Element& value) {
   if (cell.imag) builder_.set(cell.imag, value.imag);
 }
 
-Launch KernelBody::finish() {
+Launch KernelBody::finish(int copies) {
   launch_.kernel = builder_.finish();
   // About one instruction a cycle on eight lanes, a few cycles for each access, and none for rare branches.
   double cycles = 0;
@@ -167,7 +202,7 @@ Launch KernelBody::finish() {
     if (rare_depth > 0 && instruction.op == Op::end) --rare_depth;
   }
   const double lanes = group_.nest.vector_loop() < 0 ? 1 : 8;
-  launch_.cycles = cycles * static_cast<double>(element_count(group_.nest.extents)) / lanes;
+  launch_.cycles = cycles / copies * static_cast<double>(element_count(group_.nest.extents)) / lanes;
   return std::move(launch_);
 }
 

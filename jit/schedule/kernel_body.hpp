@@ -22,6 +22,13 @@ class KernelBody {
   /// Opens a loop that is not one of the group's.
   ir::Scalar open_counter(std::int64_t extent, bool parallel);
 
+  /// The middle of the vector loop, if it is nearly all of it, in which no lane crosses an end of a piece of
+  /// a `Concat` or `Pad`. Nothing if no lane does anywhere.
+  std::optional<ir::Interval> interior() const;
+  /// The range of one of the group's loops. Threads share the loop that is `parallel`.
+  std::pair<ir::Scalar, ir::Scalar> bounds(int loop, bool parallel);
+
+  /// It forgets those of an earlier call.
   void record_instances();
   std::vector<ir::Element> term_of(const Write& write) const;
 
@@ -33,10 +40,11 @@ class KernelBody {
   ir::Element get(const ir::Element& cell);
   void set(const ir::Element& cell, const ir::Element& value);
 
-  Launch finish();
+  /// The innermost loop has been written this many times, each for a part of its range.
+  Launch finish(int copies = 1);
 
  private:
-  std::pair<ir::Scalar, ir::Scalar> bounds(std::int64_t extent, bool parallel);
+  std::pair<ir::Scalar, ir::Scalar> range_of(std::int64_t extent, bool parallel);
   ir::Access access(ir::NodeId node, const ir::IndexMap& index, bool flat);
   void record_once(InstanceId id);
   ir::Element record(const Instance& instance);

@@ -22,7 +22,14 @@ class GroupLowering {
                 const std::vector<SlotId>& places)
       : graph_(graph), group_(group), nest_(group.nest), body_(graph, fusion, group, places) {}
 
-  Launch run() {
+  /// With `splits`, the ends of a stencil get a loop of their own, so that its middle tests nothing.
+  Launch run(bool splits) {
+    constexpr std::int64_t shortest_split = 128;
+    constexpr std::int64_t largest_split = 400;
+    if (splits && !group_.reduces && nest_.form == Form::lanes_inside && !nest_.extents.empty() &&
+        nest_.extents.back() >= shortest_split && group_.cost <= largest_split) {
+      if (const std::optional<Interval> interior = body_.interior()) return run_split(*interior);
+    }
     open_outer_loops();
     std::vector<Element> totals;
     for (const Write& write : group_.writes) totals.push_back(start_total(write));
@@ -43,6 +50,28 @@ class GroupLowering {
   }
 
  private:
+  Launch run_split(Interval interior) {
+    ScalarBuilder& builder = body_.builder();
+    Addressing& addressing = body_.addressing();
+    for (int loop = 0; loop < innermost(); ++loop) body_.open_loop(loop, loop == 0);
+    const auto [begin, end] = body_.bounds(innermost(), innermost() == 0);
+    const auto write = [&](Scalar from, Scalar to) {
+      addressing.bind(innermost(), builder.begin_loop(Op::vector_loop, from, to));
+      body_.record_instances();
+      for (const Write& own : group_.writes) perform(own, {});
+      builder.end_loop();
+    };
+    const Scalar low = addressing.number(interior.low);
+    const Scalar high = addressing.number(interior.high + 1);
+    const Scalar side = builder.begin_loop(Op::loop, builder.index(0), builder.index(2));
+    write(max(begin, side * high), min(end, low + (side * addressing.number(nest_.extents.back()))));
+    builder.end_loop();
+    addressing.restrict_lanes(interior);
+    write(max(begin, low), min(end, high));
+    for (int loop = 0; loop < innermost(); ++loop) builder.end_loop();
+    return body_.finish(2);
+  }
+
   int innermost() const { return static_cast<int>(nest_.extents.size()) - 1; }
   std::int64_t block_count() const {
     return nest_.block == 0 ? 0 : (nest_.extents.back() + nest_.block - 1) / nest_.block;
@@ -147,8 +176,8 @@ class GroupLowering {
 }  // namespace
 
 Launch lower_group(const Graph& graph, const Fusion& fusion, const Group& group,
-                   const std::vector<SlotId>& places) {
-  return GroupLowering(graph, fusion, group, places).run();
+                   const std::vector<SlotId>& places, const Machine& machine) {
+  return GroupLowering(graph, fusion, group, places).run(!machine.needs_many_threads);
 }
 
 }  // namespace jacana::passes

@@ -9,6 +9,7 @@
 #include "jit/schedule/control_flow.hpp"
 #include "jit/schedule/schedule_text.hpp"
 #include "jit/schedule/tile_loops.hpp"
+#include "jit/structure/elementwise_loops.hpp"
 #include "jit/structure/structure.hpp"
 
 namespace jacana::passes {
@@ -50,17 +51,29 @@ ir::Graph for_any_member(ir::Graph condition) {
 }
 
 /// Each body goes through the whole pipeline.
-void schedule_bodies(ProcedureStep& step, const Compilation& c) {
+void schedule_bodies(ProcedureStep& step, FusionOptions options, bool with_notes) {
   const auto* loop = std::get_if<ir::Loop>(&step.procedure.kind);
   const bool is_while = std::holds_alternative<ir::While>(step.procedure.kind);
   const int carries = loop != nullptr ? loop->carries : is_while ? static_cast<int>(step.results.size()) : 0;
-  FusionOptions options = c.options;
+  step.bodies.clear();
+  step.in_place.clear();
   options.in_loop = options.in_loop || loop != nullptr || is_while;
   for (const ir::Graph* body : bodies_of(step.procedure)) {
     options.carries = is_while && step.bodies.empty() ? 0 : carries;
-    step.bodies.push_back(make_schedule(*body, options, c.with_notes));
+    step.bodies.push_back(make_schedule(*body, options, with_notes));
   }
   for (int i = 0; i < carries; ++i) step.in_place.push_back(step.bodies.back().outputs[i] == i);
+}
+
+/// Whether a condition or a check has an element for each member of a batch.
+bool needs_lanes(const ProcedureStep& step) {
+  const Schedule& first = step.bodies[0];
+  if (std::holds_alternative<ir::While>(step.procedure.kind) && first.slots[first.outputs[0]].bytes != 1)
+    return true;
+  return std::ranges::any_of(step.bodies, [](const Schedule& body) {
+    return std::ranges::any_of(body.index_checks,
+                               [&](const auto& check) { return body.slots[check.first].bytes > 8; });
+  });
 }
 
 /// Inner loops have been inlined into their bodies already, so kernels grow from the inside out.
@@ -75,10 +88,12 @@ void inline_control_flow(Compilation& c) {
       return wanted ? as_one_kernel(*host, c.options.machine, c.schedule.slots, checks) : std::nullopt;
     };
     std::optional<Launch> launch = attempt();
-    const auto* loop = std::get_if<ir::While>(&host->procedure.kind);
-    if (!launch && loop != nullptr && (*loop->condition)[loop->condition->outputs[0]].type.size() != 1) {
-      host->bodies[0] = make_schedule(for_any_member(*loop->condition),
-                                      {c.options.machine, c.options.inlining, true}, c.with_notes);
+    if (!launch && needs_lanes(*host)) {
+      if (auto* loop = std::get_if<ir::While>(&host->procedure.kind))
+        loop->condition = std::make_shared<const ir::Graph>(for_any_member(*loop->condition));
+      FusionOptions options = c.options;
+      options.checks_by_lane = false;
+      schedule_bodies(*host, options, c.with_notes);
       launch = attempt();
     }
     if (launch) step = std::move(*launch);
@@ -90,19 +105,20 @@ void inline_control_flow(Compilation& c) {
 
 // clang-format off
 constexpr auto pipeline = std::to_array<Pass>({
+    {"batch_loops", Stage::graph, [](Compilation& c) { c.replace(batch_loops(c.graph())); }},
     {"structure", Stage::graph, [](Compilation& c) { c.replace(with_structure(c.graph())); }},
     {"parallelize", Stage::graph, [](Compilation& c) {
        if (c.options.machine.needs_many_threads) c.replace(parallelize(c.graph()));
      }},
     {"simplify", Stage::graph, [](Compilation& c) {
-       c.replace(simplify(c.graph()));
+       c.replace(simplify(c.graph(), c.options.in_loop && c.options.checks_by_lane));
        if (c.options.in_loop) separate_outputs(*c.rewritten, c.options.carries);
      }},
     {"fuse", Stage::fusion, [](Compilation& c) { c.fusion = fuse(c.graph(), c.options); }},
     {"lower", Stage::schedule, [](Compilation& c) {
        c.schedule = lower(c.graph(), c.fusion, c.options, c.with_notes);
        for (Step& step : c.schedule.steps) {
-         if (auto* host = std::get_if<ProcedureStep>(&step)) schedule_bodies(*host, c);
+         if (auto* host = std::get_if<ProcedureStep>(&step)) schedule_bodies(*host, c.options, c.with_notes);
        }
      }},
     {"inline", Stage::schedule, inline_control_flow},

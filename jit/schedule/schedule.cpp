@@ -43,6 +43,7 @@ class Scheduler {
         schedule_.slots[slot].bytes = node.type.bytes();
       } else if (fusion_.storage[id] != id) {
         slot = fusion_.storage[id] < 0 ? -1 : places_[fusion_.storage[id]];
+        if (slot >= 0 && node.is<Result>()) in_place_[{node.inputs[0], node.as<Result>()->position}] = slot;
       } else if (const auto* procedure = node.as<Procedure>()) {
         slot = static_cast<SlotId>(schedule_.slots.size());
         for (const TensorType& type : procedure->results) add_slot(type);
@@ -65,7 +66,7 @@ class Scheduler {
   }
 
   Step step_of(const Group& group) const {
-    if (group.procedure < 0) return lower_group(graph_, fusion_, group, places_);
+    if (group.procedure < 0) return lower_group(graph_, fusion_, group, places_, options_.machine);
     const Node& node = graph_[group.procedure];
     const SlotId slot = places_[group.procedure];
     if (node.is<Contract>()) {
@@ -78,7 +79,10 @@ class Scheduler {
       step.inputs.push_back(places_[input]);
       step.input_bytes.push_back(graph_[input].type.bytes());
     }
-    for (int i = 0; i < std::ssize(step.procedure.results); ++i) step.results.push_back(slot + i);
+    for (int i = 0; i < std::ssize(step.procedure.results); ++i) {
+      const auto reused = in_place_.find({group.procedure, i});
+      step.results.push_back(reused == in_place_.end() ? slot + i : reused->second);
+    }
     step.host_fallback =
         !options_.machine.shares_host_memory && std::holds_alternative<Call>(step.procedure.kind);
     return step;
@@ -94,6 +98,8 @@ class Scheduler {
   const Graph& graph_;
   const Fusion& fusion_;
   std::vector<SlotId> places_;
+  /// The results of procedures that take the slot of an operand.
+  std::map<std::pair<NodeId, int>, SlotId> in_place_;
   Schedule schedule_;
 };
 

@@ -116,6 +116,7 @@ std::vector<bool> find_fusable(const ir::Kernel& kernel) {
 
 std::optional<Speculation> find_speculation(const ir::Kernel& kernel) {
   const auto has = [&](Op op) { return contains(kernel, op); };
+  if (kernel.overwrites_input) return std::nullopt;
   const bool bets = has(Op::unlikely);
   if (!(bets || has(Op::mul_or_zero) || has(Op::fma_or_zero)) || has(Op::accumulate)) return std::nullopt;
   Speculation speculation{bets ? with_unlikely_false(kernel) : kernel};
