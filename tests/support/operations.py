@@ -33,7 +33,10 @@ class Case:
     def __init__(self, name, kinds, *arguments, reference=None, then=None, **keywords):
         self.name, self.kinds, self.arguments, self.keywords = name, kinds, arguments, keywords
         self.arrays = [argument for argument in arguments if isinstance(argument, Array)]
-        self.reference = reference or found(scipy if name.startswith("special") else np, name)
+        try:
+            self.reference = reference or found(scipy if name.startswith("special") else np, name)
+        except AttributeError:
+            raise TypeError(f"NumPy and SciPy have no {name}, so its Case needs reference=") from None
         self.then = then or (lambda xp, y: y)
 
     def __call__(self, xp, *arrays):

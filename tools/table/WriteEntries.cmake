@@ -15,6 +15,10 @@ foreach(header IN LISTS HEADERS)
   # Each comment becomes one line above its declaration.
   string(REGEX REPLACE "\n([^\n/]+) ///< ([^\n]+)" "\n/// \\2\n\\1" text "${text}")
   string(REGEX REPLACE "\n/// (`[a-z0-9_.]+\\([^`]*`:)" "\n@\\1" text "${text}")
+  # Otherwise a slip would leave the function out, and nothing would say so.
+  if(text MATCHES "\n(\n|[^/@\n][^\n]*\n)/// (`[a-z0-9_.]+\\([^`]*`)")
+    message(FATAL_ERROR "${header}: put a colon after the signature ${CMAKE_MATCH_2}, or open the comment otherwise.")
+  endif()
   string(REPLACE "\n///" "" text "${text}")
   set(found "")
   while(text MATCHES "\n@`(([a-z_.]+\\.)?[a-z0-9_]+\\([^`]*)`: ([^\n]+)\n([^(;\n]*)")

@@ -108,7 +108,8 @@ def test_every_public_function_is_in_the_table():
         for name, value in vars(space).items()
         if callable(value) and not isinstance(value, type) and not name.startswith("_")
     }
-    assert public - set(NOT_OPERATIONS.split()) == {case.name for case in CASES}
+    listed = {case.name for case in CASES}
+    assert public - set(NOT_OPERATIONS.split()) == listed, "each needs a Case in tests/support/operations.py"
 
 
 @over(CASES)
