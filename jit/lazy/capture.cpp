@@ -19,6 +19,9 @@ bool is_costly(const Deferred& node, const Deferred& first_input) {
          std::holds_alternative<Cumulative>(operation);
 }
 
+/// In operations. Large values lie further apart, so that all those of one chain take bounded room.
+std::int64_t checkpoint_spacing(std::int64_t bytes) { return std::max<std::int64_t>(32, bytes >> 18); }
+
 }  // namespace
 
 Capture::Capture(const Values& outputs, const Values& parameters, Keep keep) : outputs_(outputs) {
@@ -98,7 +101,9 @@ void Capture::keep_shared_work() {
                           !std::holds_alternative<Procedure>(node.operation_) &&
                           !std::holds_alternative<Check>(node.operation_);
     const bool shared = entry.value.use_count() > own.references;
-    if (!stored[id] && storable && ((shared && own.costly) || (repeated && own.depth > 1))) {
+    // Values that branch off a long chain may be read in any order, so its second run leaves checkpoints.
+    const bool is_checkpoint = shared && repeats > 0 && own.depth >= checkpoint_spacing(bytes);
+    if (!stored[id] && storable && ((shared && own.costly) || (repeated && own.depth > 1) || is_checkpoint)) {
       stored[id] = true;
       outputs_.push_back(entry.value);
       output_ids_.push_back(id);

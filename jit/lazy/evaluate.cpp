@@ -1,9 +1,12 @@
 #include "jit/lazy/evaluate.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "jacana/error.hpp"
 #include "jit/base/counters.hpp"
 #include "jit/base/lru_cache.hpp"
+#include "jit/base/per_thread.hpp"
 #include "jit/exec/devices.hpp"
 #include "jit/exec/program.hpp"
 #include "jit/lazy/capture.hpp"
@@ -29,6 +32,12 @@ std::shared_ptr<const exec::Program> program_for(const ir::Capture& capture) {
   return fresh;
 }
 
+struct Summaries {
+  std::vector<std::weak_ptr<ir::Deferred>> values;
+  /// How many were left by the last sweep.
+  std::size_t kept = 0;
+};
+
 }  // namespace
 
 void evaluate(ir::Values values) {
@@ -48,6 +57,43 @@ void evaluate(ir::Values values) {
   const ir::Capture capture(values, {}, ir::Capture::Keep::shared_work);
   std::vector<ir::Buffer> results = program_for(capture)->run(capture.data());
   for (std::size_t i = 0; i < results.size(); ++i) capture.outputs()[i]->resolve(std::move(results[i]));
+}
+
+void note_summaries(const ir::Values& values) {
+  constexpr std::int64_t most_bytes = 64 << 20;
+  // A few are likely to be parts of one computation, which should be fused.
+  constexpr std::size_t least_count = 8;
+  Summaries& noted = base::per_thread<Summaries>();
+  for (const ir::Value& value : values) {
+    if (value->is_summary()) noted.values.push_back(value);
+  }
+  // Sweeping only as the list grows by half keeps the work linear.
+  if (noted.values.size() < least_count + noted.kept + (noted.kept / 2)) return;
+  const Summaries swept = std::exchange(noted, {});
+  ir::Values unread;
+  std::int64_t bytes = 0;
+  for (const auto& weak : swept.values) {
+    ir::Value value = weak.lock();
+    if (!value || !value->is_summary()) continue;
+    bytes += value->claimed_bytes();
+    unread.push_back(std::move(value));
+  }
+  if (bytes <= most_bytes || unread.size() < least_count) {
+    noted.values.assign(unread.begin(), unread.end());
+    noted.kept = unread.size();
+    return;
+  }
+  // The newest may yet be fused into its user.
+  unread.pop_back();
+  noted.values = {values.begin(), values.end()};
+  for (const ir::Value& value : unread) {
+    try {
+      // One by one, so that one cached program serves them all.
+      evaluate({value});
+    } catch (const IndexError&) {
+      continue;  // It belongs to whoever reads that value.
+    }
+  }
 }
 
 ir::Value copied_to(const ir::Value& value, ir::Device device) {

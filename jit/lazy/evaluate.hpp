@@ -7,6 +7,10 @@ namespace jacana::lazy {
 /// Makes the values ready: on a GPU, queues their work. If it throws, each is ready or as it was.
 void evaluate(ir::Values values);
 
+/// Remembers those of these new values that are summaries. Once this thread has many unread ones, which
+/// together keep much data alive, it evaluates them.
+void note_summaries(const ir::Values& values);
+
 /// A value that is ready, in this device's memory: itself if it is there already.
 ir::Value copied_to(const ir::Value& value, ir::Device device);
 

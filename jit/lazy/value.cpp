@@ -117,6 +117,13 @@ bool Deferred::overdue() const {
   return depth_ >= deepest_chain || (depth_ >= deepest_heavy_chain && held_bytes_ > most_held_bytes);
 }
 
+bool Deferred::is_summary() const {
+  constexpr std::int64_t least_bytes = 16 << 10;
+  constexpr std::int64_t least_ratio = 16;
+  const std::int64_t claimed = claimed_bytes();
+  return claimed >= least_bytes && !ready() && claimed / least_ratio >= type_.bytes();
+}
+
 Value broadcast(const Value& x, const Shape& shape) {
   if (x->shape() == shape) return x;
   return view(x, shape, IndexMap::broadcast(x->shape(), static_cast<int>(shape.size())));

@@ -40,6 +40,11 @@ class Deferred {
   /// on the program alone, so the iterations of a loop are cut at the same places.
   bool overdue() const;
 
+  /// The bytes of data that it keeps alive while it is pending, and that no later value has taken over.
+  std::int64_t claimed_bytes() const { return claimed_bytes_.load(std::memory_order_relaxed); }
+  /// Whether those are many, and far more than its own, as for the mean of a batch.
+  bool is_summary() const;
+
  private:
   friend class Capture;
 

@@ -169,8 +169,9 @@ Tensors replay_guarded(const Program& body, const Tensors& inputs, const Tensor&
     } else if (const ControlFlow* control = step.properties().control_flow) {
       values.set(step.outputs, control->guarded(values(step.inputs), wanted));
     } else {
-      const Tensor input = values(step.inputs[0]);
-      values.set(step.outputs, emit(step.primitive, {where(wanted, input, 0)}, {type_of(input)}));
+      Tensors operands = values(step.inputs);
+      operands[0] = where(wanted, operands[0], 0);
+      values.set(step.outputs, emit(step.primitive, std::move(operands), types_of(step.outputs)));
     }
   }
   return values(body.outputs);

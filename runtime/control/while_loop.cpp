@@ -5,6 +5,8 @@
 #include "jacana/reduction.hpp"
 #include "jacana/transforms.hpp"
 #include "runtime/control/body.hpp"
+#include "runtime/control/while_transpose.hpp"
+#include "runtime/core/effects.hpp"
 #include "runtime/linearize/linear_map.hpp"
 #include "runtime/primitives/views.hpp"
 
@@ -23,7 +25,7 @@ class While : public ControlPrimitive {
  public:
   While(Program condition, Program body)
       : ControlPrimitive("while_loop", has_poles(body), std::move(condition), std::move(body)) {
-    properties_.runs_backward = false;
+    properties_.role = Role::while_loop;
     properties_.may_fail = true;
   }
 
@@ -50,39 +52,41 @@ class While : public ControlPrimitive {
     return loop_while_any(condition, body, head(x, count()));
   }
 
-  /// The tangents go round the loop beside the state. There is no reverse mode to serve, so the marks need
-  /// not: only an element whose tangent is not finite needs one.
+  /// The tangents go round a loop of their own, beside the state and its marks. The marks of the results have
+  /// another, so that they do not seem to depend on the tangents.
   Pushed push(const Equation& at, const Tensors& dx, const FactList& facts,
               const Mask& wanted) const override {
     const LoopAnalysis loop = analyze_loop(body_, facts, wanted, count());
-    if (dx.empty()) return {{}, facts_after(loop, marks_alone(at.inputs, facts, loop))};
+    const Tensors marks = marks_of(at.inputs, facts, loop.marked);
+    Pushed pushed{{}, facts_after(loop, marks_alone(at.inputs, marks, loop))};
+    if (dx.empty()) return pushed;
     const Mask carried = head(tangent_fixed_point(body_, defined_mask(dx), count()), count());
     const Types types = types_of(at.outputs);
-    const auto marks_from = [&](const Tensors& tangents) {
-      Tensors marks = picked(or_zeros(spread(tangents, carried), types), loop.marked);
-      for (Tensor& mark : marks) mark = ~isfinite(mark);
-      return marks;
+    const auto step = [&](const Tensors& x, const Tensors& further) {
+      const Tensors tangents = joined(spread(tail(further, marks.size()), carried), tail(dx, count()));
+      const Replayed next = replay_with_tangents(
+          body_, x, tangents, with_marks(loop.inputs, loop.marked, head(further, marks.size())), loop.marked);
+      return joined(next.values, next.marks, picked(or_zeros(next.tangents, types), carried));
     };
-    const auto step = [&](const Tensors& x, const Tensors& tangents) {
-      const Replayed next =
-          replay_with_tangents(body_, x, joined(spread(tangents, carried), tail(dx, count())),
-                               with_marks(loop.inputs, loop.marked, marks_from(tangents)));
-      return joined(next.values, picked(or_zeros(next.tangents, types), carried));
-    };
-    const Tensors last = beside_state(at.inputs, picked(or_zeros(head(dx, count()), types), carried), step);
-    return {spread(last, carried), facts_after(loop, marks_from(last))};
+    const Tensors first = joined(marks, picked(or_zeros(head(dx, count()), types), carried));
+    pushed.tangents = spread(tail(beside_state(at.inputs, first, step), marks.size()), carried);
+    return pushed;
   }
 
-  Tensors transpose(const Equation& /*at*/, const Mask& /*linear*/, const Tensors& /*dy*/) const override {
-    throw TypeError(
-        "while_loop: it has no reverse mode, because its number of steps is not known ahead. Use jvp or "
-        "jacobian, which run forward, or a scan of a fixed length.");
+  Tensors transpose(const Equation& at, const Mask& linear, const Tensors& dy) const override {
+    return transpose_while(condition_, body_, at.inputs, linear, dy);
   }
 
   /// If members stop at different steps, the loop runs until the last does, and the others keep their state.
   Batch batch(const Equation& /*at*/, const Batch& x, std::int64_t size) const override {
     Mask batched = fixed_point(body_, batched_mask(x), count());
     const bool ragged = dependence(condition_, batched)[0];
+    const auto step_prints = [](const Equation& step) { return prints(step.properties()); };
+    if (ragged && std::ranges::any_of(condition_.equations, step_prints)) {
+      throw ValueError(
+          "while_loop: the condition prints, but under vmap it also runs for members that have stopped. Call "
+          "debug_print in the body.");
+    }
     if (ragged) std::fill_n(batched.begin(), count(), true);
     const Tensors operands = batched_as(x, batched, size);
     const auto with_constants = [&](const Tensors& state) {
@@ -114,13 +118,15 @@ class While : public ControlPrimitive {
     const auto operands = [&](const Tensors& all) {
       return joined(head(all, count()), tail(inputs, count()));
     };
-    const auto condition = [&](const Tensors& all) { return replay(condition_, operands(all)); };
+    const auto condition = [&](const Tensors& all) {
+      const Muted muted;
+      return replay(condition_, operands(all));
+    };
     const auto body = [&](const Tensors& all) { return step(operands(all), tail(all, count())); };
     return tail<Tensor>(loop_while_any(condition, body, joined(head(inputs, count()), further)), count());
   }
 
-  Tensors marks_alone(const Tensors& inputs, const FactList& facts, const LoopAnalysis& loop) const {
-    const Tensors first = marks_of(inputs, facts, loop.marked);
+  Tensors marks_alone(const Tensors& inputs, const Tensors& first, const LoopAnalysis& loop) const {
     const auto step = [&](const Tensors& x, const Tensors& marks) {
       const Replayed next =
           replay_with_tangents(body_, x, {}, with_marks(loop.inputs, loop.marked, marks), loop.marked);

@@ -21,7 +21,32 @@ class EffectRoutine : public ir::Effect {
   std::shared_ptr<const trace::Effect> effect_;
 };
 
+thread_local int muted_scopes = 0;
+
+bool any_effect(const Properties& primitive, bool (*test)(Role)) {
+  if (!primitive.has_effect) return false;
+  if (primitive.control_flow == nullptr) return test(primitive.role);
+  for (const Program& body : primitive.control_flow->bodies()) {
+    for (const Equation& step : body.equations) {
+      if (any_effect(step.properties(), test)) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
+
+bool prints(const Properties& primitive) {
+  return any_effect(primitive, [](Role role) { return role == Role::print; });
+}
+
+bool does_more_than_print(const Equation& equation) {
+  return any_effect(equation.properties(), [](Role role) { return role != Role::print; });
+}
+
+Muted::Muted() { ++muted_scopes; }
+Muted::~Muted() { --muted_scopes; }
+bool Muted::active() { return muted_scopes > 0; }
 
 ir::Values Effect::lower(const ir::Values& x, const Types& results) const {
   return ir::results_of({ir::Call{std::make_shared<const EffectRoutine>(shared_from_this())}, results}, x);
@@ -36,9 +61,7 @@ Tensors results_awaited(std::span<const Equation> equations) {
     for (std::size_t i = 0; i < equation.inputs.size(); ++i) {
       if (is_cut_off || !equation.primitive->differentiates(i)) cut_off.insert(id_of(equation.inputs[i]));
     }
-    // A loop with no transpose must not spoil a gradient that does not pass through it.
-    if (!is_cut_off && applies_effect(equation) && equation.properties().runs_backward)
-      results.push_back(equation.outputs[0]);
+    if (!is_cut_off && does_more_than_print(equation)) results.push_back(equation.outputs[0]);
   }
   return results;
 }

@@ -24,6 +24,22 @@ inline bool has_effect(const Program& program) {
   return std::ranges::any_of(program.equations, applies_effect);
 }
 
+/// Whether it prints, itself or in a body.
+bool prints(const Properties& primitive);
+/// Whether it has any other effect, such as a collective.
+bool does_more_than_print(const Equation& equation);
+
+/// While it lives, what this thread applies prints nothing. It is for a body that is computed once more.
+class Muted {
+ public:
+  Muted();
+  Muted(const Muted&) = delete;
+  Muted& operator=(const Muted&) = delete;
+  ~Muted();
+
+  static bool active();
+};
+
 /// The results of the effects whose derivatives must run even if no target depends on them, because another
 /// rank's may. Those that only a custom rule stands for are left out.
 Tensors results_awaited(std::span<const Equation> equations);

@@ -7,6 +7,7 @@
 
 #include "jit/lazy/evaluate.hpp"
 #include "runtime/core/checks.hpp"
+#include "runtime/core/effects.hpp"
 #include "runtime/core/nan_finder.hpp"
 #include "runtime/core/recorder.hpp"
 
@@ -16,6 +17,9 @@ namespace {
 /// Keeps the deferred graph bounded. An index out of range raises here: no dependant could ever be read.
 void flush_if_overdue(const ir::Values& values) {
   if (std::ranges::any_of(values, &ir::Deferred::overdue)) lazy::evaluate(values);
+  // What a branch computes may never have to run.
+  if (std::ranges::any_of(values, &ir::Deferred::is_summary) && !in_conditional())
+    lazy::note_summaries(values);
 }
 
 [[noreturn]] void refuse_devices(const Properties& primitive, Device a, Device b) {
@@ -99,6 +103,11 @@ void check_still_tracing(const Properties& primitive, TraceId trace) {
 
 Tensors emit(std::shared_ptr<const Primitive> primitive, Tensors inputs, Types results, bool weak) {
   const Properties& properties = primitive->properties();
+  if (properties.has_effect && Muted::active() && prints(properties)) {
+    // `guarded` traces the bodies anew, and so leaves their prints out.
+    const Tensor yes = true;
+    return properties.control_flow != nullptr ? properties.control_flow->guarded(inputs, yes) : Tensors{yes};
+  }
   for (const TensorType& type : results) check_type(properties.name, type);
   place_results(properties, inputs, results);
   TraceId owner = 0;

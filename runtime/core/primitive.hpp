@@ -38,6 +38,8 @@ enum class Role : std::uint8_t {
   view,    ///< A permutation of the axes, or a slice in steps.
   copy,    ///< It pads or concatenates.
   gather,  ///< From its first input at the positions in its second, along `Properties::axis`.
+  while_loop,
+  print,  ///< An effect that the derivative of a body does not repeat.
 };
 
 /// All that is known of a primitive beside its rules. Most need only a name and a regularity.
@@ -55,10 +57,9 @@ struct Properties {
 
   /// False if `batch` has to loop.
   bool batchable = true;
-  /// For what a `jvp` leaves in a linear map: whether it can be run, and whether it can be transposed.
+  /// For what a `jvp` leaves in a linear map: whether it can be run, and not only transposed.
   bool runs_forward = true;
-  bool runs_backward = true;
-  /// Some values make it raise, or never end. Unless it is control flow, it has one input, and 0 is safe.
+  /// Some values make it raise, or never end. Unless it is control flow, a first input of 0 is safe.
   bool may_fail = false;
   /// It is an `Effect`, or has one in a body.
   bool has_effect = false;

@@ -45,6 +45,19 @@ Program Trace::finish(Tensors outputs) {
   return std::move(program_);
 }
 
+const Equation* Trace::producer_of(const Tensor& x) {
+  for (const Recorder* recorder : recorders()) {
+    const auto* trace = dynamic_cast<const Trace*>(recorder);
+    if (trace == nullptr) continue;
+    // Ids grow in the order of the equations.
+    const std::vector<Equation>& equations = trace->program_.equations;
+    const auto last_id = [](const Equation& equation) { return id_of(equation.outputs.back()); };
+    const auto found = std::ranges::lower_bound(equations, id_of(x), {}, last_id);
+    if (found != equations.end() && std::ranges::count(found->outputs, id_of(x), id_of) > 0) return &*found;
+  }
+  return nullptr;
+}
+
 double Trace::ambient_repeats() {
   double repeats = 1;
   for (const Recorder* recorder : recorders()) {

@@ -45,6 +45,9 @@ class Trace : public Recorder {
   /// The program, without what the outputs do not need.
   Program finish(Tensors outputs);
 
+  /// The equation, in one of this thread's traces, that gave `x`. Null if there is none.
+  static const Equation* producer_of(const Tensor& x);
+
   /// The product of the `repeats` of this thread's traces.
   static double ambient_repeats();
 

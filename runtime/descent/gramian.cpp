@@ -117,8 +117,7 @@ Tensor gramian_of(std::span<const Equation> equations, const Origins& origins, c
   if (bytes > room && columns > losses.size()) {
     Program linear = linearize(equations, origins, {losses});
     // Ranks that meet in a collective must run the same passes.
-    if (can_go_backward(linear) && !has_effect(linear))
-      return LargeGramian(std::move(linear), origins, type_of(losses), room).run();
+    if (!has_effect(linear)) return LargeGramian(std::move(linear), origins, type_of(losses), room).run();
   }
   return gramian_of_blocks(jacobians(equations, origins, {losses}, {.operation = "gramian"})[0]);
 }

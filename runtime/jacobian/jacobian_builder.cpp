@@ -33,6 +33,11 @@ bool is_narrower(DType dtype, DType origin) {
   return result_type(real_dtype(dtype), real_dtype(origin)) != real_dtype(dtype);
 }
 
+/// In forward passes. Reverse mode runs such a loop several times over to find its states again.
+constexpr std::int64_t reverse_cost_of_while = 4;
+
+bool is_while_loop(const Equation& step) { return step.properties().role == Role::while_loop; }
+
 class Builder {
  public:
   Builder(std::span<const Equation> equations, const Origins& origins, const Tensors& targets,
@@ -92,7 +97,6 @@ class Builder {
 
   sparse::Directions directions() const {
     if (plan_.mode != Mode::automatic) return {plan_.mode == Mode::forward, plan_.mode == Mode::reverse};
-    if (!can_go_backward(linear_)) return {.reverse = false};
     return {.forward = can_go_forward(linear_, origins_)};
   }
 
@@ -115,10 +119,17 @@ class Builder {
     for (const Origin& origin : origins_)
       columns += column_count(origin) * (takes_two_passes(origin) ? 2 : 1);
     for (std::size_t target = 0; target < targets_.size(); ++target) rows += row_count(target);
+    // Nothing can be estimated of a loop whose length is not known.
+    if (find_equation(linear_, is_while_loop) != nullptr) {
+      return {columns <= reverse_cost_of_while * rows,
+              fmt::format("for {} rows and {} columns through a while_loop", rows, columns)};
+    }
     const bool fewer = columns <= rows;
-    if (structure_may_matter(std::min(rows, columns), std::max(rows, columns))) {
+    if (structure_may_matter(std::min(rows, columns), std::max(rows, columns)) ||
+        is_close_call(rows, columns)) {
       const double usual = cycles_of(fewer);
       const double other = cycles_of(!fewer);
+      if (getenv("DBG")) fmt::print("usual {} other {}\n", usual, other);
       // The estimates are rough.
       if (std::isfinite(usual) && 2 * other < usual) {
         return {
@@ -141,6 +152,18 @@ class Builder {
     const double result = static_cast<double>(more * (is_block_diagonal_ ? targets_[0].shape()[0] : 1)) *
                           Trace::ambient_repeats();
     return pass > 16 * result && pass * static_cast<double>(fewer) > least_elements_per_equation * steps;
+  }
+
+  /// Whether forward mode may win though it has somewhat more passes. In a long program on small tensors,
+  /// reverse mode keeps more values than the registers hold. Asking the compiler pays only if the result is
+  /// reused.
+  bool is_close_call(std::int64_t rows, std::int64_t columns) const {
+    constexpr std::int64_t least_rows = 4;
+    constexpr std::size_t least_equations = 200;
+    if (plan_.shared || plan_.vectorize == Vectorize::off || !is_tracing() || Trace::ambient_repeats() != 1)
+      return false;
+    return rows >= least_rows && rows < columns && columns <= 4 * rows &&
+           linear_.equations.size() >= least_equations;
   }
 
   /// Of all the passes at once. Infinite if that cannot be told.
@@ -245,7 +268,7 @@ class Builder {
     const bool is_free = plan_.vectorize != Vectorize::off && !plan_.chunk_size && !plan_.batched;
     if (!is_free || targets_.size() != 1 || origins_.size() != 1) return nullptr;
     // Ranks that meet in a collective must run the same passes.
-    if (std::ranges::any_of(equations_, applies_effect)) return nullptr;
+    if (std::ranges::any_of(equations_, does_more_than_print)) return nullptr;
     return sparse::plan_if_it_pays(linear_, directions());
   }
 
@@ -267,11 +290,6 @@ class Builder {
 };
 
 }  // namespace
-
-bool can_go_backward(const Program& linear) {
-  return find_equation(linear, [](const Equation& step) { return !step.properties().runs_backward; }) ==
-         nullptr;
-}
 
 bool can_go_forward(const Program& linear, const Origins& origins) {
   const auto is_obstacle = [&](const Equation& step) {
@@ -307,7 +325,7 @@ std::vector<Tensors> jacobians(std::span<const Equation> equations, const Origin
 
 SparseMatrix sparse_block(std::string_view operation, std::span<const Equation> equations,
                           const Origin& origin, const Tensor& target) {
-  if (std::ranges::any_of(equations, applies_effect)) {
+  if (std::ranges::any_of(equations, does_more_than_print)) {
     throw ValueError(
         fmt::format("{}: the function calls a collective, and the other ranks' pattern is not known. "
                     "Keep the collective outside.",

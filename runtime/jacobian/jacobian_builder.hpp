@@ -23,7 +23,6 @@ struct JacobianPlan {
   bool insists_on_chunks = false;
 };
 
-bool can_go_backward(const trace::Program& linear);
 /// Whether forward mode can run, with no tangent losing range or digits.
 bool can_go_forward(const trace::Program& linear, const Origins& origins);
 

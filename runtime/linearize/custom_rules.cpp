@@ -95,7 +95,7 @@ struct Formula {
   bool saves_more = false;
 
   /// An effect must not happen twice.
-  bool can_replay() const { return !has_effect(program); }
+  bool can_replay() const { return std::ranges::none_of(program.equations, does_more_than_print); }
 };
 
 /// Inputs: those of the formula, what was saved, and the results, which it passes on.

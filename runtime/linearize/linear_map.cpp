@@ -51,7 +51,10 @@ Replayed replay_with_tangents(const Program& program, const Tensors& inputs, con
                               const FactList& facts, const Mask& wanted) {
   Environment primals;
   primals.set(program.inputs, inputs);
-  for (const Equation& equation : program.equations) primals.run(equation);
+  for (const Equation& equation : program.equations) {
+    const Muted muted;
+    primals.run(equation);
+  }
   Accumulator sums;
   for (std::size_t i = 0; i < tangents.size(); ++i) sums.add(program.inputs[i], tangents[i]);
   const std::vector<Equation> path = leading_to(program.equations, program.outputs);

@@ -9,6 +9,7 @@
 #include "jacana/manipulation.hpp"
 #include "runtime/core/checks.hpp"
 #include "runtime/core/lists.hpp"
+#include "runtime/ops/slice_length.hpp"
 #include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/gather.hpp"
 #include "runtime/primitives/transfer.hpp"
@@ -39,10 +40,41 @@ Range range_of(const Slice& slice, std::int64_t extent) {
   return {start, std::max<std::int64_t>((distance + step + (step > 0 ? -1 : 1)) / step, 0), step};
 }
 
+[[noreturn]] void refuse_unknown_length() {
+  throw TypeError(
+      "index: an end of a slice is traced, and its length is not a constant, so the result has no fixed "
+      "shape. Write it as x[i : i + 2] with one `i`, or keep the shape and mask with where().");
+}
+
+/// The checked positions of a slice with a traced end.
+Tensor traced_positions(const TensorSlice& slice, std::int64_t extent) {
+  const std::optional<std::int64_t> length = constant_difference(slice.start, slice.stop);
+  if (!length) refuse_unknown_length();
+  if (*length < 0 || slice.step <= 0) {
+    throw ValueError(fmt::format(
+        "index: a slice at a traced offset has the length {} and the step {}, but must run forwards. Reverse "
+        "its result with [::-1].",
+        *length, slice.step));
+  }
+  const std::int64_t count = *length == 0 ? 0 : ((*length - 1) / slice.step) + 1;
+  if (count > 0 && (count - 1) * slice.step >= extent) {
+    throw IndexError(
+        fmt::format("index: a slice of length {} at a traced offset cannot fit an axis of {}. Shorten it.",
+                    *length, extent));
+  }
+  // The greatest unsigned offsets must not wrap round into range.
+  const Tensor start =
+      cast(slice.start.dtype() == uint64 ? minimum(slice.start, std::int64_t{1} << 62) : slice.start, int64);
+  // It counts from the end only if both ends do. Otherwise NumPy's would be empty.
+  const Tensor first = where((start < -*length) & (start >= -extent), start + extent, start);
+  return checked_positions("index", first + (iota(count) * slice.step), extent, FromEnd::refused);
+}
+
 /// The number of axes that a subscript uses up.
 int axes_used(const Subscript& subscript) {
   const auto* tensor = std::get_if<Tensor>(&subscript);
-  if (tensor == nullptr) return std::holds_alternative<Slice>(subscript) ? 1 : 0;
+  if (tensor == nullptr)
+    return std::holds_alternative<Slice>(subscript) || std::holds_alternative<TensorSlice>(subscript) ? 1 : 0;
   return tensor->dtype() == bool_ ? tensor->ndim() : 1;
 }
 
@@ -70,23 +102,30 @@ class Selection {
       in_run = tensor != nullptr;
       if (tensor != nullptr) add(*tensor);
       if (const auto* slice = std::get_if<Slice>(&subscript)) add(*slice);
+      if (const auto* slice = std::get_if<TensorSlice>(&subscript)) add(*slice);
       if (std::holds_alternative<NewAxis>(subscript)) sliced_.push_back(1);
       for (int axis = used; is_ellipsis(subscript) && axis < std::ssize(shape); ++axis) add(Slice{});
     }
     while (ranges_.size() < shape.size()) add(Slice{});
     for (Pick& pick : picks_) pick.positions = going_with(pick.positions, x);
+    for (Pick& window : windows_) window.positions = going_with(window.positions, x);
   }
 
   Tensor read(Tensor x) const {
     for (int axis = 0; axis < x.ndim(); ++axis) {
       x = slice(x, axis, ranges_[axis].start, ranges_[axis].count, ranges_[axis].step);
     }
+    for (const auto& [axis, positions] : windows_) {
+      Shape line(x.ndim(), 1);
+      line[axis] = positions.size();
+      x = gathered(x, reshaped(positions, line), axis);
+    }
     x = reshaped(x, sliced_);
     return picks_.empty() ? x : pick(x);
   }
 
   Tensor write(const Tensor& x, const Tensor& value) const {
-    if (!picks_.empty()) {
+    if (!picks_.empty() || !windows_.empty()) {
       const Tensor positions = read(reshaped(iota(x.size()), source_));
       const Shape flat = {positions.size()};
       const Tensor updates = reshaped(fitted(value, positions.shape()), flat);
@@ -99,7 +138,7 @@ class Selection {
 
  private:
   struct Pick {
-    int axis = 0;  ///< In `sliced_`.
+    int axis = 0;
     Tensor positions;
   };
 
@@ -108,6 +147,20 @@ class Selection {
   void add(const Slice& slice) {
     ranges_.push_back(range_of(slice, next_extent()));
     sliced_.push_back(ranges_.back().count);
+  }
+
+  void add(const TensorSlice& slice) {
+    for (const Tensor& end : {slice.start, slice.stop}) {
+      if (!end.defined()) refuse_unknown_length();
+      if (end.ndim() == 0 && is_integer(end.dtype())) continue;
+      throw TypeError(
+          fmt::format("index: an end of a slice is {}. Use an integer scalar.", to_string(type_of(end))));
+    }
+    if (!slice.start.is_traced() && !slice.stop.is_traced())
+      return add(Slice{slice.start.item<std::int64_t>(), slice.stop.item<std::int64_t>(), slice.step});
+    windows_.push_back({static_cast<int>(ranges_.size()), traced_positions(slice, next_extent())});
+    sliced_.push_back(windows_.back().positions.size());
+    ranges_.push_back({0, next_extent()});
   }
 
   void add(const Tensor& tensor) {
@@ -201,7 +254,10 @@ class Selection {
   Shape source_;
   std::vector<Range> ranges_;
   Shape sliced_;
+  /// Along axes of `sliced_`.
   std::vector<Pick> picks_;
+  /// Slices at traced offsets, along axes of `source_`.
+  std::vector<Pick> windows_;
   /// Runs of neighbouring subscripts that are numbers or tensors.
   int runs_ = 0;
   int first_picked_ = 0;

@@ -11,7 +11,17 @@ namespace jacana::ops {
 Tensors call_on_host(std::string_view name, const std::function<Tensors(const Tensors&)>& f,
                      const Tensors& inputs, const Types& results);
 
-/// The same, but in program order and even if no result is used. It has no derivative.
+/// The same, but `f` does not run for a member of a batch that has left the branch or loop of this call.
+Tensors call_where_wanted(std::string_view name, const std::function<Tensors(const Tensors&)>& f,
+                          const Tensors& inputs, const Types& results);
+
+/// Prints the line that `line` makes of the values, each time that the program gets here.
+void print_on_host(std::string_view name, const std::function<std::string(const Tensors&)>& line,
+                   const Tensors& values);
+/// Null for the standard output.
+inline void (*line_writer)(const std::string& line) = nullptr;
+
+/// `call_on_host`, but in program order and even if no result is used. It has no derivative.
 Tensors call_as_effect(std::string_view name, const std::function<Tensors(const Tensors&)>& f,
                        const Tensors& inputs, const Types& results);
 

@@ -106,12 +106,12 @@ class Rules {
 
   void operator()(const ir::Gather& op) {
     const Offsets starts = starts_in_first_input(shape(), op.axis);
-    const Offsets line = line_along(input_shape(0), op.axis);
     if (x_[1].known) {
-      const Offsets steps = steps_along(line);
+      const Offsets steps = steps_along(op.axis);
       for (std::size_t at = 0; at < y_.size(); ++at) y_[at] = x_[0][starts[at] + steps[at]];
       return;
     }
+    const Offsets line = line_along(input_shape(0), op.axis);
     SetIds wholes(x_[0].sets->size());
     for (const int64_t start : line_starts(input_shape(0), {op.axis}))
       wholes[start] = united(x_[0], start, line);
@@ -120,13 +120,16 @@ class Rules {
 
   void operator()(const ir::Scatter& op) {
     if (x_[0].sets) y_ = *x_[0].sets;
-    const Offsets line = line_along(shape(), op.axis);
     Offsets places = starts_in_first_input(input_shape(2), op.axis);
-    if (x_[1].known) std::ranges::transform(places, steps_along(line), places.begin(), std::plus());
-    if (x_[1].known && !op.add) {
-      for (int64_t at = 0; at < std::ssize(places); ++at) y_[places[at]] = x_[2][at];
+    if (x_[1].known) std::ranges::transform(places, steps_along(op.axis), places.begin(), std::plus());
+    // A few updates, as in a step of a loop, must not pay for a table of all the places.
+    constexpr std::size_t few = 64;
+    if (x_[1].known && (!op.add || places.size() <= few)) {
+      for (int64_t at = 0; at < std::ssize(places); ++at)
+        y_[places[at]] = op.add ? sets_.united(y_[places[at]], x_[2][at]) : x_[2][at];
       return;
     }
+    const Offsets line = line_along(shape(), op.axis);
     const SetIds arrived = united_by_place(places);
     for (const int64_t start : line_starts(shape(), {op.axis})) {
       for (const int64_t step : line)
@@ -201,11 +204,12 @@ class Rules {
   }
 
   /// How far along its line each position is.
-  Offsets steps_along(const Offsets& line) const {
+  Offsets steps_along(int axis) const {
     Offsets steps = tensor_of(x_[1].known).to_vector<int64_t>();
-    const int64_t extent = std::ssize(line);
+    const int64_t extent = input_shape(0)[axis];
+    const int64_t stride = ir::dense_strides(input_shape(0))[axis];
     for (int64_t& step : steps)
-      step = line[std::clamp<int64_t>(step < 0 ? step + extent : step, 0, extent - 1)];
+      step = stride * std::clamp<int64_t>(step < 0 ? step + extent : step, 0, extent - 1);
     return steps;
   }
 

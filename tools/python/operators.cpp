@@ -112,7 +112,7 @@ Subscript subscript_of(nb::handle item) {
                                 : from_python(object);
   };
   const auto& slice = *reinterpret_cast<PySliceObject*>(item.ptr());
-  return tools::slice_of(bound(slice.start), bound(slice.stop), bound(slice.step));
+  return tools::slice_of<Subscript>(bound(slice.start), bound(slice.stop), bound(slice.step));
 }
 
 }  // namespace

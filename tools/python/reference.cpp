@@ -63,6 +63,12 @@ void install_host_lock() {
     const tools::Unlocked unlocked;
     wait();
   });
+  // Through `sys.stdout`, so that the lines keep their place among those of `print`, and reach a notebook.
+  frontend::set_line_writer([](const std::string& line) {
+    const Gil gil;
+    const tools::Callable print{from_python(nb::module_::import_("builtins").attr("print"))};
+    print(tools::Values{line});
+  });
 }
 
 }  // namespace jacana::python

@@ -13,11 +13,21 @@ inline Subscript subscript_of(const Value& value) {
   return read_as<Tensor>(value, "index", "a subscript");
 }
 
-inline Slice slice_of(const Value& start, const Value& stop, const Value& step) {
-  const auto bound = [](const Value& value) {
-    return read_as<std::optional<std::int64_t>>(value, "index", "each part of a slice");
+/// `Key` is a variant that can hold both kinds of slice.
+template <class Key>
+Key slice_of(const Value& start, const Value& stop, const Value& step) {
+  constexpr std::string_view name = "each part of a slice";
+  const auto bound = [&](const Value& value) {
+    return read_as<std::optional<std::int64_t>>(value, "index", name);
   };
-  return {bound(start), bound(stop), bound(step).value_or(1)};
+  const auto is_traced = [](const Value& value) {
+    return value.get<Tensor>() && value.get<Tensor>()->is_traced();
+  };
+  if (!is_traced(start) && !is_traced(stop)) return Slice{bound(start), bound(stop), bound(step).value_or(1)};
+  const auto end = [&](const Value& value) {
+    return value.is_none() ? Tensor() : read_as<Tensor>(value, "index", name);
+  };
+  return TensorSlice{end(start), end(stop), bound(step).value_or(1)};
 }
 
 }  // namespace jacana::tools

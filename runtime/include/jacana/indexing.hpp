@@ -16,11 +16,20 @@ struct Slice {
   std::int64_t step = 1;
 };
 
+/// A slice whose ends are integer scalars, which may be traced, as in `{i, i + 2}`. Their difference must
+/// then be a constant, the step positive, and the slice inside its axis: it throws where a `Slice` would be
+/// cut short.
+struct TensorSlice {
+  Tensor start;
+  Tensor stop;
+  std::int64_t step = 1;
+};
+
 struct NewAxis {};
 struct Ellipsis {};
 
 /// A tensor holds integer positions or a boolean mask; a number is a weak integer tensor.
-using Subscript = std::variant<Tensor, Slice, NewAxis, Ellipsis>;
+using Subscript = std::variant<Tensor, Slice, NewAxis, Ellipsis, TensorSlice>;
 
 /// NumPy's `x[subscripts]`. A mask is evaluated at once, because the result's shape depends on it.
 Tensor index(const Tensor& x, const std::vector<Subscript>& subscripts);

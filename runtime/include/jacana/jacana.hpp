@@ -1,6 +1,7 @@
 #pragma once
 
 #include "jacana/activations.hpp"
+#include "jacana/callbacks.hpp"
 #include "jacana/compiled.hpp"
 #include "jacana/creation.hpp"
 #include "jacana/csv.hpp"

@@ -61,7 +61,7 @@ Results cond(const Tensor& predicate, const Function& if_true, const Function& i
              const Tensors& operands = {});
 
 /// Replaces the state by `body(state)` for as long as `condition(state)` holds.
-/// It has forward-mode derivatives only, because the number of steps is not known ahead.
+/// Reverse mode keeps a fixed number of states, and computes the others again.
 Results while_loop(const Function& condition, const Function& body, const Tensors& init);
 
 /// `f`, computed again in the backward pass so that none of its intermediates is kept.

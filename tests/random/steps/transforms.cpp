@@ -115,7 +115,7 @@ std::vector<RandomStep> transform_steps() {
       {"simple scan", simple_loop, 0, 1},
       {"scan", loop, nesting},
       {"cond", branch, nesting},
-      {"while_loop", repeat_while, nesting | forward_only, 1},
+      {"while_loop", repeat_while, nesting, 1},
       {"vmap", mapped, nesting},
       {"checkpoint", wrapped, nesting},
       {"custom_jvp", with_jvp_rule, 0, 1},

@@ -100,7 +100,7 @@ TEST_CASE("a weak carry takes the dtype that the step gives it", "[scan]") {
   CHECK(scan(step, {1.5}, {ones({0})}).carry[0].item() == 1.5);
 }
 
-TEST_CASE("a while loop differentiates forward, member by member", "[while_loop]") {
+TEST_CASE("a while loop differentiates, member by member", "[while_loop]") {
   const auto root = [](const Tensor& a) {
     const auto far = [&](const Tensor& x) { return abs((x * x) - a) > 1e-14 * a; };
     return Tensor(while_loop(far, [&](const Tensor& x) { return 0.5 * (x + (a / x)); }, {a}));
@@ -108,7 +108,7 @@ TEST_CASE("a while loop differentiates forward, member by member", "[while_loop]
   const Tensor a = asarray({0.25, 4.0, 1e6});
   CHECK(difference(vmap(root)(a), asarray({0.5, 2.0, 1e3}), 1e-14) == "");
   CHECK(difference(jit(vmap(jacobian(root)))(a), asarray({1.0, 0.25, 5e-4}), 1e-12) == "");
-  CHECK_THROWS_AS(grad(root)(4.0), TypeError);
+  CHECK(difference(jit(vmap(grad(root)))(a), asarray({1.0, 0.25, 5e-4}), 1e-12) == "");
 }
 
 TEST_CASE("cond runs one branch, and leaks nothing from the other", "[cond]") {

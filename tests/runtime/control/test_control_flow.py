@@ -88,13 +88,7 @@ def test_every_nest_of_three(inner, middle):
         for layer in layers:
             rolled, written_out = layer(rolled)[0], layer(written_out)[1]
         x = jc.asarray(rng.normal(size=3))
-        if looped in layers and backward in layers[layers.index(looped) :]:
-            with pytest.raises(jc.TypeError, match="no reverse mode"):
-                rolled(x)
-        else:
-            np.testing.assert_allclose(
-                rolled(x), written_out(x), rtol=1e-9, atol=1e-12, err_msg=outer.__name__
-            )
+        np.testing.assert_allclose(rolled(x), written_out(x), rtol=1e-9, atol=1e-12, err_msg=outer.__name__)
 
 
 @pytest.mark.parametrize("zero", [0, 0.0])

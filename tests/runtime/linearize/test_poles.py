@@ -265,8 +265,9 @@ def roots_in_a_while_loop(x, steps):
         lambda x: jc.checkpoint(lambda y: roots_in_a_while_loop(y, 1)[1])(x) ** 2,
     ],
 )
-def test_through_a_while_loop(f):
-    got = np.asarray(jc.jacobian(f)(jc.asarray([0.0, 4.0])))
+@pytest.mark.parametrize("mode", ["forward", "reverse"])
+def test_through_a_while_loop(f, mode):
+    got = np.asarray(jc.jacobian(f, mode=mode)(jc.asarray([0.0, 4.0])))
     assert_true_or_not_finite(got, np.eye(2))
     assert got[1].tolist() == [0, 1]
 

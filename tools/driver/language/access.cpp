@@ -57,6 +57,8 @@ std::vector<Subscript> subscripts_of(const Keys& keys) {
       subscripts.push_back(tools::subscript_of(*value));
     } else if (const auto* slice = std::get_if<Slice>(&key)) {
       subscripts.emplace_back(*slice);
+    } else if (const auto* traced = std::get_if<TensorSlice>(&key)) {
+      subscripts.emplace_back(*traced);
     } else {
       subscripts.emplace_back(Ellipsis{});
     }

@@ -9,7 +9,7 @@ namespace jacana::driver {
 using tools::Value;
 
 /// One of the things between brackets.
-using Key = std::variant<Value, Slice, Ellipsis>;
+using Key = std::variant<Value, Slice, TensorSlice, Ellipsis>;
 using Keys = std::vector<Key>;
 
 /// For a dict. A tensor with no axes stands for its number, also in a tuple. Any other tensor is refused.

@@ -166,7 +166,7 @@ Keys Evaluator::keys(const Node& subscript) {
   for (const Node& key : std::span(subscript.children).subspan(1)) {
     if (key.kind == Kind::slice) {
       const tools::Values parts = evaluate_all(key.children);
-      keys.emplace_back(tools::slice_of(parts[0], parts[1], parts[2]));
+      keys.push_back(tools::slice_of<Key>(parts[0], parts[1], parts[2]));
     } else if (key.kind == Kind::ellipsis) {
       keys.emplace_back(Ellipsis{});
     } else {

@@ -1,3 +1,4 @@
+#include "jacana/callbacks.hpp"
 #include "jacana/derivatives.hpp"
 #include "jacana/transforms.hpp"
 #include "tools/table/closure.hpp"
@@ -79,6 +80,25 @@ Value custom_jvp_of(const Callable& f, const Callable& rule) {
   });
 }
 
+Value callback_on_nests(const Callable& f, const Value& like, const Values& arguments) {
+  Tensors leaves;
+  Tensors examples;
+  const Skeleton inputs(tuple_of(arguments), leaves, data_leaf);
+  const Skeleton outputs(like, examples, "pure_callback: like");
+  // By value, because it runs after this call has returned.
+  const auto flat = [f, inputs, outputs](const Tensors& values) {
+    return outputs.match(f(inputs.fill(values).open()->items),
+                         "pure_callback: the result of f, to match like,");
+  };
+  return outputs.fill(pure_callback(flat, examples, leaves));
+}
+
+void print_tensors(const std::string& format, const Values& values) {
+  Tensors tensors;
+  for (const Value& value : values) tensors.push_back(read_as<Tensor>(value, "debug_print", "each value"));
+  debug_print(format, tensors);
+}
+
 }  // namespace
 
 Entries control_functions() {
@@ -86,10 +106,14 @@ Entries control_functions() {
       {"cond(pred, if_true, if_false, *operands)", cond_nests,
        "Runs one of two functions on the operands. Both are traced."},
       {"while_loop(cond, body, init)", while_nests,
-       "Replaces the state by body(state) while cond(state) holds. Forward mode only."},
+       "Replaces the state by body(state) while cond(state) holds."},
       {"checkpoint(f)", +[](const Callable& f) { return closure(f, call_checkpointed); },
        "f, computed again in the backward pass to save memory."},
       {"custom_jvp(f, rule)", custom_jvp_of, "f with the derivative rule(primals, tangents) -> (y, dy)."},
+      {"pure_callback(f, like, *args)", callback_on_nests,
+       "f(*args) on values that it can read, also under jit. Its result has the shapes and dtypes of like."},
+      {"debug_print(format, /, *values)", print_tensors,
+       "Prints a line, with a value for each {}, each time that the program gets here, also under jit."},
   };
 }
 

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "jacana/function.hpp"
+
+/// The ways out of a traced function while it runs.
+namespace jacana {
+
+/// Calls `f` on tensors that it can read, also under `jit`. Its results must have the
+/// shapes and dtypes of `like`. It must be pure, since it may run more than once, or never if no result is
+/// used. It runs on the thread that evaluates, and what it throws comes through. `vmap` calls it for each
+/// member. It has no derivative but what `custom_jvp` or `custom_vjp` gives it.
+Results pure_callback(Function f, const Tensors& like, const Tensors& arguments);
+
+/// Writes a line to the standard output each time that the program gets here, with a value for each `{}` in
+/// `format`. `{{` and `}}` stand for braces. Under `vmap`, mapped values give a line for each member.
+void debug_print(std::string_view format, const Tensors& values = {});
+
+}  // namespace jacana
