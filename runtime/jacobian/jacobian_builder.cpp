@@ -129,7 +129,6 @@ class Builder {
         is_close_call(rows, columns)) {
       const double usual = cycles_of(fewer);
       const double other = cycles_of(!fewer);
-      if (getenv("DBG")) fmt::print("usual {} other {}\n", usual, other);
       // The estimates are rough.
       if (std::isfinite(usual) && 2 * other < usual) {
         return {
@@ -173,7 +172,12 @@ class Builder {
       const std::int64_t count = forward ? column_count(origins_[i]) : row_count(i);
       if (count == 0) continue;
       const Row row = forward ? column_of(origins_[i]) : row_of(i);
-      const auto cost = cost_at_once(traced_row(row, count, plan_.operation), count);
+      // The layout of the result decides which axis the lanes run along.
+      const auto laid_out = [&](Tensors stacks) {
+        for (Tensor& stack : stacks) stack = forward ? moveaxis(stack, 0, -1) : stack;
+        return stacks;
+      };
+      const auto cost = cost_at_once(traced_row(row, count, plan_.operation), count, laid_out);
       total += cost ? cost->cycles : std::numeric_limits<double>::infinity();
     }
     return total;

@@ -258,3 +258,14 @@ print(float(sum(changed())), float(sum(x)), float(sum(v.grad)))"""
 )
 def test_what_would_be_lost_is_refused(driver, script, cause):
     assert cause in driver("-e", script).stderr
+
+
+def test_traced_slices_prints_and_callbacks(driver):
+    script = """
+def step(x, i):
+    debug_print('step {}', i)
+    x[i:i + 2] += pure_callback(lambda v: v.item() * 2, 0.0, x[i])
+    return x, None
+print(jit(lambda x: scan(step, x, arange(2))[0])(ones(3)).tolist())
+"""
+    assert driver(stdin=script).stdout == "step 0\nstep 1\n[3.0, 9.0, 7.0]\n"
