@@ -21,7 +21,7 @@ void set_isa(std::string_view name);
 bool fusion_enabled();
 void set_fusion_enabled(bool enabled);
 
-/// What a tile of a band should touch. By default it fits in a core's own cache; tests make it tiny.
+/// What a tile of a tiled loop should touch. By default it fits in a core's own cache; tests make it tiny.
 std::int64_t tile_bytes();
 void set_tile_bytes(std::int64_t bytes);
 

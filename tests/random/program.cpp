@@ -17,7 +17,8 @@ constexpr int most_depth = 2;
 const std::vector<RandomStep>& all_steps() {
   static const std::vector<RandomStep> all = [] {
     std::vector<RandomStep> steps;
-    for (const auto family : {elementwise_steps, layout_steps, sum_steps, library_steps, transform_steps})
+    for (const auto family :
+         {elementwise_steps, layout_steps, sum_steps, library_steps, transform_steps, loop_steps})
       std::ranges::copy(family(), std::back_inserter(steps));
     return steps;
   }();

@@ -32,7 +32,7 @@ class Outcome {
   std::string text_;
 };
 
-/// Tiny tiles make bands of small tensors.
+/// Tiny tiles make tiled loops of small tensors.
 void vary_settings(unsigned seed) {
   const std::vector<std::string> isas = available_isas();
   config::set_isa(isas[seed % isas.size()]);

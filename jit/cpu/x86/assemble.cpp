@@ -30,7 +30,7 @@ static_assert(kIdVfmsub231ss - kIdVfmsub132ss == 2 * form_distance);
 static_assert(kIdVfnmsub231ps - kIdVfnmsub132ps == 2 * form_distance);
 
 /// An exception cannot pass through generated code, so it waits here while the kernel returns.
-thread_local std::exception_ptr pending_exception;
+thread_local std::exception_ptr* pending_exception = nullptr;
 
 /// Without a callee, it polls.
 bool call_host(const backend::Executable* callee, void* const* slots) noexcept {
@@ -38,7 +38,7 @@ bool call_host(const backend::Executable* callee, void* const* slots) noexcept {
     callee == nullptr ? base::poll_interrupt() : callee->launch(slots);
     return true;
   } catch (...) {
-    pending_exception = std::current_exception();
+    *pending_exception = std::current_exception();
     return false;
   }
 }
@@ -326,6 +326,7 @@ MachineCode::MachineCode(const Program& program) {
   const Assembly assembly = assembled(program);
   CodeBuffer& buffer = *assembly.buffer;
   heap_bytes_ = assembly.heap_bytes;
+  calls_host_ = std::ranges::count(program.steps, Kind::call, &Step::kind) > 0;
   const std::size_t code_bytes = (buffer.finish() + 63) / 64 * 64;
   const std::size_t pool_bytes = 4 * program.pool.size();
   pages_ = std::make_unique<CodePages>(code_bytes + pool_bytes, [&](std::byte* pages) {
@@ -336,8 +337,14 @@ MachineCode::MachineCode(const Program& program) {
   pool_ = pages_->data() + code_bytes + pool_bias;
 }
 
-void MachineCode::rethrow() {
-  if (pending_exception) std::rethrow_exception(std::exchange(pending_exception, nullptr));
+bool MachineCode::run_with_host(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const {
+  const std::shared_ptr<void> frame = heap_frame();
+  std::exception_ptr thrown;
+  std::exception_ptr* outer = std::exchange(pending_exception, &thrown);
+  const bool done = entry_(arguments, begin, end, pool_, frame.get());
+  pending_exception = outer;
+  if (thrown) std::rethrow_exception(thrown);
+  return done;
 }
 
 std::shared_ptr<void> MachineCode::heap_frame() const {

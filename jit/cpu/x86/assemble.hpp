@@ -15,17 +15,15 @@ class MachineCode {
 
   /// False if a `give_up` step stopped it. Throws what a call threw.
   bool run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const {
-    const bool done = heap_bytes_ == 0 ? entry_(arguments, begin, end, pool_, nullptr)
-                                       : entry_(arguments, begin, end, pool_, heap_frame().get());
-    if (!done) rethrow();
-    return done;
+    if (heap_bytes_ == 0 && !calls_host_) return entry_(arguments, begin, end, pool_, nullptr);
+    return run_with_host(arguments, begin, end);
   }
 
   /// Memory for one run's spilled values. Null if they are few enough to go on the stack.
   std::shared_ptr<void> heap_frame() const;
 
  private:
-  static void rethrow();
+  bool run_with_host(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const;
 
   using Entry = bool (*)(const std::int64_t*, std::int64_t, std::int64_t, const std::byte*, void*);
 
@@ -33,6 +31,7 @@ class MachineCode {
   Entry entry_ = nullptr;
   const std::byte* pool_ = nullptr;
   int heap_bytes_ = 0;
+  bool calls_host_ = false;
 };
 
 std::string assembly_text(const Program& program);

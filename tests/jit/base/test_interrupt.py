@@ -43,6 +43,12 @@ def run(script):
         "jc.eval(long_scan(t))",
         "jc.eval(jc.scan(lambda x, _: (jc.cos(x @ x), None), jc.ones((40, 40)), None, length=10**12)[0])",
         "print(endless(jc.ones(1)))",
+        # One member never ends, and either the caller or a worker has it.
+        "jc.eval(jc.vmap(endless)(jc.where(t[:100_000] == t[0], 1.0, -1.0)))",
+        "jc.eval(jc.vmap(endless)(jc.where(t[:100_000] == t[50_000], 1.0, -1.0)))",
+        "jc.eval(jc.vmap(endless)(jc.where(t[:100_000] == t[99_999], 1.0, -1.0)))",
+        "jc.eval(jc.scan(lambda x, _: (long_scan(x, 50), None), t[1], None, length=10**12)[0])",
+        "jc.eval(jc.scan(lambda _, x: (None, endless(x)), None, t[1:1000])[1])",
         "jc.jit(lambda: (v.assign_add(1), endless(v.value())))()",
         "v.assign(endless(v.value()))",
         "v.grad = jc.asarray(1.0); v.grad = endless(v.grad); optimizer.step()",
@@ -96,7 +102,7 @@ print(round(x, 6))
 
 
 @pytest.mark.skipif(jc.config.isa == "portable", reason="the interpreter would take minutes")
-def test_a_scan_that_runs_in_stretches_takes_each_step_once_and_in_order():
+def test_a_scan_that_polls_takes_each_step_once_and_in_order():
     length = 3_000_017
     xs = np.random.default_rng(0).uniform(size=length)
 
@@ -112,7 +118,7 @@ def test_a_scan_that_runs_in_stretches_takes_each_step_once_and_in_order():
     jc.reset_stats()
     total, sums = scanned(jc.asarray(xs))
     jc.eval(total, sums)
-    assert 2 < jc.stats()["kernel_launches"] < 100
+    assert jc.stats()["kernel_launches"] == 1
     np.testing.assert_allclose(np.append(sums, total)[1:], np.cumsum(xs), rtol=1e-12)
     slopes = jc.grad(lambda xs: jc.sum(scanned(xs)[1]))(jc.asarray(xs))
     np.testing.assert_allclose(slopes, np.arange(length)[::-1], rtol=1e-12)

@@ -53,14 +53,28 @@ TEST_CASE("a concatenation loses its empty pieces", "[rules]") {
 
 TEST_CASE("operations that change nothing are dropped", "[rules]") {
   Sketch s;
-  const auto x = s.input({1, 3});
-  const auto padded = s.add(ir::Pad{1, 0}, {float64, {1, 3}}, {x});
-  const auto across = s.add(ir::Cumulative{ir::Reducer::sum, 0}, {float64, {1, 3}}, {padded});
-  const auto along = s.add(ir::Cumulative{ir::Reducer::sum, 1}, {float64, {1, 3}}, {across});
+  const auto x = s.input({1, 30});
+  const auto padded = s.add(ir::Pad{1, 0}, {float64, {1, 30}}, {x});
+  const auto across = s.add(ir::Cumulative{ir::Reducer::sum, 0}, {float64, {1, 30}}, {padded});
+  const auto along = s.add(ir::Cumulative{ir::Reducer::sum, 1}, {float64, {1, 30}}, {across});
   CHECK(to_string(passes::simplify(s.returning({along}))) == lines(R"(
-    %0: float64(1, 3) = input 0
-    %1: float64(1, 3) = cumulative sum %0
+    %0: float64(1, 30) = input 0
+    %1: float64(1, 30) = cumulative sum %0
     return %1
+  )"));
+}
+
+TEST_CASE("a short running sum is a sum of each prefix", "[rules]") {
+  Sketch s;
+  const auto y = s.add(ir::Cumulative{}, {float64, {3}}, {s.input({3})});
+  CHECK(to_string(passes::simplify(s.returning({y}))) == lines(R"(
+    %0: float64(3,) = input 0
+    %1: float64(1,) = view [0] %0
+    %2: float64(2,) = view [i0] %0
+    %3: float64(1,) = reduce sum %2
+    %4: float64(1,) = reduce sum %0
+    %5: float64(3,) = concat on axis 0 %1 %3 %4
+    return %5
   )"));
 }
 

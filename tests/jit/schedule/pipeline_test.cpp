@@ -84,7 +84,9 @@ TEST_CASE("row-wise steps run in tiles, which need no arena, if the machine has 
   const ir::Graph graph = scaled_rows(10'000);
   const passes::Schedule tiled = passes::make_schedule(graph, {{.tile_bytes = 64 << 10}});
   REQUIRE(tiled.steps.size() == 1);
-  CHECK(std::get<passes::Band>(tiled.steps[0]).members.size() == 2);
+  const auto& launch = std::get<passes::Launch>(tiled.steps[0]);
+  CHECK(launch.local_bytes > 0);
+  CHECK(launch.local_bytes < 64 << 10);
   CHECK(tiled.arena_bytes == 0);
   const passes::Schedule whole = passes::make_schedule(graph, {});
   CHECK(whole.steps.size() == 2);

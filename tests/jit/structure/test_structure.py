@@ -259,7 +259,7 @@ def test_explain_says_why_a_value_is_stored():
     assert "stores float64(40,) tanh: its readers would compute it again and again" in text
 
 
-def test_products_run_in_bands_with_the_work_round_them():
+def test_products_run_in_tiles_with_the_work_round_them():
     x, w, many = normal(20000, 40), normal(40, 50), normal(200, 40, 50)
     jc.eval(x := x * 99)
 

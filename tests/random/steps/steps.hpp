@@ -18,6 +18,7 @@ std::vector<RandomStep> layout_steps();
 std::vector<RandomStep> sum_steps();
 std::vector<RandomStep> library_steps();
 std::vector<RandomStep> transform_steps();
+std::vector<RandomStep> loop_steps();
 
 using Unary = Tensor (*)(const Tensor&);
 using Binary = Tensor (*)(const Tensor&, const Tensor&);

@@ -122,7 +122,7 @@ TEST_CASE("vectors that share a matrix are multiplied together", "[compiler]") {
 
 TEST_CASE("the loop holds one row, and chunks fit the memory limit", "[compiler]") {
   const SavedSettings saved;
-  // No bands, which would hold few rows however many run at once.
+  // No tiles, which would hold few rows however many run at once.
   base::set_tile_bytes(64 << 20);
   constexpr std::int64_t row_bytes = 8 * 4000;
   const Tensor wide = random_tensor({4, 4000}, 1);

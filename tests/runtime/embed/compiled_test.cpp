@@ -40,14 +40,14 @@ std::vector<Case> cases() {
          return Tensors{y, x, y};
        }},
       {"a constant", {4}, [c = asarray({1.0, 2.0, 3.0, 4.0})](const Tensor& x) { return Tensors{x * c, c}; }},
-      {"batched products in a band",
+      {"batched products in tiles",
        {1024, 24, 24},
        [](const Tensor& x) { return sum(mixed_batch(x), {.axis = 2}); }},
       {"no elements", {0}, [](const Tensor& x) { return Tensors{exp(x), sum(x)}; }},
       {"a large kernel", {100'000}, [](const Tensor& x) { return x * x; }},
       {"a packed product", {96, 200}, mixed},
       {"a deep product", {20, 8192}, mixed},
-      {"bands",
+      {"tiles",
        {2048, 128},
        [](const Tensor& x) { return cumulative_sum(cumulative_sum(x, {.axis = 1}), {.axis = 1}); }},
       {"many operands", {80}, [](const Tensor& x) { return unstack(sin(x)); }},
@@ -55,7 +55,7 @@ std::vector<Case> cases() {
       {"a loop in one kernel",
        {3},
        [](const Tensor& x) { return scanned(x, x, [](const Tensor& c) { return cos(c); }, 50); }},
-      {"a loop in several launches",
+      {"a loop that polls",
        {3},
        [](const Tensor& x) {
          return scanned(

@@ -1,0 +1,159 @@
+"""A loop stays in generated code whatever its body holds, and costs what its steps touch."""
+
+import numpy as np
+import pytest
+
+import jacana as jc
+
+TABLE = np.linspace(0.5, 1, 7)
+
+
+def bump(xp, s, i):
+    s = s * 1 if xp is np else s
+    s[i % 5] += 0.1 * xp.sin(s[0])
+    return s
+
+
+def branch(xp, s, i):
+    if xp is np:
+        return np.cos(s) if s[0] > 0.7 else np.sin(s)
+    return jc.cond(s[0] > 0.7, jc.cos, jc.sin, s)
+
+
+def halve(xp, s, i):
+    if xp is jc:
+        return jc.while_loop(lambda v: jc.max(jc.abs(v)) > 1, lambda v: v / 2, 3 * s)
+    s = 3 * s
+    while np.max(np.abs(s)) > 1:
+        s = s / 2
+    return s
+
+
+BODIES = {
+    "normalise": ((17,), lambda xp, s, i: (s + 0.1) / xp.linalg.vector_norm(s)),
+    "stencil": ((300,), lambda xp, s, i: s + 0.1 * xp.sin(xp.roll(s, 1) - s)),
+    "product": ((20, 20), lambda xp, s, i: xp.tanh(s @ s.T / 10)),
+    "lookup": ((3,), lambda xp, s, i: xp.sin(s) + xp.asarray(TABLE)[i % 7]),
+    "update": ((50,), bump),
+    "branch": ((3,), branch),
+    "running sum": ((3,), lambda xp, s, i: xp.cos(xp.cumulative_sum(s) / 3)),
+    "large solve": ((40,), lambda xp, s, i: xp.linalg.solve(2 * xp.eye(40) + s[:, None] * s, 1 + s)),
+    "while": ((3,), halve),
+    "costly and short": ((14,), lambda xp, s, i: xp.tanh(xp.exp(xp.sin(s)) + xp.log(1 + s * s)) * xp.cos(s)),
+}
+
+
+def start(*shape):
+    return np.random.default_rng(0).uniform(0.2, 0.9, shape)
+
+
+def rolled(step, n):
+    return lambda s: jc.scan(lambda s, i: (step(jc, s, i), None), s, jc.arange(n))[0]
+
+
+def unrolled(step, n, s):
+    for i in range(n):
+        s = step(np, s, i)
+    return s
+
+
+def run(f, *arguments):
+    """The result, and the statistics of a call that compiles nothing."""
+    f, arguments = jc.jit(f), [jc.asarray(x) for x in arguments]
+    jc.eval(f(*arguments))
+    jc.reset_stats()
+    jc.eval(result := f(*arguments))
+    return result, jc.stats()
+
+
+@pytest.mark.parametrize("body", BODIES)
+def test_a_loop_is_one_kernel(body):
+    shape, step = BODIES[body]
+    result, stats = run(rolled(step, 30), start(*shape))
+    assert stats["kernel_launches"] <= 3
+    np.testing.assert_allclose(result, unrolled(step, 30, start(*shape)), rtol=1e-10)
+
+
+@pytest.mark.parametrize("body", ["lookup", "branch", "running sum", "while", "costly and short"])
+def test_each_member_of_a_batch_has_a_lane(body):
+    shape, step = BODIES[body]
+    members = start(100_000, *shape)
+    result, stats = run(jc.vmap(rolled(step, 10)), members)
+    assert stats["kernel_launches"] <= 3
+    assert stats["peak_bytes"] < 1.1 * members.nbytes
+    for k in [0, 1, 54_321, -1]:
+        np.testing.assert_allclose(result[k], unrolled(step, 10, members[k]), rtol=1e-10)
+
+
+def test_members_look_up_their_own_positions_in_one_kernel():
+    def walk(position):
+        return jc.scan(lambda p, _: (jc.asarray(table)[p], None), position, length=5)[0]
+
+    table = np.arange(1, 41)
+    first = np.arange(100_000) % 36
+    result, stats = run(jc.vmap(walk), first)
+    assert stats["kernel_launches"] == 1
+    np.testing.assert_array_equal(result, first + 5)
+    first[77_777] = 36
+    with pytest.raises(IndexError, match="index 40 is out of range for an axis of extent 40"):
+        jc.eval(jc.vmap(walk)(jc.asarray(first)))
+
+
+def test_the_first_bad_index_of_a_loop_is_reported_and_ends_it():
+    def step(state):
+        return state[0] + 3, state[1] + jc.asarray(TABLE)[state[0]]
+
+    with pytest.raises(IndexError, match="index 9 is out of range"):
+        jc.eval(jc.while_loop(lambda state: state[1] > -1, step, (jc.asarray(0), jc.asarray(0.0))))
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_an_update_costs_what_it_touches(nested):
+    # With a copy at each step, this would move 10^12 elements.
+    n = 1_000_000 if jc.config.isa != "portable" else 100_000
+
+    def put(out, i):
+        out[i] = out[i - 1] + 2
+        return out, None
+
+    def fill(out):
+        if nested:
+            return jc.scan(lambda out, row: jc.scan(put, out, row), out, jc.reshape(jc.arange(n), (-1, 2)))[0]
+        return jc.scan(put, out, jc.arange(n))[0]
+
+    first = jc.zeros(n)
+    result, stats = run(fill, first)
+    np.testing.assert_array_equal(result, 2 + 2 * np.arange(n))
+    assert stats["peak_bytes"] < 2.1 * 8 * n
+    assert not np.asarray(first).any()
+
+
+def test_a_loop_that_the_host_runs_updates_in_place_too():
+    wide = jc.asarray(start(1_000_000))
+
+    def step(out, i):
+        out[i] = jc.sum(jc.sin(wide * i))
+        return out, None
+
+    result, stats = run(lambda out: jc.scan(step, out, jc.arange(3))[0], np.ones(500_000))
+    assert stats["kernel_launches"] > 3
+    assert stats["peak_bytes"] < 1.1 * 8 * 500_000
+    np.testing.assert_allclose(result[:4], [*(np.sin(start(1_000_000) * i).sum() for i in range(3)), 1])
+
+
+def test_a_softmax_and_its_gradient_are_one_kernel_each():
+    x = start(64, 500)
+    y = np.exp(x) / np.exp(x).sum(axis=1, keepdims=True)
+    slope = y * (1 + x - (y * x).sum(axis=1, keepdims=True))
+    for f, expected in [(jc.nn.softmax, y), (jc.grad(lambda x: jc.sum(jc.nn.softmax(x) * x)), slope)]:
+        result, stats = run(f, x)
+        assert stats["kernel_launches"] == 1
+        np.testing.assert_allclose(result, expected, rtol=1e-12)
+
+
+def test_a_new_number_of_steps_compiles_nothing():
+    shape, step = BODIES["normalise"]
+    jc.eval(rolled(step, 100)(jc.asarray(start(*shape))))
+    jc.reset_stats()
+    jc.eval(rolled(step, 101)(jc.asarray(start(*shape))))
+    assert jc.stats()["kernels_compiled"] == 0

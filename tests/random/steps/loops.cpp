@@ -1,0 +1,122 @@
+// Loops that the compiler turns into one kernel by different means.
+#include "tests/random/steps/steps.hpp"
+
+namespace jacana::testing {
+namespace {
+
+using Change = std::function<Tensor(const Tensor& table, const Tensor& position)>;
+
+Tensor squashed(const Tensor& y, const Tensor& like) { return astype(tanh(y), like.dtype()); }
+
+/// Reads a table and writes to it, in one of the orders that do or do not allow an update in place.
+Change some_change(Draw& draw, std::int64_t rows, bool may_nest) {
+  const Tensor other = draw.positions({}, rows);
+  const int kind = draw.number(0, may_nest ? 7 : 4);
+  const Change inner = kind > 4 ? some_change(draw, rows, false) : nullptr;
+  const Tensor steps = draw.positions({2}, rows);
+  return [=](const Tensor& x, const Tensor& i) -> Tensor {
+    const auto row = [](const Tensor& table, const Tensor& at) { return index(table, {at}); };
+    const Tensor changed = updated(x, {i}, squashed(row(x, i) + row(x, other), x));
+    switch (kind) {
+      case 0: return changed;
+      case 1: return updated(updated(x, {i}, row(x, other)), {other}, row(x, i));
+      case 2: return updated(changed, {other}, squashed(row(changed, i) * row(x, i), x));
+      case 3: return scatter_add(x, expand_dims(i), expand_dims(squashed(row(x, other), x)));
+      case 4: return updated(roll(x, {1}, {.axis = 0}), {i}, row(x, i));
+      case 5: {
+        const auto step = [&](const Tensors& carry, const Tensors& at) {
+          return ScanResult{{inner(carry[0], at[0])}};
+        };
+        return scan(step, {changed}, {steps}).carry[0];
+      }
+      case 6:
+        return cond(
+            i > other, [&](const Tensor& u) { return inner(u, i); }, [](const Tensor& u) { return u; },
+            {changed});
+      default: {
+        const auto step = [&](const Tensors& carry, const Tensors& at) {
+          return ScanResult{{inner(carry[0], at[0])}, {row(carry[0], i)}};
+        };
+        const ScanResult result = scan(step, {x}, {steps});
+        return updated(result.carry[0], {other}, result.ys[0][1]);
+      }
+    }
+  };
+}
+
+Tensor updating_loop(Draw& draw, const Tensor& x) {
+  need_axes(x, 1);
+  if (x.shape()[0] == 0 || !is_inexact(x.dtype())) throw ValueError("no table");
+  const Change change = some_change(draw, x.shape()[0], true);
+  const int seen = draw.number(0, 3);
+  const auto step = [&](const Tensors& carry, const Tensors& at) {
+    const Tensor next = change(carry[0], at[0]);
+    const Tensor shown = seen == 0   ? carry[0]
+                         : seen == 1 ? next
+                                     : index(seen == 2 ? carry[0] : next, {at[0]});
+    return ScanResult{{next, squashed(carry[1] + next[0], x), carry[2]}, {shown}};
+  };
+  const ScanResult result =
+      scan(step, {x, x[0], x}, {draw.positions({draw.one_of({3, 1, 0, 18})}, x.shape()[0])},
+           {.reverse = draw.coin()});
+  const int wanted = draw.number(0, 4);
+  if (wanted == 4) return result.carry[0] - x;
+  return wanted == 3 ? result.ys[0] : result.carry[wanted];
+}
+
+/// Its steps are independent, so lanes or threads can share them.
+Tensor independent_steps(Draw& draw, const Tensor& x) {
+  need_axes(x, 1);
+  if (x.shape()[0] == 0 || x.shape()[0] > 33) throw ValueError("too few or too many steps");
+  const Function body = draw.body({x[0], x[0]});
+  const Tensor rows = take(x, draw.positions({draw.one_of({17, 35})}, x.shape()[0]), {.axis = 0});
+  const auto step = [&](const Tensors& /*carry*/, const Tensors& slices) {
+    return ScanResult{{}, {body(x[0], slices[0])}};
+  };
+  return scan(step, {}, {rows}, {.reverse = draw.coin()}).ys[0];
+}
+
+/// Each member stops at its own step and looks a table up, beside a clock that all share.
+Tensor members_in_lanes(Draw& draw, const Tensor& x) {
+  need_axes(x, 1);
+  if (x.shape()[0] == 0 || !is_inexact(x.dtype())) throw ValueError("no members");
+  const Tensor table = draw.data({5}, x.dtype());
+  const bool ragged = draw.coin();
+  const Function member = [&](const Tensor& own, const Tensor& limit) -> Tensor {
+    const auto step = [&](const Tensors& state) {
+      return Tensors{state[0] + 1, squashed(state[1] + index(table, {(state[0] + limit) % 5}), x)};
+    };
+    const auto going = [&](const Tensors& state) { return state[0] < (ragged ? limit : asarray(2)); };
+    return while_loop(going, step, {zeros({}, {.dtype = int64}), own})[1];
+  };
+  const std::int64_t members = draw.one_of({19, 2, 70});
+  return vmap(member)(take(x, draw.positions({members}, x.shape()[0]), {.axis = 0}),
+                      draw.positions({members}, 4));
+}
+
+/// A stencil on a long axis, whose ends get a loop of their own.
+Tensor stencil(Draw& draw, const Tensor& x) {
+  if (x.size() == 0 || x.size() > 300 || !is_inexact(x.dtype())) throw ValueError("no line");
+  const Tensor line = take(reshape(x, {-1}), draw.positions({draw.one_of({128, 157, 300})}, x.size()));
+  const std::int64_t shift = draw.one_of({1, -1, 3, -15, 17, 60});
+  const bool flips = draw.coin();
+  const auto step = [&](const Tensors& carry, const Tensors& /*slices*/) {
+    const Tensor moved = roll(carry[0], {shift});
+    return ScanResult{
+        {squashed((flips ? flip(moved) : moved) - pad(index(carry[0], {Slice{2}}), {{0, 2}}), x)}};
+  };
+  return index(scan(step, {line}, {}, {.length = 3}).carry[0], {Slice{.step = draw.one_of({7, -5})}});
+}
+
+}  // namespace
+
+std::vector<RandomStep> loop_steps() {
+  return {
+      {"updating scan", updating_loop},
+      {"scan without a carry", independent_steps, nesting, 1},
+      {"while_loop in lanes", members_in_lanes, forward_only, 1},
+      {"stencil", stencil, 0, 1},
+  };
+}
+
+}  // namespace jacana::testing
