@@ -13,6 +13,7 @@
 #include "jit/analysis/traits.hpp"
 #include "jit/graph/graph_builder.hpp"
 #include "jit/kernel/element.hpp"
+#include "jit/rewrite/expandable.hpp"
 #include "jit/rewrite/rules.hpp"
 #include "jit/rewrite/sinking.hpp"
 
@@ -53,12 +54,26 @@ class Simplifier : GraphBuilder {
 
   NodeId rewrite(Node node) {
     if (node.is<Procedure>()) sink_operands(graph(), traits(), node);
-    if (node.is<Parameter, Procedure>()) return add(std::move(node));
+    if (node.is<Procedure>()) return procedure(node);
+    if (node.is<Parameter>()) return add(std::move(node));
+    if (const auto* result = node.as<Result>(); result != nullptr && expansions_.contains(node.inputs[0]))
+      return expansions_[node.inputs[0]][result->position];
     if (const std::optional<NodeId> simpler = apply_rules(*this, node)) return *simpler;
     if (const auto* op = node.as<Reduce>()) return reduce(*op, node.inputs);
     if (const auto* op = node.as<Check>()) return check(*op, node.inputs[0]);
     if (node.is<Contract>()) return contract(std::move(node));
     return add(std::move(node));
+  }
+
+  /// A call that is expanded stays in the graph, but nothing reads it.
+  NodeId procedure(const Node& node) {
+    const NodeId id = add(node);
+    const auto* call = std::get_if<Call>(&node.as<Procedure>()->kind);
+    const auto* routine = call != nullptr ? dynamic_cast<const Expandable*>(call->routine.get()) : nullptr;
+    if (routine == nullptr || expansions_.contains(id)) return id;
+    if (std::vector<NodeId> results = routine->expand(*this, node); !results.empty())
+      expansions_[id] = std::move(results);
+    return id;
   }
 
   NodeId reduce(Reduce op, std::vector<NodeId> inputs) {
@@ -175,6 +190,7 @@ class Simplifier : GraphBuilder {
 
   std::vector<Traits> traits_;
   std::unordered_map<NodeId, NodeId> first_readers_;
+  std::unordered_map<NodeId, std::vector<NodeId>> expansions_;
   std::unordered_set<NodeId> checked_;
 };
 

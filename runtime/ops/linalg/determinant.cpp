@@ -26,7 +26,7 @@ void cofactors_of_tangents(const kernels::linalg::Task& task) {
 /// Inputs: a matrix and k directions. Derivative k + 1 of the determinant is a symmetric multilinear form,
 /// and this is what its last direction is multiplied by. Nothing here divides by the determinant.
 struct Cofactors : MatrixPrimitive {
-  Cofactors() : MatrixPrimitive("cofactors", cofactors_of_tangents) {}
+  Cofactors() : MatrixPrimitive("cofactors", {cofactors_of_tangents, unrolled::cofactors}) {}
 
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
     Tensor dy = dx[0].defined() ? cofactors(joined(at.inputs, Tensors{dx[0]})) : Tensor{};
@@ -58,7 +58,7 @@ Tensor weighted_total(const Tensor& dx, const Tensor& weights) {
 }
 
 struct Determinant : MatrixPrimitive {
-  Determinant() : MatrixPrimitive("det", kernels::linalg::determinant) {}
+  Determinant() : MatrixPrimitive("det", {kernels::linalg::determinant, unrolled::determinant}) {}
 
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
     return {weighted_total(dx[0], cofactors(at.inputs))};
@@ -67,7 +67,7 @@ struct Determinant : MatrixPrimitive {
 
 struct LogDeterminant : MatrixPrimitive, HasPoles {
   LogDeterminant()
-      : MatrixPrimitive("slogdet", kernels::linalg::log_determinant,
+      : MatrixPrimitive("slogdet", {kernels::linalg::log_determinant, unrolled::log_determinant},
                         {.poles = Poles::own, .mixed_axes = 0b11}) {}
 
   Tensors poles(const Equation& at) const override { return {{}, isinf(at.outputs[1])}; }

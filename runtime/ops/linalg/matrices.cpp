@@ -7,7 +7,9 @@
 #include "jacana/reduction.hpp"
 #include "jit/base/ieee_mode.hpp"
 #include "jit/base/parallel.hpp"
+#include "jit/rewrite/expandable.hpp"
 #include "runtime/core/checks.hpp"
+#include "runtime/ops/linalg/unrolled/terms.hpp"
 #include "runtime/primitives/memberwise_routine.hpp"
 #include "runtime/primitives/transfer.hpp"
 
@@ -39,11 +41,10 @@ void point_to_member(std::vector<Block<Pointer>>& blocks, const std::vector<Layo
   }
 }
 
-class BatchRoutine : public MemberwiseRoutine {
+class BatchRoutine : public MemberwiseRoutine, public passes::Expandable {
  public:
-  BatchRoutine(std::string_view name, kernels::linalg::Kernel kernel, const ir::Values& x,
-               const Types& results)
-      : name_(name), kernel_(kernel), complex_(is_complex(x[0]->type().dtype)) {
+  BatchRoutine(std::string_view name, Algorithm algorithm, const ir::Values& x, const Types& results)
+      : name_(name), algorithm_(algorithm), complex_(is_complex(x[0]->type().dtype)) {
     for (const ir::Value& operand : x) inputs_.emplace_back(operand->type());
     for (const TensorType& type : results) {
       outputs_.emplace_back(type);
@@ -54,6 +55,13 @@ class BatchRoutine : public MemberwiseRoutine {
   std::string name() const override { return std::string(name_); }
   std::int64_t members() const override { return count_; }
 
+  std::vector<ir::NodeId> expand(passes::GraphBuilder& graph, const ir::Node& call) const override {
+    if (algorithm_.form == nullptr || complex_ || count_ == 0 || inputs_[0].bytes == 0) return {};
+    unrolled::Expansion expansion(graph, call);
+    algorithm_.form(expansion);
+    return expansion.results();
+  }
+
   void run(std::span<const void* const> inputs, std::span<void* const> outputs) const override {
     const auto run_members = [&](std::int64_t begin, std::int64_t end) {
       std::vector<kernels::linalg::Input> in;
@@ -61,7 +69,7 @@ class BatchRoutine : public MemberwiseRoutine {
       for (std::int64_t member = begin; member < end; ++member) {
         point_to_member<const std::byte>(in, inputs_, inputs, member);
         point_to_member<std::byte>(out, outputs_, outputs, member);
-        kernel_({complex_, in, out});
+        algorithm_.kernel({complex_, in, out});
       }
     };
     constexpr double setup_cycles = 500;
@@ -81,7 +89,7 @@ class BatchRoutine : public MemberwiseRoutine {
 
  private:
   std::string_view name_;
-  kernels::linalg::Kernel kernel_;
+  Algorithm algorithm_;
   bool complex_;
   std::vector<Layout> inputs_;
   std::vector<Layout> outputs_;
@@ -92,16 +100,16 @@ class BatchRoutine : public MemberwiseRoutine {
 
 ir::Values MatrixPrimitive::lower(const ir::Values& x, const Types& results) const {
   return ir::results_of(
-      {ir::Call{std::make_shared<const BatchRoutine>(properties_.name, kernel_, x, results)}, results}, x);
+      {ir::Call{std::make_shared<const BatchRoutine>(properties_.name, algorithm_, x, results)}, results}, x);
 }
 
-Tensor rounding_test(std::string_view name, kernels::linalg::Kernel kernel, Tensors factors, DType dtype,
+Tensor rounding_test(std::string_view name, Algorithm algorithm, Tensors factors, DType dtype,
                      TensorType result) {
   const FloatInfo info = finfo(dtype);
   const Tensor precision =
       where(iota(2) == 0, literal(info.eps, float64), literal(info.smallest_normal, float64));
   factors.push_back(broadcast(precision, matrices_like(factors[0], 1, 2).shape));
-  return emit(MatrixPrimitive(name, kernel, within_members, no_inputs), std::move(factors),
+  return emit(MatrixPrimitive(name, algorithm, within_members, no_inputs), std::move(factors),
               std::move(result));
 }
 

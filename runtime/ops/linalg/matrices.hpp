@@ -6,6 +6,7 @@
 #include "jacana/manipulation.hpp"
 #include "jacana/products.hpp"
 #include "kernels/routines/linalg/task.hpp"
+#include "runtime/ops/linalg/unrolled/factorisations.hpp"
 #include "runtime/primitives/batching.hpp"
 #include "runtime/primitives/contract.hpp"
 #include "runtime/primitives/elementwise_rule.hpp"
@@ -17,23 +18,32 @@ namespace jacana::ops {
 /// Elements mix only within one matrix of a batch.
 inline constexpr trace::Regularity within_members{.mixed_axes = 0b11};
 
+/// A routine, and the nodes that stand for it on small real matrices, if there are any.
+struct Algorithm {
+  constexpr Algorithm(kernels::linalg::Kernel routine, unrolled::Form small = nullptr)
+      : kernel(routine), form(small) {}
+
+  kernels::linalg::Kernel kernel;
+  unrolled::Form form;
+};
+
 /// Runs a kernel on each member of a batch. Operands and results have one batch shape and then two axes, so
 /// that a vector is a row. The name, a literal, must tell this kernel from all others.
 class MatrixPrimitive : public trace::BatchedByLeadingAxes {
  public:
-  MatrixPrimitive(std::string_view name, kernels::linalg::Kernel kernel,
+  MatrixPrimitive(std::string_view name, Algorithm algorithm,
                   const trace::Regularity& regularity = within_members, trace::InputSet differentiable = {})
-      : BatchedByLeadingAxes({name, regularity, differentiable}), kernel_(kernel) {}
+      : BatchedByLeadingAxes({name, regularity, differentiable}), algorithm_(algorithm) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override;
 
  private:
-  kernels::linalg::Kernel kernel_;
+  Algorithm algorithm_;
 };
 
 /// Runs a kernel of kernels/routines/linalg/ties.hpp on factors that are rounded to `dtype`. It has no
 /// derivative.
-Tensor rounding_test(std::string_view name, kernels::linalg::Kernel kernel, Tensors factors, DType dtype,
+Tensor rounding_test(std::string_view name, Algorithm algorithm, Tensors factors, DType dtype,
                      TensorType result);
 /// For a primitive whose `poles` marks vectors that jump, so that no zero slope hides their NaN.
 inline constexpr trace::Regularity jumps_in_members{.poles = trace::Poles::jumps, .mixed_axes = 0b11};

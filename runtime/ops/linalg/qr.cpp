@@ -14,7 +14,8 @@ using namespace ops;
 using namespace trace;
 
 struct Qr : MatrixPrimitive, HasPoles {
-  explicit Qr(DType dtype) : MatrixPrimitive("qr", kernels::linalg::qr, jumps_in_members), dtype(dtype) {}
+  explicit Qr(DType dtype)
+      : MatrixPrimitive("qr", {kernels::linalg::qr, unrolled::qr}, jumps_in_members), dtype(dtype) {}
 
   /// On the leading columns, Q^H dA R^-1 is the sum of Q^H dQ, which is skew-Hermitian, and dR R^-1, which is
   /// an upper triangle with a real diagonal. A column that depends on those before it leaves its column of Q
@@ -55,7 +56,8 @@ struct Qr : MatrixPrimitive, HasPoles {
   Tensor dependent_columns(const Equation& at) const {
     const std::int64_t k = shorter_side(at.inputs[0]);
     const Tensor square = first_columns(first_rows(at.outputs[1], k), k);
-    return rounding_test("dependent_columns", kernels::linalg::dependent_columns, {square}, dtype,
+    return rounding_test("dependent_columns",
+                         {kernels::linalg::dependent_columns, unrolled::dependent_columns}, {square}, dtype,
                          real_row_like(square, k)) != 0;
   }
 

@@ -20,7 +20,7 @@ using namespace trace;
 
 struct Method {
   std::string_view name;
-  kernels::linalg::Kernel kernel;
+  Algorithm algorithm;
 };
 
 /// A column of tangents that is zero has the solution zero, even if the matrix is singular or not finite.
@@ -63,7 +63,7 @@ Tensor solution(const System& system, const Tensor& b);
 /// Inputs: the matrix, the right-hand sides, the factors.
 struct Solve : MatrixPrimitive, HasTangentVariant {
   explicit Solve(const Methods& methods)
-      : MatrixPrimitive(methods.own.name, methods.own.kernel, within_members, first_inputs(2)),
+      : MatrixPrimitive(methods.own.name, methods.own.algorithm, within_members, first_inputs(2)),
         methods(methods) {}
   std::shared_ptr<const Primitive> on_tangents(const Mask& tangents) const override {
     return tangents[0] ? nullptr : std::make_shared<const Solve>(methods.for_tangents());
@@ -119,7 +119,7 @@ Tensor solution(const System& system, const Tensor& b) {
 }
 
 struct Cholesky : MatrixPrimitive {
-  Cholesky() : MatrixPrimitive("cholesky", kernels::linalg::cholesky) {}
+  Cholesky() : MatrixPrimitive("cholesky", {kernels::linalg::cholesky, unrolled::cholesky}) {}
 
   /// L^-1 dA L^-H is the sum of the lower triangle L^-1 dL and its adjoint.
   Tensors jvp(const Equation& at, const Tensors& dx) const override {
@@ -133,18 +133,24 @@ struct Cholesky : MatrixPrimitive {
 }  // namespace
 
 Tensor solved(const Tensor& a, const Tensor& b) {
-  constexpr Methods methods{{"solve", kernels::linalg::solve_lu},
-                            {"solve_tangents", solve_for_tangents<kernels::linalg::solve_lu>},
-                            {"solve_adjoint", solve_for_tangents<kernels::linalg::solve_lu_adjoint>}};
+  constexpr Methods methods{
+      {"solve", {kernels::linalg::solve_lu, unrolled::solve_lu}},
+      {"solve_tangents", {solve_for_tangents<kernels::linalg::solve_lu>, unrolled::solve_lu_for_tangents}},
+      {"solve_adjoint", {solve_for_tangents<kernels::linalg::solve_lu_adjoint>, unrolled::solve_lu_adjoint}}};
   const Types factors = {type_of(a), {int64, matrices_like(a, 1, rows_of(a)).shape}};
-  const auto lu = std::make_shared<MatrixPrimitive>("lu", kernels::linalg::lu, within_members, no_inputs);
+  const auto lu = std::make_shared<MatrixPrimitive>("lu", Algorithm{kernels::linalg::lu, unrolled::lu},
+                                                    within_members, no_inputs);
   return solution({a, emit(lu, {a}, factors), methods}, b);
 }
 
 Tensor solved_lower(const Tensor& a, const Tensor& b) {
-  constexpr Method forward{"solve_lower", solve_for_tangents<kernels::linalg::solve_lower>};
+  constexpr Method forward{"solve_lower",
+                           {solve_for_tangents<kernels::linalg::solve_lower>, unrolled::solve_lower}};
   constexpr Methods methods{
-      forward, forward, {"solve_lower_adjoint", solve_for_tangents<kernels::linalg::solve_lower_adjoint>}};
+      forward,
+      forward,
+      {"solve_lower_adjoint",
+       {solve_for_tangents<kernels::linalg::solve_lower_adjoint>, unrolled::solve_lower_adjoint}}};
   return solution({a, {a}, methods}, b);
 }
 
