@@ -2,7 +2,8 @@
 
 `xp` is an Array API namespace (as much of it as the workloads use). Derivatives are taken for the
 first argument, which may be a list; `vmap` maps every argument over axis 0; `fold` is a scan that
-keeps only its final carry; `wait` returns when the given arrays are in memory.
+keeps only its final carry; `scan`, `cond`, `while_loop` and `jvp` are JAX's; `wait` returns when the
+given arrays are in memory.
 """
 
 import ctypes
@@ -11,7 +12,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -22,6 +23,7 @@ Array = Any
 Nest = Any
 Function = Callable[..., Any]
 
+OPTIMISED = ["-O3", "-march=native"]
 SAME_NAME = [
     "sin",
     "cos",
@@ -37,8 +39,21 @@ SAME_NAME = [
 ]
 
 
-def namespace(library: Any, **renamed: Function) -> SimpleNamespace:
+def namespace(library: Any, **renamed: Any) -> SimpleNamespace:
     return SimpleNamespace(**{name: getattr(library, name) for name in SAME_NAME}, **renamed)
+
+
+def empty_results(workload: str, size: int) -> list[Array]:
+    shapes: dict[str, list[tuple[int, ...]]] = {
+        "curve_fit": [(size, 8)],
+        "bundle_adjustment": [(size, 2, 12)],
+        "ode_sensitivity": [(2, 4)],
+        "robot_arm": [(3, 4, size)],
+        "kalman": [(), (9,)],
+        "newton_cells": [(size, 3, 3)],
+        "heat_adjoint": [(), (256,)],
+    }
+    return [np.empty(shape) for shape in shapes[workload]]
 
 
 class Adapter:
@@ -58,6 +73,11 @@ class Adapter:
     lgamma: Function
     logsumexp: Function
     fold: Function
+    scan: Function
+    cond: Function
+    while_loop: Function
+    jvp: Function
+    add_at: Function
     tape_jacobian: Function
     colored_jacobian: Function
     upgrad: Function
@@ -81,34 +101,81 @@ class NumPy(Adapter):
         self.mode, self.version, self.xp, self.asarray = mode, np.__version__, np, np.asarray
 
 
-class Ceres(NumPy):
+class Standalone(NumPy):
+    """A tool that takes only a workload's arguments, and has its own code for the function."""
+
     def __init__(self, mode: str, device: str) -> None:
         super().__init__(mode, device)
-        self.version, self.jacobian = "jets", lambda f: f
-        if not Path("/usr/include/ceres/jet.h").exists():
-            raise ModuleNotFoundError("there is no libceres-dev")
+        self.jacobian = self.value_and_grad = self.vmap = lambda f: f
+
+
+class Cpp(Standalone):
+    source = "by_hand.cpp"
+
+    def __init__(self, mode: str, device: str) -> None:
+        super().__init__(mode, device)
+        self.version = self.source
         with tempfile.NamedTemporaryFile(suffix=".so") as library:
-            flags = [
-                "-std=c++20",
-                "-O3",
-                "-march=native",
-                "-DNDEBUG",
-                "-I/usr/include/eigen3",
-                "-shared",
-                "-fPIC",
-            ]
-            source = Path(__file__).with_name("ceres_jets.cpp")
+            flags = ["-std=c++20", *OPTIMISED, "-DNDEBUG", "-I/usr/include/eigen3", "-shared", "-fPIC"]
+            source = Path(__file__).with_name(self.source)
             subprocess.run(["g++", *flags, source, "-o", library.name], check=True)
             self.library = ctypes.CDLL(library.name)
 
     def written_by_hand(self, workload: str, size: int) -> Function:
-        shapes = {"curve_fit": (size, 8), "bundle_adjustment": (size, 2, 12), "ode_sensitivity": (2, 4)}
-        result = np.empty(shapes[workload])
+        results = empty_results(workload, size)
 
-        def call(*arguments: Array) -> Array:
-            addresses = [ctypes.c_void_p(array.ctypes.data) for array in (result, *arguments)]
+        def call(*arguments: Array) -> Nest:
+            addresses = [ctypes.c_void_p(array.ctypes.data) for array in (*results, *arguments)]
             getattr(self.library, workload)(ctypes.c_int64(size), *addresses)
-            return result
+            return results
+
+        return call
+
+
+class Ceres(Cpp):
+    source = "ceres_jets.cpp"
+
+    def __init__(self, mode: str, device: str) -> None:
+        if not Path("/usr/include/ceres/jet.h").exists():
+            raise ModuleNotFoundError("there is no libceres-dev")
+        super().__init__(mode, device)
+
+
+class Casadi(Standalone):
+    def __init__(self, mode: str, device: str) -> None:
+        import casadi
+
+        super().__init__(mode, device)
+        self.version, self.casadi = casadi.__version__, casadi
+
+    def written_by_hand(self, workload: str, size: int) -> Function:
+        import casadi_models
+
+        results = empty_results(workload, size)
+
+        @cache
+        def compiled() -> Nest:
+            """The first call pays for this, as it does with the other compilers."""
+            model = getattr(casadi_models, workload)(size)
+            with tempfile.TemporaryDirectory() as folder:
+                generator = self.casadi.CodeGenerator("model.c")
+                generator.add(model)
+                source, library = generator.generate(folder + "/"), folder + "/model.so"
+                subprocess.run(
+                    ["gcc", *OPTIMISED, "-shared", "-fPIC", source, "-o", library, "-lm"], check=True
+                )
+                # Buffers are CasADi's cheapest way to call: they convert and copy nothing.
+                buffers, run = self.casadi.external(model.name(), library).buffer()
+            for i, result in enumerate(results):
+                buffers.set_res(i, result.reshape(-1).data)
+            return buffers, run
+
+        def call(*arguments: Array) -> Nest:
+            buffers, run = compiled()
+            for i, argument in enumerate(arguments):
+                buffers.set_arg(i, argument.data)
+            run()
+            return results
 
         return call
 
@@ -121,6 +188,8 @@ class Jacana(Adapter):
         self.asarray, self.jit, self.vmap = partial(jc.asarray, device=device), jc.jit, jc.vmap
         self.grad, self.value_and_grad = jc.grad, jc.value_and_grad
         self.jacobian, self.hessian = jc.jacobian, jc.hessian
+        self.scan, self.cond, self.while_loop, self.jvp = jc.scan, jc.cond, jc.while_loop, jc.jvp
+        self.add_at = lambda x, index, value: jc.scatter_add(x, index[None], value[None])
 
     def wait(self, arrays: list[Array]) -> None:
         self.xp.eval(*arrays)
@@ -188,6 +257,8 @@ class Jax(Adapter):
         self.mode, self.version, self.jax, self.xp = mode, jax.__version__, jax, jax.numpy
         self.asarray, self.jit, self.vmap = jax.numpy.asarray, jax.jit, jax.vmap
         self.grad, self.value_and_grad, self.hessian = jax.grad, jax.value_and_grad, jax.hessian
+        self.scan, self.cond, self.while_loop = jax.lax.scan, jax.lax.cond, jax.lax.while_loop
+        self.jvp, self.add_at = jax.jvp, lambda x, index, value: x.at[index].add(value)
         self.jacobian = jax.jacfwd if mode == "fwd" else jax.jacrev
         self.softmax, self.lgamma, self.logsumexp = (
             jax.nn.softmax,
@@ -238,6 +309,7 @@ class Torch(Adapter):
         self.mode, self.version, self.torch = mode, torch.__version__, torch
         self.xp = namespace(
             torch,
+            linalg=torch.linalg,
             log=torch.log,
             sum=torch.sum,
             mean=torch.mean,
@@ -376,5 +448,7 @@ TOOLS: dict[str, tuple[Callable[[str, str], Adapter], str]] = {
     "tf-xla": (partial(TensorFlow, xla=True), "TF_PYTHON"),
     "numpy": (NumPy, "NUMPY_PYTHON"),
     "ceres": (Ceres, "NUMPY_PYTHON"),
+    "cpp": (Cpp, "NUMPY_PYTHON"),
+    "casadi": (Casadi, "CASADI_PYTHON"),
     "jacana": (Jacana, "JACANA_PYTHON"),
 }

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from adapters import TOOLS, Adapter, Array, Function, Nest
-from workloads import WORKLOADS
+from programs import EVERY_WORKLOAD
 
 MEMORY_LIMIT = 8 << 30
 PROBES = 4
@@ -66,7 +66,9 @@ def measure(name: str, tool: str, mode: str, device: str, size: int, seconds: fl
     import_s, import_mb = time.perf_counter() - start, megabytes("VmRSS")
 
     # Calls alternate between two sets of inputs and both are checked, so a remembered answer is of no use.
-    (f, first), (_, second) = (WORKLOADS[name].build(a, np.random.default_rng(seed), size) for seed in (1, 2))
+    (f, first), (_, second) = (
+        EVERY_WORKLOAD[name].build(a, np.random.default_rng(seed), size) for seed in (1, 2)
+    )
     f = a.written_by_hand(name, size) or f
     inputs = convert(a.asarray, (first, second))
     a.wait(leaves(inputs))

@@ -3,13 +3,13 @@
 
     run.py -w curve_fit -t jax,jacana               one comparison, under 10 s (torch-compile: 25-45 s a mode)
     run.py -w brusselator=48,gmm -t jax:rev,torch   another size; a single mode
-    run.py -t ceres,jacana --threads 1              against hand-written C++
+    run.py -t ceres,cpp,jacana --threads 1          against hand-written C++
     run.py --json all.json                          everything, about 20 minutes
 
 Setting TORCHINDUCTOR_CACHE_DIR spares torch.compile its half minute, and spoils its first call's time.
-JAX_PYTHON, TORCH_PYTHON, TF_PYTHON, NUMPY_PYTHON and JACANA_PYTHON name the interpreters (default: this
-one, which needs NumPy). TorchJD must be importable by TORCH_PYTHON. The exit status is 1 if jacana is
-installed and fails, times out or is wrong.
+JAX_PYTHON, TORCH_PYTHON, TF_PYTHON, CASADI_PYTHON, NUMPY_PYTHON and JACANA_PYTHON name the interpreters
+(default: this one, which needs NumPy). TorchJD must be importable by TORCH_PYTHON. The exit status is 1 if
+jacana is installed and fails, times out or is wrong.
 """
 
 import argparse
@@ -24,7 +24,8 @@ from pathlib import Path
 from typing import Any
 
 from adapters import TOOLS, Function
-from workloads import WORKLOADS, Workload
+from programs import EVERY_WORKLOAD
+from workloads import Workload
 
 Record = dict[str, Any]
 
@@ -73,7 +74,9 @@ def modes(workload: Workload, tool: str, chosen: str) -> list[str]:
         return []
     if tool == "jacana":
         return ["auto"]
-    available = {"tf-loop": ("rev",), "ceres": ("fwd",)}.get(tool, workload.modes)
+    available = {"tf-loop": ("rev",), "ceres": ("fwd",), "cpp": ("hand",), "casadi": ("auto",)}.get(
+        tool, workload.modes
+    )
     return [mode for mode in available if chosen in ("", mode)]
 
 
@@ -172,15 +175,15 @@ def main() -> int:
     parser.add_argument(
         "-w",
         "--workloads",
-        type=selection(WORKLOADS, "="),
-        default=",".join(WORKLOADS),
-        help="NAME[=SIZE],... of " + ", ".join(WORKLOADS),
+        type=selection(EVERY_WORKLOAD, "="),
+        default=",".join(EVERY_WORKLOAD),
+        help="NAME[=SIZE],... of " + ", ".join(EVERY_WORKLOAD),
     )
     parser.add_argument(
         "-t",
         "--tools",
         type=selection(TOOLS, ":"),
-        default=",".join(tool for tool in TOOLS if tool not in ("ceres", "numpy")),
+        default=",".join(tool for tool in TOOLS if tool not in ("ceres", "cpp", "numpy")),
         help="TOOL[:MODE],... of " + ", ".join(TOOLS),
     )
     parser.add_argument("--threads", type=int, help="how many processors each tool may use (default: all)")
@@ -205,7 +208,7 @@ def main() -> int:
 
     results = []
     for name, size in options.workloads:
-        workload, records = WORKLOADS[name], []
+        workload, records = EVERY_WORKLOAD[name], []
         size = int(size or workload.size)
         for tool, chosen in options.tools:
             for mode in modes(workload, tool, chosen):

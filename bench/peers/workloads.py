@@ -33,10 +33,14 @@ F32, F64 = 3e-5, 1e-11  # allowed error, relative to the norm of each result
 
 
 def workload(
-    size: int, tolerance: float, modes: tuple[str, ...] = ("rev",), tools: tuple[str, ...] = COMPILED
+    size: int,
+    tolerance: float,
+    modes: tuple[str, ...] = ("rev",),
+    tools: tuple[str, ...] = COMPILED,
+    into: dict[str, Workload] = WORKLOADS,
 ) -> Function:
     def register(build: Function) -> Function:
-        WORKLOADS[build.__name__] = Workload(build, size, modes, tools, tolerance)
+        into[build.__name__] = Workload(build, size, modes, tools, tolerance)
         return build
 
     return register
@@ -170,7 +174,7 @@ def bundle_adjustment(a: Adapter, rng: Generator, n: int) -> Built:
     return a.jit(blocks), (cameras, points, *observations)
 
 
-@workload(7, F64, modes=("fwd", "rev"), tools=WITH_LOOP)
+@workload(7, F64, modes=("fwd", "rev"), tools=(*WITH_LOOP, "casadi"))
 def robot_arm(a: Adapter, rng: Generator, n: int) -> Built:
     """Jacobian of the 3 x 4 pose of an arm with n revolute joints: one small call."""
     xp = a.xp
