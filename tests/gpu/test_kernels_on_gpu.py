@@ -173,3 +173,17 @@ def test_control_flow():
         return jc.cond(x[0] > 1, lambda y: -y, lambda y: y, doubled)
 
     assert [f(on_gpu(x)).tolist() for x in [[1.0, 2.0], [2.0, 2.0]]] == [[64, 128], [-64, -64]]
+
+
+@pytest.mark.parametrize("shape", [(5, 5), (70, 3, 3)])
+def test_small_factorisations(shape):
+    a = rng.normal(size=shape) + 4 * np.eye(shape[-1])[::-1]
+    positive, x, inverse = a @ a.mT, on_gpu(a), np.linalg.inv(a)
+    for got, want in [
+        (jc.linalg.inv(x), inverse),
+        (jc.linalg.slogdet(x).logabsdet, np.linalg.slogdet(a).logabsdet),
+        (jc.linalg.cholesky(on_gpu(positive)), np.linalg.cholesky(positive)),
+        (jc.linalg.qr(x).R, np.linalg.qr(a).R),
+        (jc.grad(lambda x: jc.sum(jc.linalg.det(x)))(x), np.linalg.det(a)[..., None, None] * inverse.mT),
+    ]:
+        np.testing.assert_allclose(np.asarray(got), want, rtol=0, atol=1e-12 * np.abs(want).max())

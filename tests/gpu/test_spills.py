@@ -1,6 +1,7 @@
 """The benchmark's workloads run on a GPU, and ptxas keeps their kernels in registers."""
 
 import ctypes
+import json
 import os
 import re
 import shutil
@@ -12,22 +13,34 @@ from pathlib import Path
 import pytest
 
 RUN_WORKLOADS = """
+import json
+import sys
+
 import numpy as np
 from adapters import Jacana
 from measure import convert, leaves
+from programs import EVERY_WORKLOAD
 from workloads import WORKLOADS
 
-for name, workload in WORKLOADS.items():
+for name, size in (json.loads(sys.argv[1]) or dict.fromkeys(WORKLOADS)).items():
+    workload = EVERY_WORKLOAD[name]
     results = []
     for device in ["cuda", "cpu"]:
         tool = Jacana("auto", device)
-        f, arguments = workload.build(tool, np.random.default_rng(1), workload.size)
+        f, arguments = workload.build(tool, np.random.default_rng(1), size or workload.size)
         outputs = leaves(f(*convert(tool.asarray, arguments)))
         tool.wait(outputs)
         results.append([np.asarray(output, float) for output in outputs])
     for got, wanted in zip(*results, strict=True):
         assert np.linalg.norm(got - wanted) <= workload.tolerance * np.linalg.norm(wanted), name
 """
+
+
+def run_workloads(cache, sizes):
+    """With no sizes, it runs all of workloads.py."""
+    environment = os.environ | {"JACANA_CACHE_DIR": str(cache)}
+    command = [sys.executable, "-B", "-c", RUN_WORKLOADS, json.dumps(sizes)]
+    subprocess.run(command, cwd=Path(__file__).parents[2] / "bench" / "peers", env=environment, check=True)
 
 
 def ptx_of(entry):
@@ -59,11 +72,13 @@ def spills_of(entry):
 
 @pytest.mark.skipif(not shutil.which("ptxas"), reason="there is no ptxas")
 def test_the_workloads_agree_with_the_cpu_and_do_not_spill(tmp_path):
-    environment = os.environ | {"JACANA_CACHE_DIR": str(tmp_path)}
-    folder = Path(__file__).parents[2] / "bench" / "peers"
-    subprocess.run([sys.executable, "-B", "-c", RUN_WORKLOADS], cwd=folder, env=environment, check=True)
+    run_workloads(tmp_path, {})
     entries = list(tmp_path.iterdir())
     assert len(entries) > 20
     with ThreadPoolExecutor() as pool:
         for entry, spills in zip(entries, pool.map(spills_of, entries), strict=True):
             assert set(spills) == {0}, entry
+
+
+def test_the_programs_with_small_solves_agree_with_the_cpu(tmp_path):
+    run_workloads(tmp_path, {"kalman": 20, "newton_cells": 100, "small_factorisations": 40})
