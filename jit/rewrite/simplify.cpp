@@ -28,6 +28,10 @@ constexpr std::int64_t lane_block = 2048;
 constexpr std::int64_t column_block = 64;
 /// Larger than a core's cache.
 constexpr std::int64_t least_recomputed_bytes = 2 << 20;
+/// Expanding a call on fewer elements saves less in one run than it costs to compile. So a graph gets only so
+/// many nodes for those, and a long chain of small solves still starts at once.
+constexpr std::int64_t least_repaying_elements = 2048;
+constexpr int most_unrepaid_nodes = 8192;
 
 /// The position if it is out of range, else the least int64.
 Element offending_position(std::span<const Element> arguments, DType result) {
@@ -73,8 +77,12 @@ class Simplifier : GraphBuilder {
     const auto* call = std::get_if<Call>(&node.as<Procedure>()->kind);
     const auto* routine = call != nullptr ? dynamic_cast<const Expandable*>(call->routine.get()) : nullptr;
     if (routine == nullptr || expansions_.contains(id)) return id;
+    const bool repays = type_of(node.inputs[0]).size() >= least_repaying_elements;
+    if (!repays && unrepaid_nodes_ > most_unrepaid_nodes) return id;
+    const NodeId before = graph().size();
     if (std::vector<NodeId> results = routine->expand(*this, node); !results.empty())
       expansions_[id] = std::move(results);
+    if (!repays) unrepaid_nodes_ += graph().size() - before;
     return id;
   }
 
@@ -197,6 +205,7 @@ class Simplifier : GraphBuilder {
   std::vector<Traits> traits_;
   std::unordered_map<NodeId, NodeId> first_readers_;
   std::unordered_map<NodeId, std::vector<NodeId>> expansions_;
+  int unrepaid_nodes_ = 0;
   std::unordered_set<NodeId> checked_;
 };
 

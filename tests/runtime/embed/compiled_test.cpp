@@ -143,9 +143,17 @@ TEST_CASE("copies of a compiled function run side by side", "[compiled]") {
 }
 
 TEST_CASE("a routine of a library runs, and is named", "[compiled]") {
+  CompiledFunction values([](const Tensor& a) { return linalg::eigvalsh(a); }, {eye(2)});
+  CHECK(!values.allocating_routines().empty());
+  std::array<double, 2> x{};
+  values.run({std::array{4.0, 0.0, 0.0, 2.0}}, {x});
+  CHECK(x == std::array{2.0, 4.0});
+}
+
+TEST_CASE("a small solve needs no routine", "[compiled]") {
   CompiledFunction solve([](const Tensor& a, const Tensor& b) { return linalg::solve(a, b); },
                          {eye(2), zeros({2})});
-  CHECK(!solve.allocating_routines().empty());
+  CHECK(solve.allocating_routines().empty());
   std::array<double, 2> x{};
   solve.run({std::array{2.0, 0.0, 0.0, 4.0}, std::array{1.0, 1.0}}, {x});
   CHECK(x == std::array{0.5, 0.25});

@@ -209,3 +209,12 @@ def test_a_loop_of_solves_is_one_kernel():
     for member in a:
         want = np.linalg.solve(member, want)
     np.testing.assert_allclose(got, want, rtol=1e-11)
+
+
+def test_a_long_chain_of_solves_is_not_all_generated():
+    a = normal(np.random.default_rng(0), (100, 6, 6)) / 10 + np.eye(6)
+    got, want = jc.ones(6), np.ones(6)
+    for member in a:
+        got, want = L.solve(jc.asarray(member), got), np.linalg.solve(member, want)
+    assert 100 < jc.explain(got, "lower").count("host step") < 200
+    np.testing.assert_allclose(got, want, rtol=1e-11)
