@@ -36,13 +36,6 @@ Tensor tip(const Tensor& angles) {
   return point;
 }
 
-/// By Cramer's rule, since `linalg::solve` is a library routine that allocates.
-Tensor solve_symmetric(const Tensor& a, const Tensor& b) {
-  using jc::linalg::cross;
-  const Tensor adjugate = jc::stack({cross(a[1], a[2]), cross(a[2], a[0]), cross(a[0], a[1])});
-  return matmul(adjugate, b) / sum(a[0] * adjugate[0]);
-}
-
 /// Three steps of damped least squares. Returns the new angles, and how far the tip is then from the goal.
 jc::Tensors track(Tensor angles, const Tensor& goal) {
   constexpr double damping = 1e-4;
@@ -50,7 +43,7 @@ jc::Tensors track(Tensor angles, const Tensor& goal) {
     const jc::Tensors both = jc::value_and_jacobian(tip)(angles);
     const Tensor& slopes = both[1];
     const Tensor normal = matmul(slopes, transpose(slopes)) + damping * jc::eye(3);
-    angles = angles + matmul(solve_symmetric(normal, goal - both[0]), slopes);
+    angles = angles + matmul(jc::linalg::solve(normal, goal - both[0]), slopes);
   }
   return {angles, sqrt(sum(square(goal - tip(angles))))};
 }
