@@ -40,7 +40,6 @@ def surprise(log_deviations: Any, positions: Any) -> Any:
     return jc.scan(step, (jc.zeros(4), jc.eye(4)), positions)[1]
 
 
-@jc.jit
 def improve(log_deviations: Any, positions: Any) -> Any:
     """The next estimate, and the standard errors of this one."""
     scores = jc.jacobian(surprise)(log_deviations, positions)
@@ -50,10 +49,10 @@ def improve(log_deviations: Any, positions: Any) -> Any:
 
 
 positions = simulate(jc.asarray(TRUE_DEVIATIONS), jc.random.normal(jc.random.key(0), (STEPS, 4)))
-estimate = jc.zeros(3)
+estimate, compiled = jc.zeros(3), jc.jit(improve)
 for _ in range(100):
     previous = estimate
-    estimate, errors = improve(estimate, positions)
+    estimate, errors = compiled(estimate, positions)
     if jc.max(jc.abs(estimate - previous)) < 1e-8:
         break
 for name, value, error, true in zip(NAMES, jc.exp(estimate), errors, TRUE_DEVIATIONS, strict=True):
