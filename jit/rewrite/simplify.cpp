@@ -13,6 +13,7 @@
 #include "jit/analysis/traits.hpp"
 #include "jit/graph/graph_builder.hpp"
 #include "jit/kernel/element.hpp"
+#include "jit/rewrite/expandable.hpp"
 #include "jit/rewrite/rules.hpp"
 #include "jit/rewrite/sinking.hpp"
 
@@ -27,6 +28,10 @@ constexpr std::int64_t lane_block = 2048;
 constexpr std::int64_t column_block = 64;
 /// Larger than a core's cache.
 constexpr std::int64_t least_recomputed_bytes = 2 << 20;
+/// Expanding a call on fewer elements saves less in one run than it costs to compile. So a graph gets only so
+/// many nodes for those, and a long chain of small solves still starts at once.
+constexpr std::int64_t least_repaying_elements = 2048;
+constexpr int most_unrepaid_nodes = 8192;
 
 /// The position if it is out of range, else the least int64.
 Element offending_position(std::span<const Element> arguments, DType result) {
@@ -55,12 +60,30 @@ class Simplifier : GraphBuilder {
 
   NodeId rewrite(Node node) {
     if (node.is<Procedure>()) sink_operands(graph(), traits(), node);
-    if (node.is<Parameter, Procedure>()) return add(std::move(node));
+    if (node.is<Procedure>()) return procedure(node);
+    if (node.is<Parameter>()) return add(std::move(node));
+    if (const auto* result = node.as<Result>(); result != nullptr && expansions_.contains(node.inputs[0]))
+      return expansions_[node.inputs[0]][result->position];
     if (const std::optional<NodeId> simpler = apply_rules(*this, node)) return *simpler;
     if (const auto* op = node.as<Reduce>()) return reduce(*op, node.inputs);
     if (const auto* op = node.as<Check>()) return check(*op, node.inputs[0]);
     if (node.is<Contract>()) return contract(std::move(node));
     return add(std::move(node));
+  }
+
+  /// A call that is expanded stays in the graph, but nothing reads it.
+  NodeId procedure(const Node& node) {
+    const NodeId id = add(node);
+    const auto* call = std::get_if<Call>(&node.as<Procedure>()->kind);
+    const auto* routine = call != nullptr ? dynamic_cast<const Expandable*>(call->routine.get()) : nullptr;
+    if (routine == nullptr || expansions_.contains(id)) return id;
+    const bool repays = type_of(node.inputs[0]).size() >= least_repaying_elements;
+    if (!repays && unrepaid_nodes_ > most_unrepaid_nodes) return id;
+    const NodeId before = graph().size();
+    if (std::vector<NodeId> results = routine->expand(*this, node); !results.empty())
+      expansions_[id] = std::move(results);
+    if (!repays) unrepaid_nodes_ += graph().size() - before;
+    return id;
   }
 
   NodeId reduce(Reduce op, std::vector<NodeId> inputs) {
@@ -181,6 +204,8 @@ class Simplifier : GraphBuilder {
   bool checks_by_lane_;
   std::vector<Traits> traits_;
   std::unordered_map<NodeId, NodeId> first_readers_;
+  std::unordered_map<NodeId, std::vector<NodeId>> expansions_;
+  int unrepaid_nodes_ = 0;
   std::unordered_set<NodeId> checked_;
 };
 

@@ -40,14 +40,14 @@ std::vector<Case> cases() {
          return Tensors{y, x, y};
        }},
       {"a constant", {4}, [c = asarray({1.0, 2.0, 3.0, 4.0})](const Tensor& x) { return Tensors{x * c, c}; }},
-      {"batched products in a band",
+      {"batched products in tiles",
        {1024, 24, 24},
        [](const Tensor& x) { return sum(mixed_batch(x), {.axis = 2}); }},
       {"no elements", {0}, [](const Tensor& x) { return Tensors{exp(x), sum(x)}; }},
       {"a large kernel", {100'000}, [](const Tensor& x) { return x * x; }},
       {"a packed product", {96, 200}, mixed},
       {"a deep product", {20, 8192}, mixed},
-      {"bands",
+      {"tiles",
        {2048, 128},
        [](const Tensor& x) { return cumulative_sum(cumulative_sum(x, {.axis = 1}), {.axis = 1}); }},
       {"many operands", {80}, [](const Tensor& x) { return unstack(sin(x)); }},
@@ -55,7 +55,7 @@ std::vector<Case> cases() {
       {"a loop in one kernel",
        {3},
        [](const Tensor& x) { return scanned(x, x, [](const Tensor& c) { return cos(c); }, 50); }},
-      {"a loop in several launches",
+      {"a loop that polls",
        {3},
        [](const Tensor& x) {
          return scanned(
@@ -143,9 +143,17 @@ TEST_CASE("copies of a compiled function run side by side", "[compiled]") {
 }
 
 TEST_CASE("a routine of a library runs, and is named", "[compiled]") {
+  CompiledFunction values([](const Tensor& a) { return linalg::eigvalsh(a); }, {eye(2)});
+  CHECK(!values.allocating_routines().empty());
+  std::array<double, 2> x{};
+  values.run({std::array{4.0, 0.0, 0.0, 2.0}}, {x});
+  CHECK(x == std::array{2.0, 4.0});
+}
+
+TEST_CASE("a small solve needs no routine", "[compiled]") {
   CompiledFunction solve([](const Tensor& a, const Tensor& b) { return linalg::solve(a, b); },
                          {eye(2), zeros({2})});
-  CHECK(!solve.allocating_routines().empty());
+  CHECK(solve.allocating_routines().empty());
   std::array<double, 2> x{};
   solve.run({std::array{2.0, 0.0, 0.0, 4.0}, std::array{1.0, 1.0}}, {x});
   CHECK(x == std::array{0.5, 0.25});
