@@ -4,6 +4,7 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "jit/rewrite/loops.hpp"
 #include "jit/rewrite/parallelize.hpp"
 #include "jit/rewrite/simplify.hpp"
 #include "jit/schedule/control_flow.hpp"
@@ -90,6 +91,7 @@ void inline_control_flow(Compilation& c) {
 
 // clang-format off
 constexpr auto pipeline = std::to_array<Pass>({
+    {"trim_loops", Stage::graph, [](Compilation& c) { c.replace(trim_loops(c.graph())); }},
     {"structure", Stage::graph, [](Compilation& c) { c.replace(with_structure(c.graph())); }},
     {"parallelize", Stage::graph, [](Compilation& c) {
        if (c.options.machine.needs_many_threads) c.replace(parallelize(c.graph()));

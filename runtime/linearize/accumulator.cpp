@@ -1,6 +1,10 @@
 #include "runtime/linearize/accumulator.hpp"
 
+#include <utility>
+
+#include "runtime/core/lists.hpp"
 #include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/gather.hpp"
 #include "runtime/primitives/reduce.hpp"
 #include "runtime/primitives/views.hpp"
 
@@ -54,13 +58,36 @@ void Accumulator::add_piece(const Tensor& primal, int axis, std::int64_t start, 
   sums_[id_of(primal)].pieces[axis][{start, start + piece.shape()[axis]}].add(piece);
 }
 
-Tensor Accumulator::of(const Tensor& primal) const {
+void Accumulator::add_scattered(const Tensor& primal, int axis, const Tensor& positions,
+                                const Tensor& updates) {
+  sums_[id_of(primal)].scattered.push_back({primal.shape(), axis, positions, updates});
+}
+
+void Accumulator::move_scattered(const Tensor& from, const Tensor& to) {
+  const auto entry = sums_.find(id_of(from));
+  if (entry == sums_.end()) return;
+  const std::vector<Scattered> moved = std::exchange(entry->second.scattered, {});
+  std::vector<Scattered>& terms = sums_[id_of(to)].scattered;
+  terms = trace::joined(std::move(terms), moved);
+}
+
+Tensor Accumulator::of(const Tensor& primal) const { return added_to({}, primal); }
+
+Tensor Accumulator::added_to(Tensor total, const Tensor& primal) const {
   const auto entry = sums_.find(id_of(primal));
-  if (entry == sums_.end()) return {};
-  Tensor total = entry->second.whole.value(primal.dtype());
-  for (const auto& [axis, pieces] : entry->second.pieces)
-    total = ops::derivative_sum(total, joined_pieces(pieces, axis, type_of(primal)));
-  return total;
+  if (entry == sums_.end()) return total;
+  const Sum& sum = entry->second;
+  const DType dtype = total.defined() ? total.dtype() : primal.dtype();
+  Tensor dense = sum.whole.value(primal.dtype());
+  for (const auto& [axis, pieces] : sum.pieces)
+    dense = ops::derivative_sum(dense, joined_pieces(pieces, axis, type_of(primal)));
+  if (dense.defined()) total = total.defined() ? ops::derivative_sum(total, ops::cast(dense, dtype)) : dense;
+  if (sum.scattered.empty()) return total;
+
+  total = ops::cast(ops::or_zeros(total, type_of(primal)), ops::working_dtype(dtype));
+  for (const auto& [shape, axis, positions, updates] : sum.scattered)
+    total = ops::scattered(ops::reshaped(total, shape), positions, updates, axis, ops::Update::add);
+  return ops::cast(ops::reshaped(total, primal.shape()), dtype);
 }
 
 Tensors Accumulator::of(const Tensors& primals) const {

@@ -26,17 +26,33 @@ class Accumulator {
   /// A term that is zero outside one slice. Such terms are joined where they do not overlap, so
   /// that reading n slices of a tensor costs the backward pass one pass over it, and not n.
   void add_piece(const Tensor& primal, int axis, std::int64_t start, const Tensor& piece);
+  /// A term that is zero but at some positions, as `ops::scattered` takes them. It is added into the sum of
+  /// the other terms, so that a lookup costs the backward pass what it touches.
+  void add_scattered(const Tensor& primal, int axis, const Tensor& positions, const Tensor& updates);
+  /// Hands such terms on from a reshaped tensor to the one whose elements it has.
+  void move_scattered(const Tensor& from, const Tensor& to);
 
   Tensor of(const Tensor& primal) const;
+  /// `total` plus the sum for `primal`, in the dtype of `total`.
+  Tensor added_to(Tensor total, const Tensor& primal) const;
   Tensors of(const Tensors& primals) const;
   /// What is not kept need not be stored when the graph is evaluated.
   void forget(const Tensors& primals);
 
  private:
+  struct Scattered {
+    /// The shape in which the primal was looked up.
+    Shape shape;
+    int axis = 0;
+    Tensor positions;
+    Tensor updates;
+  };
+
   struct Sum {
     RunningSum whole;
     /// By axis, and then by start and end.
     std::map<int, std::map<std::pair<std::int64_t, std::int64_t>, RunningSum>> pieces;
+    std::vector<Scattered> scattered;
   };
 
   std::unordered_map<TensorId, Sum> sums_;

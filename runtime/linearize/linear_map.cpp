@@ -75,7 +75,7 @@ Program linearize(std::span<const Equation> equations, const Origins& origins, c
 }
 
 Tensors transpose(const Program& program, const Mask& linear, const Tensors& inputs,
-                  const Tensors& cotangents) {
+                  const Tensors& cotangents, const Tensors& totals) {
   Ids is_linear;
   insert(is_linear, picked(program.inputs, linear));
   Environment known;
@@ -97,11 +97,18 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
   }
   for (const Equation* equation : std::views::reverse(steps)) {
     const Within within(derivative_of(*equation));
+    const Properties& step = equation->properties();
+    if (step.role == Role::reshape) sums.move_scattered(equation->outputs[0], equation->inputs[0]);
     const Tensors dy = sums.of(equation->outputs);
     if (!any_defined(dy) && !applies_effect(*equation)) continue;
     sums.forget(equation->outputs);
-    if (const Properties& step = equation->properties(); step.role == Role::slice) {
+    if (step.role == Role::slice) {
       sums.add_piece(equation->inputs[0], step.axis, step.start, dy[0]);
+      continue;
+    }
+    if (step.role == Role::gather && dy[0].size() < equation->inputs[0].size() &&
+        !is_linear.contains(id_of(equation->inputs[1]))) {
+      sums.add_scattered(equation->inputs[0], step.axis, known(equation->inputs[1]), dy[0]);
       continue;
     }
     Mask mask;
@@ -113,7 +120,10 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
     }
   }
   const Within within(Context{"slice", true});
-  return sums.of(program.inputs);
+  Tensors results;
+  for (std::size_t i = 0; i < program.inputs.size(); ++i)
+    results.push_back(sums.added_to(i < totals.size() ? totals[i] : Tensor{}, program.inputs[i]));
+  return results;
 }
 
 Tensors transpose(const Program& program, const Tensors& cotangents) {

@@ -74,11 +74,16 @@ struct Scatter : Primitive {
     const Shape& shape = at.inputs[2].shape();
     const Tensor by_update = linear[2] ? broadcast(gathered(dy[0], positions, axis), shape) : Tensor{};
     if (update == Update::add) return {dy[0], {}, by_update};
+    const Tensor zero = literal_like(0, dy[0]);
+    Shape one_each = dy[0].shape();
+    one_each[axis] = 1;
+    // No two updates meet, so this costs only what they touch.
+    if (shape == one_each)
+      return {scattered(dy[0], positions, broadcast(zero, shape), axis, update), {}, by_update};
     // An element owes its value to the last update that reached it, or else to the base.
     const Tensor serials = reshaped(iota(element_count(shape)), shape);
     const Tensor winners =
         scattered(broadcast(literal(-1, int64), dy[0].shape()), positions, serials, axis, update);
-    const Tensor zero = literal_like(0, dy[0]);
     return {where(winners < 0, dy[0], zero),
             {},
             linear[2] ? where(gathered(winners, positions, axis) == serials, by_update, zero) : Tensor{}};
