@@ -127,8 +127,9 @@ class LoopTrimmer {
     for (auto id = static_cast<NodeId>(seeded_.size()); id <= wanted; ++id) {
       const Node& node = graph_[id];
       seeded_.push_back(node.is<Iota>() ||
-                        (!node.is<Procedure>() &&
-                         std::ranges::any_of(node.inputs, [&](NodeId input) -> bool { return seeded_[input]; })));
+                        (!node.is<Procedure>() && std::ranges::any_of(node.inputs, [&](NodeId input) -> bool {
+                          return seeded_[input];
+                        })));
     }
     return seeded_[wanted];
   }

@@ -19,7 +19,10 @@ OpenLoop::OpenLoop(GraphBuilder& outer, const Node& node) : outer_(&outer) {
   GraphBuilder step;
   std::vector<NodeId> parameters;
   for (int i = 0; i < std::ssize(node.inputs); ++i) {
-    operands_.push_back({i < carries ? Kind::carry : i < varying ? Kind::sequence : Kind::constant, node.inputs[i]});
+    operands_.push_back({i < carries   ? Kind::carry
+                         : i < varying ? Kind::sequence
+                                       : Kind::constant,
+                         node.inputs[i]});
     parameters.push_back(step.add({Parameter{i}, parameter_type(operands_[i])}));
   }
   const std::vector<const Graph*> bodies = bodies_of(procedure);
@@ -69,14 +72,16 @@ std::vector<std::uint64_t> OpenLoop::fingerprints() const {
   for (const Operand& operand : operands_) {
     // Unrelated loops may well count alike.
     if (operand.kind == Kind::carry && is_inexact(step_[operand.next].type.dtype))
-      prints.push_back(KeyHash()({steps, counted_ && counted_->reverse, operand.outer, hashes[operand.next]}));
+      prints.push_back(
+          KeyHash()({steps, counted_ && counted_->reverse, operand.outer, hashes[operand.next]}));
   }
   return prints;
 }
 
 bool OpenLoop::absorb(const OpenLoop& other) {
   if (counted_.has_value() != other.counted_.has_value()) return false;
-  if (counted_ && (counted_->length != other.counted_->length || counted_->reverse != other.counted_->reverse))
+  if (counted_ &&
+      (counted_->length != other.counted_->length || counted_->reverse != other.counted_->reverse))
     return false;
   OpenLoop both = *this;
   const int nodes = step_.size();
@@ -86,7 +91,8 @@ bool OpenLoop::absorb(const OpenLoop& other) {
     if (auto* parameter = std::get_if<Parameter>(&node.operation)) parameter->position += operands;
     both.step_.nodes.push_back(std::move(node));
   }
-  for (const auto& [kind, outer, next] : other.operands_) both.operands_.push_back({kind, outer, next + nodes});
+  for (const auto& [kind, outer, next] : other.operands_)
+    both.operands_.push_back({kind, outer, next + nodes});
   for (const auto& [stacked, source] : other.outcomes_)
     both.outcomes_.push_back({stacked, source + (stacked ? nodes : operands)});
   for (const NodeId condition : other.conditions_) both.conditions_.push_back(condition + nodes);
@@ -123,7 +129,8 @@ std::vector<int> OpenLoop::equal_operands() const {
   std::vector<int> leaders = partition([](int /*i*/) { return std::pair(0, 0); });
   for (int round = 0; round < most_rounds && leaders != apart; ++round) {
     const std::vector<NodeId> renamed = step_with(leaders).second;
-    std::vector<int> finer = partition([&](int i) { return std::pair(leaders[i], renamed[operands_[i].next]); });
+    std::vector<int> finer =
+        partition([&](int i) { return std::pair(leaders[i], renamed[operands_[i].next]); });
     if (finer == leaders) return leaders;
     leaders = std::move(finer);
   }
@@ -217,27 +224,38 @@ std::vector<NodeId> OpenLoop::close() const {
     body.outputs.push_back(renamed[operands_[order[i]].next]);
     procedure.results.push_back(outer_->type_of(inputs[i]));
   }
+  // The stack of the slices of a sequence is that sequence.
+  const auto sequence_of = [&](NodeId id) {
+    const auto* parameter = step_[id].as<Parameter>();
+    const Operand* operand = parameter != nullptr ? &operands_[parameter->position] : nullptr;
+    return operand != nullptr && operand->kind == Kind::sequence ? operand : nullptr;
+  };
   std::map<NodeId, int> stacks;
   for (const auto& [stacked, source] : outcomes_) {
-    if (!stacked || !counted_ || !stacks.try_emplace(source, body.outputs.size()).second) continue;
+    if (!stacked || !counted_ || sequence_of(source) != nullptr) continue;
+    if (!stacks.try_emplace(source, body.outputs.size()).second) continue;
     body.outputs.push_back(renamed[source]);
     Shape& shape = procedure.results.emplace_back(step_[source].type).shape;
     shape.insert(shape.begin(), counted_->length);
   }
   if (counted_) {
     const int sequences = static_cast<int>(std::ranges::count(operands_, Kind::sequence, &Operand::kind));
-    procedure.kind = Loop{std::make_shared<const Graph>(std::move(body)), carries, sequences, counted_->length,
-                          counted_->reverse};
+    procedure.kind = Loop{std::make_shared<const Graph>(std::move(body)), carries, sequences,
+                          counted_->length, counted_->reverse};
   } else {
     Graph condition = body;
     condition.outputs = {renamed[conditions_[0]]};
-    procedure.kind =
-        While{std::make_shared<const Graph>(std::move(condition)), std::make_shared<const Graph>(std::move(body))};
+    procedure.kind = While{std::make_shared<const Graph>(std::move(condition)),
+                           std::make_shared<const Graph>(std::move(body))};
   }
 
   const NodeId loop = outer_->add({procedure, {}, inputs});
   std::vector<NodeId> results;
   for (const auto& [stacked, source] : outcomes_) {
+    if (const Operand* sequence = stacked ? sequence_of(source) : nullptr) {
+      results.push_back(sequence->outer);
+      continue;
+    }
     const int position = stacked ? stacks.at(source) : positions[source];
     results.push_back(stacked || position < carries
                           ? outer_->add({Result{position}, procedure.results[position], {loop}})

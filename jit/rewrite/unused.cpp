@@ -99,7 +99,9 @@ class Liveness {
     const auto* loop = std::get_if<Loop>(&procedure.kind);
     const bool is_while = std::holds_alternative<While>(procedure.kind);
     const int selectors = std::holds_alternative<Branch>(procedure.kind) ? 1 : 0;
-    const int carries = loop != nullptr ? loop->carries : is_while ? static_cast<int>(procedure.results.size()) : 0;
+    const int carries = loop != nullptr ? loop->carries
+                        : is_while      ? static_cast<int>(procedure.results.size())
+                                        : 0;
     Inner& inner = inner_[id];
     std::vector<int> results = {position};
     const auto need_parameters = [&](const std::vector<int>& parameters) {
@@ -123,7 +125,8 @@ class Liveness {
       if (inner.results[result]) continue;
       inner.results[result] = true;
       if (result < carries) need_parameters({result});
-      if (selectors > 0) need_parameters(inner.bodies.front().need({inner.bodies.front().graph_.outputs[result]}));
+      if (selectors > 0)
+        need_parameters(inner.bodies.front().need({inner.bodies.front().graph_.outputs[result]}));
       need_parameters(inner.bodies.back().need({inner.bodies.back().graph_.outputs[result]}));
     }
   }
@@ -135,23 +138,25 @@ class Liveness {
           body.extracted(inner.parameters, gives_results ? flagged(outputs, inner.results) : outputs));
     };
     const auto kept_between = [&](int begin, int end) {
-      return static_cast<int>(std::count(inner.parameters.begin() + begin, inner.parameters.begin() + end, true));
+      return static_cast<int>(
+          std::count(inner.parameters.begin() + begin, inner.parameters.begin() + end, true));
     };
     std::vector<bool> inputs = inner.parameters;
     auto& procedure = std::get<Procedure>(node.operation);
-    std::visit(Overloaded{
-                   [&](Loop& loop) {
-                     loop = {shrunk(inner.bodies.front()), kept_between(0, loop.carries),
-                             kept_between(loop.carries, loop.carries + loop.sequences), loop.length, loop.reverse};
-                   },
-                   [&](While& loop) { loop = {shrunk(inner.bodies.front(), false), shrunk(inner.bodies.back())}; },
-                   [&](Branch& branch) {
-                     branch = {shrunk(inner.bodies.front()), shrunk(inner.bodies.back())};
-                     inputs.insert(inputs.begin(), true);
-                   },
-                   [](Call& /*call*/) {},
-               },
-               procedure.kind);
+    std::visit(
+        Overloaded{
+            [&](Loop& loop) {
+              loop = {shrunk(inner.bodies.front()), kept_between(0, loop.carries),
+                      kept_between(loop.carries, loop.carries + loop.sequences), loop.length, loop.reverse};
+            },
+            [&](While& loop) { loop = {shrunk(inner.bodies.front(), false), shrunk(inner.bodies.back())}; },
+            [&](Branch& branch) {
+              branch = {shrunk(inner.bodies.front()), shrunk(inner.bodies.back())};
+              inputs.insert(inputs.begin(), true);
+            },
+            [](Call& /*call*/) {},
+        },
+        procedure.kind);
     procedure.results = flagged(procedure.results, inner.results);
     node.inputs = flagged(node.inputs, inputs);
   }

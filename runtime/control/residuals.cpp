@@ -18,7 +18,7 @@ using namespace trace;
 /// A shorter tensor takes as long.
 constexpr double least_elements = 4;
 /// To write a byte to a history that outgrows the cache, and to read it back.
-const double cost_of_byte = getenv("CB") ? atof(getenv("CB")) : 3;
+constexpr double cost_of_byte = 3;
 
 double elements_in(const Tensors& tensors) {
   double most = least_elements;
@@ -82,13 +82,16 @@ PartialEvaluation::PartialEvaluation(const ScanLoop& loop, const Mask& linear)
 }
 
 /// A saved tensor takes its mark from one loop to the other, but nothing else that is known of it near a pole
-/// or a kink. It also asks for a tangent, which what only feeds a custom rule or `stop_gradient` may not have.
+/// or a kink. It also asks for a tangent, which what only feeds a custom rule or `stop_gradient` may not
+/// have.
 void PartialEvaluation::find_savable() {
   const Program& body = loop_.body;
   Ids differentiated;
   insert(differentiated, joined(operands_of(linear_), head(body.outputs, loop_.carries)));
   for (const Equation& equation : std::views::reverse(known_)) {
-    const auto passes = [&](const Tensor& y) { return is_inexact(y.dtype()) && differentiated.contains(id_of(y)); };
+    const auto passes = [&](const Tensor& y) {
+      return is_inexact(y.dtype()) && differentiated.contains(id_of(y));
+    };
     if (std::ranges::none_of(equation.outputs, passes)) continue;
     for (std::size_t i = 0; i < equation.inputs.size(); ++i) {
       if (equation.primitive->differentiates(i)) differentiated.insert(id_of(equation.inputs[i]));
@@ -111,8 +114,8 @@ void PartialEvaluation::find_savable() {
       const autodiff::PoleAnalysis::Entry& entry = poles[y];
       const bool is_opaque = form == Form::other || form == Form::composite || plain.contains(id_of(y));
       const bool near_pole = !is_opaque && (entry.facts.may_be_singular || entry.feeds_pole);
-      const bool keeps_derivative = differentiated.contains(id_of(y)) && !near_pole && !entry.is_length &&
-                                    !entry.is_step;
+      const bool keeps_derivative =
+          differentiated.contains(id_of(y)) && !near_pole && !entry.is_length && !entry.is_step;
       if (y.ndim() + 1 < max_rank && (!is_inexact(y.dtype()) || keeps_derivative)) savable_.insert(id_of(y));
     }
   }
@@ -140,7 +143,8 @@ Ids PartialEvaluation::computed_forwards(const Tensors& needed) const {
   };
   Ids backwards;
   Ids forwards;
-  for (Tensors pending = walk_back(needed, backwards); !pending.empty();) pending = walk_back(pending, forwards);
+  for (Tensors pending = walk_back(needed, backwards); !pending.empty();)
+    pending = walk_back(pending, forwards);
   return forwards;
 }
 

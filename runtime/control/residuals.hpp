@@ -26,7 +26,8 @@ class PartialEvaluation {
 
   enum class Goal : std::uint8_t { least_time, least_memory };
   /// For these of the linear equations. `given` are saved in any case, and come first.
-  Residuals residuals(const std::vector<trace::Equation>& readers, Goal goal, const Tensors& given = {}) const;
+  Residuals residuals(const std::vector<trace::Equation>& readers, Goal goal,
+                      const Tensors& given = {}) const;
 
  private:
   void find_savable();

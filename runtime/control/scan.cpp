@@ -105,8 +105,8 @@ class Scan : public ControlPrimitive {
     return loop().split(list);
   }
 
-  /// Runs the loop with the marks of its carries and the tangents `dx`. Gives the tangents of the results, or,
-  /// if `dx` is empty, the marks that `analysis` asks for.
+  /// Runs the loop with the marks of its carries and the tangents `dx`. Gives the tangents of the results,
+  /// or, if `dx` is empty, the marks that `analysis` asks for.
   Tensors beside_carries(const Tensors& inputs, const Tensors& dx, const FactList& facts,
                          const LoopAnalysis& analysis) const {
     Mask marked = head(analysis.marked, carries_);
@@ -135,11 +135,13 @@ class Scan : public ControlPrimitive {
       const Tensors known = joined(head(next.values, carries_), head(next.marks, carried_marks));
       if (dx.empty()) return ScanResult{known, tail(next.marks, carried_marks)};
       const Tensors dy = or_zeros(next.tangents, types_of(body_.outputs));
-      return ScanResult{joined(known, picked(head(dy, carries_), carried)), picked(tail(dy, carries_), stacked)};
+      return ScanResult{joined(known, picked(head(dy, carries_), carried)),
+                        picked(tail(dy, carries_), stacked)};
     };
     const ScanResult result = scan(
         step,
-        joined(x.carries, head(marks, carried_marks), picked(or_zeros(d.carries, types_of(x.carries)), carried)),
+        joined(x.carries, head(marks, carried_marks),
+               picked(or_zeros(d.carries, types_of(x.carries)), carried)),
         joined(x.sequences, tail(marks, carried_marks), picked(d.sequences, sliced)), {length_, reverse_});
     if (dx.empty()) return joined(tail(result.carry, carries_), result.ys);
     return joined(spread(tail(result.carry, known_carries), carried), spread(result.ys, stacked));

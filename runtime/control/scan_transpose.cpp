@@ -22,8 +22,8 @@ double bytes_of(const Tensors& tensors) {
   return bytes;
 }
 
-/// The product of a known tensor and a linear constant, such as the tangent of a weight matrix. Its transposes
-/// over all steps add up to one large product, which runs after the loop.
+/// The product of a known tensor and a linear constant, such as the tangent of a weight matrix. Its
+/// transposes over all steps add up to one large product, which runs after the loop.
 struct WeightProduct {
   Equation equation;
   /// Which operand is the constant, and which of the linear constants it is.
@@ -62,7 +62,7 @@ class Reversal {
         dy_(dy),
         seeded_(defined_mask(tail(dy, loop.carries))),
         known_sequences_(picked(x_.sequences, is_.sequences, false)),
-        parts_(loop, linear_) {
+        parts_(loop_, linear_) {
     plan();
   }
 
@@ -77,7 +77,8 @@ class Reversal {
       whole.cotangents.push_back(or_zeros({}, type));
     }
     const std::int64_t spacing = checkpoint_spacing(whole);
-    const ScanResult result = spacing < loop_.length ? with_checkpoints(whole, spacing) : there_and_back(whole);
+    const ScanResult result =
+        spacing < loop_.length ? with_checkpoints(whole, spacing) : there_and_back(whole);
     Tensors totals = tail(result.carry, carries.size());
     for (std::size_t i = 0; i < totals.size(); ++i) totals[i] = cast(totals[i], constants[i].dtype);
     return joined(spread(head(result.carry, carries.size()), is_.carries), spread(result.ys, is_.sequences),
@@ -100,7 +101,7 @@ class Reversal {
   /// If stacking its factor and its cotangent moves less data than adding to the constant's total does.
   std::optional<WeightProduct> as_weight_product(const Equation& equation, const Tensors& constants) const {
     constexpr std::int64_t least_weights = 1024;
-    if (equation.regularity().form != Form::matrix_product || loop_.length < 2 || getenv("NOW")) return std::nullopt;
+    if (equation.regularity().form != Form::matrix_product || loop_.length < 2) return std::nullopt;
     for (std::size_t side = 0; side < 2; ++side) {
       const Tensor& weights = equation.inputs[side];
       const Tensor& factor = equation.inputs[1 - side];
@@ -180,13 +181,15 @@ class Reversal {
           joined(spread(head(carry, carried), is_.carries), spread(part(slices, known, given), seeded_));
       const Tensors totals =
           joined(Tensors(loop_.carries + loop_.sequences), spread(tail(carry, carried), is_.constants));
-      const Tensors dx = or_zeros(picked(autodiff::transpose(backward_, linear, values, cotangents, totals), linear),
-                                  types_of(picked(backward_.inputs, linear)));
+      const Tensors dx =
+          or_zeros(picked(autodiff::transpose(backward_, linear, values, cotangents, totals), linear),
+                   types_of(picked(backward_.inputs, linear)));
       const ScanOperands d = loop_.split(spread(dx, linear_));
       return ScanResult{joined(picked(d.carries, is_.carries), picked(d.constants, is_.constants)),
                         joined(picked(d.sequences, is_.sequences), tail(dx, dx.size() - products_.size()))};
     };
-    return scan(step, segment.cotangents, joined(segment.sequences, history), {segment.length, !loop_.reverse});
+    return scan(step, segment.cotangents, joined(segment.sequences, history),
+                {segment.length, !loop_.reverse});
   }
 
   /// The cotangents before the segment, and those of its part of the linear sequences.
@@ -213,7 +216,8 @@ class Reversal {
     const auto length = static_cast<double>(loop_.length);
     const double spacing = std::ceil(std::sqrt(length * bytes_of(whole.known_carries) / bytes_of(saved_)));
     // The checkpoints take as much again as the segment.
-    return 2 * spacing < length ? std::max<std::int64_t>(static_cast<std::int64_t>(spacing), 1) : loop_.length;
+    return 2 * spacing < length ? std::max<std::int64_t>(static_cast<std::int64_t>(spacing), 1)
+                                : loop_.length;
   }
 
   /// Keeps the known carries at every `spacing` steps, and goes there and back from each in turn.
@@ -247,7 +251,7 @@ class Reversal {
     return result;
   }
 
-  const ScanLoop& loop_;
+  ScanLoop loop_;
   bool has_effect_ = has_effect(loop_.body);
   Mask linear_;
   ScanOperands<bool> is_;
@@ -269,7 +273,21 @@ class Reversal {
 }  // namespace
 
 Tensors transpose_scan(const ScanLoop& loop, const Tensors& inputs, const Mask& linear, const Tensors& dy) {
-  return Reversal(loop, inputs, linear, dy).run();
+  // A linear constant that is given several times needs only one total.
+  Program body = loop.body;
+  Mask distinct = linear;
+  Environment same;
+  std::unordered_map<TensorId, Tensor> first;
+  for (std::size_t i = loop.carries + loop.sequences; i < inputs.size(); ++i) {
+    if (!linear[i]) continue;
+    const auto [entry, added] = first.try_emplace(id_of(inputs[i]), body.inputs[i]);
+    same.set({body.inputs[i]}, {entry->second});
+    distinct[i] = added;
+  }
+  for (Equation& equation : body.equations) equation.inputs = same(equation.inputs);
+  body.outputs = same(body.outputs);
+  return Reversal({body, loop.carries, loop.sequences, loop.length, loop.reverse}, inputs, distinct, dy)
+      .run();
 }
 
 }  // namespace jacana::ops

@@ -31,6 +31,24 @@ std::vector<Equation> leading_to(std::span<const Equation> equations, const Tens
   return kept;
 }
 
+/// Lets the first of equal slices and reshapes stand for the others. A loop that closes over `p[0]` several
+/// times can then add up one cotangent for it.
+void identify_equal_views(const std::vector<const Equation*>& steps, Environment& same) {
+  const auto is_control_flow = [](const Equation* step) {
+    return step->properties().control_flow != nullptr;
+  };
+  if (std::ranges::none_of(steps, is_control_flow)) return;
+  std::map<std::tuple<TensorId, Role, int, std::int64_t, Shape>, Tensor> first;
+  for (const Equation* step : steps) {
+    const Properties& view = step->properties();
+    if (view.role != Role::slice && view.role != Role::reshape) continue;
+    const Tensor& y = step->outputs[0];
+    const auto [entry, added] =
+        first.try_emplace({id_of(same(step->inputs[0])), view.role, view.axis, view.start, y.shape()}, y);
+    if (!added) same.set({y}, {entry->second});
+  }
+}
+
 }  // namespace
 
 Tensors push_forward(std::span<const Equation> equations, const Origins& origins, const Tensors& tangents,
@@ -89,6 +107,7 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
     steps.push_back(&equation);
     insert(is_linear, equation.outputs);
   }
+  identify_equal_views(steps, known);
 
   Accumulator sums;
   for (std::size_t i = 0; i < cotangents.size(); ++i) {

@@ -37,8 +37,8 @@ inline trace::Context derivative_of(const trace::Equation& equation) { return {e
 trace::Program linearize(std::span<const trace::Equation> equations, const Origins& origins,
                          const Tensors& targets);
 
-/// The cotangents of the inputs in which a program is `linear`. `inputs` has the values of the others. Where one
-/// of the first few inputs has a running total, in any dtype, the result is that plus its cotangent.
+/// The cotangents of the inputs in which a program is `linear`. `inputs` has the values of the others. Where
+/// one of the first few inputs has a running total, in any dtype, the result is that plus its cotangent.
 Tensors transpose(const trace::Program& program, const trace::Mask& linear, const Tensors& inputs,
                   const Tensors& cotangents, const Tensors& totals = {});
 /// For a program that is linear in all its inputs.

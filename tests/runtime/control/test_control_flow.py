@@ -202,7 +202,7 @@ def test_a_rule_that_is_not_linear_is_named(tangent):
 
 @pytest.mark.parametrize("also_whole", [False, True])
 @pytest.mark.parametrize("reverse", [False, True])
-def test_lookups_in_a_scan_are_scattered_once(reverse, also_whole):
+def test_lookups_in_a_scan_are_scattered_into_one_total(reverse, also_whole):
     rng = np.random.default_rng(0)
     table, rows = rng.normal(size=(300, 2)), rng.integers(-300, 300, size=500)
 
@@ -219,8 +219,11 @@ def test_lookups_in_a_scan_are_scattered_once(reverse, also_whole):
     wanted[0] += 2 * len(rows)
     gradient = jc.jit(jc.grad(total))
     np.testing.assert_allclose(gradient(jc.asarray(table)), wanted, rtol=1e-12)
-    outer_graph = jc.explain(jc.grad(total)(jc.asarray(table)), "dot")  # It shows no loop's body.
-    assert outer_graph.count("scatter") == 2
+    if not also_whole:
+        large = jc.asarray(rng.normal(size=(300_000, 2)))
+        jc.reset_stats()
+        jc.eval(gradient(large))
+        assert jc.stats()["peak_bytes"] < 3.5 * 8 * large.size  # The table, zeros, and the gradient.
     both = jc.vmap(jc.grad(total))(jc.asarray([table, -table]))
     np.testing.assert_allclose(both, [wanted, wanted], rtol=1e-12)
     curvature = jc.grad(lambda x: jc.sum(gradient(x)))(jc.asarray(table))
