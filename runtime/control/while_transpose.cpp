@@ -153,13 +153,31 @@ class WhileTranspose {
   Tensors step_back(const Tensors& state, const Tensors& cotangents) const {
     const Tensors after = spread(cotangents, linear_);
     const Tensors seeds = head(spread(picked(after, changes_), changes_), carries());
-    Tensors before = autodiff::transpose(body_, linear_, operands(state), seeds);
-    for (std::size_t i = 0; i < before.size(); ++i) {
-      if (!linear_[i]) continue;
-      const Tensor term = or_zeros(before[i], type_of(inputs_[i]));
-      before[i] = changes_[i] ? term : derivative_sum(after[i], cast(term, after[i].dtype()));
-    }
-    return picked(before, linear_);
+    const Tensors totals = spread(picked(after, changes_, false), changes_, false);
+    return or_zeros(picked(autodiff::transpose(body_, linear_, operands(state), seeds, totals), linear_),
+                    types_of(cotangents));
+  }
+
+  /// `step_back` if all the conditions hold. Each has a branch of its own, since under `vmap` only some
+  /// differ between members.
+  Tensors step_back_if(const Tensors& conditions, const Tensors& state, const Tensors& cotangents) const {
+    if (conditions.empty()) return step_back(state, cotangents);
+    const auto rest = [&](const Tensors& now, const Tensors& after) {
+      return step_back_if(tail(conditions, 1), now, after);
+    };
+    if (!looks_up_)
+      return cond(
+          conditions[0], [&](const Tensors& after) { return rest(state, after); }, unchanged, cotangents);
+
+    // A branch would copy the cotangent of a table, which a loop of at most one step updates in place. The
+    // state goes round too, or else the work on it would be done outside.
+    const std::size_t first_cotangent = 1 + state.size();
+    const auto once = [&](const Tensors& x) {
+      const Tensors now = part(x, 1, first_cotangent);
+      return joined<Tensor>({literal(0, bool_)}, now, rest(now, tail(x, first_cotangent)));
+    };
+    const Tensors first = joined(head(conditions, 1), state, cotangents);
+    return tail<Tensor>(while_loop([](const Tensors& x) { return x[0]; }, once, first), first_cotangent);
   }
 
   /// Each round goes forward from the top checkpoint. If that reaches the last step that is not yet undone,
@@ -184,13 +202,8 @@ class WhileTranspose {
       const Tensors pushed = joined<Tensor>({to}, state);
       for (std::size_t i = 0; i < next.size(); ++i) next[i] = with_slot(next[i], top + 1, pushed[i]);
 
-      // Two branches, since under `vmap` only the inner one differs between members.
-      const auto back = [&](const Tensors& after) { return step_back(state, after); };
-      const auto back_if_taken = [&](const Tensors& after) {
-        return cond(to < steps, back, unchanged, after);
-      };
       const Tensor arrived = to + 1 == end;
-      const Tensors before = cond(arrived, back_if_taken, unchanged, tail(x, first_cotangent));
+      const Tensors before = step_back_if({arrived, to < steps}, state, tail(x, first_cotangent));
       const Tensor next_top = where(arrived, where(to == from, top - 1, top), top + 1);
       return joined<Tensor>({where(arrived, to, end), next_top}, next, before);
     };
@@ -209,6 +222,8 @@ class WhileTranspose {
   Mask in_state_;
   Program condition_;
   Program step_;
+  bool looks_up_ = std::ranges::any_of(
+      body_.equations, [](const Equation& step) { return step.properties().role == Role::gather; });
 };
 
 }  // namespace

@@ -1,8 +1,9 @@
 """Values that are made now and read much later."""
 
-import jacana as jc
 import numpy as np
 import pytest
+
+import jacana as jc
 
 
 def test_unread_means_do_not_keep_every_batch():

@@ -1,8 +1,9 @@
 """Reverse mode of while_loop, against closed forms, forward mode and loops that Python runs."""
 
-import jacana as jc
 import numpy as np
 import pytest
+
+import jacana as jc
 
 
 def repeated(step, n, x):
@@ -68,7 +69,9 @@ def test_members_that_stop_at_different_steps(compiled):
 
 def test_a_member_that_has_stopped_raises_nothing_and_gets_no_nan():
     def f(x, start):
-        step = lambda s: (s[0] + 1, s[1] + x[s[0]] * jc.log(3.0 - s[0]))
+        def step(s):
+            return s[0] + 1, s[1] + x[s[0]] * jc.log(3.0 - s[0])
+
         return jc.while_loop(lambda s: s[0] < 3, step, (start, 0.0))[1]
 
     starts = jc.asarray([0, 1, 3, 7])
@@ -89,6 +92,16 @@ def test_inside_other_control_flow(nest):
     assert_close(jc.jit(jc.vmap(jc.grad(NESTS[nest])))(X), 6 * X**5)
     assert_close(jc.grad(summed(jc.vmap(NESTS[nest])))(X), 6 * X**5)
     assert_close(jc.hessian(NESTS[nest])(X[0]), 30 * X[0] ** 4)
+
+
+def test_lookups_to_second_order():
+    def product(x):
+        return repeated(lambda y, i: y * x[i], 3, 1.0)
+
+    a, b, c = X.tolist()
+    assert_close(jc.grad(product)(X), [b * c, a * c, a * b])
+    for mode in "forward", "reverse":
+        assert_close(jc.jacobian(jc.grad(product), mode=mode)(X), [[0, c, b], [c, 0, a], [b, a, 0]])
 
 
 def test_a_body_with_a_reverse_rule_alone():

@@ -1,7 +1,8 @@
 """Where mode="auto" asks the compiler, and does not just count the passes."""
 
-import jacana as jc
 import numpy as np
+
+import jacana as jc
 
 JOINTS = 14
 

@@ -2,10 +2,11 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import jacana as jc
 import numpy as np
 import pytest
 import scipy.special
+
+import jacana as jc
 
 
 @pytest.fixture

@@ -1,8 +1,9 @@
 """Slices at a traced offset, against NumPy with plain numbers."""
 
-import jacana as jc
 import numpy as np
 import pytest
+
+import jacana as jc
 
 X = np.arange(72.0).reshape(9, 8)
 KEYS = [
@@ -33,7 +34,9 @@ def test_reading_and_assigning(key, dtype):
     compiled = jc.jit(both)
     batched = jc.vmap(both, in_axes=(None, 0))(jc.asarray(X), jc.arange(4, dtype=dtype))
     for i in range(4):
-        for one, many, expected in zip(compiled(X, jc.asarray(i, dtype=dtype)), batched, both(X, i)):
+        for one, many, expected in zip(
+            compiled(X, jc.asarray(i, dtype=dtype)), batched, both(X, i), strict=True
+        ):
             np.testing.assert_array_equal(one, expected, strict=True)
             np.testing.assert_array_equal(many[i], expected, strict=True)
 
@@ -55,7 +58,10 @@ def test_ends_from_outside_a_branch_and_from_a_counter():
 
     x = jc.arange(5.0)
     assert jc.vmap(f, in_axes=(None, 0))(x, jc.asarray([3, 9])).tolist() == [[3, 4], [0, 1]]
-    step = lambda s: (s[0] + 1, s[1] + x[s[0] : s[0] + 2])
+
+    def step(s):
+        return s[0] + 1, s[1] + x[s[0] : s[0] + 2]
+
     assert jc.while_loop(lambda s: s[0] < 4, step, (0, jc.zeros(2)))[1].tolist() == [6, 10]
 
 
