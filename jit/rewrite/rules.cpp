@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "jit/analysis/layout.hpp"
+#include "jit/kernel/element.hpp"
 
 namespace jacana::passes {
 namespace {
@@ -62,8 +64,36 @@ std::optional<NodeId> unroll_cumulative(GraphBuilder& graph, const Node& node) {
   return graph.add({Concat{op->axis}, node.type, std::move(pieces)});
 }
 
+/// Arguments: the first element, a position as for `Gather`, the extent, and the step between elements.
+Element counted_element(std::span<const Element> x, DType result) {
+  const Scalar position = x[1].real;
+  const Scalar extent = x[2].real;
+  const Scalar clamped = min(max(select(position < 0, position + extent, position), 0), extent - 1);
+  return {result, x[0].real + convert(clamped * x[3].real, x[0].real.type)};
+}
+constexpr ScalarFunction counted{"counted", 6, counted_element};
+
+/// What is gathered from 0, 1, 2, ... can be computed, so that the whole count is never stored.
+std::optional<NodeId> gather_from_iota(GraphBuilder& graph, const Node& node) {
+  const auto* gather = node.as<Gather>();
+  if (gather == nullptr) return std::nullopt;
+  const Node source = graph[node.inputs[0]];
+  const NodeId iota = source.is<View>() ? source.inputs[0] : node.inputs[0];
+  if (!graph[iota].is<Iota>()) return std::nullopt;
+  IndexMap map = source.is<View>() ? source.as<View>()->map : IndexMap::identity(1);
+  const std::int64_t step = std::exchange(map.coefficient(0, gather->axis), 0);
+  const auto number = [&](std::int64_t value) {
+    return graph.filled(Argument{value}, {int64, node.type.shape});
+  };
+  const NodeId first = graph.view(iota, node.type.shape, std::move(map));
+  return graph.add({Elementwise{&counted},
+                    node.type,
+                    {first, node.inputs[1], number(source.type.shape[gather->axis]), number(step)}});
+}
+
 /// In the order in which they are tried.
-constexpr std::array rules = {fold_empty, compose_views, drop_empty_pieces, drop_identity, unroll_cumulative};
+constexpr std::array rules = {fold_empty,    compose_views,     drop_empty_pieces,
+                              drop_identity, unroll_cumulative, gather_from_iota};
 
 }  // namespace
 

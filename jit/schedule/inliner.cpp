@@ -197,9 +197,12 @@ void Inliner::copy(const Home& to, const Home& from, const TensorType& type) {
   if (type.bytes() == 0) return;
   const Storage storage = type.dtype == float16 ? Storage::u16 : storage_of(type.dtype);
   builder_.effect(Op::barrier);
+  const std::int64_t count = type.bytes() / byte_size(storage);
+  // One vector loop would make a kernel of scalars work on whole vectors throughout.
+  const bool in_lanes = count > most_unrolled / 4;
   const Scalar i =
-      builder_.begin_loop(Op::vector_loop, builder_.index(0), number(type.bytes() / byte_size(storage)));
-  const Access access{.storage = storage, .offset = i.id, .constant_stride = 1};
+      builder_.begin_loop(in_lanes ? Op::vector_loop : Op::loop, builder_.index(0), number(count));
+  const Access access{.storage = storage, .offset = i.id, .constant_stride = in_lanes ? 1 : 0};
   store(placed(access, to), load(placed(access, from), from));
   builder_.end_loop();
 }

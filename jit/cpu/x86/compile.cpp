@@ -40,7 +40,7 @@ std::unique_ptr<ir::CompiledKernel> generated_or_interpreted(const ir::Kernel& k
 class SpeculativeKernel final : public ir::CompiledKernel {
  public:
   SpeculativeKernel(const ir::Kernel& kernel, ir::Isa isa, const Speculation& speculation)
-      : code_(lower(speculation.kernel, isa, speculation.marked)), kernel_(kernel), isa_(isa) {}
+      : code_(lower(speculation.kernel, isa, speculation.bets)), kernel_(kernel), isa_(isa) {}
 
   void run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const override {
     if (!gave_up_.load(std::memory_order_acquire)) {
@@ -85,7 +85,7 @@ std::unique_ptr<ir::CompiledKernel> compile(const ir::Kernel& kernel, ir::Isa is
 
 std::string disassemble(const ir::Kernel& kernel, ir::Isa isa) {
   const Speculation first = find_speculation(kernel).value_or(Speculation{kernel});
-  return assembly_text(lower(first.kernel, isa, first.marked));
+  return assembly_text(lower(first.kernel, isa, first.bets));
 }
 
 }  // namespace jacana::x86

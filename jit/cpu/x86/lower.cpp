@@ -20,11 +20,11 @@ constexpr Step restart_countdown{
 
 class Lowering {
  public:
-  Lowering(const ir::Kernel& kernel, const Plan& plan, const std::vector<bool>& speculation, Program& program)
+  Lowering(const ir::Kernel& kernel, const Plan& plan, const Bets& bets, Program& program)
       : kernel_(kernel),
         plan_(plan),
         layout_(plan.layout),
-        speculation_(speculation),
+        bets_(bets),
         program_(program),
         ops_(program),
         lanes_(ops_),
@@ -44,6 +44,8 @@ class Lowering {
         lower_call(at(id));
       } else if (id != opener && at(id).op != Op::barrier && !ir::is_memory(at(id).op)) {
         values_[id] = lower_value(id);
+        if (is_speculative(id) && bets_.watched[id])
+          give_up_on_nan({values_[id]}, at(id).type, plan_.facts[id].varies);
       }
       for (; run != plan_.runs.end() && run->after == id; ++run) lower_run(plan_.members(*run));
     }
@@ -52,7 +54,7 @@ class Lowering {
  private:
   const Instruction& at(ValueId id) const { return kernel_.instructions[id]; }
   Reg index(ValueId id) const { return values_[id][0]; }
-  bool is_speculative(ValueId id) const { return !speculation_.empty() && speculation_[id]; }
+  bool is_speculative(ValueId id) const { return !bets_.suspect.empty() && bets_.suspect[id]; }
   void lower_body(ValueId opener) { lower_region(opener, plan_.facts[opener].end); }
 
   void lower_control(ValueId id) {
@@ -187,19 +189,17 @@ class Lowering {
       in_vector_loop ? access.accumulate(columns_[0]) : access.accumulate_first_lane(columns_[0][0]);
       return;
     }
-    if (!speculation_.empty()) give_up_on_nan(members, in_vector_loop);
+    std::vector<Value> watched;
+    for (const ValueId store : members) {
+      if (is_speculative(store)) watched.push_back(values_[at(store).operands[0]]);
+    }
+    if (!watched.empty()) give_up_on_nan(watched, at(first.operands[0]).type, in_vector_loop);
     in_vector_loop ? access.store(columns_) : access.store_first_lane(columns_[0][0]);
   }
 
-  void give_up_on_nan(std::span<const ValueId> stores, bool in_vector_loop) {
-    std::vector<Value> watched;
-    for (const ValueId store : stores) {
-      if (is_speculative(store)) watched.push_back(values_[at(store).operands[0]]);
-    }
-    if (watched.empty()) return;
-    const Type type = at(at(stores[0]).operands[0]).type;
+  void give_up_on_nan(const std::vector<Value>& watched, Type type, bool in_all_lanes) {
     const bool wide = ir::is_wide(type);
-    if (!in_vector_loop) {
+    if (!in_all_lanes) {
       const Reg value = watched[0][0].as(16);
       program_.effect({.id = wide ? kIdVucomisd : kIdVucomiss, .a = value, .b = value});
       program_.effect({.id = kIdJp, .kind = Kind::give_up});
@@ -255,7 +255,7 @@ class Lowering {
       case Op::splat: return lanes_.splat(wide, index(a));
       case Op::bitcast: return values_[a];
       case Op::unlikely:
-        if (!speculation_.empty()) {
+        if (!bets_.suspect.empty()) {
           lanes_.test_any(values_[a]);
           program_.effect({.id = kIdJnz, .kind = Kind::give_up});
         }
@@ -376,7 +376,7 @@ class Lowering {
   const ir::Kernel& kernel_;
   const Plan& plan_;
   const Layout& layout_;
-  const std::vector<bool>& speculation_;
+  const Bets& bets_;
   Program& program_;
   VectorOps ops_;
   Lanes lanes_;
@@ -386,15 +386,14 @@ class Lowering {
 
 }  // namespace
 
-Program lower(const ir::Kernel& kernel, ir::Isa isa, const std::vector<bool>& speculation) {
+Program lower(const ir::Kernel& kernel, ir::Isa isa, const Bets& bets) {
   const Plan plan(kernel, isa);
   Program program(plan.layout);
   const std::size_t copies = plan.layout.lanes > 1 ? plan.layout.units + 1 : 1;
   program.steps.reserve((2 * copies * kernel.instructions.size()) + 32);
   program.virtuals.reserve(program.steps.capacity());
   if (contains(kernel, Op::poll)) program.effect(restart_countdown);
-  Lowering(kernel, plan, speculation, program)
-      .lower_region(no_value, static_cast<ValueId>(plan.facts.size()));
+  Lowering(kernel, plan, bets, program).lower_region(no_value, static_cast<ValueId>(plan.facts.size()));
   return program;
 }
 

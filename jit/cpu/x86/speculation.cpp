@@ -1,6 +1,7 @@
 #include "jit/cpu/x86/speculation.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "jit/kernel/dead_code.hpp"
 #include "jit/kernel/evaluate.hpp"
@@ -92,24 +93,52 @@ ir::Kernel with_unlikely_false(ir::Kernel kernel) {
   return without_dead_code(kernel, order, tests);
 }
 
-/// As `Speculation::marked`, or empty if that would gain nothing.
-std::vector<bool> find_fusable(const ir::Kernel& kernel) {
-  const std::vector<bool> exact = find_exact(kernel);
-  std::vector<bool> marked(exact.size());
-  int gain = 0;
-  for (ValueId id = 0; id < std::ssize(marked); ++id) {
-    const Instruction& instruction = kernel.instructions[id];
-    if (exact[id]) continue;
-    // A cell may be set to a marked value after it has been read.
-    const bool is_source =
-        instruction.op == Op::mul_or_zero || instruction.op == Op::fma_or_zero || instruction.op == Op::cell;
-    const auto is_marked = [&](ValueId operand) { return operand != no_value && marked[operand]; };
-    marked[id] = is_source || std::ranges::any_of(instruction.operands, is_marked);
-    if (instruction.op == Op::mul_or_zero) gain += 2;
-    if (instruction.op == Op::fma_or_zero) gain += 7;
-    if (instruction.op == Op::store && marked[id]) gain -= 2;
+/// The values that may be NaN only because a product was fused, if those that are `exact` are left alone.
+std::vector<bool> find_suspects(const ir::Kernel& kernel, const std::vector<bool>& exact) {
+  constexpr int most_passes = 4;
+  std::vector<bool> suspect(exact.size());
+  bool changed = true;
+  for (int pass = 1; std::exchange(changed, false); ++pass) {
+    for (ValueId id = 0; id < std::ssize(suspect); ++id) {
+      const Instruction& instruction = kernel.instructions[id];
+      if (exact[id] || !carries_nan(kernel, instruction)) continue;
+      const auto is_suspect = [&](ValueId operand) { return operand != no_value && suspect[operand]; };
+      const bool is_source = instruction.op == Op::mul_or_zero || instruction.op == Op::fma_or_zero ||
+                             (instruction.op == Op::cell && pass == most_passes);
+      suspect[id] = suspect[id] || is_source || std::ranges::any_of(instruction.operands, is_suspect);
+      // A cell may be set to a suspect after it has been read.
+      if (instruction.op != Op::set || !suspect[id] || suspect[instruction.operands[0]]) continue;
+      suspect[instruction.operands[0]] = changed = true;
+    }
   }
-  return gain > 0 ? marked : std::vector<bool>{};
+  return suspect;
+}
+
+/// Fuses each product that is not `exact`, and watches what could hide its NaN.
+Bets bets_beside(const ir::Kernel& kernel, const std::vector<bool>& exact) {
+  Bets bets{find_suspects(kernel, exact), std::vector<bool>(exact.size())};
+  for (ValueId id = 0; id < std::ssize(exact); ++id) {
+    const Instruction& instruction = kernel.instructions[id];
+    if (bets.suspect[id] && instruction.op == Op::mul_or_zero) bets.gain += 2;
+    if (bets.suspect[id] && instruction.op == Op::fma_or_zero) bets.gain += 7;
+    if (bets.suspect[id] && instruction.op == Op::store) bets.gain -= 2;
+    for (const ValueId operand : instruction.operands) {
+      if (operand == no_value || !bets.suspect[operand] || bets.watched[operand] ||
+          carries_nan(kernel, instruction))
+        continue;
+      bets.watched[operand] = true;
+      bets.gain -= 3;
+    }
+  }
+  return bets;
+}
+
+/// Where a comparison or the like reads a suspect, either all that leads to it stays exact, or it is watched.
+Bets best_bets(const ir::Kernel& kernel) {
+  Bets careful = bets_beside(kernel, find_exact(kernel));
+  Bets bold = bets_beside(kernel, std::vector<bool>(kernel.instructions.size()));
+  // A NaN that the program itself discards would make a watch give up, so that needs a clear gain.
+  return bold.gain > std::max(careful.gain, 0) + 64 ? std::move(bold) : std::move(careful);
 }
 
 }  // namespace
@@ -120,10 +149,11 @@ std::optional<Speculation> find_speculation(const ir::Kernel& kernel) {
   const bool bets = has(Op::unlikely);
   if (!(bets || has(Op::mul_or_zero) || has(Op::fma_or_zero)) || has(Op::accumulate)) return std::nullopt;
   Speculation speculation{bets ? with_unlikely_false(kernel) : kernel};
-  speculation.marked = find_fusable(speculation.kernel);
-  if (speculation.marked.empty() && speculation.kernel.instructions.size() >= kernel.instructions.size())
-    return std::nullopt;
-  speculation.marked.resize(speculation.kernel.instructions.size());
+  speculation.bets = best_bets(speculation.kernel);
+  if (speculation.bets.gain <= 0) {
+    if (speculation.kernel.instructions.size() >= kernel.instructions.size()) return std::nullopt;
+    speculation.bets.suspect.assign(speculation.kernel.instructions.size(), false);
+  }
   return speculation;
 }
 

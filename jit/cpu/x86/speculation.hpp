@@ -7,16 +7,25 @@
 
 namespace jacana::x86 {
 
+/// With a flag for each instruction, or with none in exact code.
+struct Bets {
+  /// It may be NaN only because a product was fused. Such a product is fused, and such a store is watched.
+  std::vector<bool> suspect;
+  /// A suspect that is watched where it is made.
+  std::vector<bool> watched;
+  /// About how many instructions they save.
+  int gain = 0;
+};
+
 /// A faster kernel that may give up. An exact kernel then does the work again.
 ///
 /// `mul_or_zero` and `fma_or_zero` take three to eight instructions, but one fma gives the same bits unless
-/// it gives NaN. So where a NaN would be carried on to the stores, it uses the fma, watches what it stores,
-/// and gives up at the first NaN. It also takes each `unlikely` mask to be false, and gives up if one holds.
+/// it gives NaN. So where a NaN would be carried on to the stores, it uses the fma, watches what it stores or
+/// compares, and gives up at the first NaN. It also takes each `unlikely` mask to be false, and gives up if
+/// one holds.
 struct Speculation {
   ir::Kernel kernel;
-  /// For each instruction, whether its value is "right or NaN": the marked products may be fused, and the
-  /// marked stores must be watched.
-  std::vector<bool> marked;
+  Bets bets;
 };
 
 /// Nothing if the kernel cannot be run twice, or would gain nothing.

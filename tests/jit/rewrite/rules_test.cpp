@@ -78,4 +78,12 @@ TEST_CASE("a short running sum is a sum of each prefix", "[rules]") {
   )"));
 }
 
+TEST_CASE("a gather from a count is arithmetic", "[rules]") {
+  Sketch s;
+  const auto y =
+      s.add(ir::Gather{0}, {int64, {2}}, {s.add(ir::Iota{}, {int64, {1000}}), s.input({2}, int64)});
+  const ir::Graph result = passes::simplify(s.returning({y}));
+  CHECK(name_of(result[result.outputs[0]].operation) == "counted");
+}
+
 }  // namespace jacana::test
