@@ -1,8 +1,10 @@
 #include "runtime/control/residuals.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <ranges>
 
+#include "jacana/elementwise.hpp"
 #include "jit/kernel/element.hpp"
 #include "runtime/control/min_cut.hpp"
 #include "runtime/core/effects.hpp"
@@ -65,6 +67,30 @@ Tensors operands_of(const std::vector<Equation>& equations) {
   return operands;
 }
 
+/// `computed`, and the results of the equations that seem to repeat one of those, as derivative rules often
+/// do. The compiler merges such equations. A wrong guess only misjudges a cost.
+Ids with_repeats(Ids computed, const std::vector<Equation>& equations) {
+  std::unordered_map<TensorId, std::uint64_t> hashes;
+  const auto hash_of = [&](const Tensor& x) {
+    if (const auto entry = hashes.find(id_of(x)); entry != hashes.end()) return entry->second;
+    const std::optional<double> value = autodiff::known_real(x);
+    return value ? std::bit_cast<std::uint64_t>(*value) : id_of(x);
+  };
+  std::unordered_set<std::uint64_t> seen;
+  for (const Equation& equation : equations) {
+    const Properties& step = equation.properties();
+    ir::Key key = joined(ir::Key{step.axis, step.start}, step.name, equation.outputs[0].shape());
+    for (const Tensor& x : equation.inputs) key.push_back(static_cast<std::int64_t>(hash_of(x)));
+    for (const Tensor& y : equation.outputs) {
+      key.push_back(y.dtype());
+      const std::uint64_t hash = hashes[id_of(y)] = ir::KeyHash()(key);
+      if (computed.contains(id_of(y))) seen.insert(hash);
+      if (seen.contains(hash)) computed.insert(id_of(y));
+    }
+  }
+  return computed;
+}
+
 }  // namespace
 
 PartialEvaluation::PartialEvaluation(const ScanLoop& loop, const Mask& linear)
@@ -116,9 +142,14 @@ void PartialEvaluation::find_savable() {
       const bool near_pole = !is_opaque && (entry.facts.may_be_singular || entry.feeds_pole);
       const bool keeps_derivative =
           differentiated.contains(id_of(y)) && !near_pole && !entry.is_length && !entry.is_step;
-      if (y.ndim() + 1 < max_rank && (!is_inexact(y.dtype()) || keeps_derivative)) savable_.insert(id_of(y));
+      if (!entry.facts.active) inactive_.insert(id_of(y));
+      if (y.ndim() + 1 < max_rank && (!entry.facts.active || keeps_derivative)) savable_.insert(id_of(y));
     }
   }
+}
+
+Tensor PartialEvaluation::restored(const Tensor& x, const Tensor& saved) const {
+  return inactive_.contains(id_of(x)) ? stop_gradient(saved) : saved;
 }
 
 Ids PartialEvaluation::computed_forwards(const Tensors& needed) const {
@@ -145,7 +176,7 @@ Ids PartialEvaluation::computed_forwards(const Tensors& needed) const {
   Ids forwards;
   for (Tensors pending = walk_back(needed, backwards); !pending.empty();)
     pending = walk_back(pending, forwards);
-  return forwards;
+  return with_repeats(std::move(forwards), known_);
 }
 
 /// The backward loop is the sink's side of a minimum cut. Each tensor is an edge, which is cut by saving it,

@@ -23,6 +23,8 @@ class PartialEvaluation {
 
   /// Whether a second derivative is the same if this known tensor is saved as if it is computed again.
   bool can_save(const Tensor& x) const { return savable_.contains(id_of(x)); }
+  /// What stands for `x` after it has been saved. If it had no derivative, the loop must not give it one.
+  Tensor restored(const Tensor& x, const Tensor& saved) const;
 
   enum class Goal : std::uint8_t { least_time, least_memory };
   /// For these of the linear equations. `given` are saved in any case, and come first.
@@ -41,6 +43,7 @@ class PartialEvaluation {
   std::vector<trace::Equation> linear_;
   Tensors known_carries_;
   trace::Ids savable_;
+  trace::Ids inactive_;
 };
 
 }  // namespace jacana::ops

@@ -194,7 +194,8 @@ class Reversal {
 
   /// The cotangents before the segment, and those of its part of the linear sequences.
   ScanResult there_and_back(const Segment& segment) const {
-    const Tensors history = saved_.empty() ? Tensors{} : forwards(segment, true).ys;
+    Tensors history = saved_.empty() ? Tensors{} : forwards(segment, true).ys;
+    for (std::size_t i = 0; i < history.size(); ++i) history[i] = parts_.restored(saved_[i], history[i]);
     ScanResult result = backwards(segment, history);
     const auto carried = static_cast<std::size_t>(std::ranges::count(is_.carries, true));
     const std::size_t sliced = result.ys.size() - products_.size();

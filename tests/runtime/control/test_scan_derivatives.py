@@ -79,9 +79,21 @@ def nested(loop):
     return f
 
 
+def normalised(loop):
+    def f(w, xs):
+        def step(s, x):
+            s = jc.special.logsumexp(s[:, None] + w, axis=0) + x
+            return s / jc.stop_gradient(jc.max(s)), jc.nn.softmax(s)[0]
+
+        last, ys = loop(step, w[0], xs)
+        return jc.sum(last) + jc.sum(ys * ys)
+
+    return f
+
+
 @pytest.mark.parametrize("limit", [None, 200], ids=["history", "checkpoints"])
 @pytest.mark.parametrize("reverse", [False, True])
-@pytest.mark.parametrize("program", [recurrent, filtered, updated, nested])
+@pytest.mark.parametrize("program", [recurrent, filtered, updated, nested, normalised])
 def test_derivatives_equal_those_of_the_loop_written_out(program, reverse, limit, monkeypatch):
     point = normal(40, 40) / 2, normal(23, 40, seed=1)
     direction = normal(40, 40, seed=2), normal(23, 40, seed=3)
@@ -104,7 +116,10 @@ def test_derivatives_equal_those_of_the_loop_written_out(program, reverse, limit
 
 
 def swing(n):
-    return lambda s: jc.sum(jc.scan(lambda s, _: (s + 1e-4 * jc.sin(jc.roll(s, 1)), None), s, length=n)[0] ** 2)
+    def step(s, _):
+        return s + 1e-4 * jc.sin(jc.roll(s, 1)), None
+
+    return lambda s: jc.sum(jc.scan(step, s, length=n)[0] ** 2)
 
 
 def test_forward_mode_keeps_no_history():
@@ -157,11 +172,8 @@ def test_many_lookups_share_one_cotangent():
 @pytest.mark.parametrize("dtype", [jc.float16, jc.bfloat16])
 def test_lookups_in_half_precision_add_up_without_stalling(dtype, limit, monkeypatch):
     def total(table):
-        def step(s, i):
-            return s, table[i % 2] * s
-
-        changing = jc.scan(lambda s, i: (s * s, step(s, i)[1]), jc.ones((), dtype=dtype), jc.arange(8192))[1]
-        return jc.sum(jc.astype(changing, jc.float32))
+        terms = jc.scan(lambda s, i: (s * s, table[i % 2] * s), jc.ones((), dtype=dtype), jc.arange(8192))[1]
+        return jc.sum(jc.astype(terms, jc.float32))
 
     if limit:
         monkeypatch.setattr(jc.config, "memory_limit", limit)
