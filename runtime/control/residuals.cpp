@@ -103,6 +103,15 @@ PartialEvaluation::PartialEvaluation(const ScanLoop& loop, const Mask& linear)
     (is_linear ? linear_ : known_).push_back(equation);
   }
   insert(savable_, picked(head(loop.body.inputs, loop.carries + loop.sequences), linear, false));
+  for (const Equation& equation : known_) {
+    bool is_active = false;
+    for (std::size_t i = 0; i < equation.inputs.size(); ++i) {
+      const Tensor& x = equation.inputs[i];
+      is_active = is_active || (equation.primitive->differentiates(i) && is_inexact(x.dtype()) &&
+                                !inactive_.contains(id_of(x)));
+    }
+    if (!is_active) insert(inactive_, equation.outputs);
+  }
   // The backward loop repeats the effects, and so all that leads to them.
   if (!has_effect(loop.body)) find_savable();
 }
@@ -142,7 +151,6 @@ void PartialEvaluation::find_savable() {
       const bool near_pole = !is_opaque && (entry.facts.may_be_singular || entry.feeds_pole);
       const bool keeps_derivative =
           differentiated.contains(id_of(y)) && !near_pole && !entry.is_length && !entry.is_step;
-      if (!entry.facts.active) inactive_.insert(id_of(y));
       if (y.ndim() + 1 < max_rank && (!entry.facts.active || keeps_derivative)) savable_.insert(id_of(y));
     }
   }

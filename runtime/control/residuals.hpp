@@ -43,6 +43,7 @@ class PartialEvaluation {
   std::vector<trace::Equation> linear_;
   Tensors known_carries_;
   trace::Ids savable_;
+  /// No derivative reaches them from any input of the body.
   trace::Ids inactive_;
 };
 

@@ -194,3 +194,15 @@ def test_a_second_derivative_at_a_pole_is_never_another_number(f):
 
     found, wanted = through(jc.scan), through(written_out)
     np.testing.assert_allclose(found[np.isfinite(found)], wanted[np.isfinite(found)])
+
+
+def test_a_saved_value_keeps_its_derivative_by_a_watched_scalar():
+    c, x = jc.asarray(0.5), jc.asarray([1.0, 2.0])
+
+    def end(s):
+        return jc.sum(jc.scan(lambda s, i: (s * s * jc.exp(jc.sin(c * i)), None), s, jc.arange(1, 2))[0])
+
+    with jc.Tape() as tape:
+        tape.watch(c)
+        slope = jc.sum(jc.grad(end)(x))
+    assert tape.gradient(slope, c).item() == pytest.approx(6 * np.exp(np.sin(0.5)) * np.cos(0.5))
