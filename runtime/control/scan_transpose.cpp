@@ -175,8 +175,9 @@ class Reversal {
     const std::size_t given = segment.sequences.size();
     const Mask linear = joined(linear_, Mask(products_.size(), true), Mask(saved_.size()));
     const auto step = [&](const Tensors& carry, const Tensors& slices) {
-      const Tensors values =
-          joined(known_inputs({}, head(slices, known)), Tensors(products_.size()), tail(slices, given));
+      Tensors values = joined(known_inputs({}, head(slices, known)), Tensors(products_.size()));
+      for (std::size_t i = 0; i < saved_.size(); ++i)
+        values.push_back(parts_.restored(saved_[i], slices[given + i]));
       const Tensors cotangents =
           joined(spread(head(carry, carried), is_.carries), spread(part(slices, known, given), seeded_));
       const Tensors totals =
@@ -194,8 +195,7 @@ class Reversal {
 
   /// The cotangents before the segment, and those of its part of the linear sequences.
   ScanResult there_and_back(const Segment& segment) const {
-    Tensors history = saved_.empty() ? Tensors{} : forwards(segment, true).ys;
-    for (std::size_t i = 0; i < history.size(); ++i) history[i] = parts_.restored(saved_[i], history[i]);
+    const Tensors history = saved_.empty() ? Tensors{} : forwards(segment, true).ys;
     ScanResult result = backwards(segment, history);
     const auto carried = static_cast<std::size_t>(std::ranges::count(is_.carries, true));
     const std::size_t sliced = result.ys.size() - products_.size();
