@@ -31,6 +31,24 @@ std::vector<Equation> leading_to(std::span<const Equation> equations, const Tens
   return kept;
 }
 
+/// Lets the first of equal slices and reshapes stand for the others. A loop that closes over `p[0]` several
+/// times can then add up one cotangent for it.
+void identify_equal_views(const std::vector<const Equation*>& steps, Environment& same) {
+  const auto is_control_flow = [](const Equation* step) {
+    return step->properties().control_flow != nullptr;
+  };
+  if (std::ranges::none_of(steps, is_control_flow)) return;
+  std::map<std::tuple<TensorId, Role, int, std::int64_t, Shape>, Tensor> first;
+  for (const Equation* step : steps) {
+    const Properties& view = step->properties();
+    if (view.role != Role::slice && view.role != Role::reshape) continue;
+    const Tensor& y = step->outputs[0];
+    const auto [entry, added] =
+        first.try_emplace({id_of(same(step->inputs[0])), view.role, view.axis, view.start, y.shape()}, y);
+    if (!added) same.set({y}, {entry->second});
+  }
+}
+
 }  // namespace
 
 Tensors push_forward(std::span<const Equation> equations, const Origins& origins, const Tensors& tangents,
@@ -75,7 +93,7 @@ Program linearize(std::span<const Equation> equations, const Origins& origins, c
 }
 
 Tensors transpose(const Program& program, const Mask& linear, const Tensors& inputs,
-                  const Tensors& cotangents) {
+                  const Tensors& cotangents, const Tensors& totals) {
   Ids is_linear;
   insert(is_linear, picked(program.inputs, linear));
   Environment known;
@@ -89,6 +107,7 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
     steps.push_back(&equation);
     insert(is_linear, equation.outputs);
   }
+  identify_equal_views(steps, known);
 
   Accumulator sums;
   for (std::size_t i = 0; i < cotangents.size(); ++i) {
@@ -97,11 +116,18 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
   }
   for (const Equation* equation : std::views::reverse(steps)) {
     const Within within(derivative_of(*equation));
+    const Properties& step = equation->properties();
+    if (step.role == Role::reshape) sums.move_scattered(equation->outputs[0], equation->inputs[0]);
     const Tensors dy = sums.of(equation->outputs);
     if (!any_defined(dy) && !applies_effect(*equation)) continue;
     sums.forget(equation->outputs);
-    if (const Properties& step = equation->properties(); step.role == Role::slice) {
+    if (step.role == Role::slice) {
       sums.add_piece(equation->inputs[0], step.axis, step.start, dy[0]);
+      continue;
+    }
+    if (step.role == Role::gather && dy[0].size() < equation->inputs[0].size() &&
+        !is_linear.contains(id_of(equation->inputs[1]))) {
+      sums.add_scattered(equation->inputs[0], step.axis, known(equation->inputs[1]), dy[0]);
       continue;
     }
     Mask mask;
@@ -113,7 +139,10 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
     }
   }
   const Within within(Context{"slice", true});
-  return sums.of(program.inputs);
+  Tensors results;
+  for (std::size_t i = 0; i < program.inputs.size(); ++i)
+    results.push_back(sums.added_to(i < totals.size() ? totals[i] : Tensor{}, program.inputs[i]));
+  return results;
 }
 
 Tensors transpose(const Program& program, const Tensors& cotangents) {
