@@ -19,6 +19,10 @@ def branch(xp, s, i):
     return jc.cond(s[0] > 0.7, jc.cos, jc.sin, s)
 
 
+def large_solve(xp, s, i):
+    return xp.linalg.solve(2 * xp.eye(40, device=s.device) + s[:, None] * s, 1 + s)
+
+
 def halve(xp, s, i):
     if xp is jc:
         return jc.while_loop(lambda v: jc.max(jc.abs(v)) > 1, lambda v: v / 2, 3 * s)
@@ -36,7 +40,7 @@ BODIES = {
     "update": ((50,), bump),
     "branch": ((3,), branch),
     "running sum": ((3,), lambda xp, s, i: xp.cos(xp.cumulative_sum(s) / 3)),
-    "large solve": ((40,), lambda xp, s, i: xp.linalg.solve(2 * np.eye(40) + s[:, None] * s, 1 + s)),
+    "large solve": ((40,), large_solve),
     "while": ((3,), halve),
     "costly and short": ((14,), lambda xp, s, i: xp.tanh(xp.exp(xp.sin(s)) + xp.log(1 + s * s)) * xp.cos(s)),
 }
