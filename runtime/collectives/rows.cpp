@@ -13,13 +13,13 @@
 namespace jacana::distribute {
 
 std::int64_t agreed_chunk(const trace::Program& row, std::int64_t own) {
-  if (!trace::has_effect(row)) return own;
+  if (std::ranges::none_of(row.equations, trace::does_more_than_print)) return own;
   return std::ranges::min(counts_of_all("a Jacobian through collectives, choosing its chunk size", own));
 }
 
 Tensors shared_rows(const trace::Program& row, std::int64_t count, const RowStacker& stack) {
   if (size() == 1) return stack(0, count);
-  if (trace::has_effect(row)) {
+  if (std::ranges::any_of(row.equations, trace::does_more_than_print)) {
     throw ValueError(
         "distribute.jacobian: the derivative passes through a collective, but each rank computes other rows. "
         "Use jacobian, or keep the collective outside.");

@@ -175,8 +175,9 @@ class Reversal {
     const std::size_t given = segment.sequences.size();
     const Mask linear = joined(linear_, Mask(products_.size(), true), Mask(saved_.size()));
     const auto step = [&](const Tensors& carry, const Tensors& slices) {
-      const Tensors values =
-          joined(known_inputs({}, head(slices, known)), Tensors(products_.size()), tail(slices, given));
+      Tensors values = joined(known_inputs({}, head(slices, known)), Tensors(products_.size()));
+      for (std::size_t i = 0; i < saved_.size(); ++i)
+        values.push_back(parts_.restored(saved_[i], slices[given + i]));
       const Tensors cotangents =
           joined(spread(head(carry, carried), is_.carries), spread(part(slices, known, given), seeded_));
       const Tensors totals =

@@ -114,7 +114,7 @@ std::vector<RandomStep> loop_steps() {
   return {
       {"updating scan", updating_loop},
       {"scan without a carry", independent_steps, nesting, 1},
-      {"while_loop in lanes", members_in_lanes, forward_only, 1},
+      {"while_loop in lanes", members_in_lanes, 0, 1},
       {"stencil", stencil, 0, 1},
   };
 }

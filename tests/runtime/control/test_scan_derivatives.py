@@ -79,9 +79,21 @@ def nested(loop):
     return f
 
 
+def normalised(loop):
+    def f(w, xs):
+        def step(s, x):
+            s = jc.special.logsumexp(s[:, None] + w, axis=0) + x
+            return s / jc.stop_gradient(jc.max(s)), jc.nn.softmax(s)[0]
+
+        last, ys = loop(step, w[0], xs)
+        return jc.sum(last) + jc.sum(ys * ys)
+
+    return f
+
+
 @pytest.mark.parametrize("limit", [None, 200], ids=["history", "checkpoints"])
 @pytest.mark.parametrize("reverse", [False, True])
-@pytest.mark.parametrize("program", [recurrent, filtered, updated, nested])
+@pytest.mark.parametrize("program", [recurrent, filtered, updated, nested, normalised])
 def test_derivatives_equal_those_of_the_loop_written_out(program, reverse, limit, monkeypatch):
     point = normal(40, 40) / 2, normal(23, 40, seed=1)
     direction = normal(40, 40, seed=2), normal(23, 40, seed=3)
@@ -104,7 +116,10 @@ def test_derivatives_equal_those_of_the_loop_written_out(program, reverse, limit
 
 
 def swing(n):
-    return lambda s: jc.sum(jc.scan(lambda s, _: (s + 1e-4 * jc.sin(jc.roll(s, 1)), None), s, length=n)[0] ** 2)
+    def step(s, _):
+        return s + 1e-4 * jc.sin(jc.roll(s, 1)), None
+
+    return lambda s: jc.sum(jc.scan(step, s, length=n)[0] ** 2)
 
 
 def test_forward_mode_keeps_no_history():
@@ -157,11 +172,8 @@ def test_many_lookups_share_one_cotangent():
 @pytest.mark.parametrize("dtype", [jc.float16, jc.bfloat16])
 def test_lookups_in_half_precision_add_up_without_stalling(dtype, limit, monkeypatch):
     def total(table):
-        def step(s, i):
-            return s, table[i % 2] * s
-
-        changing = jc.scan(lambda s, i: (s * s, step(s, i)[1]), jc.ones((), dtype=dtype), jc.arange(8192))[1]
-        return jc.sum(jc.astype(changing, jc.float32))
+        terms = jc.scan(lambda s, i: (s * s, table[i % 2] * s), jc.ones((), dtype=dtype), jc.arange(8192))[1]
+        return jc.sum(jc.astype(terms, jc.float32))
 
     if limit:
         monkeypatch.setattr(jc.config, "memory_limit", limit)
@@ -182,3 +194,15 @@ def test_a_second_derivative_at_a_pole_is_never_another_number(f):
 
     found, wanted = through(jc.scan), through(written_out)
     np.testing.assert_allclose(found[np.isfinite(found)], wanted[np.isfinite(found)])
+
+
+def test_a_saved_value_keeps_its_derivative_by_a_watched_scalar():
+    c, x = jc.asarray(0.5), jc.asarray([1.0, 2.0])
+
+    def end(s):
+        return jc.sum(jc.scan(lambda s, i: (s * s * jc.exp(jc.sin(c * i)), None), s, jc.arange(1, 2))[0])
+
+    with jc.Tape() as tape:
+        tape.watch(c)
+        slope = jc.sum(jc.grad(end)(x))
+    assert tape.gradient(slope, c).item() == pytest.approx(6 * np.exp(np.sin(0.5)) * np.cos(0.5))
