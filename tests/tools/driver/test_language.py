@@ -266,6 +266,6 @@ def step(x, i):
     debug_print('step {}', i)
     x[i:i + 2] += pure_callback(lambda v: v.item() * 2, 0.0, x[i])
     return x, None
-print(jit(lambda x: scan(step, x, arange(2))[0])(ones(3)).tolist())
+print([float(v) for v in jit(lambda x: scan(step, x, arange(2))[0])(ones(3))])
 """
     assert driver(stdin=script).stdout == "step 0\nstep 1\n[3.0, 9.0, 7.0]\n"
