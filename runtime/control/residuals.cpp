@@ -150,7 +150,7 @@ void PartialEvaluation::find_savable() {
       const bool is_opaque = form == Form::other || form == Form::composite || plain.contains(id_of(y));
       const bool near_pole = !is_opaque && (entry.facts.may_be_singular || entry.feeds_pole);
       const bool keeps_derivative =
-          differentiated.contains(id_of(y)) && !near_pole && !entry.is_length && !entry.is_step;
+          differentiated.contains(id_of(y)) && !near_pole && !entry.is_length && !entry.step_of.defined();
       if (y.ndim() + 1 < max_rank && (!entry.facts.active || keeps_derivative)) savable_.insert(id_of(y));
     }
   }

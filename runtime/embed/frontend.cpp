@@ -7,7 +7,6 @@
 
 #include "runtime/jacobian/tape_state.hpp"
 #include "runtime/linearize/custom_scope.hpp"
-#include "runtime/primitives/host_call.hpp"
 #include "runtime/variables/hold.hpp"
 
 namespace jacana::frontend {
@@ -78,7 +77,5 @@ void check_assignable(Moment made) {
 }
 
 void set_around_waits(void (*around)(const std::function<void()>& wait)) { state::around_waits = around; }
-
-void set_line_writer(void (*write)(const std::string& line)) { ops::line_writer = write; }
 
 }  // namespace jacana::frontend

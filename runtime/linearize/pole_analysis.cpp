@@ -213,6 +213,22 @@ std::optional<std::size_t> PoleAnalysis::scaled_length(const Equation& equation,
   return std::nullopt;
 }
 
+Tensor PoleAnalysis::step_of(const Equation& equation) {
+  const Regularity& regularity = equation.regularity();
+  const Tensors& x = equation.inputs;
+  if (regularity.curve == Curve::step && x.size() == 1) return x[0];
+  if (regularity.form == Form::product && equation.context.derivative)
+    return (*this)[x[0]].step_of.defined() ? (*this)[x[0]].step_of : (*this)[x[1]].step_of;
+  if (regularity.form != Form::move || x.size() != 1 || !(*this)[x[0]].step_of.defined()) return {};
+  // Batching puts new axes in front, which leaves each element under its own.
+  const Role role = equation.properties().role;
+  const Shape& shape = equation.outputs[0].shape();
+  const bool keeps_places = (role == Role::other || role == Role::reshape) &&
+                            shape.size() >= x[0].shape().size() &&
+                            std::equal(x[0].shape().rbegin(), x[0].shape().rend(), shape.rbegin());
+  return keeps_places ? (*this)[x[0]].step_of : Tensor{};
+}
+
 void PoleAnalysis::go_forward(const Equation& equation) {
   Regularity regularity = equation.regularity();
   if (is_square(equation) || is_inner_square(equation)) regularity.range = Range::size;
@@ -242,7 +258,7 @@ void PoleAnalysis::go_forward(const Equation& equation) {
       continue;
     }
     entry.producer = &equation;
-    entry.is_step = regularity.curve == Curve::step && x.size() == 1;
+    entry.step_of = step_of(equation);
     if (!result.active || !is_floating(output.dtype())) continue;
     entry.scaled = scaled_length(equation, x);
     entry.is_length = regularity.curve == Curve::length || rearranges_length || entry.scaled;
@@ -261,7 +277,7 @@ void PoleAnalysis::go_back(const Equation& equation) {
   for (std::size_t i = 0; i < x.size(); ++i) {
     if (!x[i].active) continue;
     Entry& entry = (*this)[equation.inputs[i]];
-    const bool meets_step = form == Form::product && (*this)[equation.inputs[1 - i]].is_step;
+    const bool meets_step = form == Form::product && (*this)[equation.inputs[1 - i]].step_of.defined();
     entry.wanted = entry.wanted || wanted || needs_guard(form, x, i) || meets_step;
     entry.feeds_pole = entry.feeds_pole || feeds_pole || (wanted && may_be_at_pole(equation, x, i));
   }

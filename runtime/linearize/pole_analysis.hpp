@@ -49,8 +49,8 @@ class PoleAnalysis {
     bool is_length = false;
     /// If it is a multiple of such a tensor, the position of that among its operands.
     std::optional<std::size_t> scaled;
-    /// It is the sign of another tensor.
-    bool is_step = false;
+    /// If it is a multiple of the sign of another tensor, that tensor. A forward tangent of `abs` is one.
+    Tensor step_of;
     /// A mark of the kinks (see kinks.hpp), and of what changes only with them. Their tangents are zero, so
     /// only second derivatives need their guards. Unlike `singular`, it stops where other tangents join in.
     Tensor kink;
@@ -76,6 +76,7 @@ class PoleAnalysis {
  private:
   bool are_equal(Tensor a, Tensor b);
   std::optional<std::size_t> scaled_length(const trace::Equation& equation, const FactList& x);
+  Tensor step_of(const trace::Equation& equation);
   bool is_inner_square(const trace::Equation& equation);
   void go_forward(const trace::Equation& equation);
   void go_back(const trace::Equation& equation);

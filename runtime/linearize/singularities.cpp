@@ -195,7 +195,7 @@ Tensors Singularities::kinks_of_operands(const Equation& recorded) {
 bool Singularities::crosses_step(const Equation& recorded, std::size_t size) {
   if (recorded.inputs.size() != 2) return false;
   const Regularity& regularity = recorded.regularity();
-  return regularity.form == Form::product ? (*analysis_)[recorded.inputs[1 - size]].is_step
+  return regularity.form == Form::product ? (*analysis_)[recorded.inputs[1 - size]].step_of.defined()
                                           : regularity.curve == Curve::step && size == 0;
 }
 
@@ -378,7 +378,7 @@ Tensor Singularities::across_step(const Equation& recorded, const FactList& x) {
   for (std::size_t size = 0; size < 2 && x.size() == 2; ++size) {
     const Tensor& other = recorded.inputs[1 - size];
     if (!x[size].singular.defined() || !crosses_step(recorded, size)) continue;
-    const Tensor& u = regularity.curve == Curve::step ? other : analysis_->producer_of(other)->inputs[0];
+    const Tensor& u = regularity.curve == Curve::step ? other : (*analysis_)[other].step_of;
     Tensor du = guarded_all_the_way(u, true);
     if (!du.defined()) du = tangents_->of(u);
     if (!du.defined()) continue;

@@ -63,17 +63,17 @@ Results pure_callback(Function f, const Tensors& like, const Tensors& arguments)
   return ops::call_where_wanted(name, checked, arguments, types);
 }
 
-void debug_print(std::string_view format, const Tensors& values) {
+void debug_print(std::string_view format, const Tensors& values, LineWriter write) {
   std::vector<std::string> pieces = text_round_fields(format);
   if (pieces.size() != values.size() + 1) {
     throw ValueError(
         fmt::format("debug_print: the format '{}' has {} fields for {} values. Write {{}} for each.", format,
                     pieces.size() - 1, values.size()));
   }
-  const auto line = [pieces = std::move(pieces)](const Tensors& x) {
+  const auto line = [pieces = std::move(pieces), write](const Tensors& x) {
     std::string text = pieces[0];
     for (std::size_t i = 0; i < x.size(); ++i) text += to_string(x[i]) + pieces[i + 1];
-    return text;
+    write(text);
   };
   ops::print_on_host("debug_print", line, values);
 }

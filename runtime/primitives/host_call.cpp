@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdio>
 #include <cstring>
 
 #include "jacana/creation.hpp"
@@ -109,14 +108,6 @@ class HostPrint : public Effect {
   HostRoutine routine_;
 };
 
-void write_line(const std::string& line) {
-  if (line_writer != nullptr) return line_writer(line);
-  // One call, so that the lines of two threads do not mix.
-  const std::string whole = line + '\n';
-  if (std::fwrite(whole.data(), 1, whole.size(), stdout) != whole.size() || std::fflush(stdout) != 0)
-    throw Error("debug_print: cannot write to the standard output.");
-}
-
 class HostEffect : public Effect {
  public:
   HostEffect(std::string_view name, Callback f, Types inputs)
@@ -143,11 +134,11 @@ Tensors call_as_effect(std::string_view name, const Callback& f, const Tensors& 
   return emit(std::make_shared<HostEffect>(name, f, types_of(inputs)), inputs, results);
 }
 
-void print_on_host(std::string_view name, const std::function<std::string(const Tensors&)>& line,
+void print_on_host(std::string_view name, const std::function<void(const Tensors&)>& write,
                    const Tensors& values) {
-  if (!is_tracing()) return write_line(line(values));
-  const auto print = [line](const Tensors& x) {
-    if (is_wanted_flag(x[0])) write_line(line(tail(x, 1)));
+  if (!is_tracing()) return write(values);
+  const auto print = [write](const Tensors& x) {
+    if (is_wanted_flag(x[0])) write(tail(x, 1));
     return Tensors{Tensor(true)};
   };
   const Tensors inputs = with_wanted_flag(values);

@@ -15,11 +15,9 @@ Tensors call_on_host(std::string_view name, const std::function<Tensors(const Te
 Tensors call_where_wanted(std::string_view name, const std::function<Tensors(const Tensors&)>& f,
                           const Tensors& inputs, const Types& results);
 
-/// Prints the line that `line` makes of the values, each time that the program gets here.
-void print_on_host(std::string_view name, const std::function<std::string(const Tensors&)>& line,
+/// Passes the values to `write`, each time that the program gets here.
+void print_on_host(std::string_view name, const std::function<void(const Tensors&)>& write,
                    const Tensors& values);
-/// Null for the standard output.
-inline void (*line_writer)(const std::string& line) = nullptr;
 
 /// `call_on_host`, but in program order and even if no result is used. It has no derivative.
 Tensors call_as_effect(std::string_view name, const std::function<Tensors(const Tensors&)>& f,

@@ -16,9 +16,7 @@ constexpr unsigned exact_programs = 48;
 constexpr unsigned smooth_programs = 12;
 
 RandomProgram exact_program(unsigned seed) { return random_program(seed, Kind::exact); }
-RandomProgram smooth_program(unsigned seed) {
-  return random_program(seed, Kind::smooth, forward_only | reverse_only);
-}
+RandomProgram smooth_program(unsigned seed) { return random_program(seed, Kind::smooth, reverse_only); }
 
 JacobianOptions options_for(unsigned seed) {
   return {.mode = seed % 2 == 0 ? Mode::forward : Mode::reverse,

@@ -75,7 +75,7 @@ Tensor Draw::partner(const Tensor& x) {
 Function Draw::body(const Tensors& examples) {
   RandomProgram program{.kind = kind_, .seed = seed(), .depth = depth_ + 1};
   for (const Tensor& example : examples) program.input_types.push_back({example.dtype(), example.shape()});
-  add_random_steps(program, number(1, 3), forward_only | reverse_only | untraceable);
+  add_random_steps(program, number(1, 3), reverse_only | untraceable);
   inner_traits_ |= program.traits();
   return program;
 }

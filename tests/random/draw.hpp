@@ -9,11 +9,10 @@ namespace jacana::testing {
 /// What a check must know of a step, and of a program that has one. They combine with `|`.
 enum Trait : std::uint8_t {
   rough = 1,         ///< It has no derivative, or leaves float64.
-  forward_only = 2,  ///< Its derivative has one mode.
-  reverse_only = 4,
-  untraceable = 8,  ///< It reads values.
-  on_host = 16,     ///< A GPU leaves it to the CPU.
-  nesting = 32,     ///< It holds a random program of its own.
+  reverse_only = 4,  ///< Its derivative has one mode.
+  untraceable = 8,   ///< It reads values.
+  on_host = 16,      ///< A GPU leaves it to the CPU.
+  nesting = 32,      ///< It holds a random program of its own.
 };
 
 enum class Kind : std::uint8_t {

@@ -144,9 +144,7 @@ void add_random_steps(RandomProgram& program, int count, unsigned excluded) {
   Run state = run(program, examples_for(program));
   while (count > 0) {
     const RandomStep& step = weighted_step(engine);
-    // A smooth program keeps at least one mode.
-    const unsigned modes = (state.traits | step.traits) & (forward_only | reverse_only);
-    if ((step.traits & excluded) != 0 || modes == (forward_only | reverse_only)) continue;
+    if ((step.traits & excluded) != 0) continue;
     const int back = engine() % 3 == 0 ? static_cast<int>(engine() % state.pool.size()) : 0;
     Draw draw(program.kind, program.depth, state.pool, {}, engine());
     try {

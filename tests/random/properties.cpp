@@ -39,10 +39,6 @@ void vary_settings(unsigned seed) {
   base::set_tile_bytes(16 << (seed % 13));
 }
 
-Mode a_mode_of(const RandomProgram& program) {
-  return (program.traits() & forward_only) != 0 ? Mode::forward : Mode::reverse;
-}
-
 Tensor as_matrix(const Tensor& jacobian, const Tensor& x) {
   return reshape(jacobian, {x.size() == 0 ? 0 : jacobian.size() / x.size(), x.size()});
 }
@@ -156,7 +152,7 @@ std::string jacobians(const RandomProgram& program) {
   Outcome outcome;
   const Tensor x = program.inputs()[0];
   const unsigned traits = program.traits();
-  const Mode first = a_mode_of(program);
+  const Mode first = Mode::reverse;
   const Mode second = (traits & reverse_only) != 0 ? Mode::reverse : Mode::forward;
   const Tensor wanted = one_at_a_time(program, x, program.seed % 2 == 0 ? first : second);
   outcome.note("differences", against_differences(jit(program), x, wanted, program.seed));
@@ -181,7 +177,7 @@ std::string sparse_jacobians(const RandomProgram& program) {
   // The second point finds the pattern of the first in the cache.
   for (const Tensor& x : {program.inputs(0)[0], program.inputs(1)[0]}) {
     const SparseMatrix found = sparse_jacobian(program)(x);
-    const Tensor wanted = one_at_a_time(program, x, a_mode_of(program));
+    const Tensor wanted = one_at_a_time(program, x, Mode::reverse);
     outcome.close("sparse", found.todense(), reshape(wanted, found.shape()));
   }
   return outcome.text();
@@ -191,19 +187,17 @@ std::string sparse_jacobians(const RandomProgram& program) {
 std::string blocks(const RandomProgram& program) {
   vary_settings(program.seed);
   const Tensor x = program.inputs()[0];
-  const Tensor block = as_matrix(one_at_a_time(program, x, a_mode_of(program)), x);
+  const Tensor block = as_matrix(one_at_a_time(program, x, Mode::reverse), x);
   const std::int64_t copies = block.size() > 200 ? 2 : std::array{17, 64, 70}[program.seed / 3 % 3];
   const Tensor batch = stack(Tensors(copies, x));
   Outcome outcome;
   const Tensor wanted = reshape(eye(copies), {copies, 1, copies, 1}) * expand_dims(block, {1});
   outcome.close("jacobian of vmap", reshape(jit(jacobian(vmap(program)))(batch), wanted.shape()), wanted);
-  if (a_mode_of(program) == Mode::reverse) {
-    Tape tape;
-    tape.watch(batch);
-    const Tensor got = tape.batch_jacobian(vmap(program)(batch), batch);
-    const Tensor repeated = stack(Tensors(copies, block));
-    outcome.close("batch_jacobian", reshape(got, repeated.shape()), repeated);
-  }
+  Tape tape;
+  tape.watch(batch);
+  const Tensor got = tape.batch_jacobian(vmap(program)(batch), batch);
+  const Tensor repeated = stack(Tensors(copies, block));
+  outcome.close("batch_jacobian", reshape(got, repeated.shape()), repeated);
   return outcome.text();
 }
 
@@ -232,7 +226,7 @@ std::string sources(const RandomProgram& program) {
   const DType dtype = std::array{float32, float16, bfloat16}[program.seed / 3 % 3];
   const Tensor narrow = astype(program.inputs()[0], dtype);
   const Tensor x = astype(narrow, float64);
-  const Mode mode = a_mode_of(program);
+  const Mode mode = Mode::reverse;
   const Tensor wanted = one_at_a_time(program, x, mode);
   const Function of_two = [&](const Tensor& u, const Tensor& v) { return program({astype(u, float64) - v}); };
   const Tensors got = jacobian(of_two, {.argnums = {0, 1}, .mode = mode})(narrow, zeros_like(x));
@@ -259,7 +253,7 @@ constexpr std::array all_properties{
     Property{"jacobians", Kind::smooth, 0, jacobians},
     Property{"sparse_jacobians", Kind::smooth, 0, sparse_jacobians},
     Property{"blocks", Kind::smooth, 0, blocks},
-    Property{"hessians", Kind::smooth, forward_only | reverse_only, hessians},
+    Property{"hessians", Kind::smooth, reverse_only, hessians},
     Property{"sources", Kind::smooth, 0, sources},
 };
 

@@ -5,6 +5,7 @@
 #include "tools/driver/language/evaluator.hpp"
 #include "tools/driver/prompt.hpp"
 #include "tools/driver/text/display.hpp"
+#include "tools/table/line_writer.hpp"
 
 namespace jacana::driver {
 namespace {
@@ -62,6 +63,7 @@ int run(const Command& command) {
 
 int main(int count, char** arguments) {
   using namespace jacana::driver;
+  jacana::tools::line_writer = [](const std::string& line) { print_line(line); };
   try {
     return run(parse_command_line(count, arguments));
   } catch (const Exit& exit) {

@@ -3,6 +3,7 @@
 #include "jacana/frontend.hpp"
 #include "tools/python/bridge.hpp"
 #include "tools/table/host_lock.hpp"
+#include "tools/table/line_writer.hpp"
 
 namespace jacana::python {
 namespace {
@@ -64,11 +65,11 @@ void install_host_lock() {
     wait();
   });
   // Through `sys.stdout`, so that the lines keep their place among those of `print`, and reach a notebook.
-  frontend::set_line_writer([](const std::string& line) {
+  tools::line_writer = [](const std::string& line) {
     const Gil gil;
     const tools::Callable print{from_python(nb::module_::import_("builtins").attr("print"))};
     print(tools::Values{line});
-  });
+  };
 }
 
 }  // namespace jacana::python

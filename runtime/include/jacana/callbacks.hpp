@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdio>
+
 #include <string_view>
 
 #include "jacana/function.hpp"
@@ -13,8 +15,15 @@ namespace jacana {
 /// member. It has no derivative but what `custom_jvp` or `custom_vjp` gives it.
 Results pure_callback(Function f, const Tensors& like, const Tensors& arguments);
 
-/// Writes a line to the standard output each time that the program gets here, with a value for each `{}` in
+/// Takes a line that has no line end.
+using LineWriter = void (*)(const std::string& line);
+
+/// It is compiled into the caller's program, since the library itself never prints.
+inline void write_to_standard_output(const std::string& line) { std::puts(line.c_str()); }
+
+/// Writes a line each time that the program gets here, with a value for each `{}` in
 /// `format`. `{{` and `}}` stand for braces. Under `vmap`, mapped values give a line for each member.
-void debug_print(std::string_view format, const Tensors& values = {});
+void debug_print(std::string_view format, const Tensors& values = {},
+                 LineWriter write = write_to_standard_output);
 
 }  // namespace jacana

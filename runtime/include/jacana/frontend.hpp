@@ -57,7 +57,4 @@ auto retrying(const Call& call) {
 /// releases it there.
 void set_around_waits(void (*around)(const std::function<void()>& wait));
 
-/// Where `debug_print` sends its lines, which have no line end. Call it before any other thread starts.
-void set_line_writer(void (*write)(const std::string& line));
-
 }  // namespace jacana::frontend

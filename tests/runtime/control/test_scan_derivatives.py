@@ -103,7 +103,7 @@ def test_derivatives_equal_those_of_the_loop_written_out(program, reverse, limit
         gradient = jc.grad(f, argnums=(0, 1))
 
         def slope(*x):
-            return sum(jc.sum(g * d) for g, d in zip(gradient(*x), direction))
+            return sum(jc.sum(g * d) for g, d in zip(gradient(*x), direction, strict=True))
 
         first, second = jc.jvp(gradient, point, direction)
         return [jc.jvp(f, point, direction)[1], *first, *second, *jc.grad(slope, argnums=(0, 1))(*point)]

@@ -244,6 +244,21 @@ def test_a_root_of_squares_hides_no_curvature(f, curvature):
     assert_true_or_not_finite(jc.hessian(f)(jc.zeros(2)), curvature * np.eye(2))
 
 
+@pytest.mark.parametrize("outer", ["forward", "reverse"])
+@pytest.mark.parametrize("inner", ["forward", "reverse"])
+@pytest.mark.parametrize(
+    "f", [lambda x: abs(x) ** 1.5, lambda x: jc.sqrt(abs(x)) * abs(x), lambda x: abs(jc.sin(2 * x)) ** 1.5]
+)
+def test_a_kink_hides_no_infinite_curvature(f, inner, outer):
+    def curvature(x):
+        return np.asarray(jc.jacobian(jc.jacobian(lambda x: jc.sum(f(x)), mode=inner), mode=outer)(x))
+
+    assert not np.isfinite(curvature(jc.asarray(0.0)))
+    both = curvature(jc.asarray([0.0, 0.25]))
+    assert not np.isfinite(both[0, 0])
+    assert_allclose(both[1, 1], curvature(jc.asarray(0.25)), rtol=1e-12)
+
+
 def test_out_of_a_forward_rule_for_foreign_code():
     root = jc.custom_jvp(
         lambda x: jc.asarray(np.sqrt(x.tolist())), lambda p, d: (jc.sqrt(p[0]), d[0] / (2 * jc.sqrt(p[0])))

@@ -3,6 +3,7 @@
 #include "jacana/transforms.hpp"
 #include "tools/table/closure.hpp"
 #include "tools/table/entry.hpp"
+#include "tools/table/line_writer.hpp"
 #include "tools/table/nest.hpp"
 
 namespace jacana::tools {
@@ -96,7 +97,9 @@ Value callback_on_nests(const Callable& f, const Value& like, const Values& argu
 void print_tensors(const std::string& format, const Values& values) {
   Tensors tensors;
   for (const Value& value : values) tensors.push_back(read_as<Tensor>(value, "debug_print", "each value"));
-  debug_print(format, tensors);
+  if (line_writer == nullptr)
+    throw Error("debug_print: the C interface never prints. Return the values instead.");
+  debug_print(format, tensors, line_writer);
 }
 
 }  // namespace
