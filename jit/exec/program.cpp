@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <unordered_set>
 #include <utility>
 
 #include "jacana/error.hpp"
@@ -14,7 +13,7 @@
 #include "jit/base/settings.hpp"
 #include "jit/exec/devices.hpp"
 #include "jit/exec/procedures.hpp"
-#include "jit/graph/effects.hpp"
+#include "jit/schedule/due_checks.hpp"
 #include "jit/schedule/pipeline.hpp"
 
 namespace jacana::exec {
@@ -29,7 +28,9 @@ Program::Program(passes::Schedule schedule, const backend::Backend& backend)
     : backend_(backend),
       schedule_(std::move(schedule)),
       steps_(backend.compile(schedule_)),
-      combined_(backend.combine(schedule_, steps_)) {
+      due_checks_(passes::due_checks(schedule_)) {
+  if (due_checks_.back().size() == schedule_.index_checks.size())
+    combined_ = backend.combine(schedule_, steps_);
   add_host_steps();
 }
 
@@ -45,26 +46,13 @@ Program::Program(const ir::Graph& graph, Target target)
 }
 
 void Program::add_host_steps() {
-  // Since the last effect.
-  std::unordered_set<passes::SlotId> written;
   for (passes::Step& step : std::exchange(schedule_.steps, {})) {
     auto* host = std::get_if<passes::ProcedureStep>(&step);
-    passes::IndexChecks checks;
-    if (!schedule_.index_checks.empty()) {
-      if (host != nullptr && has_effect(host->procedure)) {
-        checks = schedule_.index_checks;
-        std::erase_if(checks, [&](const auto& check) { return !written.contains(check.first); });
-        written.clear();
-      }
-      for (const passes::SlotUse& use : slots_of(step)) {
-        if (use.written) written.insert(use.slot);
-      }
-    }
     if (host == nullptr) continue;
     std::vector<Program> bodies;
     for (passes::Schedule& body : std::exchange(host->bodies, {}))
       bodies.emplace_back(std::move(body), backend_);
-    host_steps_.push_back({std::move(*host), std::move(bodies), std::move(checks)});
+    host_steps_.push_back({std::move(*host), std::move(bodies)});
   }
 }
 
@@ -101,7 +89,7 @@ std::vector<ir::Buffer> Program::run_in_place(std::span<const ir::Buffer> inputs
   } else {
     frame.run_steps();
   }
-  frame.verify(schedule_.index_checks);
+  frame.verify(due_checks_.back());
   return outputs;
 }
 
@@ -126,7 +114,7 @@ void Program::Frame::run(std::span<const void* const> inputs, std::span<void* co
   for (std::size_t i = 0; i < outputs.size(); ++i) slots_[schedule.outputs[i]] = outputs[i];
   for (std::size_t i = 0; i < inputs.size(); ++i) slots_[i] = const_cast<void*>(inputs[i]);
   run_steps();
-  verify(schedule.index_checks);
+  verify(program_.due_checks_.back());
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const passes::SlotId slot = schedule.outputs[i];
     if (slots_[slot] != outputs[i])
@@ -136,18 +124,21 @@ void Program::Frame::run(std::span<const void* const> inputs, std::span<void* co
 
 void Program::Frame::run_steps() {
   auto host = program_.host_steps_.begin();
+  auto checks = program_.due_checks_.begin();
   for (const auto& step : program_.steps_) {
+    if (!checks->empty()) verify(*checks);
+    ++checks;
     if (step) {
       step->launch(slots_.data());
     } else {
-      verify(host->checks);
       run_procedure(*host++, slots_.data(), program_.backend_);
     }
   }
 }
 
-void Program::Frame::verify(const passes::IndexChecks& checks) const {
-  for (const auto& [slot, check] : checks) {
+void Program::Frame::verify(const std::vector<std::size_t>& checks) const {
+  for (const std::size_t which : checks) {
+    const auto& [slot, check] = program_.schedule_.index_checks[which];
     const std::int64_t bytes = program_.schedule_.slots[slot].bytes;
     auto position = std::numeric_limits<std::int64_t>::min();
     if (bytes == sizeof(position)) {

@@ -24,9 +24,6 @@ class Program {
   struct HostStep {
     passes::ProcedureStep step;
     std::vector<Program> bodies;
-    /// If it has an effect, the checks that must pass first. Otherwise a rank would send the others what it
-    /// computed from a bad index, and raise only when they had used it.
-    passes::IndexChecks checks;
   };
 
   Program(const ir::Graph& graph, Target target);
@@ -49,8 +46,8 @@ class Program {
    private:
     friend class Program;
     void run_steps();
-    /// Throws `IndexError` for the first that found an index out of range.
-    void verify(const passes::IndexChecks& checks) const;
+    /// Throws `IndexError` for the first of these checks that found an index out of range.
+    void verify(const std::vector<std::size_t>& checks) const;
 
     const Program& program_;
     std::pmr::vector<void*> slots_;
@@ -67,6 +64,7 @@ class Program {
   /// Each null one stands for the next host step.
   backend::Executables steps_;
   std::vector<HostStep> host_steps_;
+  std::vector<std::vector<std::size_t>> due_checks_;
   std::unique_ptr<const backend::Executable> combined_;
   /// Empty on the CPU.
   std::vector<ir::Device> input_devices_;

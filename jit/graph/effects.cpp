@@ -25,4 +25,13 @@ bool has_effect(const Procedure& procedure) {
 
 bool has_effect(const Node& node) { return node.is<Procedure>() && has_effect(*node.as<Procedure>()); }
 
+bool may_not_end(const Procedure& procedure) {
+  return std::holds_alternative<While>(procedure.kind) ||
+         std::ranges::any_of(bodies_of(procedure), [](const Graph* body) {
+           return std::ranges::any_of(body->nodes, [](const Node& node) { return may_not_end(node); });
+         });
+}
+
+bool may_not_end(const Node& node) { return node.is<Procedure>() && may_not_end(*node.as<Procedure>()); }
+
 }  // namespace jacana::ir

@@ -15,4 +15,8 @@ class Effect : public Routine {
 bool has_effect(const Procedure& procedure);
 bool has_effect(const Node& node);
 
+/// Whether it is a `While`, or has one in a body.
+bool may_not_end(const Procedure& procedure);
+bool may_not_end(const Node& node);
+
 }  // namespace jacana::ir

@@ -125,7 +125,7 @@ std::vector<int> OpenLoop::equal_operands() const {
     }
     return leaders;
   };
-  const std::vector<int> apart = partition([](int i) { return std::pair(i, 0); });
+  std::vector<int> apart = partition([](int i) { return std::pair(i, 0); });
   std::vector<int> leaders = partition([](int /*i*/) { return std::pair(0, 0); });
   for (int round = 0; round < most_rounds && leaders != apart; ++round) {
     const std::vector<NodeId> renamed = step_with(leaders).second;

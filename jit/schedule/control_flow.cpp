@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "jit/schedule/body_usage.hpp"
+#include "jit/schedule/due_checks.hpp"
 #include "jit/schedule/inliner.hpp"
 
 namespace jacana::passes {
@@ -251,20 +252,29 @@ class ControlFlow {
       home.offset = offset >= 0 ? arena->offset + out_.number(offset) : out_.take_local(bytes).offset;
       home.ordered = true;
     }
-    for (std::size_t i = 0; i < schedule.steps.size(); ++i)
+    const bool can_fail =
+        std::ranges::any_of(bodies_, [](const Body& own) { return !own.offenders.empty(); });
+    const std::vector<std::vector<std::size_t>> due = due_checks(schedule);
+    for (std::size_t i = 0; i < schedule.steps.size(); ++i) {
+      for (const std::size_t check : due[i]) test(body, check);
+      // After a bad index, an inner `While` starts from made-up values.
+      if (can_fail) out_.repeat_only_for(~builder_.get(failed_));
       out_.add(schedule.steps[i], body.usage.footprints[i], body.homes);
-    for (std::size_t i = 0; i < body.offenders.size(); ++i) {
-      const Scalar earlier = builder_.get(failed_);
-      Scalar failed = earlier;
-      auto cell = body.offenders[i].begin();
-      for (const Scalar& position :
-           elements_of(body.homes.at(schedule.index_checks[i].first), Storage::i64)) {
-        builder_.set(*cell, select(earlier, builder_.get(*cell), position));
-        failed = failed | (position != builder_.from_bits(Type::i64, no_index));
-        ++cell;
-      }
-      builder_.set(failed_, failed);
     }
+    for (const std::size_t check : due.back()) test(body, check);
+  }
+
+  void test(const Body& body, std::size_t check) {
+    const Scalar earlier = builder_.get(failed_);
+    Scalar failed = earlier;
+    auto cell = body.offenders[check].begin();
+    const Home& home = body.homes.at(body.usage.schedule.index_checks[check].first);
+    for (const Scalar& position : elements_of(home, Storage::i64)) {
+      builder_.set(*cell, select(earlier, builder_.get(*cell), position));
+      failed = failed | (position != builder_.from_bits(Type::i64, no_index));
+      ++cell;
+    }
+    builder_.set(failed_, failed);
   }
 
   void finish_checks(const Body& body, std::vector<Slot>& parent, IndexChecks& checks) {

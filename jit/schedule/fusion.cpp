@@ -72,13 +72,16 @@ class Fuser {
     std::vector<bool> is_check(graph_.size());
     for (const IndexCheck& found : graph_.index_checks) is_check[found.node] = true;
     int next_effect_level = -1;
+    int next_while_level = -1;
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      if (is_check[id]) need(id, next_effect_level, "it is a check of indices");
+      if (is_check[id]) need(id, std::max(next_effect_level, next_while_level), "it is a check of indices");
       if (has_effect(graph_[id])) {
         need(id, next_effect_level, "it has an effect");
         next_effect_level = needed_at_[id] + 1;
       }
       if (needed_at_[id] != not_needed || !propagator_.instances_of(id).empty()) place(id);
+      if (needed_at_[id] != not_needed && may_not_end(graph_[id]))
+        next_while_level = std::max(next_while_level, needed_at_[id] + 1);
     }
     for (NodeId& owner : fusion_.storage) owner = owner < 0 ? owner : fusion_.storage[owner];
     return std::move(fusion_);

@@ -64,7 +64,7 @@ class Inliner::Replay {
       case Op::poll:
       case Op::call: builder_.effect(op, immediate, a, b); return {};
       case Op::end:
-        if (!is_shared_.back()) builder_.end_loop(a);
+        if (!is_shared_.back()) builder_.end_loop(a && out_.repeating_ ? a & out_.repeating_ : a);
         is_shared_.pop_back();
         return {};
       default: return builder_.emit(op, type, a, b, value(operands[2]), immediate);

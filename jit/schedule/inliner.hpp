@@ -41,6 +41,8 @@ class Inliner {
   /// Opens loops that the steps then use in place of their own `lane_extents`.
   void open_shared_loops(const Shape& extents);
 
+  /// In the steps that are added from now on, only these lanes keep a `repeat` going.
+  void repeat_only_for(ir::Scalar lanes) { repeating_ = lanes; }
   /// `homes` has an entry for each slot of the step.
   void add(const Step& step, const Footprint& footprint, std::map<SlotId, Home>& homes);
   /// The same for piece number `tile` of its parallel loop, each piece having this length.
@@ -76,6 +78,7 @@ class Inliner {
   ir::ScalarBuilder builder_;
   Launch launch_;
   ir::Scalars shared_counters_;
+  ir::Scalar repeating_;
   /// The launch arguments of numbers and of slots.
   std::map<std::int64_t, std::int64_t> numbers_;
   std::map<SlotId, int> buffers_;

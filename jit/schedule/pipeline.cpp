@@ -4,6 +4,7 @@
 #include <numeric>
 #include <stdexcept>
 
+#include "jit/rewrite/late_updates.hpp"
 #include "jit/rewrite/loops.hpp"
 #include "jit/rewrite/parallelize.hpp"
 #include "jit/rewrite/simplify.hpp"
@@ -115,6 +116,7 @@ constexpr auto pipeline = std::to_array<Pass>({
     {"simplify", Stage::graph, [](Compilation& c) {
        c.replace(simplify(c.graph(), c.options.in_loop && c.options.checks_by_lane));
        if (c.options.in_loop) separate_outputs(*c.rewritten, c.options.carries);
+       if (c.options.carries > 0) delay_updates(*c.rewritten);
      }},
     {"fuse", Stage::fusion, [](Compilation& c) { c.fusion = fuse(c.graph(), c.options); }},
     {"lower", Stage::schedule, [](Compilation& c) {

@@ -98,7 +98,7 @@ class IntegerSum {
   }
 
   const Primitive* sum_ = integer_primitive([](const Tensor& x) { return x + x; });
-  const Primitive* difference_ = integer_primitive([](const Tensor& x) { return x - x; });
+  const Primitive* difference_ = integer_primitive([](const Tensor& x) { return subtract(x, x); });
   const Primitive* product_ = integer_primitive([](const Tensor& x) { return x * x; });
   const Primitive* negation_ = integer_primitive([](const Tensor& x) { return -x; });
   std::map<TensorId, Term> terms_;

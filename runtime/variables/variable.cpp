@@ -40,16 +40,16 @@ void write(std::string_view operation, const state::SlotPointer& slot, const Ten
   transaction.commit();
 }
 
-const Variable& replace(std::string_view operation, const Variable& variable, const Tensor& value) {
-  write(operation, state::slot_of(variable), value);
-  return variable;
+const Variable& replace(std::string_view operation, const Variable* variable, const Tensor& value) {
+  write(operation, state::slot_of(*variable), value);
+  return *variable;
 }
 
 const Variable& update(std::string_view operation, const Variable& variable,
                        Tensor (*combine)(const Tensor&, const Tensor&), const Tensor& value) {
   const Tensor term = assigned(operation, variable, value);
   const state::Hold hold;
-  return replace(operation, variable, combine(variable.true_value(), term));
+  return replace(operation, &variable, combine(variable.true_value(), term));
 }
 
 const Variable& scatter(std::string_view operation, const Variable& variable, Combine combine,
@@ -61,7 +61,7 @@ const Variable& scatter(std::string_view operation, const Variable& variable, Co
   const auto rule = [operation, combine](const Tensor& into, const Tensor& at, const Tensor& rows) {
     return scatter_rows(operation, into, at, rows, combine);
   };
-  return replace(operation, variable,
+  return replace(operation, &variable,
                  distribute::is_mirrored(variable.internal())
                      ? distribute::scattered_by_all(operation, base, indices,
                                                     rows_for(operation, base, indices, values), rule)
@@ -117,7 +117,7 @@ bool Variable::trainable() const { return state_->trainable; }
 bool Variable::autocast() const { return state_->autocast; }
 
 const Variable& Variable::assign(const Tensor& value) const {
-  return replace("assign", *this, assigned("assign", *this, value));
+  return replace("assign", this, assigned("assign", *this, value));
 }
 
 const Variable& Variable::assign_add(const Tensor& value) const {

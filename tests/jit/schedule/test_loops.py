@@ -57,6 +57,57 @@ def test_the_first_bad_index_of_a_loop_is_reported_and_ends_it():
         jc.eval(jc.while_loop(lambda state: state[1] > -1, step, (jc.asarray(0), jc.asarray(0.0))))
 
 
+def count_to_ten(stride):
+    return jc.while_loop(lambda t: t < 10, lambda t: t + stride, stride * 0)
+
+
+def stride_at(i):
+    """A position that is out of range is clamped to the last stride, which never reaches ten."""
+    return jc.asarray([1.0, 2.0, 0.0])[i]
+
+
+def counts_in_a_while(positions):
+    def step(state):
+        i, stride, total = state
+        return i + 1, stride_at(positions[i]), total + count_to_ten(stride)
+
+    return jc.while_loop(lambda state: state[0] < 3, step, (positions[0], jc.asarray(1.0), jc.asarray(0.0)))[
+        2
+    ]
+
+
+COUNTS = {
+    "no outer loop": lambda at: count_to_ten(stride_at(at[1])),
+    "after a scan": lambda at: count_to_ten(jc.scan(lambda _, i: (stride_at(i), None), 1.0, at[:2])[0]),
+    "same step": lambda at: jc.scan(lambda _, i: (count_to_ten(stride_at(i)), None), 0.0, at)[0],
+    "next step": lambda at: jc.scan(lambda h, i: (stride_at(i), count_to_ten(h)), jc.asarray(1.0), at)[1][2],
+    "in a while": lambda at: counts_in_a_while(at) / 3,
+}
+
+
+@pytest.mark.parametrize("members", [None, 3, 100])
+@pytest.mark.parametrize("where", COUNTS)
+def test_a_bad_index_keeps_no_while_loop_running(where, members):
+    f = jc.jit(COUNTS[where] if members is None else jc.vmap(COUNTS[where]))
+    positions = np.tile([0, 1, 1], () if members is None else (members, 1))
+    np.testing.assert_array_equal(f(jc.asarray(positions)), 10)
+    positions.flat[-2] = 5
+    with pytest.raises(IndexError, match="index 5 is out of range"):
+        jc.eval(f(jc.asarray(positions)))
+
+
+def test_a_swap_costs_what_it_touches():
+    n = 1_000_000 if jc.config.isa != "portable" else 100_000
+
+    def swap(a, i):
+        a[i], a[n - 1 - i] = a[n - 1 - i], a[i]
+        return a, None
+
+    result, stats = run(lambda a: jc.scan(swap, a, jc.arange(n // 2))[0], np.arange(n))
+    np.testing.assert_array_equal(result, np.arange(n)[::-1])
+    assert stats["peak_bytes"] < 1.6 * 8 * n
+
+
 @pytest.mark.parametrize("nested", [False, True])
 def test_an_update_costs_what_it_touches(nested):
     # With a copy at each step, this would move 10^12 elements.

@@ -16,7 +16,7 @@ Change some_change(Draw& draw, std::int64_t rows, bool may_nest) {
   const Tensor steps = draw.positions({2}, rows);
   return [=](const Tensor& x, const Tensor& i) -> Tensor {
     const auto row = [](const Tensor& table, const Tensor& at) { return index(table, {at}); };
-    const Tensor changed = updated(x, {i}, squashed(row(x, i) + row(x, other), x));
+    Tensor changed = updated(x, {i}, squashed(row(x, i) + row(x, other), x));
     switch (kind) {
       case 0: return changed;
       case 1: return updated(updated(x, {i}, row(x, other)), {other}, row(x, i));
