@@ -7,7 +7,6 @@
 #include "jacana/elementwise.hpp"
 #include "runtime/core/checks.hpp"
 #include "runtime/core/effects.hpp"
-#include "runtime/linearize/marks.hpp"
 #include "runtime/primitives/views.hpp"
 
 namespace jacana::ops {
@@ -95,7 +94,7 @@ Mask only_inexact(Mask mask, const Tensors& tensors) {
 autodiff::FactList with_marks(autodiff::FactList facts, const Mask& marked, const Tensors& marks) {
   const Tensors placed = spread(marks, marked);
   for (std::size_t i = 0; i < placed.size(); ++i) {
-    facts[i].singular = marked[i] ? autodiff::unlikely(placed[i]) : Tensor{};
+    autodiff::unpack_marks(facts[i], placed[i]);
     facts[i].may_be_singular = marked[i];
     facts[i].moving = {};
   }
@@ -105,7 +104,7 @@ autodiff::FactList with_marks(autodiff::FactList facts, const Mask& marked, cons
 Tensors marks_of(const Tensors& operands, const autodiff::FactList& facts, const Mask& marked) {
   Tensors marks;
   for (std::size_t i = 0; i < marked.size(); ++i) {
-    if (marked[i]) marks.push_back(autodiff::whole_mark(facts[i].singular, operands[i].shape()));
+    if (marked[i]) marks.push_back(autodiff::packed_marks(facts[i], operands[i].shape()));
   }
   return marks;
 }

@@ -41,7 +41,7 @@ trace::Mask only_inexact(trace::Mask mask, const Tensors& tensors);
 
 /// `facts`, where the first few that are `marked` get these marks in turn.
 autodiff::FactList with_marks(autodiff::FactList facts, const trace::Mask& marked, const Tensors& marks);
-/// The whole marks of the first few operands that are `marked`.
+/// The `packed_marks` of the first few operands that are `marked`.
 Tensors marks_of(const Tensors& operands, const autodiff::FactList& facts, const trace::Mask& marked);
 /// The facts about a loop's results, given those of their marks that it computes.
 autodiff::FactList facts_after(const autodiff::LoopAnalysis& loop, const Tensors& marks);

@@ -173,7 +173,8 @@ class Checkpoint : public SingleCall {
   /// As in a scan, the marks are all that is known of the elements of the arguments.
   Pushed push(const Equation& at, const Tensors& dx, const FactList& facts,
               const Mask& wanted) const override {
-    const Mask marked = defined_mask(singular_marks(head(facts, arguments_)));
+    Mask marked;
+    for (const Facts& argument : head(facts, arguments_)) marked.push_back(argument.may_be_singular);
     return SingleCall::push(at, dx, with_marks(facts, marked, marks_of(at.inputs, facts, marked)), wanted);
   }
 

@@ -111,7 +111,7 @@ class Scan : public ControlPrimitive {
                          const LoopAnalysis& analysis) const {
     Mask marked = head(analysis.marked, carries_);
     const auto carried_marks = static_cast<std::size_t>(std::ranges::count(marked, true));
-    for (const Facts& sequence : split(facts).sequences) marked.push_back(sequence.singular.defined());
+    for (const Facts& sequence : split(facts).sequences) marked.push_back(sequence.may_be_singular);
     const Tensors marks = marks_of(inputs, facts, marked);
     const std::size_t known_carries = carries_ + carried_marks;
     const std::size_t known_slices = sequences_ + marks.size() - carried_marks;

@@ -163,9 +163,12 @@ class CustomRule : public Composite {
     if (!formula_.is_foreign && formula_.can_replay()) {
       const FactList known = head(facts, first_saved_);
       const Mask marked = analyze_loop(formula_.program, known, wanted, 0).marked;
-      return spread(
-          replay_with_tangents(formula_.program, head(at.inputs, first_saved_), {}, known, marked).marks,
-          marked);
+      const Tensors packed =
+          replay_with_tangents(formula_.program, head(at.inputs, first_saved_), {}, known, marked).marks;
+      // A rule says what the slope is at a kink.
+      FactList results;
+      for (const Tensor& marks : spread(packed, marked)) unpack_marks(results.emplace_back(), marks);
+      return singular_marks(results);
     }
     Tensors marks = reached(at, singular_marks(facts));
     if (!formula_.is_foreign || mode_ != Mode::forward) return marks;

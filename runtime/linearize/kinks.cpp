@@ -67,7 +67,9 @@ std::optional<Tensor> steep_zeros(PoleAnalysis& analysis, const Environment& val
   return reached(at, marks)[0];
 }
 
-Tensor inherited_kink(const Equation& at, const FactList& x, const Tensors& kinks) {
+Tensor inherited_kink(const Equation& at, const FactList& x) {
+  Tensors kinks;
+  for (const Facts& facts : x) kinks.push_back(facts.kink);
   const Form form = at.regularity().form;
   if (std::ranges::none_of(kinks, &Tensor::defined) || !(form == Form::move || is_pointwise(at))) return {};
   if (form == Form::move || form == Form::piecewise_linear) return reached(at, kinks)[0];

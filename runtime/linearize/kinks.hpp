@@ -11,7 +11,7 @@ namespace jacana::autodiff {
 std::optional<Tensor> steep_zeros(PoleAnalysis& analysis, const trace::Environment& values, const Tensor& x,
                                   int depth = 0);
 
-/// `PoleAnalysis::Entry::kink` for the result, from those of the operands.
-Tensor inherited_kink(const trace::Equation& at, const FactList& x, const Tensors& kinks);
+/// `Facts::kink` for the result, from those of the operands.
+Tensor inherited_kink(const trace::Equation& at, const FactList& x);
 
 }  // namespace jacana::autodiff

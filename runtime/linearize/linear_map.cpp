@@ -83,7 +83,7 @@ Replayed replay_with_tangents(const Program& program, const Tensors& inputs, con
   Replayed results{primals(program.outputs), sums.of(program.outputs)};
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     const Tensor& output = program.outputs[i];
-    if (wanted[i]) results.marks.push_back(whole_mark(pass.facts_of(output).singular, output.shape()));
+    if (wanted[i]) results.marks.push_back(packed_marks(pass.facts_of(output), output.shape()));
   }
   return results;
 }

@@ -21,7 +21,7 @@ Tensors push_forward(std::span<const trace::Equation> equations, const Origins& 
 struct Replayed {
   Tensors values;
   Tensors tangents;
-  /// The singular elements of the wanted outputs, in their whole shapes.
+  /// The `packed_marks` of the wanted outputs.
   Tensors marks;
 };
 

@@ -5,12 +5,19 @@
 #include <ranges>
 #include <utility>
 
+#include "jacana/elementwise.hpp"
 #include "jit/kernel/element.hpp"
+#include "runtime/linearize/marks.hpp"
+#include "runtime/primitives/elementwise_rule.hpp"
+#include "runtime/primitives/views.hpp"
 
 namespace jacana::autodiff {
 namespace {
 
 using namespace trace;
+
+constexpr int singular_bit = 1;
+constexpr int kink_bit = 2;
 
 Sign sign_of_result(const Equation& equation, Range range, const FactList& x) {
   if (!is_floating(equation.outputs[0].dtype())) return Sign::any;
@@ -113,6 +120,21 @@ Tensors singular_marks(const FactList& facts) {
   Tensors marks;
   for (const Facts& each : facts) marks.push_back(each.singular);
   return marks;
+}
+
+Tensor packed_marks(const Facts& facts, const Shape& shape) {
+  Tensor bits = literal(0, uint8);
+  if (facts.kink.defined()) bits = where(facts.kink, literal(kink_bit, uint8), bits);
+  if (facts.singular.defined()) bits = where(facts.singular, bits | literal(singular_bit, uint8), bits);
+  return ops::broadcast(bits, shape);
+}
+
+void unpack_marks(Facts& facts, const Tensor& packed) {
+  const auto mark = [&](int bit) {
+    return packed.defined() ? unlikely(~is_zero(packed & literal(bit, uint8))) : Tensor{};
+  };
+  facts.singular = mark(singular_bit);
+  facts.kink = mark(kink_bit);
 }
 
 PoleAnalysis::PoleAnalysis(std::span<const Equation> equations, const Tensors& inputs, const FactList& given,

@@ -28,12 +28,20 @@ struct Facts {
   Share share = Share::some;
   /// A mark of the elements that came out of a pole.
   Tensor singular;
+  /// A mark of the kinks (see kinks.hpp), and of what changes only with them. Their tangents are zero, so
+  /// only second derivatives need their guards. Unlike `singular`, it stops where other tangents join in.
+  Tensor kink;
   /// A mark of the elements that vary with the source near this point. Here, undefined stands for all.
   Tensor moving;
 };
 using FactList = std::vector<Facts>;
 
 Tensors singular_marks(const FactList& facts);
+
+/// `singular` and `kink` as the bits of one tensor of this shape. So they pass into and out of a body.
+Tensor packed_marks(const Facts& facts, const Shape& shape);
+/// Sets both from such a tensor, or clears them if it is undefined.
+void unpack_marks(Facts& facts, const Tensor& packed);
 
 /// How many operations back from a square its length is looked for.
 inline constexpr int deepest_length = 12;
@@ -51,9 +59,6 @@ class PoleAnalysis {
     std::optional<std::size_t> scaled;
     /// If it is a multiple of the sign of another tensor, that tensor. A forward tangent of `abs` is one.
     Tensor step_of;
-    /// A mark of the kinks (see kinks.hpp), and of what changes only with them. Their tangents are zero, so
-    /// only second derivatives need their guards. Unlike `singular`, it stops where other tangents join in.
-    Tensor kink;
     /// Its equation, if that gives all of its tangent.
     const trace::Equation* producer = nullptr;
   };

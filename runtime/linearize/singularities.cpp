@@ -183,14 +183,6 @@ Tensors Singularities::tangents_of_operands(const Equation& recorded) const {
   return dx;
 }
 
-Tensors Singularities::kinks_of_operands(const Equation& recorded) {
-  Tensors kinks(recorded.inputs.size());
-  for (std::size_t i = 0; i < kinks.size(); ++i) {
-    if (recorded.primitive->differentiates(i)) kinks[i] = (*analysis_)[recorded.inputs[i]].kink;
-  }
-  return kinks;
-}
-
 /// Whether it gives this operand the sign of another tensor.
 bool Singularities::crosses_step(const Equation& recorded, std::size_t size) {
   if (recorded.inputs.size() != 2) return false;
@@ -202,7 +194,7 @@ bool Singularities::crosses_step(const Equation& recorded, std::size_t size) {
 Tensors Singularities::through_composite(const Equation& recorded, const Tensors& dx) {
   PoleAnalysis& analysis = *analysis_;
   FactList x = analysis.operands_of(recorded);
-  for (Facts& facts : x) facts.may_be_singular = facts.singular.defined();
+  for (Facts& facts : x) facts.may_be_singular = facts.singular.defined() || facts.kink.defined();
   Mask wanted;
   for (const Tensor& y : recorded.outputs)
     wanted.push_back(analysis[y].wanted && analysis[y].facts.may_be_singular);
@@ -212,6 +204,7 @@ Tensors Singularities::through_composite(const Equation& recorded, const Tensors
   for (std::size_t i = 0; i < wanted.size(); ++i) {
     Facts& facts = analysis[recorded.outputs[i]].facts;
     facts.singular = pushed.facts[i].singular;
+    facts.kink = pushed.facts[i].kink;
     facts.jumps = facts.jumps || pushed.facts[i].jumps;
   }
   return pushed.tangents;
@@ -234,15 +227,14 @@ void Singularities::mark_results(const Equation& recorded) {
   const Poles poles = at.regularity().poles;
   const bool has_own_poles = poles >= Poles::own;
   Tensors marks = singular_marks(x);
-  const Tensors kinks = kinks_of_operands(recorded);
-  first.kink = inherited_kink(at, x, kinks);
+  first.facts.kink = inherited_kink(at, x);
   for (std::size_t i = 0; i < x.size() && !has_own_poles; ++i) {
-    if (crosses_step(recorded, i)) marks[i] = either(marks[i], kinks[i]);
+    if (crosses_step(recorded, i)) marks[i] = either(marks[i], x[i].kink);
     if (!PoleAnalysis::may_be_at_pole(recorded, x, i)) continue;
     Tensor pole = at_pole(at, x, i);
     const bool is_root = poles == Poles::square_root || (poles == Poles::power && x[i].sign != Sign::any);
     if (const auto steep = is_root ? steep_zeros(analysis, values_, recorded.inputs[i]) : std::nullopt) {
-      first.kink = either(first.kink, steep->defined() ? pole & ~*steep : pole);
+      first.facts.kink = either(first.facts.kink, steep->defined() ? pole & ~*steep : pole);
       // A negative power is no root.
       const bool may_be_infinite = poles == Poles::power && known_real(at.inputs[1]).value_or(0) <= 0;
       pole = both(pole, either(*steep, may_be_infinite ? ~is_zero(at.outputs[0]) : Tensor{}));
@@ -264,8 +256,7 @@ Tensors Singularities::tangents_through(const Equation& recorded, Tensors dx) {
   FactList x = analysis_->operands_of(recorded);
   const Form form = at.regularity().form;
   if (form == Form::elementwise || form == Form::product) {
-    const Tensors kinks = kinks_of_operands(recorded);
-    for (std::size_t i = 0; i < x.size(); ++i) x[i].singular = either(x[i].singular, kinks[i]);
+    for (Facts& facts : x) facts.singular = either(facts.singular, facts.kink);
   }
   const Tensors marks = singular_marks(x);
   for (std::size_t i = 0; i < dx.size(); ++i) {
@@ -287,7 +278,7 @@ Tensor Singularities::tangent_of_square(const Tensor& a, const Tensor& b, int de
   PoleAnalysis& analysis = *analysis_;
   const auto times = [&](const Tensor& tangent, const Tensor& of, const Tensor& factor) {
     if (!tangent.defined()) return tangent;
-    const Tensor mark = either(analysis[of].facts.singular, analysis[of].kink);
+    const Tensor mark = either(analysis[of].facts.singular, analysis[of].facts.kink);
     return real(derivative_product(tangent, guarded_slope(conj(values_(factor)), mark)));
   };
   if (!analysis[a].is_length || depth == deepest_length) {

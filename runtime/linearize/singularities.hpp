@@ -49,8 +49,6 @@ class Singularities {
  private:
   Tensors tangents_of_operands(const trace::Equation& recorded) const;
 
-  /// The `PoleAnalysis::Entry::kink` of each operand.
-  Tensors kinks_of_operands(const trace::Equation& recorded);
   bool crosses_step(const trace::Equation& recorded, std::size_t size);
 
   Tensors through_composite(const trace::Equation& recorded, const Tensors& dx);

@@ -206,3 +206,50 @@ def test_a_saved_value_keeps_its_derivative_by_a_watched_scalar():
         tape.watch(c)
         slope = jc.sum(jc.grad(end)(x))
     assert tape.gradient(slope, c).item() == pytest.approx(6 * np.exp(np.sin(0.5)) * np.cos(0.5))
+
+
+def root_of_squares(x):
+    return jc.sqrt(jc.sum(x * x))
+
+
+def root_then_square(x):
+    def step(carry, _):
+        return (root_of_squares(x + 0 * carry[1]), carry[0] ** 2), None
+
+    return jc.scan(step, (x[0], x[1]), length=2)[0][1]
+
+
+def root_in_a_while(x):
+    def step(state):
+        return state[0] + 1, root_of_squares(state[0] * x)
+
+    return jc.while_loop(lambda state: state[0] < 2, step, (0.0, x[0]))[1]
+
+
+def square_in_a_scan(r):
+    return jc.scan(lambda c, _: (c * c, None), r, length=1)[0]
+
+
+SQUARED_NORMS = {
+    "from step to step": root_then_square,
+    "out of a scan": lambda x: jc.scan(lambda _, v: (root_of_squares(v), None), x[0], x[None])[0] ** 2,
+    "stacked by a scan": lambda x: jc.scan(lambda c, v: (c, root_of_squares(v)), (), x[None])[1][0] ** 2,
+    "into a scan": lambda x: square_in_a_scan(root_of_squares(x)),
+    "out of a while_loop": lambda x: root_in_a_while(x) ** 2,
+    "out of a cond": lambda x: jc.cond(x[0] < 1, root_of_squares, jc.sum, x) ** 2,
+    "into a cond": lambda x: jc.cond(x[0] < 1, jc.square, jc.sin, root_of_squares(x)),
+    "out of a checkpoint": lambda x: jc.checkpoint(root_of_squares)(x) ** 2,
+    "into a checkpoint": lambda x: jc.checkpoint(jc.square)(root_of_squares(x)),
+}
+
+
+@pytest.mark.parametrize("inner", ["forward", "reverse"])
+@pytest.mark.parametrize("outer", ["forward", "reverse"])
+@pytest.mark.parametrize("way", SQUARED_NORMS)
+def test_a_kink_hides_no_curvature_across_a_body(way, outer, inner):
+    slope = jc.jacobian(SQUARED_NORMS[way], mode=inner)
+    curvature = jc.jacobian(slope, mode=outer)
+    np.testing.assert_array_equal(slope(jc.zeros(2)), 0)
+    np.testing.assert_allclose(curvature(jc.asarray([0.3, 0.4])), 2 * np.eye(2), atol=1e-12)
+    diagonal = np.diag(np.asarray(curvature(jc.zeros(2))))
+    assert ((diagonal == 2) | ~np.isfinite(diagonal)).all(), diagonal
