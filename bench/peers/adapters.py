@@ -2,8 +2,8 @@
 
 `xp` is an Array API namespace (as much of it as the workloads use). Derivatives are taken for the
 first argument, which may be a list; `vmap` maps every argument over axis 0; `fold` is a scan that
-keeps only its final carry; `scan`, `cond`, `while_loop` and `jvp` are JAX's; `wait` returns when the
-given arrays are in memory.
+keeps only its final carry; `scan`, `cond`, `while_loop` and `jvp` are JAX's; `conv2d` is PyTorch's;
+`wait` returns when the given arrays are in memory.
 """
 
 import ctypes
@@ -78,6 +78,7 @@ class Adapter:
     while_loop: Function
     jvp: Function
     add_at: Function
+    conv2d: Function
     tape_jacobian: Function
     colored_jacobian: Function
     upgrad: Function
@@ -90,6 +91,25 @@ class Adapter:
 
     def sparse_jacobian(self, f: Function) -> Function:
         return self.jacobian(f)
+
+    def backward(self, f: Function) -> Function:
+        """As `grad`, for a list, in the way that a training loop would take it."""
+        return self.grad(f)
+
+    def lstm(self, parameters: Nest, inputs: Array) -> Array:
+        """The last hidden state, from a start of zeros. The parameters are laid out as PyTorch's."""
+        xp, (from_x, from_h, bias) = self.xp, parameters
+        n = from_h.shape[1]
+
+        def step(state: Nest, x: Array) -> Nest:
+            h, c = state
+            z = x @ from_x.T + h @ from_h.T + bias
+            enter, keep, leave = (1.0 / (1.0 + xp.exp(-z[:, i * n : (i + 1) * n])) for i in (0, 1, 3))
+            c = keep * c + enter * xp.tanh(z[:, 2 * n : 3 * n])
+            return leave * xp.tanh(c), c
+
+        start = xp.zeros((inputs.shape[1], n), dtype=inputs.dtype)
+        return self.fold(step, (start, start), inputs)[0]
 
     def written_by_hand(self, workload: str, size: int) -> Function | None:
         """What to time in place of the workload's own function."""
@@ -190,6 +210,7 @@ class Jacana(Adapter):
         self.jacobian, self.hessian = jc.jacobian, jc.hessian
         self.scan, self.cond, self.while_loop, self.jvp = jc.scan, jc.cond, jc.while_loop, jc.jvp
         self.add_at = lambda x, index, value: jc.scatter_add(x, index[None], value[None])
+        self.conv2d = jc.nn.conv2d
 
     def wait(self, arrays: list[Array]) -> None:
         self.xp.eval(*arrays)
@@ -270,6 +291,11 @@ class Jax(Adapter):
         for array in arrays:
             array.block_until_ready()
 
+    def conv2d(self, x: Array, weight: Array, stride: int = 1, padding: int = 0, groups: int = 1) -> Array:
+        return self.jax.lax.conv_general_dilated(
+            x, weight, (stride,) * 2, [(padding,) * 2] * 2, feature_group_count=groups
+        )
+
     def fold(self, step: Function, init: Array, xs: Array) -> Array:
         return self.jax.lax.scan(lambda carry, x: (step(carry, x), None), init, xs)[0]
 
@@ -310,6 +336,8 @@ class Torch(Adapter):
         self.xp = namespace(
             torch,
             linalg=torch.linalg,
+            float32=torch.float32,
+            bfloat16=torch.bfloat16,
             log=torch.log,
             sum=torch.sum,
             mean=torch.mean,
@@ -329,6 +357,7 @@ class Torch(Adapter):
             torch.lgamma,
             torch.logsumexp,
         )
+        self.conv2d = torch.nn.functional.conv2d
         if compiled:
             # conda-forge's torch hides SLEEF from the kernels it compiles, and then emits scalar code.
             for sleef in Path(sys.prefix, "lib").glob("libsleef.so"):
@@ -351,6 +380,22 @@ class Torch(Adapter):
         for x in xs:
             carry = step(carry, x)
         return carry
+
+    def backward(self, f: Function) -> Function:
+        def gradient(parameters: Nest, *rest: Array) -> Nest:
+            leaves = [p.detach().requires_grad_() for p in parameters]
+            return self.torch.autograd.grad(f(leaves, *rest), leaves)
+
+        return gradient
+
+    def lstm(self, parameters: Nest, inputs: Array) -> Array:
+        """By the operation behind `torch.nn.LSTM`."""
+        torch, (_, from_h, bias) = self.torch, parameters
+        start = torch.zeros(1, inputs.shape[1], from_h.shape[1])
+        weights = [*parameters, torch.zeros_like(bias)]
+        return torch.lstm(inputs, (start, start), weights, True, 1, 0.0, bias.requires_grad, False, False)[1][
+            0
+        ]
 
     def tape_jacobian(self, f: Function, vectorize: bool) -> Function:
         return self.torch.func.jacrev(f) if vectorize else partial(self.torch.autograd.functional.jacobian, f)

@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 from adapters import TOOLS, Adapter, Array, Function, Nest
-from programs import EVERY_WORKLOAD
+from networks import NETWORKS
+from programs import PROGRAMS
+from workloads import WORKLOADS
 
+EVERY_WORKLOAD = WORKLOADS | PROGRAMS | NETWORKS
 MEMORY_LIMIT = 8 << 30
 PROBES = 4
 

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 from adapters import Adapter, Array, Function, Nest
 from numpy.random import Generator
-from workloads import F64, WORKLOADS, Built, Workload, workload
+from workloads import F64, Built, Workload, workload
 
 PROGRAMS: dict[str, Workload] = {}
 LOOPS = ("jax", "jacana")
@@ -332,6 +332,3 @@ def gaussian_process(a: Adapter, rng: Generator, n: int) -> Built:
 
     data = rng.normal(-1, 0.1, 5), rng.normal(size=(n, 3)), rng.normal(size=(n, 1)), np.eye(n)
     return a.jit(a.grad(likelihood)), data
-
-
-EVERY_WORKLOAD = WORKLOADS | PROGRAMS

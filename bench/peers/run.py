@@ -24,7 +24,7 @@ from pathlib import Path
 from typing import Any
 
 from adapters import TOOLS, Function
-from programs import EVERY_WORKLOAD
+from measure import EVERY_WORKLOAD
 from workloads import Workload
 
 Record = dict[str, Any]
