@@ -274,6 +274,34 @@ def layer_norm(x, weight, bias):
     return (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5) * weight + bias
 
 
+def rms_norm(x, weight, eps):
+    return x / np.sqrt(np.mean(x**2, -1, keepdims=True) + eps) * weight
+
+
+def group_norm(x, groups, weight, bias):
+    grouped = x.reshape(len(x), groups, x.shape[1] // groups * x.shape[2])
+    return layer_norm(grouped, 1, 0).reshape(x.shape) * weight[:, None] + bias[:, None]
+
+
+def batch_norm(x, mean, variance, weight, bias, training=False):
+    if training:
+        mean, variance = x.mean(0), x.var(0)
+    return (x - mean) / np.sqrt(variance + 1e-5) * weight + bias
+
+
+def gelu_tanh(x, approximate):
+    return x / 2 * (1 + np.tanh((2 / np.pi) ** 0.5 * (x + 0.044715 * x**3)))
+
+
+def dropout(key, x, p):
+    return np.where(drawn("uniform")(key, x.shape, jc.float32) < p, 0, x / (1 - p))
+
+
+def attention(query, key, value, is_causal):
+    scores = query @ key.swapaxes(-1, -2) / 2**0.5
+    return scipy.special.softmax(np.where(np.tri(3, dtype=bool), scores, -np.inf), -1) @ value
+
+
 def cross_entropy(logits, targets, reduction):
     weights = targets if targets.ndim == 2 else np.eye(3, dtype=logits.dtype)[targets]
     return -np.sum(weights * scipy.special.log_softmax(logits, -1), -1)
@@ -298,11 +326,21 @@ def pool(reduction):
 NETWORKS = [
     Case("nn.relu", "if", X, reference=lambda x: np.maximum(x, 0)),
     Case("nn.gelu", "f", X, reference=lambda x: x * scipy.special.ndtr(x)),
+    Case("nn.gelu", "f", X, approximate="tanh", reference=gelu_tanh),
+    Case("nn.sigmoid", "f", X, reference=scipy.special.expit),
+    Case("nn.leaky_relu", "f", X, ROW, reference=lambda x, slope: np.where(x > 0, x, slope * x)),
+    Case("nn.dropout", "f", KEY, X, 0.5, reference=dropout),
     Case("nn.silu", "f", X, reference=lambda x: x * scipy.special.expit(x)),
     Case("nn.softplus", "f", X, reference=lambda x: np.logaddexp(x, 0)),
     Case("nn.softmax", "f", BLOCK, axis=1, reference=scipy.special.softmax),
     Case("nn.log_softmax", "f", BLOCK, axis=1, reference=scipy.special.log_softmax),
     Case("nn.layer_norm", "f", X, ROW, ROW, reference=layer_norm),
+    Case("nn.rms_norm", "f", X, ROW, 1e-3, reference=rms_norm),
+    Case("nn.group_norm", "f", Array((N, 4, 2)), 2, Array((4,)), Array((4,)), reference=group_norm),
+    Case("nn.batch_norm", "f", X, ROW, POSITIVE_ROW, ROW, ROW, reference=batch_norm),
+    Case("nn.batch_norm", "f", Array((4, 3)), None, None, ROW, ROW, training=True, reference=batch_norm),
+    Case("nn.embedding", "bifc", Array((N, 2), 0, 2, "int64"), Array((3, 2)), reference=lambda i, w: w[i]),
+    Case("nn.scaled_dot_product_attention", "f", *[BLOCK] * 3, is_causal=True, reference=attention),
     Case("nn.cross_entropy", "f", X, Array((N,), 0, 2, "int64"), reduction="none", reference=cross_entropy),
     Case("nn.cross_entropy", "f", X, FRACTION, reduction="none", reference=cross_entropy),
     # The second of each has a single window, which leaves the last row and column out.

@@ -24,6 +24,7 @@ Entries fitting_functions();
 Entries ode_functions();
 Entries nonlinear_functions();
 Entries random_functions();
+Entries nn_functions();
 Entries sorting_functions();
 Entries dtype_functions();
 Entries file_functions();
@@ -56,7 +57,7 @@ std::vector<Named> public_names() {
            product_functions,   linalg_functions,     derivative_functions,  transform_functions,
            control_functions,   inspection_functions, fitting_functions,     ode_functions,
            nonlinear_functions, random_functions,     sorting_functions,     dtype_functions,
-           file_functions,      descent_functions,    distribute_functions,
+           file_functions,      descent_functions,    distribute_functions,  nn_functions,
        }) {
     for (const Entry& entry : topic()) names.push_back(named_function(entry));
   }

@@ -14,6 +14,10 @@ Tensor logsumexp(const Tensor& x, const ReduceOptions& options = {});
 
 }  // namespace jacana::special
 
+namespace jacana {
+class Variable;
+}
+
 namespace jacana::nn {
 
 struct SoftmaxOptions {
@@ -36,13 +40,73 @@ struct LayerNormOptions {
 /// axes, then scales and shifts it.
 Tensor layer_norm(const Tensor& x, const LayerNormOptions& options = {});
 
+struct RmsNormOptions {
+  std::optional<Tensor> weight;
+  std::optional<double> eps;  ///< Added to the mean square. By default that of the dtype it computes in.
+  Axes axis = -1;
+};
+/// `nn.rms_norm(x, /, weight=None, eps=None, axis=-1)`: Divides x by its root mean square along axes, then
+/// scales it.
+Tensor rms_norm(const Tensor& x, const RmsNormOptions& options = {});
+
+// The next norms take (batch, channels, ...). A weight, a bias or a statistic has a number for each channel.
+
+struct ChannelNormOptions {
+  std::optional<Tensor> weight;
+  std::optional<Tensor> bias;
+  double eps = 1e-5;  ///< Added to the variance.
+};
+/// `nn.group_norm(x, /, num_groups, weight=None, bias=None, eps=1e-5)`: Brings each group of channels of each
+/// sample of (batch, channels, ...) to mean 0 and variance 1, then scales and shifts each channel.
+Tensor group_norm(const Tensor& x, std::int64_t num_groups, const ChannelNormOptions& options = {});
+
+/// Normalizes each channel by its mean and variance over the batch. That mixes the samples.
+Tensor batch_norm(const Tensor& x, const ChannelNormOptions& options = {});
+/// The same, and moves both Variables, or neither, by the fraction `momentum` towards the batch's mean and
+/// unbiased variance.
+Tensor batch_norm_training(const Tensor& x, const Variable& running_mean, const Variable& running_var,
+                           const ChannelNormOptions& options = {}, const Tensor& momentum = 0.1);
+/// Normalizes each channel by the given statistics, whose dtype does not change that of the result.
+Tensor batch_norm_inference(const Tensor& x, const Tensor& running_mean, const Tensor& running_var,
+                            const ChannelNormOptions& options = {});
+
+/// `nn.dropout(key, x, p=0.5, training=True)`: Zeroes each element with probability p, and divides the others
+/// by 1 - p. Unless training, it gives x.
+Tensor dropout(const Tensor& key, const Tensor& x, const Tensor& p = 0.5, bool training = true);
+
+struct EmbeddingOptions {
+  std::optional<std::int64_t> padding_idx;
+};
+/// `nn.embedding(indices, weight, padding_idx=None)`: The rows of weight at indices in [0, rows). The row
+/// padding_idx gets no gradient.
+Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingOptions& options = {});
+
+struct AttentionOptions {
+  /// Broadcasts to (..., queries, keys). Bools are true where a query may attend; floats add to the scores.
+  std::optional<Tensor> attn_mask;
+  bool is_causal = false;       ///< Query i attends to the keys up to i.
+  std::optional<Tensor> scale;  ///< By default 1 / sqrt(features).
+  Tensor dropout_p = 0;         ///< Of the attention weights.
+  std::optional<Tensor> dropout_key;
+};
+/// `nn.scaled_dot_product_attention(query, key, value, attn_mask=None, *, is_causal=False, scale=None,
+/// dropout_p=0.0, dropout_key=None)`: softmax(query @ key.mT * scale + mask) @ value, for operands of shape
+/// (..., positions, features). A bool mask is true where a query may attend, and a query that may attend to
+/// nothing gives zeros.
+Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                    const AttentionOptions& options = {});
+
 struct CrossEntropyOptions {
   int axis = -1;                   ///< The axis of classes.
   std::string reduction = "mean";  ///< Or "sum", or "none" for a loss for each sample.
+  /// Samples with this class number have the loss 0, and do not count in the mean.
+  std::optional<std::int64_t> ignore_index;
+  Tensor label_smoothing = 0;    ///< The share of each target that is spread evenly over the classes.
+  std::optional<Tensor> weight;  ///< For each class. The mean over class numbers is then a weighted one.
 };
-/// `nn.cross_entropy(logits, targets, axis=-1, reduction='mean')`: The loss for class numbers, in the shape
-/// of logits without the axis of classes, or for probabilities in the shape of logits. reduction is 'mean',
-/// 'sum' or 'none'.
+/// `nn.cross_entropy(logits, targets, axis=-1, reduction='mean', *, ignore_index=None, label_smoothing=0.0,
+/// weight=None)`: The loss for class numbers, in the shape of logits without the axis of classes, or for
+/// probabilities in the shape of logits. reduction is 'mean', 'sum' or 'none'.
 Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options = {});
 
 // Images are (batch, channels, height, width), or have no batch axis. A size has one number for both

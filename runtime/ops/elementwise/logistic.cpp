@@ -1,6 +1,8 @@
 // The logistic function, and the logarithms that go with it in likelihoods.
 #include "kernels/math/special/logistic.hpp"
 
+#include <numbers>
+
 #include "jacana/activations.hpp"
 #include "jacana/special.hpp"
 #include "kernels/math/elementary/logarithm.hpp"
@@ -31,6 +33,23 @@ Tensor logit_slope(const Tensor& p, const Tensor& /*y*/) {
 Tensor softplus_slope(const Tensor& x, const Tensor& /*y*/) { return expit(x); }
 Tensor silu_slope(const Tensor& x, const Tensor& y) {
   return expit(x) + derivative_product(x, expit_slope(x, y));
+}
+
+/// 1 + tanh(u) is 2 expit(2 u), which does not cancel on the left. 2 u is x times a polynomial with these.
+constexpr double gelu_linear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+constexpr double gelu_cubic = 0.044715 * gelu_linear;
+/// Beyond this the gate is 0 or 1 in every dtype.
+constexpr double gelu_reach = 30;
+
+Scalar gelu_tanh_value(Scalar x) {
+  return max(x, -gelu_reach) * kernels::expit(x * ((x * x * gelu_cubic) + gelu_linear));
+}
+
+Tensor gelu_tanh_slope(const Tensor& x, const Tensor& y) {
+  const Tensor near = clip(x, literal_like(-gelu_reach, x), literal_like(gelu_reach, x));
+  const Tensor cubic = scaled(gelu_cubic, square(near));
+  const Tensor argument = near * shifted(cubic, gelu_linear);
+  return expit(argument) + (near * shifted(scaled(3, cubic), gelu_linear) * expit_slope(argument, y));
 }
 
 /// Equal infinities have no difference: two of +inf share the slope, and two of -inf have none.
@@ -66,6 +85,8 @@ constexpr ElementwiseRule softplus_rule{.function = {"softplus", 48, record_real
                                         .jvp = chain<softplus_slope>,
                                         .regularity = {.range = Range::positive}};
 constexpr ElementwiseRule silu_rule{{"silu", 26, record_real<kernels::silu>}, chain<silu_slope>};
+constexpr ElementwiseRule gelu_tanh_rule{{"gelu_tanh", 32, record_real<gelu_tanh_value>},
+                                         chain<gelu_tanh_slope>};
 constexpr ElementwiseRule logaddexp_rule{{"logaddexp", 52, record_binary<kernels::logaddexp>},
                                          chain_partial<logaddexp_partial>};
 constexpr ElementwiseRule xlogy_rule{
@@ -85,6 +106,7 @@ Tensor special::xlogy(const Tensor& x, const Tensor& y) { return apply_floating(
 Tensor special::xlog1py(const Tensor& x, const Tensor& y) { return apply_floating(xlog1py_rule, {x, y}); }
 Tensor nn::softplus(const Tensor& x) { return apply_floating(softplus_rule, {x}); }
 Tensor nn::silu(const Tensor& x) { return apply_floating(silu_rule, {x}); }
+Tensor nn::gelu_tanh(const Tensor& x) { return apply_floating(gelu_tanh_rule, {x}); }
 Tensor logaddexp(const Tensor& a, const Tensor& b) { return apply_floating(logaddexp_rule, {a, b}); }
 
 }  // namespace jacana

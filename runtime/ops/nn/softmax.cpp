@@ -1,6 +1,4 @@
 // logsumexp and its relatives, each with a derivative rule of its own.
-#include <fmt/core.h>
-
 #include <limits>
 
 #include "jacana/creation.hpp"
@@ -8,7 +6,6 @@
 #include "jacana/nn.hpp"
 #include "runtime/core/context.hpp"
 #include "runtime/ops/reduced_axes.hpp"
-#include "runtime/primitives/gather.hpp"
 #include "runtime/primitives/reduce.hpp"
 #include "runtime/primitives/rule_parts.hpp"
 #include "runtime/primitives/tangent_rule.hpp"
@@ -108,29 +105,6 @@ Tensor in_working_dtype(std::string_view operation, Tensor (*f)(const Tensor&, c
               values.dtype());
 }
 
-Tensor sample_losses(const Tensor& log_weights, const Tensor& targets, int axis) {
-  Shape samples = log_weights.shape();
-  samples.erase(samples.begin() + axis);
-  const Shape& wanted = is_floating(targets.dtype()) ? log_weights.shape() : samples;
-  if (targets.shape() != wanted) {
-    throw ShapeError(
-        fmt::format("cross_entropy: the targets have the shape {}. For logits of shape {}, give class "
-                    "numbers of shape {}, or float probabilities of the logits' shape.",
-                    to_string(targets.shape()), to_string(log_weights.shape()), to_string(samples)));
-  }
-  if (is_floating(targets.dtype())) {
-    // A class that cannot occur costs nothing, even if its logit is -inf.
-    return -sum(derivative_product(log_weights, cast(targets, log_weights.dtype())), {.axis = axis});
-  }
-  const std::int64_t classes = log_weights.shape()[axis];
-  const Tensor labels =
-      expand_dims(checked_positions("cross_entropy", targets, classes, FromEnd::refused), {axis});
-  // A mask, where a gather would need a scatter for its transpose, which does not fuse.
-  return -sum(where(labels == iota_along(axis, log_weights.ndim(), classes), log_weights,
-                    literal_like(0, log_weights)),
-              {.axis = axis});
-}
-
 }  // namespace
 
 Tensor special::logsumexp(const Tensor& x, const ReduceOptions& options) {
@@ -144,21 +118,6 @@ Tensor nn::softmax(const Tensor& x, const SoftmaxOptions& options) {
 
 Tensor nn::log_softmax(const Tensor& x, const SoftmaxOptions& options) {
   return in_working_dtype("log_softmax", log_weights_of, x, options.axis);
-}
-
-Tensor nn::cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options) {
-  const std::string& reduction = options.reduction;
-  if (reduction != "mean" && reduction != "sum" && reduction != "none") {
-    throw ValueError(
-        fmt::format(R"(cross_entropy: reduction is "{}". Use "mean", "sum" or "none".)", reduction));
-  }
-  const trace::Within within("cross_entropy");
-  const int axis = checked_axis("cross_entropy", options.axis, logits.ndim());
-  const Tensor values = promote("cross_entropy", Domain::floating, {logits})[0];
-  Tensor losses =
-      sample_losses(log_weights_of(cast(values, working_dtype(values.dtype())), {axis}), targets, axis);
-  if (reduction != "none") losses = reduction == "sum" ? sum(losses) : mean(losses);
-  return cast(losses, values.dtype());
 }
 
 }  // namespace jacana
