@@ -37,8 +37,8 @@ bool adopt_types(std::string_view operation, Tensors& carries, const Tensors& ne
   for (const bool from_weak : {false, true}) {
     bool changed = false;
     for (std::size_t i = 0; i < carries.size(); ++i) {
-      if (!carries[i].is_weak() || next[i].is_weak() != from_weak || type_of(next[i]) == type_of(carries[i]))
-        continue;
+      if (!carries[i].is_weak() || next[i].is_weak() != from_weak) continue;
+      if (type_of(next[i]) == type_of(carries[i]) && (from_weak || carries[i].ndim() == 0)) continue;
       carries[i] = conforming(operation, "a carry", carries[i], type_of(next[i]));
       changed = true;
     }

@@ -9,6 +9,7 @@
 #include "runtime/linearize/linear_map.hpp"
 #include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/views.hpp"
+#include "runtime/primitives/weak.hpp"
 
 namespace jacana {
 namespace {
@@ -252,16 +253,21 @@ Results cond(const Tensor& predicate, const Function& if_true, const Function& i
   // An equation needs a result.
   if (wanted == 0) first.outputs = second.outputs = {literal(0, bool_)};
   Types types;
+  Mask weak;
   for (std::size_t i = 0; i < first.outputs.size(); ++i) {
     const Tensors both = {first.outputs[i], second.outputs[i]};
     const bool one_is_strong = !both[0].is_weak() || !both[1].is_weak();
     types.push_back(one_is_strong ? type_of(both[both[0].is_weak() ? 1 : 0])
-                                  : TensorType{result_type(both), {}});
+                                  : TensorType{result_type(both), both[both[0].ndim() == 0 ? 1 : 0].shape()});
+    weak.push_back(!one_is_strong);
   }
   first = with_result_types(first, types, operands);
   second = with_result_types(second, types, operands);
   const Tensors inputs = joined(Tensors{predicate}, operands, close_over("cond", {&first, &second}));
-  return head(emit(std::make_shared<Cond>(std::move(first), std::move(second)), inputs, types), wanted);
+  Tensors results =
+      head(emit(std::make_shared<Cond>(std::move(first), std::move(second)), inputs, types), wanted);
+  for (std::size_t i = 0; i < wanted; ++i) results[i] = weak_if(weak[i], results[i]);
+  return results;
 }
 
 Function checkpoint(Function f) {
@@ -282,8 +288,10 @@ Function checkpoint(Function f) {
     for (const TensorType& type : joined(types_of(arguments), results))
       check_type(checkpoint_name, {type.dtype, prepended(1, type.shape)});
     const Tensors operands = joined(arguments, close_over(checkpoint_name, {&body}));
-    return head(emit(std::make_shared<Checkpoint>(std::move(body), arguments.size()), operands, results),
-                wanted);
+    const Tensors traced = body.outputs;
+    return as_weak_as(
+        traced, head(emit(std::make_shared<Checkpoint>(std::move(body), arguments.size()), operands, results),
+                     wanted));
   };
 }
 

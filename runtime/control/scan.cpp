@@ -11,6 +11,7 @@
 #include "runtime/core/nan_finder.hpp"
 #include "runtime/linearize/linear_map.hpp"
 #include "runtime/primitives/views.hpp"
+#include "runtime/primitives/weak.hpp"
 
 namespace jacana {
 namespace {
@@ -217,8 +218,9 @@ ScanResult scan(const ScanStep& step, const Tensors& init, const Tensors& xs, co
   const std::size_t count = init.size();
   Types slices;
   for (const Tensor& x : xs) slices.push_back(member_type(x));
+  ScanResult next;
   const auto flat_step = [&](const Tensors& inputs) {
-    const ScanResult next = step(head(inputs, count), tail(inputs, count));
+    next = step(head(inputs, count), as_weak_as(xs, tail(inputs, count)));
     if (next.carry.size() != count) {
       throw TypeError(
           fmt::format("scan: the carry has {} tensors, but the step returned {}. Keep its structure.", count,
@@ -228,10 +230,13 @@ ScanResult scan(const ScanStep& step, const Tensors& init, const Tensors& xs, co
   };
   Tensors carries = init;
   Program body = trace_step("scan", flat_step, carries, slices);
+  const auto keeping_weak = [&](const ScanResult& result) {
+    return ScanResult{as_weak_as(carries, next.carry, result.carry), as_weak_as(next.ys, result.ys)};
+  };
   Mask fixed;
   for (std::size_t i = 0; i < count; ++i) fixed.push_back(id_of(body.outputs[i]) == id_of(body.inputs[i]));
   if (length > 0 && std::ranges::count(fixed, true) > 0)
-    return with_fixed_carries(body, fixed, carries, xs, {length, options.reverse});
+    return keeping_weak(with_fixed_carries(body, fixed, carries, xs, {length, options.reverse}));
   const std::size_t wanted = body.outputs.size();
   if (wanted == 0 && !has_effect(body)) return {};
   // An equation needs a result.
@@ -241,7 +246,7 @@ ScanResult scan(const ScanStep& step, const Tensors& init, const Tensors& xs, co
   const Tensors operands = joined(carries, xs, close_over("scan", {&body}));
   const Tensors outputs = emit(
       std::make_shared<Scan>(std::move(body), count, xs.size(), length, options.reverse), operands, results);
-  return {head(outputs, count), part(outputs, count, wanted)};
+  return keeping_weak({head(outputs, count), part(outputs, count, wanted)});
 }
 
 }  // namespace jacana

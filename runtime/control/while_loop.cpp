@@ -9,6 +9,7 @@
 #include "runtime/core/effects.hpp"
 #include "runtime/linearize/linear_map.hpp"
 #include "runtime/primitives/views.hpp"
+#include "runtime/primitives/weak.hpp"
 
 namespace jacana {
 namespace {
@@ -170,7 +171,10 @@ Results while_loop(const Function& condition, const Function& body, const Tensor
   const auto checked = [&](const Tensors& state) {
     return checked_predicate("while_loop", condition(state));
   };
-  return loop_while_any(checked, body, init);
+  Tensors next;
+  const Tensors results =
+      loop_while_any(checked, [&](const Tensors& state) { return next = body(state); }, init);
+  return as_weak_as(init, next, results);
 }
 
 }  // namespace jacana

@@ -135,7 +135,8 @@ Tensor promoted_to(std::string_view operation, const Tensor& value, DType dtype)
 
 Tensor conforming(std::string_view operation, std::string_view role, const Tensor& value,
                   const TensorType& type) {
-  if (value.is_weak()) return broadcast_to(promoted_to(operation, value, type.dtype), type.shape);
+  if (value.is_weak() && (value.ndim() == 0 || value.shape() == type.shape))
+    return broadcast_to(promoted_to(operation, value, type.dtype), type.shape);
   if (value.shape() != type.shape) {
     throw ShapeError(fmt::format("{}: {} has the shape {}, but must have {}.", operation, role,
                                  to_string(value.shape()), to_string(type.shape)));

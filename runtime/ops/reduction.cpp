@@ -12,6 +12,7 @@
 #include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/reduce.hpp"
 #include "runtime/primitives/views.hpp"
+#include "runtime/primitives/weak.hpp"
 
 namespace jacana {
 namespace {
@@ -31,7 +32,8 @@ Tensor summand(std::string_view operation, const Tensor& x, std::optional<DType>
 Tensor total(std::string_view operation, Reducer reducer, const Tensor& x, const SumOptions& options) {
   const trace::Within within(operation);
   const ReducedAxes axes(operation, x, options.axis, options.keepdims);
-  return axes.finish(reduced(summand(operation, x, options.dtype), reducer, axes.list()));
+  return weak_if(is_weak_array(x) && !options.dtype,
+                 axes.finish(reduced(summand(operation, x, options.dtype), reducer, axes.list())));
 }
 
 Tensor extreme(std::string_view operation, Reducer reducer, const Tensor& x, const ReduceOptions& options) {
@@ -42,7 +44,8 @@ Tensor extreme(std::string_view operation, Reducer reducer, const Tensor& x, con
                     "empty tensor first.",
                     operation, to_string(x.shape())));
   }
-  return axes.finish(reduced(promote(operation, Domain::ordered, {x})[0], reducer, axes.list()));
+  return weak_if(is_weak_array(x),
+                 axes.finish(reduced(promote(operation, Domain::ordered, {x})[0], reducer, axes.list())));
 }
 
 Tensor position_of_extreme(std::string_view operation, Reducer reducer, const Tensor& x,
@@ -131,7 +134,7 @@ Tensor mean(const Tensor& x, const ReduceOptions& options) {
   const ReducedAxes axes("mean", x, options.axis, options.keepdims);
   const Tensor values = asarray(promote("mean", Domain::inexact, {x})[0]);
   const Tensor total = reduced(cast(values, working_dtype(values.dtype())), Reducer::sum, axes.list());
-  return axes.finish(cast(total / axes.count(), values.dtype()));
+  return weak_if(is_weak_array(x), axes.finish(cast(total / axes.count(), values.dtype())));
 }
 
 Tensor var(const Tensor& x, const VarianceOptions& options) {

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "jacana/creation.hpp"
+#include "jacana/everyday.hpp"
 #include "jacana/indexing.hpp"
 #include "jacana/manipulation.hpp"
 #include "jacana/reduction.hpp"
@@ -38,8 +39,9 @@ Tensor sort_keys(const Tensor& x) {
 
 class SortLines : public ir::Routine {
  public:
-  explicit SortLines(const Shape& shape)
-      : length_(shape.back()), lines_(element_count(head(shape, shape.size() - 1))) {}
+  /// Gives the first `kept` positions of each line's order.
+  SortLines(const Shape& shape, std::int64_t kept)
+      : length_(shape.back()), kept_(kept), lines_(element_count(head(shape, shape.size() - 1))) {}
 
   std::string name() const override { return "argsort"; }
 
@@ -49,10 +51,17 @@ class SortLines : public ir::Routine {
     const auto sort_lines = [&](std::int64_t begin, std::int64_t end) {
       // The position breaks ties, which makes the sort stable.
       std::vector<std::pair<std::int64_t, std::int64_t>> items(length_);
-      for (std::int64_t start = begin * length_; start < end * length_; start += length_) {
-        for (std::int64_t i = 0; i < length_; ++i) items[i] = {keys[start + i], i};
-        std::ranges::sort(items);
-        for (std::int64_t i = 0; i < length_; ++i) order[start + i] = items[i].second;
+      const auto rest = items.begin() + kept_;
+      for (std::int64_t line = begin; line < end; ++line) {
+        for (std::int64_t i = 0; i < length_; ++i) items[i] = {keys[(line * length_) + i], i};
+        // A small heap rejects most items with one comparison.
+        if (kept_ * 16 <= length_) {
+          std::ranges::partial_sort(items, rest);
+        } else {
+          std::ranges::nth_element(items, rest);
+          std::ranges::sort(items.begin(), rest);
+        }
+        for (std::int64_t i = 0; i < kept_; ++i) order[(line * kept_) + i] = items[i].second;
       }
     };
     if (base::worth_threads(100.0 * static_cast<double>(lines_ * length_))) {
@@ -64,6 +73,7 @@ class SortLines : public ir::Routine {
 
  private:
   std::int64_t length_;
+  std::int64_t kept_;
   std::int64_t lines_;
 };
 
@@ -72,14 +82,18 @@ struct ArgSort : BatchedByLeadingAxes {
   ArgSort() : BatchedByLeadingAxes({"argsort"}) {}
 
   ir::Values lower(const ir::Values& x, const Types& results) const override {
-    return ir::results_of({ir::Call{std::make_shared<SortLines>(results[0].shape)}, results}, x);
+    const auto routine = std::make_shared<SortLines>(x[0]->shape(), results[0].shape.back());
+    return ir::results_of({ir::Call{routine}, results}, x);
   }
 };
 
-Tensor order_of(std::string_view operation, const Tensor& x, const SortOptions& options) {
+Tensor order_of(std::string_view operation, const Tensor& x, const SortOptions& options,
+                std::optional<std::int64_t> kept = {}) {
   const int axis = checked_axis(operation, options.axis, x.ndim());
   const Tensor keys = moveaxis(sort_keys(promote(operation, Domain::ordered, {x})[0]), axis, -1);
-  return moveaxis(emit(ArgSort(), {options.descending ? ~keys : keys}, type_of(keys)), -1, axis);
+  TensorType type = type_of(keys);
+  if (kept) type.shape.back() = *kept;
+  return moveaxis(emit(ArgSort(), {options.descending ? ~keys : keys}, type), -1, axis);
 }
 
 /// For each element of the vector `x`, the position of the only member that it may equal.
@@ -105,6 +119,16 @@ Tensor argsort(const Tensor& x, const SortOptions& options) { return order_of("a
 Tensor sort(const Tensor& x, const SortOptions& options) {
   const Tensor order = order_of("sort", x, options);
   return gathered(x, order, checked_axis("sort", options.axis, x.ndim()));
+}
+
+TopK top_k(const Tensor& x, std::int64_t k, const TopKOptions& options) {
+  const int axis = checked_axis("top_k", options.axis, x.ndim());
+  if (k < 0 || k > x.shape()[axis]) {
+    throw ValueError(fmt::format("top_k: k is {}, but must lie between 0 and the {} elements along axis {}.",
+                                 k, x.shape()[axis], axis));
+  }
+  const Tensor order = order_of("top_k", x, {axis, options.largest}, k);
+  return {gathered(x, order, axis), order};
 }
 
 Tensor searchsorted(const Tensor& sorted, const Tensor& values, const SearchSortedOptions& options) {

@@ -7,6 +7,7 @@
 #include "jacana/manipulation.hpp"
 #include "jacana/transforms.hpp"
 #include "runtime/core/checks.hpp"
+#include "runtime/primitives/weak.hpp"
 
 namespace jacana {
 namespace trace {
@@ -128,8 +129,12 @@ Function vmap(Function f, VmapOptions options) {
       inputs.push_back({moveaxis(argument, axis, 0)});
     }
     if (!size) throw ValueError("vmap: no argument is mapped. Give at least one an axis in in_axes.");
-    Tensors results =
-        trace::map_batch([&](const Tensors& members) { return Tensors(f(members)); }, inputs, *size);
+    Tensors traced;
+    const auto member = [&](const Tensors& members) {
+      return traced = f(ops::as_weak_as(arguments, members));
+    };
+    Tensors results = trace::map_batch(member, inputs, *size);
+    results = ops::as_weak_as(traced, std::move(results));
     for (std::size_t i = 0; i < results.size(); ++i) {
       const int axis = entry_for(options.out_axes, i, results.size(), "out_axes");
       results[i] = moveaxis(results[i], 0, checked_axis("vmap", axis, results[i].ndim()));

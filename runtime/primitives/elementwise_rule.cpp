@@ -89,7 +89,8 @@ Tensor apply(const ElementwiseRule& rule, DType result, Tensors operands) {
     if (operand.ndim() > 0 && operand.shape() != shape)
       shape = common_shape(rule.function.name, shape, operand.shape());
   }
-  const bool weak = can_be_weak(result) && std::ranges::all_of(operands, &Tensor::is_weak);
+  const bool weak = can_be_weak(result) && (shape.empty() || is_inexact(result)) &&
+                    std::ranges::all_of(operands, &Tensor::is_weak);
   Types results(1);
   results[0] = {result, std::move(shape)};
   return std::move(emit(primitive_for(rule), std::move(operands), std::move(results), weak)[0]);

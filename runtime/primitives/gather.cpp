@@ -12,6 +12,7 @@
 #include "runtime/primitives/reduce.hpp"
 #include "runtime/primitives/transfer.hpp"
 #include "runtime/primitives/views.hpp"
+#include "runtime/primitives/weak.hpp"
 
 namespace jacana::ops {
 namespace {
@@ -133,7 +134,7 @@ Tensor gathered(const Tensor& x, const Tensor& positions, int axis) {
   others = shape;
   others[axis] = x.shape()[axis];
   check_countable("take", others, x.dtype());
-  return emit(Gather(axis), {x, positions}, {x.dtype(), std::move(shape)});
+  return emit(Gather(axis), {x, positions}, {x.dtype(), std::move(shape)}, is_weak_array(x));
 }
 
 Tensor scattered(const Tensor& base, const Tensor& positions, const Tensor& updates, int axis,

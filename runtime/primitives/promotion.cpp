@@ -4,6 +4,7 @@
 
 #include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/host_cast.hpp"
+#include "runtime/primitives/weak.hpp"
 
 namespace jacana {
 namespace {
@@ -23,6 +24,8 @@ DType common_integer(DType a, DType b) {
   }
   return std::max(std::min(a, b), static_cast<DType>(unsigned_one - uint8 + int16));
 }
+
+bool is_number(const Tensor& x) { return x.is_weak() && x.dtype() != bool_; }
 
 struct DomainFacts {
   bool (*holds)(DType);
@@ -83,10 +86,14 @@ Tensors ops::promote(std::string_view operation, Domain domain, Tensors operands
     throw TypeError(fmt::format("{}: it takes {}, not {}. Cast the operands with astype.", operation,
                                 facts.description, to_string(dtype)));
   }
+  // A mask picks among the numbers beside it, and says nothing of their precision.
+  const bool of_numbers =
+      is_inexact(dtype) && std::ranges::any_of(operands, is_number) &&
+      std::ranges::all_of(operands, [](const Tensor& x) { return x.is_weak() || x.dtype() == bool_; });
   for (Tensor& operand : operands) {
     if (operand.dtype() == dtype) continue;
     std::optional<Tensor> on_host = cast_on_host(operation, operand, dtype, can_be_weak(dtype));
-    operand = on_host ? std::move(*on_host) : cast(operand, dtype);
+    operand = on_host ? std::move(*on_host) : weak_if(of_numbers, cast(operand, dtype));
   }
   return operands;
 }

@@ -7,6 +7,7 @@
 #include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/reduce.hpp"
 #include "runtime/primitives/transfer.hpp"
+#include "runtime/primitives/weak.hpp"
 
 namespace jacana::ops {
 namespace {
@@ -177,18 +178,18 @@ Tensor standing_for(const Tensor& source, const Tensor& value) {
 }
 
 Tensor reshaped(const Tensor& x, Shape shape) {
-  return x.shape() == shape ? x : emit(Reshape(), {x}, {x.dtype(), std::move(shape)});
+  return x.shape() == shape ? x : emit(Reshape(), {x}, {x.dtype(), std::move(shape)}, is_weak_array(x));
 }
 
 Tensor broadcast(const Tensor& x, Shape shape) {
-  return x.shape() == shape ? x : emit(Broadcast(), {x}, {x.dtype(), std::move(shape)});
+  return x.shape() == shape ? x : emit(Broadcast(), {x}, {x.dtype(), std::move(shape)}, is_weak_array(x));
 }
 
 Tensor permuted(const Tensor& x, std::vector<int> axes) {
   if (std::ranges::is_sorted(axes)) return x;
   Shape shape;
   for (const int axis : axes) shape.push_back(x.shape()[axis]);
-  return emit(Permute(std::move(axes)), {x}, {x.dtype(), std::move(shape)});
+  return emit(Permute(std::move(axes)), {x}, {x.dtype(), std::move(shape)}, is_weak_array(x));
 }
 
 Tensor concatenated(Tensors pieces, int axis) {
@@ -198,13 +199,14 @@ Tensor concatenated(Tensors pieces, int axis) {
     type.shape[axis] += piece.shape()[axis];
     check_type("concat", type);
   }
-  return emit(Concat(axis), std::move(pieces), std::move(type));
+  const bool weak = std::ranges::all_of(pieces, is_weak_array);
+  return emit(Concat(axis), std::move(pieces), std::move(type), weak);
 }
 
 Tensor slice(const Tensor& x, int axis, std::int64_t start, std::int64_t count, std::int64_t step) {
   if (count <= 1) step = 1;
   if (count == x.shape()[axis] && step == 1) return x;
-  return emit(Slice(axis, count == 0 ? 0 : start, step), {x}, with_extent(x, axis, count));
+  return emit(Slice(axis, count == 0 ? 0 : start, step), {x}, with_extent(x, axis, count), is_weak_array(x));
 }
 
 Tensor flipped(const Tensor& x, int axis) { return slice(x, axis, x.shape()[axis] - 1, x.shape()[axis], -1); }

@@ -160,7 +160,7 @@ std::optional<Tensor> Variable::grad() const { return read_optional(state_->grad
 std::optional<Tensor> Variable::jac() const { return read_optional(state_->jac); }
 
 void Variable::set_grad(const std::optional<Tensor>& gradient) const {
-  if (gradient && !gradient->is_weak() && gradient->shape() != shape()) {
+  if (gradient && !(gradient->is_weak() && gradient->ndim() == 0) && gradient->shape() != shape()) {
     throw ShapeError(fmt::format("grad: a gradient of shape {} does not belong to a Variable of shape {}.",
                                  to_string(gradient->shape()), to_string(shape())));
   }

@@ -44,7 +44,7 @@ class Case:
         """The results as a list, from Jacana or from the reference."""
         given = iter(arrays)
         arguments = [next(given) if isinstance(argument, Array) else argument for argument in self.arguments]
-        if self.name in ["concat", "stack"]:
+        if self.name in ["concat", "stack", "block"]:
             arguments = [arguments]
         if self.name == "linalg.lu_solve":
             arguments[0] = arguments[0], np.array([2, 1, 2])
@@ -162,6 +162,31 @@ STRUCTURE = [
     Case("take", "bifc", X, positions((4,), 3), axis=1),
     Case("take_along_axis", "bifc", X, positions((N, 4), 3), axis=1),
     Case("scatter_add", "bifc", X, positions((4,), 3), Array((N, 4)), axis=1, reference=scatter_add),
+]
+
+
+def one_hot(indices, num_classes, axis):
+    return np.moveaxis(np.eye(num_classes)[indices], -1, axis)
+
+
+def top_k(x, k, axis, largest):
+    order = np.argsort(-x.astype(float) if largest else x, axis, stable=True).take(range(k), axis)
+    return np.take_along_axis(x, order, axis), order
+
+
+EVERYDAY = [
+    Case("swapaxes", "bifc", BLOCK, 0, -1),
+    Case("transpose", "bifc", BLOCK, (2, 0, 1)),
+    Case("ravel", "bifc", BLOCK),
+    Case("split", "bifc", X, [1, -1], axis=1),
+    Case("block", "bifc", X, COLUMN),
+    *(Case("diag", "bifc", x, k) for x, k in [(Array((N,)), -1), (X, 1)]),
+    Case("dot", "ifc", X, Array((2, 3, 2))),
+    *each("outer kron", "bifc", COLUMN, ROW),
+    Case("interp", "", Array(dtype="float64"), [-2, -1, 2], Array((3,), dtype="float64")),
+    *each("isclose allclose", "ifc", X, ROW, rtol=0.4321),
+    *(Case("top_k", "bif", BLOCK, 2, 1, largest=largest, reference=top_k) for largest in [True, False]),
+    Case("one_hot", "", Array((N, 2), 0, 2, "int64"), 3, axis=1, reference=one_hot),
 ]
 
 VALUE_SHAPED = replace(X, batches=False)
@@ -359,6 +384,10 @@ def permutation(key, x, axis):
     return np.take(x, drawn("permutation")(key, x.shape[axis]), axis)
 
 
+def choice(key, x, shape, replace):
+    return x[drawn("choice")(key, len(x), shape, replace)]
+
+
 def uniform(key, shape, dtype, low, high):
     return low + (high - low) * drawn("uniform")(key, shape)
 
@@ -372,10 +401,13 @@ RANDOM = [
     Case("random.normal", "", KEY, (2, 3), reference=drawn("normal")),
     Case("random.integers", "", KEY, (2, 3), -5, SEED, reference=drawn("integers")),
     Case("random.uniform", "", KEY, (2, 3), None, *BOUNDS, reference=uniform),
+    Case("random.bernoulli", "", KEY, 0.3, (2, 3), reference=drawn("bernoulli")),
+    Case("random.categorical", "", KEY, [[0.5, 0, 1], [2, 1, 0]], reference=drawn("categorical")),
+    Case("random.choice", "bifc", KEY, ROW, (2,), replace=False, reference=choice),
     Case("random.permutation", "bifc", KEY, X, 1, reference=permutation),
 ]
 
-CASES = ELEMENTWISE + SPECIAL + STRUCTURE + REDUCTIONS + LINEAR_ALGEBRA + NETWORKS + RANDOM
+CASES = ELEMENTWISE + SPECIAL + STRUCTURE + EVERYDAY + REDUCTIONS + LINEAR_ALGEBRA + NETWORKS + RANDOM
 
 # What takes a function, or computes no tensor from tensors.
 NOT_OPERATIONS = """
@@ -384,5 +416,5 @@ NOT_OPERATIONS = """
     sparse_jacobian sparse_hessian scan cond while_loop checkpoint custom_jvp custom_vjp autocast
     can_cast finfo iinfo isdtype result_type devices eval explain stats reset_stats from_dlpack
     broadcast_shapes save load load_csv save_checkpoint load_checkpoint pure_callback debug_print
-    solve_ivp
+    solve_ivp tree_map tree_leaves
 """

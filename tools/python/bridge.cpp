@@ -5,6 +5,7 @@
 #include "tools/python/handles.hpp"
 #include "tools/python/pickling.hpp"
 #include "tools/table/class.hpp"
+#include "tools/table/nest.hpp"
 
 namespace jacana::python {
 namespace {
@@ -16,6 +17,11 @@ nb::tuple tuple_from(const tools::Values& values) {
   for (const Value& value : values)
     PyTuple_SET_ITEM(tuple.ptr(), position++, to_python(value).release().ptr());
   return nb::steal<nb::tuple>(tuple.release());
+}
+
+bool is_dataclass_type(nb::handle type) {
+  static const nb::handle name = nb::str("__dataclass_fields__").release();
+  return PyObject_HasAttr(type.ptr(), name.ptr()) != 0;
 }
 
 Tensor range_of(nb::handle range) {
@@ -49,7 +55,7 @@ class PythonObject : public tools::Object {
 
   tools::ContainerPtr open() const override {
     PyObject* object = get().ptr();
-    if (!PyList_Check(object) && !PyTuple_Check(object) && !PyDict_Check(object)) return nullptr;
+    if (!PyList_Check(object) && !PyTuple_Check(object) && !PyDict_Check(object)) return open_dataclass();
     const Gil gil;
     return std::make_shared<const Container>(PyDict_Check(object) ? open_dict() : open_sequence());
   }
@@ -112,6 +118,22 @@ class PythonObject : public tools::Object {
   }
 
  private:
+  /// Null for any other object, and for a dataclass that is an array.
+  tools::ContainerPtr open_dataclass() const {
+    if (!PyType_HasFeature(Py_TYPE(get().ptr()), Py_TPFLAGS_HEAPTYPE) || instance()) return nullptr;
+    const Gil gil;
+    const nb::handle type = get().type();
+    if (!is_dataclass_type(type) || nb::hasattr(type, "__array__") || nb::hasattr(type, "__dlpack__"))
+      return nullptr;
+    Container container{.kind = Container::Kind::record, .type = from_python(type)};
+    const nb::object attributes = nb::module_::import_("jacana._dataclasses").attr("attributes")(get());
+    for (const auto [name, item] : nb::borrow<nb::dict>(attributes)) {
+      container.keys.push_back(from_python(name));
+      container.items.push_back(from_python(item));
+    }
+    return container.keys.empty() ? nullptr : std::make_shared<const Container>(std::move(container));
+  }
+
   Container open_sequence() const {
     PyObject* object = get().ptr();
     Container container{.kind = PyList_Check(object) ? Container::Kind::list : Container::Kind::tuple};
@@ -161,6 +183,10 @@ nb::object from_container(const Container& container) {
     case Container::Kind::tuple: return items;
     case Container::Kind::list: return checked(PySequence_List(items.ptr()));
     case Container::Kind::record:
+      if (tools::is_dataclass(container)) {
+        return nb::module_::import_("jacana._dataclasses")
+            .attr("build")(to_python(container.type), tuple_from(container.keys), items);
+      }
       return (container.type.object() ? to_python(container.type) : record_class(container))
           .attr("_make")(items);
     case Container::Kind::dict: break;

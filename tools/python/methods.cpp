@@ -182,6 +182,7 @@ void add_operand_methods(nb::handle type) {
   method("to_device", to_device, "device"_a, "stream"_a = nb::none(),
          "The same values on a device of devices().");
 
+  add_numpy_methods(type);
   add_numpy_protocols(type);
   for (const tools::Property& property : tools::tensor_properties()) {
     if (nb::hasattr(type, property.name)) continue;

@@ -90,14 +90,6 @@ bool is_convertible(nb::handle operand) {
 
 }  // namespace
 
-PyObject* get_operand_attribute(PyObject* self, PyObject* name) {
-  PyObject* found = PyObject_GenericGetAttr(self, name);
-  if (found || !frontend::is_recording() || !PyErr_ExceptionMatches(PyExc_AttributeError)) return found;
-  if (PyUnicode_GET_LENGTH(name) == 0 || PyUnicode_READ_CHAR(name, 0) == '_') return nullptr;
-  PyErr_Clear();
-  return guarded([&] { return bridge("array_attribute")(nb::handle(self), nb::handle(name)); });
-}
-
 void add_numpy_protocols(nb::handle type) {
   type.attr("__array_ufunc__") = protocol(nb::cpp_function(array_ufunc));
   type.attr("__array_function__") = protocol(nb::cpp_function(array_function));

@@ -14,7 +14,9 @@ std::vector<PyType_Slot> in_place_slots();
 void add_operand_methods(nb::handle type);
 
 void add_numpy_protocols(nb::handle type);
-/// Also finds the methods of NumPy's arrays, while something is recording.
+/// Those of NumPy's arrays.
+void add_numpy_methods(nb::handle type);
+/// Hides those methods from NumPy itself, unless something is recording.
 PyObject* get_operand_attribute(PyObject* self, PyObject* name);
 
 /// `self` is a Tensor or a Variable.

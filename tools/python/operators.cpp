@@ -57,7 +57,8 @@ PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
 /// The result of an in-place operator, which by the Array API keeps the dtype and the shape of `x`.
 Tensor in_type_of(const Tensor& x, const Tensor& result, std::string_view symbol) {
   // Under a transform it stands for a Python number, which is free to become anything.
-  if (x.is_weak()) return result;
+  if (x.is_weak() && (x.ndim() == 0 || (result.dtype() == x.dtype() && result.shape() == x.shape())))
+    return result;
   if (result.shape() != x.shape()) {
     throw ShapeError(fmt::format("{0}=: the result has the shape {1}, but must keep {2}. Write x = x {0} y.",
                                  symbol, to_string(result.shape()), to_string(x.shape())));

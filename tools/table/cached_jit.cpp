@@ -25,6 +25,12 @@ std::optional<Tensor> launch_leaf(const Value& leaf) {
   return leaf.instance() ? std::nullopt : data_leaf(leaf);
 }
 
+/// A dataclass that is called and holds no tensor is a function like any other.
+bool is_function_object(const Value& value) {
+  const Object* object = value.object();
+  return object && object->is_callable() && is_plain_dataclass(value) && object->is_hashable();
+}
+
 /// All that a trace depends on.
 struct Signature {
   std::vector<std::int64_t> code;  ///< The structure of the nests, then the tensors' types.
@@ -66,13 +72,16 @@ class CallScanner {
   static constexpr std::int64_t end_mark = -4;
   static constexpr std::int64_t sparse_mark = -5;
 
-  void scan(const Value& value, bool is_static, int depth) {
-    if (const ContainerPtr container = value.open()) {
+  void scan(const Value& value, bool is_static, int depth, bool in_dataclass = false) {
+    const ContainerPtr container = value.open();
+    const bool has_fields = container && is_dataclass(*container);
+    if (container && !(has_fields && (is_static || is_function_object(value)))) {
       signature.code.push_back(static_cast<std::int64_t>(container->kind));
       signature.code.push_back(std::ssize(container->items));
       signature.constants.push_back(container->type);
       signature.constants.insert(signature.constants.end(), container->keys.begin(), container->keys.end());
-      for (const Value& item : container->items) scan(item, is_static, checked_nesting(depth + 1));
+      for (const Value& item : container->items)
+        scan(item, is_static, checked_nesting(depth + 1), in_dataclass || has_fields);
     } else if (std::optional<Tensor> tensor = is_static ? std::nullopt : launch_leaf(value)) {
       signature.code.push_back(tensor_mark);
       tensors.push_back(std::move(*tensor));
@@ -81,7 +90,7 @@ class CallScanner {
       signature.patterns.push_back(matrix->layout());
       tensors.push_back(matrix->data());
     } else {
-      check_constant(value, is_static);
+      check_constant(value, is_static || in_dataclass);
       signature.code.push_back(constant_mark);
       signature.constants.push_back(value);
     }
@@ -137,12 +146,13 @@ class Trace {
     const auto substitute = [&](const Value& leaf) { return launch_leaf(leaf) ? Value(*next++) : leaf; };
     for (std::size_t i = 0; i < arguments.positional.size(); ++i) {
       if (is_static.empty() || !is_static[i])
-        arguments.positional[i] = map_leaves(arguments.positional[i], substitute);
+        arguments.positional[i] = map_leaves(arguments.positional[i], substitute, is_function_object);
     }
-    for (Named& keyword : arguments.keywords) keyword.value = map_leaves(keyword.value, substitute);
+    for (Named& keyword : arguments.keywords)
+      keyword.value = map_leaves(keyword.value, substitute, is_function_object);
     Tensors outputs;
     if (make_guard) guard_ = make_guard(f.value, signature.constants);
-    results_ = Skeleton(f(arguments), outputs, launch_leaf);
+    results_ = Skeleton(f(arguments), outputs, launch_leaf, is_function_object);
     if (guard_) guard_->finish();
     return outputs;
   }

@@ -20,16 +20,34 @@ Value map_matrix(const SparseMatrix& matrix, const std::function<Value(const Val
   return make_instance<SparseMatrix>(matrix.layout(), *data);
 }
 
-Value map_below(const Value& nest, const std::function<Value(const Value&)>& replace, int depth) {
-  if (const auto* matrix = held_by<SparseMatrix>(nest)) return map_matrix(*matrix, replace);
-  const ContainerPtr container = nest.open();
-  if (!container) return nest.is_none() ? nest : replace(nest);
-  Container mapped{.kind = container->kind, .keys = container->keys, .type = container->type};
-  mapped.items.reserve(container->items.size());
-  for (const Value& item : container->items) {
-    mapped.items.push_back(map_below(item, replace, checked_nesting(depth + 1)));
+struct Mapping {
+  const std::function<Value(const Value&)>& replace;
+  bool (*keep)(const Value&) = nullptr;
+  bool (*keep_in_dataclass)(const Value&) = nullptr;
+
+  Value operator()(const Value& nest, bool in_dataclass = false, int depth = 0) const {
+    if (const auto* matrix = held_by<SparseMatrix>(nest)) return map_matrix(*matrix, replace);
+    if (nest.is_none() || (keep && keep(nest))) return nest;
+    const ContainerPtr container = nest.open();
+    if (!container)
+      return in_dataclass && keep_in_dataclass && keep_in_dataclass(nest) ? nest : replace(nest);
+    Container mapped{.kind = container->kind, .keys = container->keys, .type = container->type};
+    mapped.items.reserve(container->items.size());
+    in_dataclass = in_dataclass || is_dataclass(*container);
+    for (const Value& item : container->items)
+      mapped.items.push_back((*this)(item, in_dataclass, checked_nesting(depth + 1)));
+    return mapped;
   }
-  return mapped;
+};
+
+/// Moves the leaves that are selected to a list, and leaves places behind.
+std::function<Value(const Value&)> taking(Tensors& leaves, Skeleton::Selector select) {
+  return [&leaves, select = std::move(select)](const Value& leaf) {
+    std::optional<Tensor> tensor = select(leaf);
+    if (!tensor) return leaf;
+    leaves.push_back(std::move(*tensor));
+    return Value(Tensor());
+  };
 }
 
 bool is_place(const Value& leaf) { return leaf.get<Tensor>() && !leaf.get<Tensor>()->defined(); }
@@ -45,8 +63,20 @@ Tensor required_tensor(const Value& leaf, std::string_view what) {
   throw TypeError(fmt::format("{} must have a tensor where it has {}.", what, describe(leaf)));
 }
 
+void check_setting(const Value& own, const Value& other, const Value& name, std::string_view what) {
+  if (own.get<ContainerPtr>() || own.is_none() || other.is_none() || is_place(own) ||
+      held_by<SparseMatrix>(own) || own.same_as(other))
+    return;
+  throw ValueError(
+      fmt::format("{} must have the same value for '{}', which holds a setting and not data. To "
+                  "let it differ, make it a tensor.",
+                  what, *name.get<std::string>()));
+}
+
+/// `field` is the name of the innermost field of a dataclass that this is in, or null.
 void match_below(const Value& frame, const Value& nest, std::string_view what, Skeleton::Missing missing,
-                 Tensors& leaves) {
+                 Tensors& leaves, const Value* field = nullptr) {
+  if (field) check_setting(frame, nest, *field, what);
   const bool absent = nest.is_none() && missing == Skeleton::Missing::undefined;
   if (is_place(frame)) leaves.push_back(absent ? Tensor() : required_tensor(nest, what));
   if (const auto* matrix = held_by<SparseMatrix>(frame)) {
@@ -61,26 +91,56 @@ void match_below(const Value& frame, const Value& nest, std::string_view what, S
   const ContainerPtr other = absent ? nullptr : open_like(container, nest, what);
   for (std::size_t i = 0; i < container.items.size(); ++i) {
     match_below(container.items[i], absent ? nest : counterpart(container, i, *other, what), what, missing,
-                leaves);
+                leaves, is_dataclass(container) ? &container.keys[i] : field);
   }
 }
 
 }  // namespace
 
-Value map_leaves(const Value& nest, const std::function<Value(const Value&)>& replace) {
-  return map_below(nest, replace, 0);
+bool is_dataclass(const Container& container) {
+  return container.kind == Container::Kind::record && container.type.object() && !container.keys.empty();
 }
 
-Skeleton::Skeleton(const Value& nest, Tensors& leaves, const Selector& select)
-    : frame_(map_leaves(nest, [&](const Value& leaf) {
-        std::optional<Tensor> tensor = select(leaf);
-        if (!tensor) return leaf;
-        leaves.push_back(std::move(*tensor));
-        return Value(Tensor());
-      })) {}
+bool is_setting(const Value& leaf) { return !data_leaf(leaf); }
+
+bool is_plain_dataclass(const Value& value) {
+  const ContainerPtr container = value.object() ? value.open() : nullptr;
+  if (!container || !is_dataclass(*container)) return false;
+  bool plain = true;
+  map_leaves(*container, [&](const Value& leaf) {
+    plain = plain && (leaf.is_number() || leaf.instance() || is_setting(leaf));
+    return leaf;
+  });
+  return plain;
+}
+
+Value map_leaves(const Value& nest, const std::function<Value(const Value&)>& replace,
+                 bool (*keep)(const Value&)) {
+  return Mapping{replace, keep}(nest);
+}
+
+Value map_data(const Value& nest, const std::function<Value(const Value&)>& replace, bool in_dataclass) {
+  return Mapping{replace, nullptr, is_setting}(nest, in_dataclass);
+}
+
+Skeleton::Skeleton(const Value& nest, Tensors& leaves, const Selector& select, bool (*keep)(const Value&))
+    : frame_(map_leaves(nest, taking(leaves, select), keep)) {}
 
 Skeleton::Skeleton(const Value& nest, Tensors& leaves, std::string_view what)
-    : Skeleton(nest, leaves, [&](const Value& leaf) { return required_tensor(leaf, what); }) {}
+    : Skeleton(of_data(nest, leaves, [&](const Value& leaf) { return required_tensor(leaf, what); })) {}
+
+Skeleton Skeleton::of_state(const Value& nest, Tensors& leaves, std::string_view what) {
+  const auto take = taking(leaves, [&](const Value& leaf) { return required_tensor(leaf, what); });
+  return Skeleton(Mapping{take, nullptr, [](const Value& leaf) { return !leaf.to_tensor(); }}(nest));
+}
+
+Skeleton Skeleton::of_operands(const Value& nest, Tensors& leaves) {
+  return {nest, leaves, data_leaf, is_plain_dataclass};
+}
+
+Skeleton Skeleton::of_data(const Value& nest, Tensors& leaves, const Selector& select) {
+  return Skeleton(map_data(nest, taking(leaves, select)));
+}
 
 Value Skeleton::fill(const Tensors& leaves) const {
   auto next = leaves.begin();
@@ -93,7 +153,9 @@ Value Skeleton::fill(Cursor& next) const {
 }
 
 Value Skeleton::fill_with(const std::function<Value()>& next) const {
-  return map_leaves(frame_, [&](const Value& leaf) { return is_place(leaf) ? next() : leaf; });
+  return map_leaves(
+      frame_, [&](const Value& leaf) { return is_place(leaf) ? next() : leaf; },
+      [](const Value& constant) { return constant.object() != nullptr; });
 }
 
 Tensors Skeleton::match(const Value& nest, std::string_view what, Missing missing) const {
@@ -108,6 +170,12 @@ std::optional<Tensor> data_leaf(const Value& leaf) {
 
 ContainerPtr open_like(const Container& container, const Value& nest, std::string_view what) {
   ContainerPtr other = nest.open();
+  if (other && is_dataclass(container) && is_dataclass(*other) &&
+      !(container.type.same_as(other->type) &&
+        std::ranges::equal(container.keys, other->keys, &Value::same_as))) {
+    throw ValueError(fmt::format("{} must have a dataclass of the same class and attributes where it has {}.",
+                                 what, describe(nest)));
+  }
   if (other && other->is_dict() == container.is_dict() && other->items.size() == container.items.size()) {
     // Keys in another order are searched for, and a host's dict has no index until it becomes a `Value`.
     const bool in_order =
@@ -115,8 +183,10 @@ ContainerPtr open_like(const Container& container, const Value& nest, std::strin
     return in_order ? other : Value(*other).open();
   }
   throw ValueError(fmt::format("{} must have a {} of {} where it has {}.", what,
-                               container.is_dict() ? "dict" : "list or tuple", container.items.size(),
-                               describe(nest)));
+                               container.is_dict()       ? "dict"
+                               : is_dataclass(container) ? "dataclass"
+                                                         : "list or tuple",
+                               container.items.size(), describe(nest)));
 }
 
 const Value& counterpart(const Container& container, std::size_t position, const Container& other,

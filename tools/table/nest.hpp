@@ -6,8 +6,21 @@
 
 namespace jacana::tools {
 
-/// The same containers round new leaves. None is passed over.
-Value map_leaves(const Value& nest, const std::function<Value(const Value&)>& replace);
+/// Whether it is the instance of a dataclass: a record with named fields, of a class of the host.
+bool is_dataclass(const Container& container);
+/// Inside a dataclass, such a leaf describes the data and is not part of it: anything but a tensor, an array,
+/// a float or a Variable.
+bool is_setting(const Value& leaf);
+/// Whether it is a dataclass with no tensor or array anywhere in it.
+bool is_plain_dataclass(const Value& value);
+
+/// The same containers round new leaves. None is passed over, and so is what `keep` says.
+Value map_leaves(const Value& nest, const std::function<Value(const Value&)>& replace,
+                 bool (*keep)(const Value&) = nullptr);
+/// The same, but the settings of dataclasses are passed over. `in_dataclass` says that the nest is inside
+/// one.
+Value map_data(const Value& nest, const std::function<Value(const Value&)>& replace,
+               bool in_dataclass = false);
 
 /// Hands out the tensors of a list one by one.
 using Cursor = Tensors::const_iterator;
@@ -20,9 +33,17 @@ class Skeleton {
 
   Skeleton() = default;
   /// Appends to `leaves`.
-  Skeleton(const Value& nest, Tensors& leaves, const Selector& select);
-  /// Every leaf must be a number or an array. `what` starts the error, as in "scan: init".
+  Skeleton(const Value& nest, Tensors& leaves, const Selector& select, bool (*keep)(const Value&) = nullptr);
+  /// Every leaf must be a number or an array, but for the settings of dataclasses. `what` starts the error,
+  /// as in "scan: init".
   Skeleton(const Value& nest, Tensors& leaves, std::string_view what);
+
+  /// For a loop, which may change the integers and bools of a dataclass too.
+  static Skeleton of_state(const Value& nest, Tensors& leaves, std::string_view what);
+  /// For what a transform just hands to a function: the data leaves. A plain dataclass stays as it is.
+  static Skeleton of_operands(const Value& nest, Tensors& leaves);
+  /// `select` sees all but the settings of dataclasses.
+  static Skeleton of_data(const Value& nest, Tensors& leaves, const Selector& select);
 
   Value fill(const Tensors& leaves) const;
   Value fill(Cursor& next) const;
@@ -34,6 +55,8 @@ class Skeleton {
   Tensors match(const Value& nest, std::string_view what, Missing missing = Missing::refused) const;
 
  private:
+  explicit Skeleton(Value frame) : frame_(std::move(frame)) {}
+
   Value frame_;  ///< An undefined tensor marks each place.
 };
 

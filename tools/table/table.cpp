@@ -3,6 +3,7 @@
 #include <limits>
 #include <numbers>
 
+#include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
 #include "tools/table/class.hpp"
 
@@ -19,6 +20,7 @@ Entries linalg_functions();
 Entries derivative_functions();
 Entries transform_functions();
 Entries control_functions();
+Entries nest_functions();
 Entries inspection_functions();
 Entries fitting_functions();
 Entries ode_functions();
@@ -58,6 +60,7 @@ std::vector<Named> public_names() {
            control_functions,   inspection_functions, fitting_functions,     ode_functions,
            nonlinear_functions, random_functions,     sorting_functions,     dtype_functions,
            file_functions,      descent_functions,    distribute_functions,  nn_functions,
+           nest_functions,
        }) {
     for (const Entry& entry : topic()) names.push_back(named_function(entry));
   }
@@ -116,6 +119,12 @@ std::span<const Property> tensor_properties() {
                "The transpose of a matrix."},
       Property{"mT", [](const Tensor& x) { return Value(matrix_transpose(x)); },
                "The last two axes swapped."},
+      Property{"real", [](const Tensor& x) { return Value(real(x)); }, "The real part."},
+      Property{"imag", [](const Tensor& x) { return Value(imag(x)); }, "The imaginary part."},
+      Property{"itemsize", [](const Tensor& x) { return Value(std::int64_t{itemsize(x.dtype())}); },
+               "The bytes of one element."},
+      Property{"nbytes", [](const Tensor& x) { return Value(x.size() * itemsize(x.dtype())); },
+               "The bytes of all the elements."},
   };
   return all;
 }

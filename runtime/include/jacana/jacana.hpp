@@ -10,6 +10,7 @@
 #include "jacana/distribute.hpp"
 #include "jacana/dtype_info.hpp"
 #include "jacana/elementwise.hpp"
+#include "jacana/everyday.hpp"
 #include "jacana/fft.hpp"
 #include "jacana/files.hpp"
 #include "jacana/gpu.hpp"

@@ -12,7 +12,7 @@ namespace jacana {
 Tensor reshape(const Tensor& x, const Shape& shape);
 /// `permute_dims(x, /, axes)`: Reorders the axes.
 Tensor permute_dims(const Tensor& x, const std::vector<int>& axes);
-Tensor transpose(const Tensor& x);         ///< `transpose(x, /)`: Reverses the order of the axes.
+Tensor transpose(const Tensor& x);         ///< Reverses the order of the axes.
 Tensor matrix_transpose(const Tensor& x);  ///< `matrix_transpose(x, /)`: Swaps the last two axes.
 /// `moveaxis(x, source, destination, /)`: Moves axes, keeping the order of the others.
 Tensor moveaxis(const Tensor& x, const Axes& source, const Axes& destination);

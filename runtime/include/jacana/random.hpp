@@ -36,4 +36,25 @@ Tensor integers(const Tensor& key, const Shape& shape, const Tensor& low, const 
 /// `random.permutation(key, x, axis=0)`: x shuffled along an axis; an integer stands for arange(x).
 Tensor permutation(const Tensor& key, const Tensor& x, const AxisOption& options = {});
 
+/// `random.bernoulli(key, p=0.5, shape=None)`: Bools that are true with probability p, which broadcasts to
+/// the shape. By default the shape is that of p.
+Tensor bernoulli(const Tensor& key, const Tensor& p = 0.5, const std::optional<Shape>& shape = {});
+
+struct CategoricalOptions {
+  int axis = -1;
+  std::optional<Shape> shape;
+};
+/// `random.categorical(key, logits, axis=-1, shape=None)`: Class numbers, drawn with the softmax of the
+/// logits along an axis. Their other axes broadcast to the shape.
+Tensor categorical(const Tensor& key, const Tensor& logits, const CategoricalOptions& options = {});
+
+struct ChoiceOptions {
+  bool replace = true;
+  std::optional<Tensor> p;
+  int axis = 0;
+};
+/// `random.choice(key, a, shape=(), replace=True, p=None, axis=0)`: Slices of a along an axis, drawn in
+/// proportion to the weights p, or equally. An integer stands for arange(a).
+Tensor choice(const Tensor& key, const Tensor& a, const Shape& shape = {}, const ChoiceOptions& options = {});
+
 }  // namespace jacana::random

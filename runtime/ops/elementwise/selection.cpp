@@ -2,6 +2,7 @@
 #include "jacana/activations.hpp"
 #include "kernels/math/elementary/arithmetic.hpp"
 #include "runtime/primitives/rule_parts.hpp"
+#include "runtime/primitives/weak.hpp"
 
 namespace jacana {
 using namespace ops;
@@ -70,7 +71,8 @@ constexpr ElementwiseRule clip_rule{{"clip", 6, record_clip}, clip_jvp, nullptr,
 Tensor where(const Tensor& condition, const Tensor& if_true, const Tensor& if_false) {
   const Tensor mask = promote("where", Domain::boolean, {condition})[0];
   const Tensors choices = promote("where", Domain::any, {if_true, if_false});
-  return apply(where_rule, choices[0].dtype(), {mask, choices[0], choices[1]});
+  return weak_if(choices[0].is_weak() && choices[1].is_weak(),
+                 apply(where_rule, choices[0].dtype(), {mask, choices[0], choices[1]}));
 }
 
 Tensor maximum(const Tensor& a, const Tensor& b) {

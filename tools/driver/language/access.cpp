@@ -11,6 +11,7 @@
 #include "tools/table/closure.hpp"
 #include "tools/table/subscript.hpp"
 #include "tools/table/table.hpp"
+#include "tools/table/tensor_methods.hpp"
 
 namespace jacana::driver {
 namespace {
@@ -112,13 +113,20 @@ std::optional<Value> instance_attribute(const Value& object, const std::string& 
 }
 
 const std::map<std::string, Value>& tensor_methods() {
-  static const std::map<std::string, Value> methods = {
-      {"item", tools::named_function({"item(self)", tools::item_of, ""}).value},
-      {"to_device", tools::named_function(
-                        {"to_device(self, device)",
-                         +[](const Tensor& x, std::string_view device) { return x.to_device(device); }, ""})
-                        .value},
-  };
+  static const auto methods = [] {
+    std::map<std::string, Value> all = {
+        {"item", tools::named_function({"item(self)", tools::item_of, ""}).value},
+        {"to_device", tools::named_function(
+                          {"to_device(self, device)",
+                           +[](const Tensor& x, std::string_view device) { return x.to_device(device); }, ""})
+                          .value},
+    };
+    for (const tools::Entry& entry : tools::tensor_methods()) {
+      const auto [name, function] = tools::named_function(entry);
+      all.emplace(name, function);
+    }
+    return all;
+  }();
   return methods;
 }
 

@@ -58,7 +58,7 @@ Value make_adam(const Value& params, double lr, const std::optional<std::vector<
 using Scale = const Self<LossScale>&;
 
 Value scale_losses(Scale self, const Value& losses) {
-  return map_leaves(
+  return map_data(
       losses, [&](const Value& loss) { return Value(self->scale(read_as<Tensor>(loss, "scale", "loss"))); });
 }
 

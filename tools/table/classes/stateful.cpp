@@ -1,6 +1,7 @@
 #include "tools/table/classes/stateful.hpp"
 
 #include "tools/table/host_lock.hpp"
+#include "tools/table/nest.hpp"
 
 namespace jacana::tools {
 namespace {
@@ -12,6 +13,13 @@ void collect(const Argument& argument, std::vector<Variable>& found, int depth) 
     return;
   }
   ContainerPtr container = value.open();
+  if (container && is_dataclass(*container)) {
+    map_leaves(value, [&](const Value& field) {
+      if (const Variable* variable = held_by<Variable>(field)) found.push_back(*variable);
+      return field;
+    });
+    return;
+  }
   if (!container && value.object()) container = value.object()->drain();
   if (!container) argument.reject("Variables, or lists of them");
   for (const Value& item : container->items) collect(argument.part(item), found, checked_nesting(depth + 1));

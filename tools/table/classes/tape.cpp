@@ -15,7 +15,7 @@ class SourceNest {
  public:
   SourceNest(const Value& nest, std::string_view method) {
     Tensors places;
-    skeleton_ = Skeleton(nest, places, [&](const Value& leaf) {
+    skeleton_ = Skeleton::of_data(nest, places, [&](const Value& leaf) {
       sources.push_back(source_of(leaf, method));
       return Tensor();
     });

@@ -12,7 +12,7 @@ namespace {
 Value cond_nests(const Tensor& predicate, const Callable& if_true, const Callable& if_false,
                  const Values& operands) {
   Tensors leaves;
-  const Skeleton inputs(tuple_of(operands), leaves, data_leaf);
+  const Skeleton inputs = Skeleton::of_operands(tuple_of(operands), leaves);
   Skeleton outputs;
   const auto first = [&](const Tensors& values) {
     Tensors results;
@@ -29,7 +29,7 @@ Value cond_nests(const Tensor& predicate, const Callable& if_true, const Callabl
 
 Value while_nests(const Callable& condition, const Callable& body, const Value& init) {
   Tensors start;
-  const Skeleton state(init, start, "while_loop: init");
+  const Skeleton state = Skeleton::of_state(init, start, "while_loop: init");
   const auto test = [&](const Tensors& values) {
     return read_as<Tensor>(condition(Values{state.fill(values)}), "while_loop", "the result of cond");
   };
@@ -41,7 +41,7 @@ Value while_nests(const Callable& condition, const Callable& body, const Value& 
 
 Value call_checkpointed(const Callable& f, const Arguments& arguments) {
   Tensors leaves;
-  const Skeleton inputs(tuple_of(arguments.positional), leaves, data_leaf);
+  const Skeleton inputs = Skeleton::of_operands(tuple_of(arguments.positional), leaves);
   Skeleton outputs;
   const auto flat = [&](const Tensors& values) {
     Tensors results;
@@ -56,7 +56,7 @@ Value call_checkpointed(const Callable& f, const Arguments& arguments) {
 Value call_with_jvp(const Callable& f, const Callable& rule, const Arguments& arguments) {
   if (!arguments.keywords.empty()) throw TypeError("custom_jvp: pass the arguments by position.");
   Tensors leaves;
-  const Skeleton inputs(tuple_of(arguments.positional), leaves, data_leaf);
+  const Skeleton inputs = Skeleton::of_operands(tuple_of(arguments.positional), leaves);
   // Shared, because the rule runs after this call has returned.
   const auto outputs = std::make_shared<Skeleton>();
   const auto flat = [&](const Tensors& values) {
@@ -84,7 +84,7 @@ Value custom_jvp_of(const Callable& f, const Callable& rule) {
 Value callback_on_nests(const Callable& f, const Value& like, const Values& arguments) {
   Tensors leaves;
   Tensors examples;
-  const Skeleton inputs(tuple_of(arguments), leaves, data_leaf);
+  const Skeleton inputs = Skeleton::of_operands(tuple_of(arguments), leaves);
   const Skeleton outputs(like, examples, "pure_callback: like");
   // By value, because it runs after this call has returned.
   const auto flat = [f, inputs, outputs](const Tensors& values) {

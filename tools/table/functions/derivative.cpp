@@ -27,7 +27,7 @@ class FlatCall {
     Values chosen;
     for (const std::size_t position : positions_) chosen.push_back(arguments.positional[position]);
     // A derivative by an autocast Variable has its true dtype, so the cast must be part of the function.
-    const Value stored = map_leaves(single_ ? chosen[0] : tuple_of(chosen), [&](const Value& leaf) {
+    const Value stored = map_data(single_ ? chosen[0] : tuple_of(chosen), [&](const Value& leaf) {
       const auto* variable = held_by<Variable>(leaf);
       read_dtypes_.push_back(variable ? std::optional(variable->dtype()) : std::nullopt);
       return variable ? Value(variable->true_value()) : leaf;

@@ -2,16 +2,28 @@
 
 #include "tools/table/classes/stateful.hpp"
 #include "tools/table/host_lock.hpp"
+#include "tools/table/nest.hpp"
 
 namespace jacana::tools {
 namespace {
 
 TrainingState state_in(const Argument& argument, int depth);
 
+/// For the fields of a model that training does not change, such as a name or a rate of dropout.
+bool is_constant(const Value& field) {
+  bool constant = true;
+  map_leaves(field, [&](const Value& leaf) {
+    constant = constant && !leaf.instance() && (leaf.is_number() || is_setting(leaf));
+    return leaf;
+  });
+  return constant;
+}
+
 Checkpoint parts_in(const Argument& argument, const Container& container, int depth) {
   Checkpoint parts;
   for (std::size_t i = 0; i < container.items.size(); ++i) {
-    if (container.items[i].is_none()) continue;
+    if (container.items[i].is_none() || (is_dataclass(container) && is_constant(container.items[i])))
+      continue;
     const auto* number = container.keys.empty() ? nullptr : container.keys[i].get<std::int64_t>();
     std::string name = std::to_string(number ? *number : static_cast<std::int64_t>(i));
     if (!container.keys.empty() && !number) read(argument.part(container.keys[i]), name);

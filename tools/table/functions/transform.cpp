@@ -1,6 +1,8 @@
 #include "jacana/derivatives.hpp"
 #include "jacana/manipulation.hpp"
+#include "jacana/sparse.hpp"
 #include "jacana/transforms.hpp"
+#include "tools/table/class.hpp"
 #include "tools/table/closure.hpp"
 #include "tools/table/entry.hpp"
 #include "tools/table/nest.hpp"
@@ -11,13 +13,18 @@ namespace {
 /// Replaces each leaf of `nest` that `axes` gives an axis. `axes` mirrors the nest down to some depth, where
 /// an integer or None serves all that is below.
 Value map_with_axes(const Value& nest, const Value& axes, std::string_view name,
-                    const std::function<Value(const Tensor&, int)>& replace, int depth = 0) {
-  if (axes.is_none()) return nest;
+                    const std::function<Value(const Tensor&, int)>& replace, bool in_dataclass = false,
+                    int depth = 0) {
+  if (axes.is_none() || (in_dataclass && !nest.open() && !held_by<SparseMatrix>(nest) && is_setting(nest)))
+    return nest;
   if (!axes.open()) {
     const int axis = read_as<int>(axes, "vmap", name);
-    return map_leaves(nest, [&](const Value& leaf) {
-      return replace(read_as<Tensor>(leaf, "vmap", "each mapped argument"), axis);
-    });
+    return map_data(
+        nest,
+        [&](const Value& leaf) {
+          return replace(read_as<Tensor>(leaf, "vmap", "each mapped argument"), axis);
+        },
+        in_dataclass);
   }
   const std::string what = "vmap: " + std::string(name);
   const ContainerPtr container = nest.open();
@@ -26,8 +33,9 @@ Value map_with_axes(const Value& nest, const Value& axes, std::string_view name,
   const ContainerPtr own_axes = open_like(*container, axes, what);
   Container mapped = *container;
   for (std::size_t i = 0; i < mapped.items.size(); ++i) {
-    mapped.items[i] = map_with_axes(mapped.items[i], counterpart(*container, i, *own_axes, what), name,
-                                    replace, checked_nesting(depth + 1));
+    mapped.items[i] =
+        map_with_axes(mapped.items[i], counterpart(*container, i, *own_axes, what), name, replace,
+                      in_dataclass || is_dataclass(*container), checked_nesting(depth + 1));
   }
   return mapped;
 }
@@ -63,6 +71,8 @@ Value call_batched(const Callable& f, const Arguments& arguments, const Value& i
 
 void check_out_axes(const Value& out_axes, int depth = 0) {
   if (const ContainerPtr container = out_axes.open()) {
+    // Its settings need not be axes.
+    if (is_dataclass(*container)) return;
     for (const Value& item : container->items) check_out_axes(item, checked_nesting(depth + 1));
   } else {
     read_as<int>(out_axes, "vmap", "out_axes");
@@ -79,7 +89,7 @@ Value vmap_of(const Callable& f, const Value& in_axes, const Value& out_axes) {
 Value scan_nests(const Callable& f, const Value& init, const Value& xs, const ScanOptions& options) {
   Tensors start;
   Tensors sequences;
-  const Skeleton carries(init, start, "scan: init");
+  const Skeleton carries = Skeleton::of_state(init, start, "scan: init");
   const Skeleton inputs(xs, sequences, "scan: xs");
   Skeleton outputs;
   const auto step = [&](const Tensors& carry, const Tensors& x) {
@@ -104,7 +114,7 @@ Value call_with_rule(const Callable& forward, const Callable& backward, const Cu
   };
   const auto structure = std::make_shared<Structure>();
   Tensors leaves;
-  structure->inputs = Skeleton(tuple_of(arguments.positional), leaves, data_leaf);
+  structure->inputs = Skeleton::of_operands(tuple_of(arguments.positional), leaves);
 
   const auto flat_forward = [structure, forward](const Tensors& inputs) {
     const auto [y, saved] = split_pair(forward(structure->inputs.fill(inputs).open()->items),

@@ -23,8 +23,6 @@ digitize flatnonzero isin iscomplex isreal lexsort may_share_memory nanargmax na
 savetxt savez savez_compressed shares_memory"""
 # These keywords say how NumPy should work, and not what the result is.
 _HINTS = frozenset(("casting", "optimize", "overwrite_input", "subok"))
-_METHODS = """all any argmax argmin argsort astype clip copy cumprod cumsum diagonal dot max mean min
-nonzero prod ravel repeat round squeeze std sum swapaxes take trace var flatten reshape transpose"""
 _OPERANDS = (jc.Tensor, jc.Variable)
 
 
@@ -139,17 +137,11 @@ def array_ufunc(_tensor: Any, ufunc: Any, method: str, *operands: Any, **keyword
     return _call_ours(name if method == "__call__" else f"{name}.{method}", ours, operands, keywords)
 
 
-def array_attribute(tensor: Any, name: str) -> Any:
-    """An attribute of NumPy's arrays that tensors lack."""
-    if name in ("real", "imag"):
-        return getattr(jc, name)(tensor)
-    if name in ("conj", "conjugate"):
-        return functools.partial(jc.conj, tensor)
-    if name not in _METHODS.split():
-        raise AttributeError(f"'jacana.{type(tensor).__name__}' object has no attribute '{name}'")
-    ours = FUNCTIONS["numpy.ravel" if name == "flatten" else f"numpy.{name}"]
+def array_method(name: str) -> Callable[..., Any]:
+    """A tensor's method, for a call with one of NumPy's rarer keywords."""
+    ours = FUNCTIONS.get("numpy.ravel" if name == "flatten" else f"numpy.{name}")
 
-    def method(*arguments: Any, **keywords: Any) -> Any:
+    def method(tensor: Any, *arguments: Any, **keywords: Any) -> Any:
         if name in ("reshape", "transpose") and len(arguments) > 1:
             arguments = (arguments,)
         return _call_ours(name, ours, (tensor, *arguments), keywords)

@@ -59,12 +59,7 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: 
     return jc.clip(a, min if a_min is None else a_min, max if a_max is None else a_max)
 
 
-@numpy("round", "around")
-def around(a: Any, decimals: int = 0) -> Any:
-    if decimals == 0:
-        return jc.round(a)
-    scale = 10.0 ** abs(decimals)
-    return jc.astype(jc.round(a * scale) / scale if decimals > 0 else jc.round(a / scale) * scale, a.dtype)
+numpy("round", "around")(lambda a, decimals=0: tensor(a).round(decimals))
 
 
 @numpy("angle")
@@ -111,19 +106,7 @@ def vander(x: Any, N: int | None = None, increasing: bool = False) -> Any:
     return x[:, None] ** (powers if increasing else jc.flip(powers))
 
 
-@numpy("interp")
-def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
-    require("period", period, None)
-    x, xp, fp = inexact(x), inexact(xp), inexact(fp)
-    if xp.ndim != 1 or xp.shape != fp.shape:
-        raise jc.ShapeError(
-            f"interp: xp and fp must be vectors of one length, not {xp.shape} and {fp.shape}."
-        )
-    after = jc.minimum(jc.maximum(jc.searchsorted(xp, x, "right"), 1), xp.size - 1)
-    x0, x1, f0, f1 = xp[after - 1], xp[after], fp[after - 1], fp[after]
-    inside = jc.where(x1 == x0, f1, f0 + (x - x0) * ((f1 - f0) / (x1 - x0)))
-    ends = [fp[0] if left is None else left, fp[-1] if right is None else right]
-    return select([x < xp[0], x > xp[-1]], ends, inside)
+numpy("interp")(jc.interp)
 
 
 @numpy("diff")

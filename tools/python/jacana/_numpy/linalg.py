@@ -6,7 +6,6 @@ from typing import Any
 
 import jacana as jc
 
-from .shapes import diagonal
 from .table import inexact, numpy, require, tensor
 
 _SAME_NAME = """cross det diagonal inv matmul matrix_norm matrix_power norm outer slogdet solve svdvals
@@ -14,7 +13,9 @@ tensordot trace vecdot vector_norm"""
 for _name in _SAME_NAME.split():
     numpy(f"linalg.{_name}")(getattr(jc.linalg, _name))
 numpy("tensordot")(jc.tensordot)
-numpy("outer")(lambda a, b: jc.linalg.outer(jc.reshape(a, -1), jc.reshape(b, -1)))
+numpy("dot")(jc.dot)
+numpy("kron")(jc.kron)
+numpy("outer")(jc.outer)
 numpy("vdot")(lambda a, b: jc.vecdot(jc.reshape(a, -1), jc.reshape(b, -1)))
 
 
@@ -22,14 +23,6 @@ numpy("vdot")(lambda a, b: jc.vecdot(jc.reshape(a, -1), jc.reshape(b, -1)))
 def einsum(subscripts: Any, *operands: Any, dtype: Any = None) -> Any:
     require("subscripts", None if isinstance(subscripts, str) else "as lists", None)
     return jc.einsum(subscripts, *(jc.asarray(operand, dtype) for operand in operands))
-
-
-@numpy("dot")
-def dot(a: Any, b: Any) -> Any:
-    a, b = tensor(a), tensor(b)
-    if a.ndim == 0 or b.ndim == 0:
-        return a * b
-    return a @ b if b.ndim <= 2 else jc.tensordot(a, b, ([-1], [-2]))
 
 
 @numpy("inner")
@@ -40,18 +33,7 @@ def inner(a: Any, b: Any) -> Any:
 
 @numpy("linalg.multi_dot")
 def multi_dot(arrays: Any) -> Any:
-    return functools.reduce(dot, arrays)
-
-
-@numpy("kron")
-def kron(a: Any, b: Any) -> Any:
-    a, b = tensor(a), tensor(b)
-    ndim = max(a.ndim, b.ndim)
-    outer, within = ((1,) * (ndim - x.ndim) + x.shape for x in (a, b))
-    blocks = jc.reshape(a, [m for n in outer for m in (n, 1)]) * jc.reshape(
-        b, [m for n in within for m in (1, n)]
-    )
-    return jc.reshape(blocks, [m * n for m, n in zip(outer, within, strict=True)])
+    return functools.reduce(jc.dot, arrays)
 
 
 @numpy("cross")
@@ -66,7 +48,7 @@ def cross(a: Any, b: Any, axisa: int = -1, axisb: int = -1, axisc: int = -1, axi
 
 @numpy("trace")
 def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
-    return jc.sum(diagonal(a, offset, axis1, axis2), -1, dtype=dtype)
+    return tensor(a).trace(offset, axis1, axis2, dtype)
 
 
 def _from_triangle(a: Any, which: str) -> Any:

@@ -191,16 +191,8 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
     return jc.searchsorted(a, v, side, sorter=sorter)
 
 
-@numpy("isclose")
-def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
-    a, b = inexact(a), inexact(b)
-    close = ((jc.abs(a - b) <= atol + rtol * jc.abs(b)) & jc.isfinite(b)) | (a == b)
-    return close | (jc.isnan(a) & jc.isnan(b)) if equal_nan else close
-
-
-@numpy("allclose")
-def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
-    return jc.all(isclose(a, b, rtol, atol, equal_nan))
+numpy("isclose")(jc.isclose)
+numpy("allclose")(jc.allclose)
 
 
 @numpy("array_equal")

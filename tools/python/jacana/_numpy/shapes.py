@@ -12,12 +12,17 @@ numpy("broadcast_arrays")(lambda *arrays: jc.broadcast_arrays(*arrays))
 numpy("meshgrid")(lambda *xi, indexing="xy", copy=True: jc.meshgrid(*xi, indexing=indexing))
 for _name in (
     "astype",
+    "block",
+    "diag",
     "flip",
     "matrix_transpose",
     "moveaxis",
     "roll",
+    "split",
     "squeeze",
+    "swapaxes",
     "take_along_axis",
+    "transpose",
     "unstack",
 ):
     numpy(_name)(getattr(jc, _name))
@@ -84,7 +89,7 @@ def reshape(a: Any, shape: Any = None, order: str = "C", *, newshape: Any = None
     require("order", order, "C", "F")
     shape = newshape if shape is None else shape
     shape = tuple(shape) if is_sequence(shape) else (shape,)
-    return jc.reshape(a, shape) if order == "C" else jc.transpose(jc.reshape(jc.transpose(a), shape[::-1]))
+    return tensor(a).reshape(shape, order=order)
 
 
 @numpy("ravel")
@@ -92,23 +97,10 @@ def ravel(a: Any, order: str = "C") -> Any:
     return reshape(a, -1, order)
 
 
-@numpy("transpose")
-def transpose(a: Any, axes: Any = None) -> Any:
-    return jc.transpose(a) if axes is None else jc.permute_dims(a, axes_of(axes, tensor(a).ndim))
-
-
-@numpy("swapaxes")
-def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
-    order = list(range(tensor(a).ndim))
-    (first,), (second,) = axes_of(axis1, len(order)), axes_of(axis2, len(order))
-    order[first], order[second] = second, first
-    return jc.permute_dims(a, order)
-
-
 @numpy("rot90")
 def rot90(m: Any, k: int = 1, axes: tuple[int, int] = (0, 1)) -> Any:
     for _ in range(k % 4):
-        m = swapaxes(jc.flip(m, axes[1]), *axes)
+        m = jc.swapaxes(jc.flip(m, axes[1]), *axes)
     return tensor(m)
 
 
@@ -165,23 +157,6 @@ def column_stack(tup: Any) -> Any:
     return concatenate([jc.reshape(x, (-1, 1)) if x.ndim < 2 else x for x in map(tensor, tup)], 1)
 
 
-@numpy("block")
-def block(arrays: Any) -> Any:
-    def depth(item: Any) -> int:
-        return 1 + depth(item[0]) if isinstance(item, list) else 0
-
-    def rank(item: Any) -> int:
-        return max(map(rank, item)) if isinstance(item, list) else int(tensor(item).ndim)
-
-    def joined(item: Any) -> Any:
-        if isinstance(item, list):
-            return jc.concat([joined(part) for part in item], -depth(item))
-        return jc.reshape(item, (1,) * (ndim - rank(item)) + tensor(item).shape)
-
-    ndim = max(depth(arrays), rank(arrays))
-    return joined(arrays)
-
-
 @numpy("append")
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
     return concatenate([arr, values], axis)
@@ -218,19 +193,9 @@ def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
     return [cut(ary, axis, slice(start, stop)) for start, stop in itertools.pairwise(ends)]
 
 
-@numpy("split")
-def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> Any:
-    size = tensor(ary).shape[axis]
-    if not is_sequence(indices_or_sections) and size % indices_or_sections:
-        raise jc.ShapeError(
-            f"split: {size} does not divide into {indices_or_sections} parts. Use array_split."
-        )
-    return array_split(ary, indices_or_sections, axis)
-
-
-numpy("vsplit")(lambda ary, indices_or_sections: split(ary, indices_or_sections, 0))
-numpy("hsplit")(lambda ary, indices_or_sections: split(ary, indices_or_sections, min(ary.ndim - 1, 1)))
-numpy("dsplit")(lambda ary, indices_or_sections: split(ary, indices_or_sections, 2))
+numpy("vsplit")(lambda ary, indices_or_sections: jc.split(ary, indices_or_sections, 0))
+numpy("hsplit")(lambda ary, indices_or_sections: jc.split(ary, indices_or_sections, min(ary.ndim - 1, 1)))
+numpy("dsplit")(lambda ary, indices_or_sections: jc.split(ary, indices_or_sections, 2))
 
 
 @numpy("take")
@@ -268,19 +233,5 @@ numpy("tril")(_triangle(jc.tril))
 numpy("triu")(_triangle(jc.triu))
 
 
-@numpy("diagonal")
-def diagonal(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
-    return jc.linalg.diagonal(jc.moveaxis(a, (axis1, axis2), (-2, -1)), offset=offset)
-
-
-@numpy("diagflat")
-def diagflat(v: Any, k: int = 0) -> Any:
-    v = jc.pad(jc.reshape(v, -1), [(max(k, 0), max(-k, 0))])
-    return jc.where(jc.eye(v.size, k=k, dtype=jc.bool), v, jc.zeros_like(v))
-
-
-@numpy("diag")
-def diag(v: Any, k: int = 0) -> Any:
-    if v.ndim not in (1, 2):
-        raise jc.ShapeError(f"diag: the shape {v.shape} is neither a vector's nor a matrix's.")
-    return diagflat(v, k) if v.ndim == 1 else diagonal(v, k)
+numpy("diagonal")(lambda a, offset=0, axis1=0, axis2=1: tensor(a).diagonal(offset, axis1, axis2))
+numpy("diagflat")(lambda v, k=0: jc.diag(jc.reshape(v, -1), k))
