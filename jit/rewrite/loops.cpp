@@ -111,8 +111,10 @@ class LoopTrimmer {
       }
     }
     loop.reduce_carries();
-    loop.hoist([this](NodeId id) { return is_seeded(id); });
-    const std::vector<NodeId> results = loop.close();
+    const auto seeded = [this](NodeId id) { return is_seeded(id); };
+    loop.hoist(seeded);
+    loop.hoist_products(seeded);
+    const std::vector<NodeId> results = loop.close_before_products(seeded);
     auto next = results.begin();
     for (const NodeId member : merged) {
       const auto first = std::exchange(next, next + std::ssize(source_[member].as<Procedure>()->results));

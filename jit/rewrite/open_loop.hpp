@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 
 #include "jit/graph/graph_builder.hpp"
 
@@ -23,12 +24,19 @@ class OpenLoop {
   void reduce_carries();
   /// `seeded` says whether a node of the outer graph is a formula that folds inside the loop.
   void hoist(const std::function<bool(ir::NodeId)>& seeded);
+  /// Multiplies the whole of a sequence by a fixed matrix before the loop, if each step would read that
+  /// matrix for a few rows. A fixed matrix that stays is transposed or computed once.
+  void hoist_products(const std::function<bool(ir::NodeId)>& seeded);
 
   /// Adds the loop to the outer graph, and returns the nodes of its results.
   std::vector<ir::NodeId> close() const;
+  /// The same, but such a product that is only stacked runs after the loop, for all steps at once.
+  std::vector<ir::NodeId> close_before_products(const std::function<bool(ir::NodeId)>& seeded);
 
  private:
   enum class Kind : std::uint8_t { carry, sequence, constant };
+  /// A node of the step is the same at every step, or can be computed for all steps before the loop, or not.
+  enum class Timing : std::uint8_t { fixed, ahead, in_turn };
 
   /// Parameter i of the step stands for operand i.
   struct Operand {
@@ -52,6 +60,11 @@ class OpenLoop {
   /// The step with each operand replaced by its leader, and what each node has become.
   std::pair<ir::Graph, std::vector<ir::NodeId>> step_with(const std::vector<int>& leaders) const;
   void merge_equal_operands();
+  std::vector<Timing> timings(const std::function<bool(ir::NodeId)>& seeded) const;
+  /// Adds nodes of the step to the outer graph, with a first axis for the steps unless they are fixed.
+  /// `outside` has what they have become.
+  void compute_outside(std::vector<ir::NodeId> wanted, const std::vector<Timing>& timings,
+                       std::map<ir::NodeId, ir::NodeId>& outside) const;
 
   GraphBuilder* outer_;
   /// Absent for a `While`. Only its length and its direction count.
