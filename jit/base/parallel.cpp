@@ -17,9 +17,27 @@
 namespace jacana::base {
 namespace {
 
+/// Whether this thread runs a piece of work that has pieces enough for all threads.
+thread_local bool others_are_busy = false;
+
 int usable_threads() {
-  return ScratchPool::current() != nullptr ? 1 : std::min(thread_count(), available_threads());
+  return ScratchPool::current() != nullptr || others_are_busy ? 1
+                                                              : std::min(thread_count(), available_threads());
 }
+
+/// While it lives, what this thread starts is not shared further, if the units keep all threads busy.
+class Piece {
+ public:
+  explicit Piece(std::int64_t units)
+      : outer_(std::exchange(others_are_busy, others_are_busy || units >= std::int64_t{4} * thread_count())) {
+  }
+  Piece(const Piece&) = delete;
+  Piece& operator=(const Piece&) = delete;
+  ~Piece() { others_are_busy = outer_; }
+
+ private:
+  bool outer_;
+};
 
 }  // namespace
 
@@ -40,6 +58,7 @@ void parallel_for(std::int64_t count, std::int64_t alignment,
   std::atomic<bool> failed = false;
   std::exception_ptr failure;
   const auto run_or_fail = [&](std::int64_t first, std::int64_t last) {
+    const Piece piece(units);
     try {
       if (!failed.load(std::memory_order_relaxed)) run(first, last);
     } catch (...) {
@@ -75,7 +94,10 @@ void run_interruptibly(std::int64_t count, std::int64_t alignment, double cycles
     try {
       for (std::int64_t begin = next.fetch_add(piece); begin < count && !stopped;
            begin = next.fetch_add(piece)) {
-        task(begin, std::min(count, begin + piece));
+        {
+          const Piece running(units);
+          task(begin, std::min(count, begin + piece));
+        }
         if (asks) poll_interrupt();
       }
       for (int spins = 0; asks && working > 0; ++spins) {

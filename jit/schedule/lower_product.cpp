@@ -3,8 +3,6 @@
 namespace jacana::passes {
 namespace {
 
-/// Each piece of the rows reads all of the right operand, which must therefore stay in the cache.
-constexpr std::int64_t most_shared_operand_bytes = 128 << 10;
 /// For each byte of an element.
 constexpr double cycles_per_multiply_add = 1.0 / 100;
 
@@ -33,8 +31,7 @@ ProductStep with_pieces(ProductStep step) {
                   {step.b.slot, false, 0, axis < rows ? piece_size(step.b, right, axis) * size : 0},
                   {step.result, true, 0, step.type.bytes() / shape[axis]}};
   step.parallel_axis = axis;
-  if (axis < rows || element_count(right) * size <= most_shared_operand_bytes)
-    step.parallel_extent = shape[axis];
+  step.parallel_extent = shape[axis];
   step.cycles =
       static_cast<double>(step.type.bytes()) * static_cast<double>(step.depth) * cycles_per_multiply_add;
   return step;

@@ -18,6 +18,10 @@ constexpr std::int64_t most_tile_bytes = 8 << 20;
 constexpr std::int64_t least_tiles = 6;
 /// What fits the second-level cache whole is cut into tiles this much smaller, for the first.
 constexpr std::int64_t small_tile_ratio = 16;
+/// Each piece of a product's rows reads all of the right operand. Up to this size, that stays in the cache.
+constexpr std::int64_t most_shared_operand_bytes = 128 << 10;
+/// A product with a larger one is cut only if its result fills the cache this many times.
+constexpr std::int64_t least_epilogue_caches = 16;
 /// Bounds the search, which keeps it linear in the number of steps.
 constexpr std::size_t farthest_step = 64;
 
@@ -46,28 +50,39 @@ struct Candidate {
   std::int64_t parallel_extent = 1;
   std::int64_t instructions = 0;
   double cycles = 0;
+  /// A shorter piece would not repay reading what all pieces share.
+  std::int64_t least_length = 1;
 };
+
+std::int64_t least_length(const ProductStep& product) {
+  const std::int64_t shared = product.depth * product.type.shape.back() * itemsize(product.type.dtype);
+  if (product.parallel_axis < product.type.rank() - 2 || shared <= most_shared_operand_bytes) return 1;
+  // Packing the operand again then costs about what the result's trip to memory would.
+  return std::clamp<std::int64_t>(product.depth / 2, 128, 512);
+}
 
 Candidate as_candidate(const Step& step) {
   if (const auto* launch = std::get_if<Launch>(&step))
     return {&step, launch->buffers, launch->parallel_extent, std::ssize(launch->kernel.instructions),
             launch->cycles};
   const auto* product = std::get_if<ProductStep>(&step);
-  return product == nullptr
-             ? Candidate{}
-             : Candidate{&step, product->buffers, product->parallel_extent, 0, product->cycles};
+  return product == nullptr ? Candidate{} : Candidate{&step, product->buffers, product->parallel_extent,
+                                                      0,     product->cycles,  least_length(*product)};
 }
 
 /// Grows a loop over tiles. Its tile is kept as small as the members allow, and scaled up at the end.
+/// A `coarse` loop is one round a product with a large operand. Its members may be tiled loops themselves.
 class TiledLoop {
  public:
-  explicit TiledLoop(const Machine& machine) : machine_(machine), room_(machine.largest_kernel) {}
+  TiledLoop(const Machine& machine, bool coarse)
+      : machine_(machine), coarse_(coarse), room_(machine.largest_kernel) {}
 
   bool orders(const Step& step) const { return traffic_.orders(step); }
 
   /// Adds the step if it fits.
   bool take(const Step& step) {
     const Candidate launch = as_candidate(step);
+    if (!suits(launch)) return false;
     const std::optional<Ratio> ratio = ratio_for(launch);
     if (!ratio || launch.instructions > room_) return false;
     room_ -= launch.instructions;
@@ -94,8 +109,17 @@ class TiledLoop {
   }
 
  private:
+  bool suits(const Candidate& launch) const {
+    if (launch.least_length == 1) return !coarse_ || !members_.empty();
+    return coarse_ && launch.parallel_extent >= least_tiles * launch.least_length &&
+           launch.parallel_extent * launch.buffers.back().bytes_per_index >=
+               least_epilogue_caches * machine_.tile_bytes;
+  }
+
   std::optional<Launch> with_tiles_of(std::int64_t tile_bytes, const std::vector<int>& uses) const {
     std::int64_t scale = std::max<std::int64_t>(1, tile_bytes / std::max<std::int64_t>(1, touched_bytes()));
+    for (std::size_t i = 0; i < members_.size(); ++i)
+      scale = std::max(scale, (members_[i].least_length + units_[i] - 1) / units_[i]);
     // Whole vectors, for the members whose lanes run along the rows.
     constexpr std::int64_t widest_vector = 16;
     if (2 * scale >= widest_vector) scale = std::max(widest_vector, scale - (scale % widest_vector));
@@ -112,7 +136,8 @@ class TiledLoop {
       if (bytes > 0 && own_uses[slot] == uses[slot]) scratch[slot] = {bytes * scale};
     }
     // What would stay in the cache anyway is no reason to keep a member from a better loop.
-    if (tiles < least_tiles || 2 * reused_bytes < tile_bytes) return std::nullopt;
+    if (tiles < least_tiles || 2 * reused_bytes < tile_bytes || (coarse_ && scratch.empty()))
+      return std::nullopt;
     return write(tiles, scale, std::move(scratch));
   }
 
@@ -137,7 +162,9 @@ class TiledLoop {
       cycles += members_[i].cycles;
     }
     out.builder().end_loop();
-    return out.finish(cycles);
+    Launch launch = out.finish(cycles);
+    for (SlotUse& use : launch.buffers) use.bytes_per_index = share_of(use.slot) * scale;
+    return launch;
   }
 
   /// The newcomer's indices in a tile, once the tile has grown by this factor.
@@ -180,6 +207,7 @@ class TiledLoop {
   }
 
   const Machine& machine_;
+  bool coarse_;
   /// For more instructions.
   std::int64_t room_;
   std::vector<Candidate> members_;
@@ -200,17 +228,13 @@ std::vector<int> count_uses(const Schedule& schedule) {
   return uses;
 }
 
-}  // namespace
-
-void tile_loops(Schedule& schedule, const Machine& machine) {
-  const auto is_large = [&](const Slot& slot) { return slot.bytes >= machine.tile_bytes / small_tile_ratio; };
-  if (schedule.steps.size() < 2 || std::ranges::none_of(schedule.slots, is_large)) return;
+void join_steps(Schedule& schedule, const Machine& machine, bool coarse) {
   const std::vector<int> uses = count_uses(schedule);
   std::vector<Step> pending = std::exchange(schedule.steps, {});
   for (std::size_t first = 0; first < pending.size();) {
     // Each of the next steps joins the loop, moves in front of it, or stays behind it.
     const std::size_t end = std::min(pending.size(), first + farthest_step);
-    TiledLoop builder(machine);
+    TiledLoop builder(machine, coarse);
     Traffic stayed;
     std::vector<std::size_t> in_front;
     std::vector<std::size_t> behind;
@@ -234,6 +258,15 @@ void tile_loops(Schedule& schedule, const Machine& machine) {
       if (--first != *i) pending[first] = std::move(pending[*i]);
     }
   }
+}
+
+}  // namespace
+
+void tile_loops(Schedule& schedule, const Machine& machine) {
+  const auto is_large = [&](const Slot& slot) { return slot.bytes >= machine.tile_bytes / small_tile_ratio; };
+  if (schedule.steps.size() < 2 || std::ranges::none_of(schedule.slots, is_large)) return;
+  join_steps(schedule, machine, false);
+  join_steps(schedule, machine, true);
 }
 
 }  // namespace jacana::passes
