@@ -10,6 +10,7 @@
 #include "jit/rewrite/parallelize.hpp"
 #include "jit/rewrite/simplify.hpp"
 #include "jit/rewrite/small_updates.hpp"
+#include "jit/rewrite/tile_products.hpp"
 #include "jit/schedule/control_flow.hpp"
 #include "jit/schedule/schedule_text.hpp"
 #include "jit/schedule/tile_loops.hpp"
@@ -102,7 +103,7 @@ bool needs_lanes(const ProcedureStep& step) {
 std::optional<Launch> as_parallel_kernel(ProcedureStep step, Compilation& c, IndexChecks& checks) {
   const auto is_host_loop = [](const Step& own) {
     const auto* host = std::get_if<ProcedureStep>(&own);
-    return host != nullptr && std::holds_alternative<ir::While>(host->procedure.kind);
+    return host != nullptr && !host->bodies.empty();
   };
   FusionOptions options = c.options;
   if (options.machine.needs_many_threads || std::ranges::none_of(step.bodies[0].steps, is_host_loop))
@@ -151,11 +152,18 @@ void skip_unchosen(Schedule& schedule) {
   }
 }
 
+bool tiles(const FusionOptions& options) { return options.inlining && options.machine.tile_bytes > 0; }
+
 // clang-format off
 constexpr auto pipeline = std::to_array<Pass>({
     {"trim_loops", Stage::graph, [](Compilation& c) { c.replace(trim_loops(c.graph())); }},
     {"batch_loops", Stage::graph, [](Compilation& c) { c.replace(batch_loops(c.graph())); }},
     {"structure", Stage::graph, [](Compilation& c) { c.replace(with_structure(c.graph())); }},
+    {"tile_products", Stage::graph, [](Compilation& c) {
+       if (!tiles(c.options)) return;
+       if (const auto tiled = tile_products(c.graph(), c.options.machine.tile_bytes))
+         c.replace(trim_loops(*tiled).value_or(*tiled));
+     }},
     {"scatter_updates", Stage::graph, [](Compilation& c) {
        if (c.options.inlining) c.replace(scatter_updates(c.graph(), c.options.reusable));
      }},
@@ -176,7 +184,7 @@ constexpr auto pipeline = std::to_array<Pass>({
      }},
     {"inline", Stage::schedule, inline_control_flow},
     {"tile", Stage::schedule, [](Compilation& c) {
-       if (c.options.inlining && c.options.machine.tile_bytes > 0) tile_loops(c.schedule, c.options.machine);
+       if (tiles(c.options)) tile_loops(c.schedule, c.options.machine);
      }},
     {"skip_unchosen", Stage::schedule, [](Compilation& c) {
        // A body's kernels may yet become part of another.

@@ -61,6 +61,23 @@ Tensor multiply_matrices(Draw& draw, const Tensor& x) {
   return settled(x.ndim() > 1 && draw.coin() ? matmul(transpose(b), matrix_transpose(a)) : matmul(a, b));
 }
 
+/// Two products with a far larger tensor between them, which tiny tiles cut up.
+Tensor chain_products(Draw& draw, const Tensor& x) {
+  need_axes(x, 2);
+  if (x.size() > 2000) throw ValueError("too large");
+  const std::int64_t width = draw.one_of({16, 21, 40});
+  const std::int64_t depth = draw.number(1, 3);
+  const auto data = [&](const Shape& shape) { return tame(draw, draw.data(shape, x.dtype()), 1); };
+  const Tensor narrow = tame(draw, matmul(tame(draw, x, 1), data({x.shape().back(), depth})), 1);
+  const Tensor keys = draw.coin() ? narrow : data({width, depth});
+  if (x.size() * keys.shape()[keys.ndim() - 2] > 20000) throw ValueError("too large");
+  Tensor wide = matmul(narrow, matrix_transpose(keys));
+  if (draw.coin()) wide = tril(wide);
+  if (draw.coin()) wide = wide - sum(wide, {.axis = draw.coin() ? -1 : -2, .keepdims = true});
+  wide = tame(draw, wide, 1);
+  return settled(draw.coin() ? matmul(wide, keys) : matmul(matrix_transpose(wide), narrow));
+}
+
 Tensor contract(Draw& draw, const Tensor& x) {
   need_axes(x, 1);
   const Tensor a = tame(draw, x, 1);
@@ -139,7 +156,7 @@ std::vector<RandomStep> sum_steps() {
       {"sum", total, 0, 4},      {"prod", product, 0, 1},  {"max", extreme},
       {"argmax", search, rough}, {"cumulative", running},  {"matmul", multiply_matrices, 0, 3},
       {"einsum", contract},      {"scatter_add", scatter}, {"softmax", normalise},
-      {"conv2d", convolve},      {"pool", pool},
+      {"conv2d", convolve},      {"pool", pool},           {"chain", chain_products},
   };
 }
 
