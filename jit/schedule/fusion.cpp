@@ -7,6 +7,7 @@
 #include "jit/analysis/contraction.hpp"
 #include "jit/analysis/in_place.hpp"
 #include "jit/analysis/layout.hpp"
+#include "jit/analysis/running_total.hpp"
 #include "jit/analysis/traits.hpp"
 #include "jit/graph/effects.hpp"
 #include "jit/schedule/index_propagation.hpp"
@@ -129,6 +130,7 @@ class Fuser {
 
   std::string_view why_not_inlined(NodeId id) {
     if (traits_[id].always_stored) return "it has loops of its own";
+    if (is_running_total(graph_[id])) return "it is a running total of costly terms";
     if (!options_.inlining) return "fusion is off";
     if (!computable_in_place(id)) return "it is read through a reshape that merges axes, or in uneven pieces";
     return fits_its_readers(id) ? "its readers would compute it again and again"
@@ -179,7 +181,7 @@ class Fuser {
 
   bool computable_in_place(NodeId id) const {
     const Node& node = graph_[id];
-    if (traits_[id].always_stored || node.is<View>()) return false;
+    if (traits_[id].always_stored || node.is<View>() || is_running_total(node)) return false;
     if (too_heavy_to_unroll(id, propagator_.instances_of(id).size())) return false;
     return std::ranges::all_of(propagator_.instances_of(id), [&](InstanceId which) {
       const Instance& instance = fusion_.instances[which];

@@ -64,8 +64,14 @@ class Rules {
     for (const Constraints& constraints : candidates) {
       if (constraints.empty()) continue;
       std::vector<KnownOperand> operands;
-      for (const Diagonal& x : x_)
-        operands.push_back({graph_[x.values].type.dtype, outside_of(x, constraints)});
+      for (const Diagonal& x : x_) {
+        KnownOperand known{graph_[x.values].type.dtype, outside_of(x, constraints)};
+        // A choice between a derivative's 0 and its -0 is no choice.
+        if (derivative_ && op.function->role == ScalarFunction::Role::select && known.value &&
+            is_zero(*known.value, known.dtype))
+          known.value = Constant{};
+        operands.push_back(known);
+      }
       if (const auto outside = folded(*op.function, operands, dtype()))
         return pointwise(constraints, *outside);
     }
@@ -117,7 +123,10 @@ class Rules {
     for (int axis = 0; axis < type.rank(); ++axis) {
       if (collides({axis})) type.shape[axis] = shape()[axis];
     }
-    return summed(graph_.add({op, type, {graph_.filled(Constant{}, type), positions, terms}}), kept, picking);
+    int batch_axes = 0;
+    while (!collides({batch_axes})) ++batch_axes;
+    const Node scatter{op, type, {graph_.filled(Constant{}, type), positions, terms}};
+    return summed(add_on_split_batch(graph_, scatter, batch_axes), kept, picking);
   }
 
   std::optional<Diagonal> operator()(const Contract& op) {
@@ -221,7 +230,9 @@ class Rules {
     for (Constraint& constraint : other_picking) constraint.column.axis = own;
     const NodeId a = on_diagonals(graph_, x, kept, picking);
     const NodeId b = on_diagonals(graph_, other, other_kept, other_picking);
-    Diagonal total = summed(graph_.product(side == 0 ? a : b, side == 0 ? b : a, {true}), kept, picking);
+    Node product{Contract{true}, graph_.type_of(side == 0 ? a : b), {side == 0 ? a : b, side == 0 ? b : a}};
+    product.type.shape.back() = graph_[product.inputs[1]].type.shape.back();
+    Diagonal total = summed(add_on_split_batch(graph_, std::move(product), rank - 2), kept, picking);
     total.shape = x.shape;
     total.shape[depth] = other.shape[depth];
     return total;

@@ -3,241 +3,302 @@
 #include <algorithm>
 #include <utility>
 
-#include "jit/analysis/folding.hpp"
-#include "jit/kernel/element.hpp"
+#include "jit/analysis/running_total.hpp"
+#include "jit/structure/factors.hpp"
+#include "jit/structure/split_axes.hpp"
 
 namespace jacana::passes {
 namespace {
 
 using namespace ir;
 
-/// Of a Jacobian's columns, this many bytes are held at a time.
+/// Of a Jacobian's columns, or of the pairs of its terms, about this many bytes are held at a time.
 constexpr std::int64_t chunk_bytes = 2 << 20;
-/// Bounds the search through the sums that a Variable's reads leave.
-constexpr int most_terms = 256;
+/// Below this, the intermediates of many terms may as well be held at once.
+constexpr std::int64_t least_large_bytes = 128 << 10;
 /// Writing an element and reading it again, in multiply-adds.
 constexpr double element_cost = 32;
+/// A matrix product with this many lines on each side runs at full speed.
+constexpr std::int64_t efficient_lines = 128;
+/// With so many strips, 9/16 of a symmetric matrix is computed.
+constexpr std::int64_t enough_strips = 8;
+constexpr std::int64_t most_strips = 32;
 
 constexpr ScalarFunction sum{"add", 1, [](std::span<const Element> x, DType result) {
                                return Element{result, x[0].real + x[1].real};
                              }};
+constexpr ScalarFunction lower_or_upper{"lower_or_upper", 2, [](std::span<const Element> x, DType) {
+                                          return choose(x[0].real >= x[1].real, x[2], x[3]);
+                                        }};
+constexpr ScalarFunction converted{"astype", 1,
+                                   [](std::span<const Element> x, DType result) {
+                                     return Element{result, convert(x[0].real, register_type(result))};
+                                   },
+                                   ScalarFunction::Role::cast};
 
-/// 1 if two positions, which may count from the end of an axis of the third's extent, are the same.
-Element same_position(std::span<const Element> x, DType result) {
-  const auto from_start = [&](Scalar position) {
-    return select(position < 0, position + x[2].real, position);
-  };
-  const auto number = [&](double value) { return x[0].real.builder->constant(register_type(result), value); };
-  return {result, select(from_start(x[0].real) == from_start(x[1].real), number(1), number(0))};
+std::int64_t pieces_of(std::int64_t count, std::int64_t most) { return (count + most - 1) / most; }
+
+NodeId sliced(GraphBuilder& graph, NodeId id, int axis, std::int64_t begin, std::int64_t end) {
+  Shape shape = graph.shape_of(id);
+  shape[axis] = end - begin;
+  IndexMap map = IndexMap::identity(static_cast<int>(shape.size()));
+  map.constant(axis) = begin;
+  return graph.view(id, shape, std::move(map));
 }
-constexpr ScalarFunction coincidence{"same_position", 8, same_position};
 
-/// Row i of a Jacobian is the matrix left[i]^T right[i]. Both have the axes (row, term, line).
-struct Factors {
-  NodeId left = 0;
-  NodeId right = 0;
-};
+NodeId times_own_transpose(GraphBuilder& graph, NodeId block, std::int64_t rows) {
+  const NodeId matrix = graph.reshape(block, {rows, graph[block].type.size() / rows});
+  return graph.product(matrix, graph.swapped(matrix, 0, 1), {true});
+}
 
-class GramianWriter {
+/// The Gramian of one block of columns that has factors.
+class FactoredBlock {
  public:
-  GramianWriter(GraphBuilder& graph, TensorType type) : graph_(graph), type_(std::move(type)) {}
+  FactoredBlock(GraphBuilder& graph, TensorType type, const Factors& factors)
+      : graph_(graph),
+        type_(std::move(type)),
+        factors_(factors),
+        row_axes_(graph.shape_of(factors.left.node)) {
+    terms_ = row_axes_.end()[-2];
+    groups_ = row_axes_.end()[-3];
+    row_axes_.resize(row_axes_.size() - 3);
+  }
 
-  std::optional<NodeId> of(NodeId jacobian) {
-    // The order of the columns makes no difference.
-    while (graph_[jacobian].is<Reshape>() || only_reorders_columns(graph_[jacobian]))
-      jacobian = graph_[jacobian].inputs[0];
-    if (graph_[jacobian].is<Scatter>()) return of_scatter(Node(graph_[jacobian]));
-    const std::optional<Factors> factors = factors_of(jacobian, rows());
-    if (!factors) return std::nullopt;
-    const Shape left = graph_.shape_of(factors->left);
-    const Shape right = graph_.shape_of(factors->right);
-    if (pairs_are_cheaper(left[1], left[2] + right[2], left[2] * right[2]))
-      return by_pairs(inner_products(factors->left), factors->right);
-    if (graph_[jacobian].type.bytes() <= 2 * chunk_bytes) return std::nullopt;
-    return in_chunks(left[2] >= right[2] ? *factors : Factors{factors->right, factors->left});
+  /// None if the block is best formed whole.
+  GramianTerms terms(bool is_formed) {
+    if (pairs_fit() && cost_of_pairs() < cost_of_rows(is_formed)) return by_pairs();
+    const std::optional<NodeId> total = is_formed ? std::nullopt : in_chunks();
+    return total ? GramianTerms{{*total, true}} : GramianTerms{};
   }
 
  private:
   std::int64_t rows() const { return type_.shape[0]; }
-
-  /// Where a view reads its input, if it reads as many elements as there are.
-  std::optional<IndexMap> position_read(const Node& node) const {
-    if (!node.is<View>() || node.type.size() != graph_[node.inputs[0]].type.size()) return std::nullopt;
-    return node.as<View>()->map.flattened(graph_[node.inputs[0]].type.shape);
+  int group_axis() const { return static_cast<int>(row_axes_.size()); }
+  double bytes_of(double elements) const { return elements * static_cast<double>(itemsize(type_.dtype)); }
+  double elements() const {
+    return static_cast<double>(rows() * groups_) * static_cast<double>(factors_.left.lines) *
+           static_cast<double>(factors_.right.lines);
+  }
+  double pairs_of(std::int64_t rows) const {
+    return static_cast<double>(groups_) * static_cast<double>(rows * terms_) *
+           static_cast<double>(rows * terms_);
   }
 
-  /// Under mixed precision, the Gramian is that of the rows before they are rounded.
-  bool only_rounds(const Node& node) const {
-    return node.is<Elementwise>() && node.as<Elementwise>()->function->role == ScalarFunction::Role::cast &&
-           is_floating(node.type.dtype) && is_floating(graph_[node.inputs[0]].type.dtype);
-  }
-
-  bool only_reorders_columns(const Node& node) const {
-    const std::optional<IndexMap> position = position_read(node);
-    if (!position) return false;
-    const Shape& shape = node.type.shape;
-    const Shape strides = dense_strides(shape);
-    std::vector<std::pair<std::int64_t, std::int64_t>> steps;
-    for (int axis = 0; axis < node.type.rank(); ++axis) {
-      if (shape[axis] == 1) continue;
-      const std::int64_t step = position->coefficient(0, axis);
-      if (strides[axis] * shape[axis] > node.type.size() / rows() && step != strides[axis]) return false;
-      steps.emplace_back(step, shape[axis]);
+  /// The row axes, with extent 1 where the rows share the factor.
+  Shape distinct_rows(const Factor& factor) const {
+    Shape axes = row_axes_;
+    for (int axis = 0; axis < group_axis(); ++axis) {
+      if (!graph_.varies_along(factor.node, axis)) axes[axis] = 1;
     }
-    std::ranges::sort(steps);
-    std::int64_t covered = 1;
-    return std::ranges::all_of(
-        steps, [&](const auto& step) { return step.first == std::exchange(covered, covered * step.second); });
+    return axes;
   }
 
-  /// Of a node whose elements are `count` rows.
-  std::optional<Factors> factors_of(NodeId id, std::int64_t count) {
-    const Node node = graph_[id];
-    if (node.is<Reshape>() || only_rounds(node)) return factors_of(node.inputs[0], count);
-    if (node.is<View>()) return factors_of_view(node, count);
-    if (const auto* contract = node.as<Contract>()) {
-      const int rank = node.type.rank();
-      const Shape& shape = node.type.shape;
-      const std::int64_t terms = graph_[node.inputs[0]].type.shape.back();
-      if (!contract->derivative || node.type.dtype != type_.dtype ||
-          node.type.size() != count * shape[rank - 2] * shape.back())
-        return std::nullopt;
-      const NodeId left = graph_.swapped(node.inputs[0], rank - 2, rank - 1);
-      return Factors{graph_.reshape(left, {count, terms, shape[rank - 2]}),
-                     graph_.reshape(node.inputs[1], {count, terms, shape.back()})};
+  /// The pairs are symmetric, so each strip of rows meets only the rows up to its own.
+  std::int64_t strips() const {
+    const double for_memory = bytes_of(pairs_of(rows())) / (2 * chunk_bytes);
+    const std::int64_t for_speed = std::min(enough_strips, rows() * terms_ / efficient_lines);
+    const auto wanted = static_cast<std::int64_t>(std::min<double>(for_memory, most_strips));
+    return std::clamp<std::int64_t>(std::max(wanted, for_speed), 1, row_axes_[0]);
+  }
+
+  bool pairs_fit() const {
+    const double held = 2 * pairs_of(rows()) / static_cast<double>(strips());
+    return terms_ * groups_ == 1 || bytes_of(held) <= 8 * chunk_bytes || 8 * held <= elements();
+  }
+
+  double cost_of_pairs() const {
+    double cost = 2 * element_cost * pairs_of(rows());
+    for (const Factor& factor : {factors_.left, factors_.right}) {
+      if (!factor.is_one_hot)
+        cost += pairs_of(element_count(distinct_rows(factor))) * static_cast<double>(factor.lines);
     }
-    if (const auto* pad = node.as<Pad>(); pad != nullptr && pad->axis == 0 && node.type.shape[0] == count) {
-      const std::optional<Factors> some = factors_of(node.inputs[0], graph_[node.inputs[0]].type.shape[0]);
-      if (!some) return std::nullopt;
-      return Factors{graph_.padded(some->left, *pad, count), graph_.padded(some->right, *pad, count)};
+    return cost * static_cast<double>(strips() + 1) / static_cast<double>(2 * strips());
+  }
+
+  double cost_of_rows(bool is_formed) const {
+    const bool scatters = factors_.left.is_one_hot || factors_.right.is_one_hot;
+    const double forming = element_cost + static_cast<double>(scatters ? 0 : terms_);
+    // With few rows, the last product spends as long on reading them as on multiplying.
+    return elements() * ((is_formed ? 0 : forming) + static_cast<double>(rows()) + (element_cost / 2));
+  }
+
+  /// The factor's distinct terms, with the axes (group, row and term, line).
+  NodeId all_terms(const Factor& factor) {
+    Shape shape = distinct_rows(factor);
+    const std::int64_t count = element_count(shape) * terms_;
+    const std::int64_t lines = graph_[factor.node].type.shape.back();
+    shape.insert(shape.begin(), groups_);
+    shape.insert(shape.end(), {terms_, lines});
+    const auto rank = static_cast<int>(shape.size());
+    IndexMap map(rank, rank);
+    for (int axis = 0; axis < rank; ++axis)
+      map.coefficient(axis, axis == group_axis() ? 0 : axis + (axis < group_axis() ? 1 : 0)) = 1;
+    return graph_.reshape(graph_.view(factor.node, shape, std::move(map)), {groups_, count, lines});
+  }
+
+  /// Between the terms of a strip of the first row axis and all those up to its end. The result has the axes
+  /// (group, rows..., term, rows..., term), and extent 1 where the rows share the factor.
+  NodeId inner_products(const Factor& factor, std::int64_t begin, std::int64_t end) {
+    Shape own = distinct_rows(factor);
+    if (own[0] == 1) begin = 0, end = 1;
+    own.push_back(terms_);
+    const std::int64_t step = element_count(own) / own[0];
+    const NodeId terms = all_terms(factor);
+    const NodeId left = sliced(graph_, terms, 1, begin * step, end * step);
+    const NodeId right = graph_.swapped(sliced(graph_, terms, 1, 0, end * step), 1, 2);
+    Shape shape = {groups_};
+    for (const std::int64_t extent : {end - begin, end}) {
+      own[0] = extent;
+      shape.insert(shape.end(), own.begin(), own.end());
     }
-    const auto* elementwise = node.as<Elementwise>();
-    if (elementwise == nullptr || node.inputs.size() != 2 || ++terms_ > most_terms) return std::nullopt;
-    const auto is_like = [&](NodeId input) { return graph_[input].type.dtype == type_.dtype; };
-    if (!std::ranges::all_of(node.inputs, is_like) || !is_sum(*elementwise->function, type_.dtype))
-      return std::nullopt;
-    const std::optional<Factors> a = factors_of(node.inputs[0], count);
-    const std::optional<Factors> b = a ? factors_of(node.inputs[1], count) : std::nullopt;
-    if (!b || graph_[a->left].type.shape[2] != graph_[b->left].type.shape[2]) return std::nullopt;
-    return Factors{with_terms_of_both(a->left, b->left), with_terms_of_both(a->right, b->right)};
+    if (!factor.is_one_hot) return graph_.reshape(graph_.product(left, right, {true}), shape);
+    const Shape pairs = {groups_, (end - begin) * step, end * step};
+    const NodeId mine = graph_.broadcast(left, pairs);
+    return graph_.reshape(
+        coincidences(graph_, mine, graph_.broadcast(right, pairs), factor.lines, type_.dtype), shape);
   }
 
-  /// The view may leave each row as it is, or transpose it.
-  std::optional<Factors> factors_of_view(const Node& node, std::int64_t count) {
-    const std::optional<IndexMap> position = position_read(node);
-    const std::optional<Factors> below = position ? factors_of(node.inputs[0], count) : std::nullopt;
-    const Shape& shape = node.type.shape;
-    if (!below || is_contiguous(node.as<View>()->map, shape, graph_[node.inputs[0]].type.shape)) return below;
-    const Shape matrices = {count, graph_[below->left].type.shape[2], graph_[below->right].type.shape[2]};
-    IndexMap index;
-    if (!position->unflatten(matrices, shape, index)) return std::nullopt;
-    IndexMap exchange(3, 3);
-    exchange.coefficient(0, 0) = exchange.coefficient(1, 2) = exchange.coefficient(2, 1) = 1;
-    if (!is_contiguous(exchange.after(index), shape, {count, matrices[2], matrices[1]})) return std::nullopt;
-    return Factors{below->right, below->left};
+  NodeId reduced(Reducer reducer, std::vector<int> axes, std::vector<NodeId> inputs) {
+    TensorType type = graph_.type_of(inputs[0]);
+    for (const int axis : axes) type.shape[axis] = 1;
+    return graph_.add({Reduce{reducer, std::move(axes), true}, std::move(type), std::move(inputs)});
   }
 
-  NodeId with_terms_of_both(NodeId a, NodeId b) {
-    TensorType type = graph_.type_of(a);
-    type.shape[1] += graph_[b].type.shape[1];
+  NodeId strip(std::int64_t begin, std::int64_t end) {
+    std::vector<NodeId> products = {inner_products(factors_.left, begin, end),
+                                    inner_products(factors_.right, begin, end)};
+    const std::int64_t step = rows() / row_axes_[0];
+    Shape whole = {groups_};
+    for (const std::int64_t extent : {end - begin, end}) {
+      whole.push_back(extent);
+      whole.insert(whole.end(), row_axes_.begin() + 1, row_axes_.end());
+      whole.push_back(terms_);
+    }
+    const auto is_whole = [&](NodeId id) { return graph_[id].type.shape == whole; };
+    // The first sum does nearly all the work, and runs best along one long axis.
+    const Shape merged = {groups_, (end - begin) * step, terms_, end * step * terms_};
+    const bool merges = std::ranges::all_of(products, is_whole);
+    for (NodeId& id : products) id = merges ? graph_.reshape(id, merged) : graph_.broadcast(id, whole);
+    const NodeId partial = reduced(Reducer::dot, {0, merges ? 2 : group_axis() + 1}, std::move(products));
+    const Shape shape = {(end - begin) * step, end * step};
+    const NodeId by_term = graph_.reshape(partial, {element_count(shape), terms_});
+    return graph_.reshape(reduced(Reducer::sum, {1}, {by_term}), shape);
+  }
+
+  /// The symmetric matrix with this lower triangle.
+  NodeId mirrored(NodeId lower) {
+    const NodeId column = graph_.broadcast(graph_.add({Iota{}, {int32, {rows()}}}), type_.shape);
+    const NodeId row = graph_.swapped(column, 0, 1);
+    return graph_.add(
+        {Elementwise{&lower_or_upper}, type_, {row, column, lower, graph_.swapped(lower, 0, 1)}});
+  }
+
+  GramianTerms by_pairs() {
+    const std::int64_t count = strips();
+    const bool is_large = bytes_of(pairs_of(rows())) >= least_large_bytes;
+    if (count == 1) return {{strip(0, row_axes_[0]), is_large}};
     std::vector<NodeId> pieces;
-    for (const NodeId factor : {a, b}) {
-      const Node& node = graph_[factor];
-      const bool is_joined = node.is<Concat>() && node.as<Concat>()->axis == 1;
-      for (const NodeId piece : is_joined ? node.inputs : std::vector{factor}) pieces.push_back(piece);
+    for (std::int64_t i = 0; i < count; ++i) {
+      const NodeId piece = strip(row_axes_[0] * i / count, row_axes_[0] * (i + 1) / count);
+      pieces.push_back(graph_.padded(piece, {1, 0}, rows()));
     }
-    return graph_.add({Concat{1}, std::move(type), std::move(pieces)});
+    // Then all the pairs take no more room than the result.
+    if (terms_ * groups_ == 1)
+      return {{mirrored(graph_.add({Concat{0}, type_, std::move(pieces)})), is_large}};
+    GramianTerms terms;
+    std::int64_t start = 0;
+    for (const NodeId piece : pieces) {
+      terms.push_back({mirrored(graph_.padded(piece, {0, start}, rows())), is_large});
+      start += graph_[piece].type.shape[0];
+    }
+    return terms;
   }
 
-  /// An embedding: the left factor has a single one in each term, at its position.
-  std::optional<NodeId> of_scatter(const Node& node) {
-    const Scatter& op = *node.as<Scatter>();
-    const Shape updates = graph_.shape_of(node.inputs[2]);
-    const Shape& table = node.type.shape;
-    if (!op.add || graph_.constant_of(node.inputs[0]) != Constant{}) return std::nullopt;
-    if (op.axis != 1 || table[0] != rows() || updates[0] != rows()) return std::nullopt;
-    IndexMap first_column(node.type.rank(), 4);
-    for (int axis = 2; axis < node.type.rank(); ++axis) {
-      if (table[axis] != updates[axis] || (table[axis] > 1 && graph_.varies_along(node.inputs[1], axis)))
-        return std::nullopt;
-    }
-    const std::int64_t terms = updates[1];
-    const std::int64_t width = element_count(updates) / (rows() * terms);
-    if (!pairs_are_cheaper(terms, width, table[1] * width)) return std::nullopt;
-    const Shape pairs = {rows(), terms, rows(), terms};
-    const auto positions = [&](int first_axis) {
-      IndexMap map = first_column;
-      map.coefficient(0, first_axis) = map.coefficient(1, first_axis + 1) = 1;
-      return graph_.view(node.inputs[1], pairs, std::move(map));
+  /// What a factor is a view of. A convolution's windows are far larger than that.
+  NodeId source_of(NodeId id) const {
+    while (graph_[id].is<View, Reshape>()) id = graph_[id].inputs[0];
+    return id;
+  }
+
+  /// The same views of `source`, in another graph.
+  NodeId views_of(NodeId id, NodeId source, GraphBuilder& other) const {
+    Node node = graph_[id];
+    if (!node.is<View, Reshape>()) return source;
+    node.inputs = {views_of(node.inputs[0], source, other)};
+    return other.add(std::move(node));
+  }
+
+  /// A loop that forms the columns of some lines of one factor at a time.
+  std::optional<NodeId> in_chunks() {
+    // The factor that is cut up is copied.
+    const auto suitability = [&](const Factor& factor) {
+      const bool expands = graph_[factor.node].type.size() > graph_[source_of(factor.node)].type.size();
+      return std::tuple(!factor.is_one_hot, !expands && factor.lines > 1, factor.lines);
     };
-    const NodeId same =
-        graph_.add({Elementwise{&coincidence},
-                    {type_.dtype, pairs},
-                    {positions(0), positions(2), graph_.filled(Argument{table[1]}, {int64, pairs})}});
-    return by_pairs(same, graph_.reshape(node.inputs[2], {rows(), terms, width}));
-  }
-
-  /// Whether inner products of this `length` between all terms beat forming the rows, of so many `columns`.
-  /// They must also take less room.
-  bool pairs_are_cheaper(std::int64_t terms, std::int64_t length, std::int64_t columns) const {
-    const double pairs = static_cast<double>(rows()) * static_cast<double>(terms * terms);
-    const auto row = static_cast<double>(columns);
-    const bool fits = terms == 1 ||
-                      2 * pairs * static_cast<double>(rows() * itemsize(type_.dtype)) <= 16 * chunk_bytes ||
-                      8 * pairs <= row;
-    return fits && pairs * (static_cast<double>(length) + (2 * element_cost)) <
-                       row * (static_cast<double>(terms + rows()) + element_cost);
-  }
-
-  /// With the axes (row, term, row, term).
-  NodeId inner_products(NodeId factor) {
-    const Shape shape = graph_.shape_of(factor);
-    const NodeId lines = graph_.reshape(factor, {shape[0] * shape[1], shape[2]});
-    return graph_.reshape(graph_.product(lines, graph_.swapped(lines, 0, 1), {true}),
-                          {shape[0], shape[1], shape[0], shape[1]});
-  }
-
-  NodeId by_pairs(NodeId left_products, NodeId right) {
-    const NodeId total = graph_.add({Reduce{Reducer::dot, {1, 3}, true},
-                                     {type_.dtype, {rows(), 1, rows(), 1}},
-                                     {left_products, inner_products(right)}});
-    return graph_.reshape(total, type_.shape);
-  }
-
-  /// A loop over the lines of the left factor, which forms some columns at a time.
-  NodeId in_chunks(const Factors& factors) {
-    const Shape left = graph_.shape_of(factors.left);
-    const TensorType right = graph_.type_of(factors.right);
-    const std::int64_t line_bytes = rows() * right.shape[2] * itemsize(type_.dtype);
-    // A step reads all of the right factor, so it may as well write as much.
+    auto [cut, other] = factors_;
+    if (suitability(cut) < suitability(other)) std::swap(cut, other);
+    const std::int64_t line_bytes = rows() * groups_ * other.lines * itemsize(type_.dtype);
+    // A step reads all of the other factor, so it may as well write as much.
+    const std::int64_t as_much = other.is_one_hot ? 1 : terms_ * element_count(distinct_rows(other)) / rows();
     const std::int64_t most =
-        std::clamp(std::max(chunk_bytes, right.bytes()) / line_bytes, std::int64_t{1}, left[2]);
-    const std::int64_t steps = (left[2] + most - 1) / most;
-    const std::int64_t lines = (left[2] + steps - 1) / steps;
-    const NodeId even = graph_.padded(factors.left, {2, 0}, steps * lines);
-    IndexMap piece(3, 4);
-    piece.coefficient(0, 1) = piece.coefficient(1, 3) = piece.coefficient(2, 2) = 1;
-    piece.coefficient(2, 0) = lines;
-    const NodeId pieces = graph_.view(even, {steps, rows(), lines, left[1]}, std::move(piece));
+        std::max({chunk_bytes / line_bytes, std::min(as_much, efficient_lines), std::int64_t{1}});
+    const std::int64_t steps = pieces_of(cut.lines, most);
+    if (steps == 1 || bytes_of(elements()) <= 2 * chunk_bytes) return std::nullopt;
 
+    const std::int64_t lines = pieces_of(cut.lines, steps);
+    Shape shape = graph_.shape_of(cut.node);
+    const auto rank = static_cast<int>(shape.size());
+    shape.back() = lines;
+    const TensorType piece{type_.dtype, shape};
+    shape.insert(shape.begin(), steps);
+    IndexMap map(rank, rank + 1);
+    for (int axis = 0; axis < rank; ++axis) map.coefficient(axis, axis + 1) = 1;
+    map.coefficient(rank - 1, 0) = lines;
+    const NodeId pieces =
+        graph_.view(graph_.padded(cut.node, {rank - 1, 0}, steps * lines), shape, std::move(map));
+
+    const NodeId source = source_of(other.node);
     GraphBuilder body;
     const NodeId total = body.add({Parameter{0}, type_});
-    const NodeId own = body.add({Parameter{1}, {type_.dtype, {rows(), lines, left[1]}}});
-    const NodeId block = body.product(own, body.add({Parameter{2}, right}), {true});
-    const NodeId matrix = body.reshape(block, {rows(), lines * right.shape[2]});
-    const NodeId term = body.product(matrix, body.swapped(matrix, 0, 1));
+    const NodeId own = body.add({Parameter{1}, piece});
+    other.node = views_of(other.node, body.add({Parameter{2}, graph_.type_of(source)}), body);
+    const NodeId term = times_own_transpose(body, columns(body, own, other), rows());
     body.graph().outputs = {body.add({Elementwise{&sum}, type_, {total, term}})};
     body.graph().parameter_count = 3;
     const Loop loop{std::make_shared<const Graph>(std::move(body.graph())), 1, 1, steps};
     const NodeId procedure =
-        graph_.add({Procedure{loop, {type_}}, {}, {graph_.filled(Constant{}, type_), pieces, factors.right}});
+        graph_.add({Procedure{loop, {type_}}, {}, {graph_.filled(Constant{}, type_), pieces, source}});
     return graph_.add({Result{0}, type_, {procedure}});
+  }
+
+  static NodeId columns(GraphBuilder& body, NodeId piece, const Factor& other) {
+    TensorType type = body.type_of(piece);
+    const int axis = type.rank() - 2;
+    if (!other.is_one_hot) return body.product(body.swapped(piece, axis, axis + 1), other.node, {true});
+    const NodeId positions = body.broadcast(other.node, type.shape);
+    type.shape[axis] = other.lines;
+    return body.add({Scatter{axis}, type, {body.filled(Constant{}, type), positions, piece}});
   }
 
   GraphBuilder& graph_;
   TensorType type_;
-  int terms_ = 0;
+  Factors factors_;
+  Shape row_axes_;
+  std::int64_t groups_ = 1;
+  std::int64_t terms_ = 1;
 };
+
+GramianTerms terms_of_block(GraphBuilder& graph, NodeId block, const TensorType& type, bool is_formed) {
+  const std::int64_t rows = type.shape[0];
+  if (const std::optional<Factors> factors = factors_of(graph, block, rows, type.dtype)) {
+    GramianTerms terms = FactoredBlock(graph, type, *factors).terms(is_formed);
+    if (!terms.empty()) return terms;
+  }
+  if (graph[block].type.dtype != type.dtype)
+    block = graph.add({Elementwise{&converted}, {type.dtype, graph.shape_of(block)}, {block}});
+  const bool is_large = !is_formed && graph[block].type.bytes() >= least_large_bytes;
+  return {{times_own_transpose(graph, block, rows), is_large}};
+}
 
 }  // namespace
 
@@ -247,9 +308,39 @@ bool may_be_gramian(const Node& node) {
          node.type.shape[0] == node.type.shape[1] && is_floating(node.type.dtype);
 }
 
-std::optional<NodeId> factored_gramian(GraphBuilder& graph, const Node& node) {
-  if (!may_be_gramian(node) || graph.swapped(node.inputs[0], 0, 1) != node.inputs[1]) return std::nullopt;
-  return GramianWriter(graph, node.type).of(node.inputs[0]);
+std::vector<bool> formed_jacobians(const Graph& graph) {
+  std::vector<bool> is_read(graph.size());
+  for (const NodeId output : graph.outputs) is_read[output] = true;
+  for (NodeId id = graph.size() - 1; id >= 0; --id) {
+    if (!is_read[id] || may_be_gramian(graph[id])) continue;
+    for (const NodeId input : graph[id].inputs) is_read[input] = true;
+  }
+  std::vector<bool> is_formed(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (!may_be_gramian(graph[id])) continue;
+    NodeId jacobian = graph[id].inputs[0];
+    while (graph[jacobian].is<View, Reshape>()) jacobian = graph[jacobian].inputs[0];
+    is_formed[id] = is_read[jacobian];
+  }
+  return is_formed;
+}
+
+GramianTerms gramian_terms(GraphBuilder& graph, const Node& node, bool is_formed) {
+  if (!may_be_gramian(node) || graph.swapped(node.inputs[0], 0, 1) != node.inputs[1]) return {};
+  GramianTerms terms;
+  for (const NodeId block : column_blocks(graph, node.inputs[0], node.type.shape[0], !is_formed)) {
+    const GramianTerms own = terms_of_block(graph, block, node.type, is_formed);
+    terms.insert(terms.end(), own.begin(), own.end());
+  }
+  return terms;
+}
+
+NodeId sum_of(GraphBuilder& graph, std::optional<NodeId> total, const GramianTerms& terms) {
+  for (const auto& [term, is_large] : terms) {
+    const Elementwise add{is_large ? &running_total : &sum};
+    total = total ? graph.add({add, graph.type_of(term), {*total, term}}) : term;
+  }
+  return total.value();
 }
 
 }  // namespace jacana::passes

@@ -68,6 +68,21 @@ std::optional<NodeId> split_view(GraphBuilder& graph, const Node& node, const Sp
   return graph.view(graph.reshape(node.inputs[0], split.shape), shape, std::move(fine));
 }
 
+/// The first axes of a view that a node reshapes, if they have so many elements and one is a broadcast.
+std::optional<Shape> broadcast_batch(const GraphBuilder& graph, NodeId id, std::int64_t count) {
+  if (!graph[id].is<Reshape>()) return std::nullopt;
+  const NodeId source = graph[id].inputs[0];
+  Shape batch;
+  bool is_broadcast = false;
+  for (int axis = 0; axis < graph[source].type.rank() && element_count(batch) < count; ++axis) {
+    const std::int64_t extent = graph[source].type.shape[axis];
+    if (extent == 1) continue;
+    batch.push_back(extent);
+    is_broadcast = is_broadcast || !graph.varies_along(source, axis);
+  }
+  return is_broadcast && element_count(batch) == count ? std::optional(batch) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<int> variable_along(const IndexMap& map, int axis, const Shape& extents) {
@@ -81,6 +96,39 @@ std::optional<int> variable_along(const IndexMap& map, int axis, const Shape& ex
     if (other != axis && map.coefficient(other, *found) != 0) return std::nullopt;
   }
   return found;
+}
+
+NodeId past_reshapes(GraphBuilder& graph, NodeId id) {
+  while (graph[id].is<View>() && graph[graph[id].inputs[0]].is<Reshape>()) {
+    const Shape shape = graph.shape_of(id);
+    const Node& merged = graph[graph[id].inputs[0]];
+    const NodeId source = merged.inputs[0];
+    const IndexMap position = graph[id].as<View>()->map.flattened(merged.type.shape);
+    IndexMap map;
+    if (!position.unflatten(graph[source].type.shape, shape, map)) break;
+    id = graph.view(source, shape, std::move(map));
+  }
+  return id;
+}
+
+NodeId add_on_split_batch(GraphBuilder& graph, Node node, int batch_axes) {
+  const Shape shape = node.type.shape;
+  const Shape merged(shape.begin(), shape.begin() + batch_axes);
+  Shape batch = merged;
+  for (const NodeId input : node.inputs) {
+    if (std::optional<Shape> split = broadcast_batch(graph, input, element_count(merged))) batch = *split;
+  }
+  const auto with_batch = [&](Shape own) {
+    own.erase(own.begin(), own.begin() + batch_axes);
+    own.insert(own.begin(), batch.begin(), batch.end());
+    return own;
+  };
+  for (NodeId& input : node.inputs)
+    input = past_reshapes(graph, graph.reshape(input, with_batch(graph.shape_of(input))));
+  node.type.shape = with_batch(shape);
+  if (auto* scatter = std::get_if<Scatter>(&node.operation))
+    scatter->axis += static_cast<int>(batch.size()) - batch_axes;
+  return graph.reshape(graph.add(std::move(node)), shape);
 }
 
 NodeId add_before_merging(GraphBuilder& graph, Node node) {

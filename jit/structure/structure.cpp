@@ -6,6 +6,7 @@
 
 #include "jit/analysis/layout.hpp"
 #include "jit/structure/diagonal_rules.hpp"
+#include "jit/structure/factors.hpp"
 #include "jit/structure/gramians.hpp"
 #include "jit/structure/split_axes.hpp"
 
@@ -48,7 +49,11 @@ class DiagonalRewriter {
   /// The source's parameters may be `given` as diagonals. The new graph takes their compact forms.
   DiagonalRewriter(const Graph& source, std::int64_t shortest, std::span<const Diagonal> given = {},
                    int depth = 0)
-      : source_(source), shortest_(shortest), given_(given), depth_(depth) {
+      : source_(source),
+        shortest_(shortest),
+        given_(given),
+        depth_(depth),
+        is_formed_(formed_jacobians(source)) {
     for (const Node& node : source_.nodes) results_.push_back(rewrite(node));
   }
 
@@ -102,6 +107,7 @@ class DiagonalRewriter {
     if (may_be_seed(graph_.graph(), node)) {
       if (std::optional<Diagonal> seed = as_seed(graph_, node, shortest_)) return std::move(*seed);
     }
+    if (const auto total = as_sum_of_gramians(node)) return {node.type.shape, *total, {}, {}, derivative};
     const NodeId id =
         derivative && node.is<Elementwise, View, Reduce>() ? add_before_merging(graph_, node) : add(node);
     // Slices that are joined again may be a diagonal once more.
@@ -184,8 +190,24 @@ class DiagonalRewriter {
   NodeId add(const Node& node) {
     if (const auto* view = node.as<View>()) return graph_.view(node.inputs[0], node.type.shape, view->map);
     if (node.is<Reshape>()) return graph_.reshape(node.inputs[0], node.type.shape);
-    const std::optional<NodeId> simpler = node.is<Concat>() ? rejoined(node) : factored_gramian(graph_, node);
+    const std::optional<NodeId> simpler = node.is<Concat>() ? rejoined(node) : as_gramian(node);
     return simpler ? *simpler : graph_.add(node);
+  }
+
+  std::optional<NodeId> as_gramian(const Node& node) {
+    GramianTerms terms = gramian_terms(graph_, node, is_formed_[results_.size()]);
+    if (terms.empty()) return std::nullopt;
+    const NodeId total = sum_of(graph_, {}, terms);
+    terms_of_[total] = std::move(terms);
+    return total;
+  }
+
+  /// The Gramians of a network's layers, which its sum would otherwise compute all at once.
+  std::optional<NodeId> as_sum_of_gramians(const Node& node) {
+    if (!node.is<Elementwise>() || node.inputs.size() != 2) return std::nullopt;
+    const auto terms = terms_of_.find(node.inputs[1]);
+    if (terms == terms_of_.end() || !adds_floats(graph_, node)) return std::nullopt;
+    return sum_of(graph_, node.inputs[0], terms->second);
   }
 
   /// Evenly spaced slices of one node, side by side, are a view of it.
@@ -212,9 +234,11 @@ class DiagonalRewriter {
   std::int64_t shortest_;
   std::span<const Diagonal> given_;
   int depth_;
+  std::vector<bool> is_formed_;
   GraphBuilder graph_;
   /// For each node of the source.
   std::vector<Diagonal> results_;
+  std::unordered_map<NodeId, GramianTerms> terms_of_;
   std::unordered_map<NodeId, NodeId> spread_from_;
   std::unordered_map<NodeId, std::vector<Diagonal>> loop_results_;
 };

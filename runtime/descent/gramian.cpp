@@ -38,6 +38,18 @@ Tensor flattened(Tensors gradients) {
   return reshape(Blocks(gradients).matrix(), {-1});
 }
 
+/// The same gradients, in the order in which the backward pass finishes them. If their terms of the Gramian
+/// are summed in that order, each layer's factors can be freed before the next layer's are computed.
+Program in_order_of_completion(Program row) {
+  std::unordered_map<TensorId, std::size_t> steps;
+  for (const Equation& equation : row.equations) {
+    for (const Tensor& output : equation.outputs) steps.emplace(id_of(output), steps.size());
+  }
+  std::erase_if(row.outputs, [](const Tensor& gradient) { return !gradient.defined(); });
+  std::ranges::stable_sort(row.outputs, {}, [&](const Tensor& gradient) { return steps[id_of(gradient)]; });
+  return row;
+}
+
 class LargeGramian {
  public:
   LargeGramian(Program linear, const Origins& origins, TensorType losses, double room)
@@ -45,10 +57,11 @@ class LargeGramian {
         type_(std::move(losses)),
         room_(room),
         linear_(std::move(linear)),
-        row_(traced_row([&](const Tensor& index) { return gradients(index); }, rows(), "gramian")) {}
+        row_(in_order_of_completion(
+            traced_row([&](const Tensor& index) { return gradients(index); }, rows(), "gramian"))) {}
 
   Tensor run() const {
-    if (std::ranges::none_of(row_.outputs, &Tensor::defined)) return {};
+    if (row_.outputs.empty()) return {};
     const auto finish = [](const Tensors& blocks) { return Tensors{gramian_of_blocks(blocks)}; };
     const std::optional<lazy::Estimate> cost = cost_at_once(row_, rows(), finish);
     if (!cost || !is_affordable(*cost)) return in_chunks();
@@ -66,7 +79,10 @@ class LargeGramian {
     // The work of one pass, and two products of the Gramian's size for each block, do not depend on how rows
     // run.
     const double blocks = 2 * count * count * itemsize(type_.dtype) * static_cast<double>(origins_.size());
-    return cost.bytes <= room_ + blocks + (4 * peak_bytes(row_));
+    // A backward pass also holds what the forward pass saved, and may keep a cotangent for each of those.
+    double saved = 0;
+    for (const Tensor& capture : captures_of(row_)) saved += static_cast<double>(type_of(capture).bytes());
+    return cost.bytes <= room_ + blocks + saved + (4 * peak_bytes(row_));
   }
 
   /// A row of the Gramian is J g, for a row g of J.

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
@@ -115,7 +116,7 @@ class Selection {
     for (int axis = 0; axis < x.ndim(); ++axis) {
       x = slice(x, axis, ranges_[axis].start, ranges_[axis].count, ranges_[axis].step);
     }
-    for (const auto& [axis, positions] : windows_) {
+    for (const auto& [axis, positions, subscript] : windows_) {
       Shape line(x.ndim(), 1);
       line[axis] = positions.size();
       x = gathered(x, reshaped(positions, line), axis);
@@ -140,6 +141,8 @@ class Selection {
   struct Pick {
     int axis = 0;
     Tensor positions;
+    /// As it was given, if it was integers.
+    Tensor subscript;
   };
 
   std::int64_t next_extent() const { return source_[ranges_.size()]; }
@@ -172,7 +175,8 @@ class Selection {
     } else if (known_scalar(tensor)) {
       add_number(tensor);
     } else {
-      picks_.push_back({static_cast<int>(sliced_.size()), checked_positions("index", tensor, next_extent())});
+      picks_.push_back(
+          {static_cast<int>(sliced_.size()), checked_positions("index", tensor, next_extent()), tensor});
       add(Slice{});
     }
   }
@@ -203,14 +207,36 @@ class Selection {
     sliced_.push_back(element_count(covered));
   }
 
+  /// Whether each row picks from itself alone, as in `x[arange(n), labels]`. A lookup within rows shows the
+  /// compiler that they do not mix, which keeps per-sample derivatives cheap.
+  bool picks_within_rows(const Shape& picked) const {
+    const Tensor& rows = picks_[0].subscript;
+    const std::int64_t count = sliced_[picks_[0].axis];
+    if (picks_.size() < 2 || !rows.defined() || rows.is_traced() || is_gpu(device_of(rows)) || count < 2 ||
+        rows.size() != count || rows.ndim() != std::ssize(picked) || rows.shape()[0] != count)
+      return false;
+    const Tensor numbers = cast(rows, int64);
+    return std::ranges::equal(std::span(static_cast<const std::int64_t*>(numbers.data()), count),
+                              std::views::iota(std::int64_t{0}, count));
+  }
+
+  /// In the axes of these picks, taken as one.
+  Tensor merged_positions(std::span<const Pick> picks) const {
+    Tensor positions;
+    for (const Pick& pick : picks) {
+      const Tensor& given = pick.positions;
+      const Tensor own = picks.size() == 1 ? given : where(given < 0, given + sliced_[pick.axis], given);
+      positions = positions.defined() ? combined(positions, own, sliced_[pick.axis]) : own;
+    }
+    return positions;
+  }
+
   Tensor pick(const Tensor& x) const {
     std::vector<int> axes;
-    Tensor positions;
-    for (const auto& [axis, given] : picks_) {
-      axes.push_back(axis);
-      const Tensor own = picks_.size() == 1 ? given : where(given < 0, given + sliced_[axis], given);
-      positions = positions.defined() ? combined(positions, own, sliced_[axis]) : own;
-    }
+    for (const Pick& pick : picks_) axes.push_back(pick.axis);
+    Tensor positions = merged_positions(picks_);
+    const std::int64_t rows = picks_within_rows(positions.shape()) ? positions.shape()[0] : 1;
+    if (rows > 1) positions = broadcast(merged_positions(std::span(picks_).subspan(1)), positions.shape());
     // As in NumPy, the picked axes go first unless their subscripts are neighbours.
     const int place = runs_ == 1 ? first_picked_ : 0;
     std::vector<int> others = checked_axes("index", {}, x.ndim());
@@ -218,11 +244,14 @@ class Selection {
     const Tensor moved = permuted(x, joined(head(others, place), axes, tail(others, place)));
     const Shape before = head(moved.shape(), place);
     const Shape after = tail(moved.shape(), place + axes.size());
-    const Shape merged = {element_count(part(moved.shape(), place, place + axes.size()))};
-    const Shape line = joined(Shape(before.size(), 1), Shape{positions.size()}, Shape(after.size(), 1));
-    return reshaped(
-        gathered(reshaped(moved, joined(before, merged, after)), reshaped(positions, line), place),
-        joined(before, positions.shape(), after));
+    const auto by_rows = [&](std::int64_t count) {
+      return rows > 1 ? Shape{rows, count / rows} : Shape{count};
+    };
+    const Shape merged = by_rows(element_count(part(moved.shape(), place, place + axes.size())));
+    const Shape line = joined(Shape(before.size(), 1), by_rows(positions.size()), Shape(after.size(), 1));
+    return reshaped(gathered(reshaped(moved, joined(before, merged, after)), reshaped(positions, line),
+                             rows > 1 ? place + 1 : place),
+                    joined(before, positions.shape(), after));
   }
 
   static Tensor combined(const Tensor& major, const Tensor& minor, std::int64_t extent) {
