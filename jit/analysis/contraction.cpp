@@ -2,8 +2,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <ranges>
+#include <span>
 
+#include "jit/analysis/in_place.hpp"
 #include "jit/analysis/layout.hpp"
+#include "jit/kernel/element.hpp"
 
 namespace jacana::passes {
 namespace {
@@ -44,6 +48,65 @@ IndexMap inverse_permutation(const IndexMap& map) {
   return inverse;
 }
 
+bool is_cast_between(const Graph& graph, const Node& node, bool widens) {
+  const auto* op = node.as<Elementwise>();
+  if (op == nullptr || op->function->role != ScalarFunction::Role::cast) return false;
+  const DType from = graph[node.inputs[0]].type.dtype;
+  return widens ? is_half(from) && node.type.dtype == float32 : from == float32 && is_half(node.type.dtype);
+}
+
+/// The operand, and the nodes before it that only move its elements or convert them.
+std::vector<NodeId> chain_of(const Graph& graph, NodeId operand) {
+  constexpr std::size_t longest = 12;
+  std::vector<NodeId> chain = {operand};
+  bool is_widened = false;
+  while (chain.size() < longest) {
+    const Node& node = graph[chain.back()];
+    if (!is_widened && is_cast_between(graph, node, true)) {
+      is_widened = true;
+    } else if (is_cast_between(graph, node, false)) {
+      // What is computed here is better stored in half the space.
+      if (!graph[viewed_node(graph, node.inputs[0])].is<Parameter>()) break;
+    } else if (!node.is<View, Reshape, Pad>()) {
+      break;
+    }
+    chain.push_back(node.inputs[0]);
+  }
+  return chain;
+}
+
+/// Of the first node in the memory of the last.
+std::optional<Strided> layout_along(const Graph& graph, std::span<const NodeId> chain) {
+  const TensorType& stored = graph[chain.back()].type;
+  std::optional<Strided> layout = Strided::dense(stored.dtype, stored.shape);
+  for (const NodeId id : std::views::reverse(chain) | std::views::drop(1)) {
+    const Node& node = graph[id];
+    if (const auto* view = node.as<View>()) layout = layout->viewed(node.type.shape, view->map);
+    if (node.is<Reshape>()) layout = layout->reshaped(node.type.shape);
+    if (const auto* pad = node.as<Pad>())
+      layout = layout->with_padding(pad->axis, pad->start, node.type.shape[pad->axis]);
+    if (!layout) break;
+    if (node.is<Elementwise>() && is_half(node.type.dtype)) layout->precision = node.type.dtype;
+  }
+  return layout;
+}
+
+bool is_better_than_a_copy(const Strided& layout) {
+  constexpr std::int64_t least_run = 16;
+  constexpr std::int64_t least_elements = 2048;
+  const int rows = layout.rank() - 2;
+  const std::int64_t run = std::max(layout.run_length(rows, 1), layout.run_length(rows + 1, 1));
+  if (layout.has_strides()) return !is_half(layout.precision) || run > 1;
+  std::int64_t elements = 1;
+  for (int axis = 0; axis < layout.rank(); ++axis) {
+    if (axis < rows && !layout.has_stride(axis)) return false;
+    for (const StridedDigit& digit : layout.axes[axis]) elements *= digit.step.offset == 0 ? 1 : digit.extent;
+  }
+  const Interval reach = layout.reach();
+  const bool repeats_elements = elements >= 2 * (reach.high + 1 - reach.low);
+  return elements >= least_elements && (repeats_elements || run >= least_run);
+}
+
 }  // namespace
 
 bool wants_matrix_routine(DType dtype, std::int64_t rows, std::int64_t depth, std::int64_t columns) {
@@ -56,30 +119,33 @@ bool wants_matrix_routine(DType dtype, std::int64_t rows, std::int64_t depth, st
   return short_part(rows) * short_part(columns) * short_part(depth) > (long_axes == 1 ? 100 : 512);
 }
 
-Strided strided(const Graph& graph, NodeId operand, bool stored) {
-  const Shape& shape = graph[operand].type.shape;
-  const auto* view = graph[operand].as<View>();
-  if (view == nullptr || stored) return {operand, shape, 0, dense_strides(shape)};
-  const NodeId source = graph[operand].inputs[0];
-  const IndexMap position = view->map.flattened(graph[source].type.shape);
-  return {source, shape, position.constant(0), {position.terms().begin() + 1, position.terms().end()}};
+ProductOperand product_operand(const Graph& graph, NodeId operand, bool any_layout) {
+  std::vector<NodeId> chain = chain_of(graph, operand);
+  if (!any_layout) chain.resize(graph[operand].is<View>() ? 2 : 1);
+  for (;; chain.pop_back()) {
+    std::optional<Strided> layout = layout_along(graph, chain);
+    if (chain.size() == 1 ||
+        (layout && (any_layout ? is_better_than_a_copy(*layout) : blas_layout(*layout).has_value())))
+      return {chain.back(), std::move(layout).value()};
+  }
 }
 
 std::optional<BlasLayout> blas_layout(const Strided& operand) {
-  const auto& [source, shape, offset, strides] = operand;
-  const int row = static_cast<int>(shape.size()) - 2;
+  const int row = operand.rank() - 2;
   BlasLayout layout;
   std::int64_t members = 1;
-  for (int axis = row - 1; axis >= 0; members *= shape[axis--]) {
-    if (members == 1 && shape[axis] > 1) layout.batch_stride = strides[axis];
-    if (shape[axis] > 1 && (strides[axis] < 0 || strides[axis] != members * layout.batch_stride))
+  for (int axis = row - 1; axis >= 0; members *= operand.extent(axis--)) {
+    if (operand.extent(axis) == 1) continue;
+    if (members == 1) layout.batch_stride = operand.stride(axis);
+    if (operand.stride(axis) < 0 || operand.stride(axis) != members * layout.batch_stride)
       return std::nullopt;
   }
-  layout.row_major = strides[row + 1] == 1;
+  layout.row_major = operand.stride(row + 1) == 1;
   const int minor = layout.row_major ? row + 1 : row;
-  layout.leading = strides[layout.row_major ? row : row + 1];
-  const bool fits = layout.leading >= shape[minor] && layout.leading <= std::numeric_limits<int>::max();
-  return strides[minor] == 1 && fits ? std::optional(layout) : std::nullopt;
+  layout.leading = operand.stride(layout.row_major ? row : row + 1);
+  const bool fits =
+      layout.leading >= operand.extent(minor) && layout.leading <= std::numeric_limits<int>::max();
+  return operand.stride(minor) == 1 && fits ? std::optional(layout) : std::nullopt;
 }
 
 std::optional<MergedContraction> merge_batch(const Graph& graph, const Node& contract) {
@@ -100,7 +166,8 @@ std::optional<MergedContraction> merge_batch(const Graph& graph, const Node& con
       (varies_along(b, axis) ? columns : rows).push_back(axis);
     }
   }
-  if (rows.empty() && columns.empty()) return std::nullopt;
+  // More columns leave the result in another order, which enough columns do not repay.
+  if (rows.empty() && (columns.empty() || shape[column] >= efficient_extent)) return std::nullopt;
   rows.push_back(row);
   columns.push_back(column);
   const auto matrices = [&](const Shape& of, const Axes& first, const Axes& second) {

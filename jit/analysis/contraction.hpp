@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "jit/analysis/strided.hpp"
 #include "jit/graph/graph.hpp"
 
 /// How a `Contract` is best run.
@@ -11,15 +12,14 @@ namespace jacana::passes {
 bool wants_matrix_routine(DType dtype, std::int64_t rows, std::int64_t depth, std::int64_t columns);
 
 /// An operand of the matrix product, where it lies in the memory of `source`.
-struct Strided {
+struct ProductOperand {
   ir::NodeId source = 0;
-  Shape shape;
-  std::int64_t offset = 0;
-  Shape strides;
+  Strided layout;
 };
 
-/// Looks through a view, unless it is `stored`.
-Strided strided(const ir::Graph& graph, ir::NodeId operand, bool stored = false);
+/// Looks through the views, reshapes, padding and casts that the product does better than a copy would.
+/// Without `any_layout`, it looks only through a view that has a `blas_layout`.
+ProductOperand product_operand(const ir::Graph& graph, ir::NodeId operand, bool any_layout = true);
 
 /// Matrices as a BLAS takes them: evenly spaced, each with its rows or its columns contiguous.
 struct BlasLayout {

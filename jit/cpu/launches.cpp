@@ -11,6 +11,7 @@
 #include "jit/cpu/code/code_pages.hpp"
 #include "jit/cpu/product/matrix_product.hpp"
 #include "jit/cpu/x86/compile.hpp"
+#include "jit/cpu/x86/product_tile.hpp"
 
 namespace jacana::cpu {
 namespace {
@@ -27,8 +28,13 @@ std::shared_ptr<const ir::CompiledKernel> compiled(const ir::Kernel& kernel, ir:
                                              [&] { return x86::compile(kernel, isa); });
 }
 
-MatrixProduct::Operand operand_of(const Shape& strides) {
-  return {{strides.begin(), strides.end() - 2}, strides[strides.size() - 2], strides.back()};
+MatrixProduct::Operand operand_of(const passes::Strided& layout) {
+  const int rows = layout.rank() - 2;
+  MatrixProduct::Operand operand{.row_stride = layout.stride(rows), .column_stride = layout.stride(rows + 1)};
+  for (int axis = 0; axis < rows; ++axis) operand.batch_strides.push_back(layout.stride(axis));
+  if (!layout.has_strides() || is_half(layout.precision))
+    operand.layout = std::make_shared<const passes::Strided>(layout);
+  return operand;
 }
 
 class ProductLaunch final : public backend::Executable {
@@ -41,55 +47,40 @@ class ProductLaunch final : public backend::Executable {
                  .rows = step.type.shape[step.type.rank() - 2],
                  .columns = step.type.shape.back(),
                  .depth = step.depth,
-                 .a = operand_of(step.a.strides),
-                 .b = operand_of(step.b.strides),
-                 .derivative = step.derivative} {}
+                 .a = operand_of(step.a.layout),
+                 .b = operand_of(step.b.layout),
+                 .derivative = step.derivative,
+                 .in_pairs = step.a.layout.precision == bfloat16 && step.b.layout.precision == bfloat16 &&
+                             x86::has_fast_pairs(isa_)} {}
 
   void launch(void* const* slots) const override { count_launch(run(slots)); }
 
   /// Returns whether any of it took the portable path.
-  bool run(void* const* slots) const {
-    return multiply(product_, isa_, step_.a.start(slots, product_.dtype),
-                    step_.b.start(slots, product_.dtype), slots[step_.result]);
+  bool run(void* const* slots, std::optional<ProductPiece> piece = {}) const {
+    return multiply(product_, isa_, step_.a.start(slots), step_.b.start(slots), slots[step_.result], piece);
   }
 
   /// A range of the parallel axis, on the caller's thread.
   void run(void* const* slots, std::int64_t begin, std::int64_t end) const {
-    if (begin >= end) return;
-    const int axis = step_.parallel_axis;
-    const auto start = [&](const passes::StridedOperand& operand, std::int64_t index) {
-      return static_cast<const std::byte*>(operand.start(slots, product_.dtype)) +
-             (index * operand.strides[axis] * itemsize(product_.dtype));
-    };
-    multiply(product_, isa_, start(step_.a, begin), start(step_.b, by_rows() ? 0 : begin),
-             static_cast<std::byte*>(slots[step_.result]) + (begin * step_.buffers.back().bytes_per_index),
-             ProductPiece{axis, end - begin});
+    if (begin < end) run(slots, ProductPiece{step_.parallel_axis, begin, end - begin});
   }
 
-  /// Generates the code for a piece of this length, or for the whole, by running it on memory of its own.
-  void prepare(std::int64_t piece) const {
-    Shape result = step_.type.shape;
-    if (piece > 0) result[step_.parallel_axis] = piece;
-    const std::size_t rows = result.size() - 2;
-    std::vector<std::shared_ptr<void>> blocks;
-    const auto block = [&](const passes::StridedOperand& operand, std::size_t depth_axis) {
-      ir::Interval reach{operand.offset, operand.offset};
-      for (std::size_t axis = 0; axis < result.size(); ++axis) {
-        const std::int64_t extent = axis == depth_axis ? step_.depth : result[axis];
-        (operand.strides[axis] < 0 ? reach.low : reach.high) += operand.strides[axis] * (extent - 1);
-      }
-      const std::int64_t size = itemsize(product_.dtype);
-      void* start = blocks.emplace_back(base::allocate((reach.high + 1 - reach.low) * size)).get();
-      return std::bit_cast<void*>(std::bit_cast<std::int64_t>(start) - (reach.low * size));
-    };
-    const std::array slots = {block(step_.a, rows + 1), block(step_.b, rows),
-                              block({0, 0, ir::dense_strides(result)}, -1)};
-    piece > 0 ? run(slots.data(), 0, piece) : void(run(slots.data()));
+  /// Generates the code for a range, or for the whole if that is empty, by running it on memory of its own.
+  void prepare(std::int64_t begin, std::int64_t end) const {
+    const std::array sizes = {(step_.a.layout.reach().high + 1) * itemsize(step_.a.layout.dtype),
+                              (step_.b.layout.reach().high + 1) * itemsize(step_.b.layout.dtype),
+                              step_.type.bytes()};
+    std::array<std::shared_ptr<void>, 3> blocks;
+    std::array<void*, 3> slots{};
+    for (std::size_t i = 0; i < slots.size(); ++i) {
+      const std::int64_t piece = begin < end ? step_.buffers[i].bytes_per_index : 0;
+      blocks[i] = base::allocate(piece > 0 ? piece * (end - begin) : sizes[i]);
+      slots[i] = std::bit_cast<void*>(std::bit_cast<std::int64_t>(blocks[i].get()) - (piece * begin));
+    }
+    begin < end ? run(slots.data(), begin, end) : void(run(slots.data()));
   }
 
  private:
-  bool by_rows() const { return step_.parallel_axis == std::ssize(product_.batch_extents); }
-
   passes::ProductStep step_;
   ir::Isa isa_;
   MatrixProduct product_;
@@ -114,8 +105,9 @@ class HostCall final : public backend::Executable {
   void prepare() const {
     if (!product_) return base::ScratchPool::current()->routines.push_back(callee_.routine->name());
     const std::int64_t extent = callee_.product->parallel_extent;
-    product_->prepare(std::min(callee_.piece, extent));
-    if (callee_.piece > 0 && extent % callee_.piece != 0) product_->prepare(extent % callee_.piece);
+    product_->prepare(0, std::min(callee_.piece, extent));
+    if (callee_.piece > 0 && extent % callee_.piece != 0)
+      product_->prepare(extent - (extent % callee_.piece), extent);
   }
 
  private:

@@ -45,18 +45,13 @@ class KernelLaunch final : public backend::Executable {
 Product product_of(const passes::ProductStep& step) {
   const Shape& shape = step.type.shape;
   const std::size_t row = shape.size() - 2;
-  const auto layout = [&](const passes::StridedOperand& operand, std::size_t depth_axis) {
-    passes::Strided matrices{.shape = shape, .strides = operand.strides};
-    matrices.shape[depth_axis] = step.depth;
-    return blas_layout(matrices).value();
-  };
   return {.dtype = step.type.dtype,
           .batch = step.type.size() / (shape[row] * shape.back()),
           .rows = shape[row],
           .columns = shape.back(),
           .depth = step.depth,
-          .a = layout(step.a, row + 1),
-          .b = layout(step.b, row)};
+          .a = blas_layout(step.a.layout).value(),
+          .b = blas_layout(step.b.layout).value()};
 }
 
 class ProductLaunch final : public backend::Executable {
@@ -68,8 +63,7 @@ class ProductLaunch final : public backend::Executable {
 
   void launch(void* const* slots) const override {
     base::counters.kernel_launches.fetch_add(1, std::memory_order_relaxed);
-    multiply(gpu_, product_, step_.a.start(slots, product_.dtype), step_.b.start(slots, product_.dtype),
-             slots[step_.result]);
+    multiply(gpu_, product_, step_.a.start(slots), step_.b.start(slots), slots[step_.result]);
     if (repair_) repair_->launch(slots);
   }
 

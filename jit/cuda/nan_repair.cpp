@@ -29,13 +29,12 @@ passes::Launch nan_repair_of(const passes::ProductStep& step) {
   const Scalar member = loop(launch.independent_extents[0]);
   const Scalar row = loop(shape[rows]);
   const Scalar column = loop(shape.back());
-  const auto factor = [&](const passes::StridedOperand& operand, Scalar i, Scalar j, int depth_axis) {
-    passes::Strided matrices{.shape = shape, .strides = operand.strides};
-    matrices.shape[depth_axis] = step.depth;
-    Scalar offset = argument(operand.offset);
+  const auto factor = [&](const passes::StridedOperand& operand, Scalar i, Scalar j) {
+    const passes::Strided& matrices = operand.layout;
+    Scalar offset = argument(matrices.origin.offset);
     offset = offset + (member * argument(passes::blas_layout(matrices).value().batch_stride));
-    offset = offset + (i * argument(operand.strides[rows]));
-    offset = offset + (j * argument(operand.strides[rows + 1]));
+    offset = offset + (i * argument(matrices.stride(rows)));
+    offset = offset + (j * argument(matrices.stride(rows + 1)));
     return builder.load(access(operand.slot, offset));
   };
   const Scalar line = (member * argument(shape[rows])) + row;
@@ -44,8 +43,8 @@ passes::Launch nan_repair_of(const passes::ProductStep& step) {
   builder.where_rare(is_nan(plain), {}, [&] {
     const Scalar total = builder.cell(builder.constant(plain.type, 0));
     const Scalar k = loop(step.depth);
-    const Scalar left = factor(step.a, row, k, rows + 1);
-    const Scalar right = factor(step.b, k, column, rows);
+    const Scalar left = factor(step.a, row, k);
+    const Scalar right = factor(step.b, k, column);
     builder.set(total, add_derivative_product(builder.get(total), left, right));
     builder.end_loop();
     builder.store(access(step.result, place, true), builder.get(total));

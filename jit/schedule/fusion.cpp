@@ -392,8 +392,9 @@ class Fuser {
     fusion_.groups.push_back({.level = level, .nest = {Form::procedure}, .procedure = id});
     for (const NodeId result : results_[id]) update_in_place(result, level);
     for (const NodeId input : graph_[id].inputs) {
-      if (graph_[id].is<Contract>() && (machine_.strided_products || blas_layout(strided(graph_, input)))) {
-        need_behind_view(input, level, "a matrix product reads it");
+      if (graph_[id].is<Contract>()) {
+        need(product_operand(graph_, input, machine_.strided_products).source, level,
+             "a matrix product reads it");
       } else {
         need(input, level, "a loop, a branch or a routine reads it");
       }

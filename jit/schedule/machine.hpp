@@ -24,7 +24,7 @@ struct Machine {
   bool needs_many_threads = false;
   /// The lanes of a vector can update memory one after another.
   bool ordered_lanes = true;
-  /// Its matrix product takes any strides. Otherwise it takes those that BLAS does.
+  /// Its matrix product takes any `Strided` operand. Otherwise it takes those that BLAS does.
   bool strided_products = true;
   /// Its kernels can call the host: for an interrupt, a matrix product or a routine.
   bool calls_host = true;

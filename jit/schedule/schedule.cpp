@@ -89,9 +89,8 @@ class Scheduler {
   }
 
   StridedOperand operand(NodeId id) const {
-    Strided matrices = strided(graph_, id);
-    if (!options_.machine.strided_products && !blas_layout(matrices)) matrices = strided(graph_, id, true);
-    return {places_[matrices.source], matrices.offset, std::move(matrices.strides)};
+    ProductOperand matrices = product_operand(graph_, id, options_.machine.strided_products);
+    return {places_[matrices.source], std::move(matrices.layout)};
   }
 
   const FusionOptions& options_;

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "jit/analysis/strided.hpp"
 #include "jit/graph/graph.hpp"
 #include "jit/kernel/kernel.hpp"
 #include "jit/schedule/fusion.hpp"
@@ -26,11 +27,11 @@ struct SlotUse {
 
 struct StridedOperand {
   SlotId slot = 0;
-  std::int64_t offset = 0;
-  Shape strides;
+  Strided layout;
 
-  const void* start(void* const* slots, DType dtype) const {
-    return static_cast<const std::byte*>(slots[slot]) + (offset * itemsize(dtype));
+  /// The address of its origin.
+  const void* start(void* const* slots) const {
+    return static_cast<const std::byte*>(slots[slot]) + (layout.origin.offset * itemsize(layout.dtype));
   }
 };
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "jacana/dtype.hpp"
+#include "jit/analysis/strided.hpp"
 #include "jit/base/isa.hpp"
 
 namespace jacana::cpu {
@@ -16,6 +18,8 @@ struct MatrixProduct {
     std::vector<std::int64_t> batch_strides;
     std::int64_t row_stride = 0;
     std::int64_t column_stride = 0;
+    /// Only if the strides or the product's dtype do not describe it.
+    std::shared_ptr<const passes::Strided> layout;
   };
 
   DType dtype = float32;  ///< float32 or float64.
@@ -27,16 +31,19 @@ struct MatrixProduct {
   Operand b;
   /// As in `ir::Contract`.
   bool derivative = false;
+  /// Both operands have bfloat16's precision, and large blocks take two terms with each instruction.
+  bool in_pairs = false;
   /// If positive, c is a part of a wider float64 matrix, with no batch. The product may then be subtracted
   /// from it.
   std::int64_t c_row_stride = 0;
   bool subtracts = false;
 };
 
-/// The start of a product, computed on the caller's thread. The axis is a batch axis or, after those, the
-/// rows.
+/// A part of a product, computed on the caller's thread.
 struct ProductPiece {
+  /// A batch axis or, after those, the rows. The axes before it have the extent 1.
   int axis = 0;
+  std::int64_t begin = 0;
   std::int64_t extent = 0;
 };
 

@@ -13,8 +13,12 @@ using std::int64_t;
 template <class T>
 class NanRepair {
  public:
-  NanRepair(const Lines& rows, const Lines& columns, std::byte* c, int64_t row_stride)
-      : rows_(rows), columns_(columns), c_(static_cast<T*>(static_cast<void*>(c))), row_stride_(row_stride) {}
+  NanRepair(Packer& packer, const Lines& rows, const Lines& columns, std::byte* c, int64_t row_stride)
+      : packer_(packer),
+        rows_(rows),
+        columns_(columns),
+        c_(static_cast<T*>(static_cast<void*>(c))),
+        row_stride_(row_stride) {}
 
   void run() const {
     if (operands_are_finite()) return;
@@ -27,9 +31,10 @@ class NanRepair {
   static constexpr int64_t side = 32;
   using Tile = std::array<std::array<T, side>, side>;
 
-  static T element(const Lines& lines, int64_t line, int64_t k) {
-    const T* first = static_cast<const T*>(static_cast<const void*>(lines.data));
-    return first[(line * lines.line_stride) + (k * lines.depth_stride)];
+  /// Up to a tile's side of the lines and of their depth, with a row for each step of the depth.
+  void read(Tile& tile, const Lines& lines, int64_t line, int64_t start) const {
+    packer_.pack(packer_.part(lines, line, side, start, side), side,
+                 reinterpret_cast<std::byte*>(tile.data()));
   }
   T& result(int64_t row, int64_t column) const { return c_[(row * row_stride_) + column]; }
 
@@ -47,6 +52,7 @@ class NanRepair {
     const int64_t height = std::min(side, rows_.count - row);
     const int64_t width = std::min(side, columns_.count - column);
     Tile totals{};
+    Tile left{};
     Tile right{};
     // A row is settled once every element that is to be replaced is NaN by this rule too.
     const auto is_open = [&](int64_t i) {
@@ -60,9 +66,11 @@ class NanRepair {
       bool packed = false;
       for (int64_t i = 0; i < height; ++i) {
         if (!is_open(i)) continue;
-        if (!std::exchange(packed, true)) pack(right, column, width, start, depth);
-        for (int64_t k = 0; k < depth; ++k)
-          add_terms(totals[i], element(rows_, row + i, start + k), right[k]);
+        if (!std::exchange(packed, true)) {
+          read(left, rows_, row, start);
+          read(right, columns_, column, start);
+        }
+        for (int64_t k = 0; k < depth; ++k) add_terms(totals[i], left[k][i], right[k]);
       }
       if (!packed) break;
     }
@@ -73,17 +81,12 @@ class NanRepair {
     }
   }
 
-  void pack(Tile& tile, int64_t column, int64_t width, int64_t start, int64_t depth) const {
-    for (int64_t k = 0; k < depth; ++k) {
-      for (int64_t j = 0; j < width; ++j) tile[k][j] = element(columns_, column + j, start + k);
-    }
-  }
-
   static void add_terms(std::array<T, side>& totals, T a, const std::array<T, side>& b) {
     if (a == 0) return;
     for (int64_t j = 0; j < side; ++j) totals[j] += (b[j] == 0 ? 0 : a) * b[j];
   }
 
+  Packer& packer_;
   const Lines& rows_;
   const Lines& columns_;
   T* c_;
@@ -92,9 +95,9 @@ class NanRepair {
 
 }  // namespace
 
-void repair_nans(DType dtype, const Lines& rows, const Lines& columns, std::byte* c, int64_t row_stride) {
-  if (dtype == float64) return NanRepair<double>(rows, columns, c, row_stride).run();
-  NanRepair<float>(rows, columns, c, row_stride).run();
+void repair_nans(Packer& packer, const Lines& rows, const Lines& columns, std::byte* c, int64_t row_stride) {
+  if (packer.size() == 8) return NanRepair<double>(packer, rows, columns, c, row_stride).run();
+  NanRepair<float>(packer, rows, columns, c, row_stride).run();
 }
 
 }  // namespace jacana::cpu

@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "jit/cpu/x86/compile.hpp"
-#include "jit/kernel/scalar.hpp"
+#include "jit/kernel/element.hpp"
 
 namespace jacana::cpu {
 namespace {
@@ -48,6 +48,17 @@ Scalar loop_over_range(ScalarBuilder& b) {
 std::int64_t address(const std::byte* pointer) { return std::bit_cast<std::int64_t>(pointer); }
 
 template <class T>
+T add_pair(T sum, T a, T b) {
+  if constexpr (std::same_as<T, float>) {
+    const auto half = [](float pair, int shift) {
+      return std::bit_cast<float>((std::bit_cast<std::uint32_t>(pair) << shift) & 0xffff'0000);
+    };
+    for (const int shift : {0, 16}) sum = std::fma(half(a, shift), half(b, shift), sum);
+  }
+  return sum;
+}
+
+template <class T>
 void portable_tile(const x86::Tiles& tile) {
   constexpr int widest = x86::vector_bytes(Isa::avx512) * x86::most_tile_vectors(Isa::avx512);
   for (std::int64_t row = 0; row < tile.rows; ++row) {
@@ -57,7 +68,11 @@ void portable_tile(const x86::Tiles& tile) {
     for (std::int64_t k = 0; k < tile.depth; ++k) {
       const T factor = *reinterpret_cast<const T*>(a + (k * tile.a_depth_stride));
       const auto* b = reinterpret_cast<const T*>(tile.b + (k * tile.b_depth_stride));
-      for (std::int64_t j = 0; j < tile.columns; ++j) sums[j] = std::fma(factor, b[j], sums[j]);
+      if (tile.in_pairs) {
+        for (std::int64_t j = 0; j < tile.columns; ++j) sums[j] = add_pair(sums[j], factor, b[j]);
+      } else {
+        for (std::int64_t j = 0; j < tile.columns; ++j) sums[j] = std::fma(factor, b[j], sums[j]);
+      }
     }
     auto* c = reinterpret_cast<T*>(tile.c + (row * tile.c_row_stride));
     for (std::int64_t j = 0; j < tile.columns; ++j) c[j] = tile.adds ? sums[j] + c[j] : sums[j];
@@ -99,6 +114,37 @@ void record_packing(ScalarBuilder& b, Storage storage, int steps) {
     b.store({.buffer = packing::target, .storage = storage, .offset = to.id, .constant_stride = 1}, value);
   }
   for (int loop = 0; loop < 3; ++loop) b.end_loop();
+}
+
+/// Its range counts the depth, which is the outer loop so that the source is read in order.
+void record_conversion(ScalarBuilder& b, DType dtype, DType precision) {
+  const Scalar width = argument(b, packing::width);
+  const Scalar k = loop_over_range(b);
+  const Scalar panel = b.begin_loop(Op::loop, b.index(0), argument(b, packing::panels));
+  const Scalar first = panel * width;
+  const Scalar line =
+      b.begin_loop(Op::vector_loop, b.index(0), min(width, argument(b, packing::lines) - first));
+  const Scalar from = (k * argument(b, packing::depth_stride)) + first + line;
+  const Scalar to = (panel * argument(b, packing::panel_size)) + (k * width) + line;
+  const Storage storage = dtype == bfloat16 ? Storage::u16 : dtype == float16 ? Storage::f16 : Storage::f32;
+  Scalar value =
+      b.load({.buffer = packing::source, .storage = storage, .offset = from.id, .constant_stride = 1});
+  if (dtype == bfloat16) value = bitcast(value << 16, Type::f32);
+  if (dtype != precision) value = narrow({precision, value}).real;
+  b.store({.buffer = packing::target, .storage = Storage::f32, .offset = to.id, .constant_stride = 1}, value);
+  for (int loop = 0; loop < 3; ++loop) b.end_loop();
+}
+
+std::array<std::int64_t, 8> packing_arguments(const Lines& lines, std::int64_t width,
+                                              const std::byte* panels) {
+  return {address(lines.data),
+          address(panels),
+          lines.line_stride,
+          lines.depth_stride,
+          lines.count,
+          width,
+          (lines.count + width - 1) / width,
+          lines.depth * width};
 }
 
 void pack_adjacent(const Lines& lines, std::int64_t width, std::int64_t size, std::byte* panels) {
@@ -148,8 +194,8 @@ void record_dots(ScalarBuilder& b, Storage storage, int group, int few, bool add
 
 void ProductKernels::multiply(x86::Tiles& tiles) const {
   if (isa != Isa::portable) {
-    const auto generated =
-        x86::tile_function(isa, size, static_cast<int>(tiles.rows), static_cast<int>(tiles.columns));
+    const auto generated = x86::tile_function(isa, size, static_cast<int>(tiles.rows),
+                                              static_cast<int>(tiles.columns), tiles.in_pairs);
     if (generated != nullptr) return generated(&tiles);
   }
   note_portable();
@@ -161,9 +207,7 @@ void ProductKernels::pack(const Lines& lines, std::int64_t width, std::byte* pan
     pack_adjacent(lines, width, size, panels);
     return;
   }
-  const std::int64_t panel_count = (lines.count + width - 1) / width;
-  const std::array arguments = {address(lines.data), address(panels), lines.line_stride, lines.depth_stride,
-                                lines.count,         width,           panel_count,       lines.depth * width};
+  const std::array arguments = packing_arguments(lines, width, panels);
   static std::array<KernelFamily, 2> families;
   const auto run = [&](int steps, std::int64_t begin, std::int64_t end) {
     const auto record = [&](ScalarBuilder& b, Storage storage) { record_packing(b, storage, steps); };
@@ -173,6 +217,15 @@ void ProductKernels::pack(const Lines& lines, std::int64_t width, std::byte* pan
   const std::int64_t groups = lines.depth_stride == 1 ? lines.depth / steps : 0;
   run(steps, 0, groups);
   run(1, groups * steps, lines.depth);
+}
+
+void ProductKernels::convert(const Lines& lines, DType dtype, DType precision, std::int64_t width,
+                             std::byte* panels) const {
+  static std::array<std::array<KernelFamily, 2>, 2> families;
+  const auto record = [&](ScalarBuilder& b, Storage /*storage*/) { record_conversion(b, dtype, precision); };
+  families[dtype == precision ? 0 : 1][precision == bfloat16 ? 0 : 1]
+      .get(*this, record)
+      .run(packing_arguments(lines, width, panels).data(), 0, lines.depth);
 }
 
 void ProductKernels::dots(const Lines& many, const Lines& few, std::byte* c, std::int64_t many_stride,

@@ -2,21 +2,11 @@
 
 #include <atomic>
 
+#include "jit/cpu/product/lines.hpp"
 #include "jit/cpu/x86/product_tile.hpp"
 
 /// The inner loops of the matrix product, for any instruction set.
 namespace jacana::cpu {
-
-/// Lines of equal depth: rows of the left operand, or columns of the right one. Strides are in elements.
-struct Lines {
-  const std::byte* data = nullptr;
-  std::int64_t count = 0;
-  std::int64_t depth = 0;
-  std::int64_t line_stride = 0;
-  std::int64_t depth_stride = 0;
-
-  bool operator==(const Lines&) const = default;
-};
 
 /// `dots` takes at most this many short lines, and this many long ones at a time.
 inline constexpr int dot_lines = 4;
@@ -36,6 +26,8 @@ struct ProductKernels {
 
   /// Copies lines into panels of `width`. Each panel is a row-major matrix of `depth` by `width`.
   void pack(const Lines& lines, std::int64_t width, std::byte* panels) const;
+  /// The same for adjacent lines of another dtype or precision. It may write each element over itself.
+  void convert(const Lines& lines, DType dtype, DType precision, std::int64_t width, std::byte* panels) const;
 
   /// Writes or adds to `c[i * many_stride + j * few_stride]` the product of line i of `many` with line j of
   /// `few`. The lines are contiguous.

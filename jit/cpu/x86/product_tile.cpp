@@ -19,12 +19,15 @@ struct TileShape {
   bool evex;
   bool wide;
   bool ragged;  ///< The last vector is not full.
+  bool in_pairs;
   int rows;
   int vectors;
 
-  static constexpr int count = 8 * most_tile_rows * 4;
+  static constexpr int count = 16 * most_tile_rows * 4;
   int number() const {
-    return (((((rows - 1) * 4) + vectors - 1) * 8) + (evex ? 4 : 0) + (wide ? 2 : 0)) + (ragged ? 1 : 0);
+    int bits = ((rows - 1) * 4) + vectors - 1;
+    for (const bool flag : {evex, wide, ragged, in_pairs}) bits = (2 * bits) + (flag ? 1 : 0);
+    return bits;
   }
 };
 
@@ -71,6 +74,9 @@ class TileWriter {
   Vec sum(int row, int column) const { return vector((row * shape_.vectors) + column); }
   Vec from_b(int column) const { return sum(shape_.rows, column); }
   Vec factor() const { return from_b(shape_.vectors); }
+  Inst::Id multiply_add() const {
+    return shape_.in_pairs ? kIdVdpbf16ps : shape_.wide ? kIdVfmadd231pd : kIdVfmadd231ps;
+  }
   /// With so few rows, the time goes into waiting for `b`.
   bool streams() const { return shape_.rows <= 4; }
   bool is_masked(int column) const { return shape_.ragged && column + 1 == shape_.vectors; }
@@ -151,7 +157,7 @@ class TileWriter {
     for (int row = 0; row < shape_.rows; ++row) {
       out_.emit(shape_.wide ? kIdVbroadcastsd : kIdVbroadcastss, factor(), element_of_a(row));
       for (int column = 0; column < shape_.vectors; ++column) {
-        out_.emit(shape_.wide ? kIdVfmadd231pd : kIdVfmadd231ps, sum(row, column), factor(), from_b(column));
+        out_.emit(multiply_add(), sum(row, column), factor(), from_b(column));
       }
     }
     out_.add(rax, r11);
@@ -187,18 +193,27 @@ TileFunction generate(const TileShape& shape, std::atomic<TileFunction>& slot) {
 
 }  // namespace
 
-TileFunction tile_function(ir::Isa isa, int element_bytes, int rows, int columns) {
+TileFunction tile_function(ir::Isa isa, int element_bytes, int rows, int columns, bool in_pairs) {
+  if (in_pairs && !has_fast_pairs(isa)) return nullptr;
   static std::array<std::atomic<TileFunction>, TileShape::count> functions;
   const int row_bytes = columns * element_bytes;
   const int shift = std::countr_zero(static_cast<unsigned>(vector_bytes(isa)));
   const TileShape shape{.evex = isa == ir::Isa::avx512,
                         .wide = element_bytes == 8,
                         .ragged = (row_bytes & (vector_bytes(isa) - 1)) != 0,
+                        .in_pairs = in_pairs,
                         .rows = rows,
                         .vectors = ((row_bytes - 1) >> shift) + 1};
   std::atomic<TileFunction>& slot = functions[shape.number()];
   const TileFunction known = slot.load(std::memory_order_acquire);
   return known != nullptr || code_refused() ? known : generate(shape, slot);
+}
+
+bool has_fast_pairs(ir::Isa isa) {
+  // Intel's processors issue the instruction at no more than half the rate of a multiply-add.
+  static const bool has_it =
+      asmjit::CpuInfo::host().features().x86().hasAVX512_BF16() && asmjit::CpuInfo::host().isVendor("AMD");
+  return has_it && isa == ir::Isa::avx512;
 }
 
 }  // namespace jacana::x86

@@ -23,6 +23,8 @@ struct Tiles {
   std::int64_t columns = 0;  ///< Of each tile. Whole vectors, unless there is only one tile.
   std::int64_t count = 0;
   bool adds = false;  ///< Whether `c` holds the sum of earlier terms.
+  /// Each float32 of `a` and `b` is two terms' factors in bfloat16. The upper ones are multiplied first.
+  bool in_pairs = false;
 };
 
 /// Sums each element's terms in order with fused multiply-adds, from zero, and then adds `c` if it should.
@@ -40,6 +42,9 @@ constexpr int tile_rows(ir::Isa isa, int vectors) {
 
 /// The code for tiles of this size. It is generated on first use and never freed. Safe from several threads.
 /// Null if the system forbids generated code.
-TileFunction tile_function(ir::Isa isa, int element_bytes, int rows, int columns);
+TileFunction tile_function(ir::Isa isa, int element_bytes, int rows, int columns, bool in_pairs);
+
+/// Whether the processor has a dot product of bfloat16 pairs that beats two multiply-adds.
+bool has_fast_pairs(ir::Isa isa);
 
 }  // namespace jacana::x86

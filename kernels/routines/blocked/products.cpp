@@ -23,7 +23,7 @@ void run_product(View c, ConstView a, ConstView b, bool subtracts) {
                                    .c_row_stride = c.row_stride,
                                    .subtracts = subtracts};
   cpu::multiply(product, base::isa(), a.data, b.data, c.data,
-                is_sharing ? std::optional(cpu::ProductPiece{0, c.rows}) : std::nullopt);
+                is_sharing ? std::optional(cpu::ProductPiece{.extent = c.rows}) : std::nullopt);
 }
 
 /// A small product does not repay generating code, and the portable one is slower than these loops.

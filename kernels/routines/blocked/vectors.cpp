@@ -2,11 +2,7 @@
 
 #include <array>
 
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__SANITIZE_THREAD__)
-#define JACANA_WIDE __attribute__((target_clones("avx2", "default")))
-#else
-#define JACANA_WIDE
-#endif
+#include "jit/base/wide.hpp"
 
 namespace jacana::kernels::blocked {
 namespace {
@@ -18,7 +14,6 @@ const Lanes& lanes_at(const double* x) { return *reinterpret_cast<const Lanes*>(
 Lanes& lanes_at(double* x) { return *reinterpret_cast<Lanes*>(x); }
 double total(const Lanes& x) { return (x[0] + x[2]) + (x[1] + x[3]); }
 
-// Clang clones no function that a header has declared and another file has called, so these are private.
 namespace wide {
 
 JACANA_WIDE double dot(const double* x, const double* y, Index count) {
