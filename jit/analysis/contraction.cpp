@@ -130,6 +130,21 @@ ProductOperand product_operand(const Graph& graph, NodeId operand, bool any_layo
   }
 }
 
+std::array<Shape, 3> digits_of(const Graph& graph, const Node& contract) {
+  const int row = contract.type.rank() - 2;
+  std::array<Shape, 3> digits;
+  for (int side = 0; side < 2; ++side) {
+    const Strided layout = product_operand(graph, contract.inputs[side]).layout;
+    for (int i = 0; i < 2; ++i) {
+      const StridedAxis& axis = layout.axes[row + i];
+      if (axis.size() <= digits[side + i].size()) continue;
+      digits[side + i].clear();
+      for (const StridedDigit& digit : axis) digits[side + i].push_back(digit.extent);
+    }
+  }
+  return digits;
+}
+
 std::optional<BlasLayout> blas_layout(const Strided& operand) {
   const int row = operand.rank() - 2;
   BlasLayout layout;

@@ -130,21 +130,44 @@ class Simplifier : GraphBuilder {
     const std::int64_t depth = type_of(node.inputs[0]).shape.back();
     if (depth == 0) return filled(Constant{}, node.type);
     if (const auto merged = merge_batch(graph(), node)) return merged_contract(node, *merged);
-    const int rank = node.type.rank();
-    Shape shape = node.type.shape;
-    if (wants_matrix_routine(node.type.dtype, shape[rank - 2], depth, shape.back()))
+    const Shape& shape = node.type.shape;
+    if (wants_matrix_routine(node.type.dtype, shape[shape.size() - 2], depth, shape.back()))
       return add_product(std::move(node));
-    // Both operands are seen as (batch..., m, k, n).
-    shape.insert(shape.end() - 1, depth);
-    IndexMap left(rank, rank + 1);
-    IndexMap right(rank, rank + 1);
-    for (int axis = 0; axis < rank; ++axis) {
-      left.coefficient(axis, axis) = 1;
-      right.coefficient(axis, axis < rank - 2 ? axis : axis + 1) = 1;
-    }
-    const Reduce dot{Reducer::dot, {rank - 1}, node.as<Contract>()->derivative};
-    return reshape(reduce(dot, {view(node.inputs[0], shape, left), view(node.inputs[1], shape, right)}),
-                   node.type.shape);
+    return as_reduction(node);
+  }
+
+  /// Both operands are seen as (batch..., m, k, n), with each of those split into its digits.
+  NodeId as_reduction(const Node& contract) {
+    const auto [rows, depth, columns] = digits_of(graph(), contract);
+    Shape shape(contract.type.shape.begin(), contract.type.shape.end() - 2);
+    const auto batch = static_cast<int>(shape.size());
+    for (const Shape* digits : {&rows, &depth, &columns})
+      shape.insert(shape.end(), digits->begin(), digits->end());
+    const auto operand = [&](NodeId input, int first, const Shape& outer, const Shape& inner) {
+      IndexMap map(batch + 2, static_cast<int>(shape.size()));
+      for (int axis = 0; axis < batch; ++axis) map.coefficient(axis, axis) = 1;
+      for (int axis = batch; const Shape* digits : {&outer, &inner}) {
+        for (const std::int64_t stride : dense_strides(*digits)) map.coefficient(axis, first++) = stride;
+        ++axis;
+      }
+      return view_through_reshapes(view(input, shape, std::move(map)));
+    };
+    Reduce dot{Reducer::dot, std::vector<int>(depth.size()), contract.as<Contract>()->derivative};
+    std::iota(dot.axes.begin(), dot.axes.end(), batch + static_cast<int>(rows.size()));
+    const NodeId left = operand(contract.inputs[0], batch, rows, depth);
+    const NodeId right = operand(contract.inputs[1], dot.axes[0], depth, columns);
+    return reshape(reduce(std::move(dot), {left, right}), contract.type.shape);
+  }
+
+  /// A view that splits the axes that a reshape has merged does not need that reshape.
+  NodeId view_through_reshapes(NodeId id) {
+    const Node node = graph()[id];
+    if (!node.is<View>() || !graph()[node.inputs[0]].is<Reshape>()) return id;
+    const NodeId source = graph()[node.inputs[0]].inputs[0];
+    const IndexMap position = node.as<View>()->map.flattened(shape_of(node.inputs[0]));
+    IndexMap map;
+    if (!position.unflatten(shape_of(source), node.type.shape, map)) return id;
+    return view_through_reshapes(view(source, node.type.shape, std::move(map)));
   }
 
   /// Whether a node is large, and a step away from far smaller ones.

@@ -6,6 +6,7 @@
 #include "runtime/core/effects.hpp"
 #include "runtime/linearize/marks.hpp"
 #include "runtime/linearize/singularities.hpp"
+#include "runtime/primitives/contract.hpp"
 #include "runtime/primitives/transfer.hpp"
 
 namespace jacana::autodiff {
@@ -47,6 +48,10 @@ void identify_equal_views(const std::vector<const Equation*>& steps, Environment
         first.try_emplace({id_of(same(step->inputs[0])), view.role, view.axis, view.start, y.shape()}, y);
     if (!added) same.set({y}, {entry->second});
   }
+}
+
+const ops::TransposesWithProduct* as_operand(const Equation& equation) {
+  return dynamic_cast<const ops::TransposesWithProduct*>(equation.primitive.get());
 }
 
 }  // namespace
@@ -103,6 +108,7 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
   Environment known;
   known.set(picked(program.inputs, linear, false), picked(inputs, linear, false));
   std::vector<const Equation*> steps;
+  std::unordered_map<TensorId, const Equation*> operands;
   for (const Equation& equation : program.equations) {
     if (!holds_any(is_linear, equation.inputs)) {
       known.run(equation);
@@ -110,6 +116,8 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
     }
     steps.push_back(&equation);
     insert(is_linear, equation.outputs);
+    if (equation.regularity().form == Form::move && as_operand(equation) != nullptr)
+      operands.emplace(id_of(equation.outputs[0]), &equation);
   }
   identify_equal_views(steps, known);
 
@@ -133,6 +141,16 @@ Tensors transpose(const Program& program, const Mask& linear, const Tensors& inp
         !is_linear.contains(id_of(equation->inputs[1]))) {
       sums.add_scattered(equation->inputs[0], step.axis, known(equation->inputs[1]), dy[0]);
       continue;
+    }
+    if (step.regularity.form == Form::matrix_product && operands.contains(id_of(equation->inputs[1])) &&
+        !is_linear.contains(id_of(equation->inputs[0]))) {
+      const Equation& operand = *operands.at(id_of(equation->inputs[1]));
+      if (const Tensor dx =
+              as_operand(operand)->transpose_product(operand, known(equation->inputs[0]), dy[0]);
+          dx.defined()) {
+        sums.add(operand.inputs[0], dx);
+        continue;
+      }
     }
     Mask mask;
     for (const Tensor& input : equation->inputs) mask.push_back(is_linear.contains(id_of(input)));

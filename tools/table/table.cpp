@@ -27,6 +27,7 @@ Entries ode_functions();
 Entries nonlinear_functions();
 Entries random_functions();
 Entries nn_functions();
+Entries convolution_functions();
 Entries sorting_functions();
 Entries dtype_functions();
 Entries file_functions();
@@ -55,12 +56,12 @@ std::vector<Named> public_names() {
                               {"newaxis", {}}};
   for (const DType dtype : all_dtypes) names.push_back({std::string(to_string(dtype)), dtype});
   for (const auto topic : {
-           declared_functions,  creation_functions,   elementwise_functions, manipulation_functions,
-           product_functions,   linalg_functions,     derivative_functions,  transform_functions,
-           control_functions,   inspection_functions, fitting_functions,     ode_functions,
-           nonlinear_functions, random_functions,     sorting_functions,     dtype_functions,
-           file_functions,      descent_functions,    distribute_functions,  nn_functions,
-           nest_functions,
+           declared_functions,  creation_functions,    elementwise_functions, manipulation_functions,
+           product_functions,   linalg_functions,      derivative_functions,  transform_functions,
+           control_functions,   inspection_functions,  fitting_functions,     ode_functions,
+           nonlinear_functions, random_functions,      sorting_functions,     dtype_functions,
+           file_functions,      descent_functions,     distribute_functions,  nn_functions,
+           nest_functions,      convolution_functions,
        }) {
     for (const Entry& entry : topic()) names.push_back(named_function(entry));
   }

@@ -112,16 +112,40 @@ Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEnt
 // Images are (batch, channels, height, width), or have no batch axis. A size has one number for both
 // directions, or two.
 
+/// The zeros on both sides of each axis. Or "valid" for none, or "same" for so many that the result's extents
+/// are the input's over the stride, rounded up. If those are odd, the end gets one more.
+struct Padding : Shape {
+  Padding() = default;
+  Padding(std::initializer_list<std::int64_t> widths) : Shape(widths) {}
+  Padding(Shape widths) : Shape(std::move(widths)) {}
+  Padding(const char* name);
+
+  bool same = false;
+};
+
 struct ConvOptions {
   std::optional<Tensor> bias;
   Shape stride = {1};
-  Shape padding = {0};  ///< Zeros on both sides.
+  Padding padding = {0};
   Shape dilation = {1};
   std::int64_t groups = 1;
 };
-/// `nn.conv2d(x, weight, bias=None, stride=1, padding=0, dilation=1, groups=1)`: Cross-correlates (batch,
-/// channels, height, width) with (outputs, inputs / groups, height, width).
+/// Cross-correlates (batch, channels, length) with (outputs, inputs / groups, width).
+Tensor conv1d(const Tensor& x, const Tensor& weight, const ConvOptions& options = {});
+/// Cross-correlates (batch, channels, height, width) with (outputs, inputs / groups, height, width).
 Tensor conv2d(const Tensor& x, const Tensor& weight, const ConvOptions& options = {});
+
+struct ConvTransposeOptions {
+  std::optional<Tensor> bias;
+  Shape stride = {1};
+  Shape padding = {0};         ///< Taken off both sides of the result.
+  Shape output_padding = {0};  ///< Added to its end.
+  std::int64_t groups = 1;
+  Shape dilation = {1};
+};
+/// The transposes of those two, with a weight of (inputs, outputs / groups, ...).
+Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const ConvTransposeOptions& options = {});
+Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const ConvTransposeOptions& options = {});
 
 struct PoolOptions {
   std::optional<Shape> stride;  ///< By default the window's size.

@@ -186,6 +186,32 @@ TEMPLATE_TEST_CASE("a matrix product has the same bits for any thread count and 
   base::set_thread_count(threads);
 }
 
+TEST_CASE("bfloat16 terms give the same sums when they are taken in pairs", "[product]") {
+  std::mt19937 random(4);
+  const int64_t depth = GENERATE(6, 77, 801);
+  const Order order = GENERATE(Order::by_rows, Order::by_columns);
+  Problem<float> problem({50, 110, depth}, order, Order::by_columns, true, random);
+  const auto rounded = [](const Operand<float>& operand, int64_t rows, int64_t columns) {
+    MatrixProduct::Operand description = operand.description();
+    description.batch_strides.clear();
+    description.layout = std::make_shared<const passes::Strided>(passes::Strided{
+        float32, bfloat16, {}, {{{rows, {description.row_stride}}}, {{columns, {description.column_stride}}}}});
+    return description;
+  };
+  const MatrixProduct product{.rows = 50,
+                              .columns = 110,
+                              .depth = depth,
+                              .a = rounded(problem.a, 50, depth),
+                              .b = rounded(problem.b, depth, 110),
+                              .in_pairs = true};
+  const std::vector<float> expected = problem.by_definition();
+  for (const ir::Isa isa : all_isas()) {
+    std::vector<float> c(expected.size());
+    cpu::multiply(product, isa, problem.a.data, problem.b.data, c.data());
+    CHECK((c == expected));
+  }
+}
+
 TEST_CASE("a long float32 product is summed in blocks", "[product]") {
   // Summed in order, these terms are off by 1%.
   constexpr int64_t depth = 1'000'000;
