@@ -11,7 +11,6 @@ constexpr double cycles_per_multiply_add = 1.0 / 100;
 ProductStep with_pieces(ProductStep step) {
   const Shape& shape = step.type.shape;
   const int rows = step.type.rank() - 2;
-  const std::int64_t size = itemsize(step.type.dtype);
   int axis = 0;
   while (axis < rows && shape[axis] == 1) ++axis;
   Shape right = shape;
