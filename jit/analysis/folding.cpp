@@ -47,6 +47,14 @@ bool is_sum(const ScalarFunction& function, DType dtype) {
   return records(function, dtype, dtype, std::plus());
 }
 
+bool is_difference(const ScalarFunction& function, DType dtype) {
+  return records(function, dtype, dtype, std::minus());
+}
+
+bool is_identity(const ScalarFunction& function, DType dtype) {
+  return records(function, dtype, dtype, [](Scalar x, Scalar /*unused*/) { return x; });
+}
+
 bool is_equality(const ScalarFunction& function, DType dtype) {
   return records(function, dtype, bool_, std::equal_to());
 }

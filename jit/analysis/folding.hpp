@@ -19,6 +19,11 @@ std::optional<ir::Constant> folded(const ir::ScalarFunction& function, std::span
 /// Whether it adds two real numbers of this dtype.
 bool is_sum(const ir::ScalarFunction& function, DType dtype);
 
+/// Whether it subtracts the second of two such numbers from the first.
+bool is_difference(const ScalarFunction& function, DType dtype);
+/// Whether it gives its only operand, a real number of this dtype.
+bool is_identity(const ScalarFunction& function, DType dtype);
+
 /// Whether it tests two integers of this dtype for equality.
 bool is_equality(const ir::ScalarFunction& function, DType dtype);
 

@@ -91,9 +91,24 @@ std::optional<NodeId> gather_from_iota(GraphBuilder& graph, const Node& node) {
                     {first, node.inputs[1], number(source.type.shape[gather->axis]), number(step)}});
 }
 
+/// A lookup in a table that is cast as it is read, as under autocast, casts only what it finds.
+std::optional<NodeId> gather_before_cast(GraphBuilder& graph, const Node& node) {
+  if (!node.is<Gather>()) return std::nullopt;
+  const Node source = graph[node.inputs[0]];
+  const auto* cast = source.as<Elementwise>();
+  if (cast == nullptr || cast->function->role != ScalarFunction::Role::cast ||
+      4 * node.type.size() > source.type.size())
+    return std::nullopt;
+  const NodeId table = source.inputs[0];
+  if (!graph[table].is<Parameter>()) return std::nullopt;
+  const NodeId found =
+      graph.add({node.operation, {graph[table].type.dtype, node.type.shape}, {table, node.inputs[1]}});
+  return graph.add({source.operation, node.type, {found}});
+}
+
 /// In the order in which they are tried.
-constexpr std::array rules = {fold_empty,    compose_views,     drop_empty_pieces,
-                              drop_identity, unroll_cumulative, gather_from_iota};
+constexpr std::array rules = {fold_empty,        compose_views,    drop_empty_pieces, drop_identity,
+                              unroll_cumulative, gather_from_iota, gather_before_cast};
 
 }  // namespace
 

@@ -15,6 +15,7 @@
 #include "jit/lazy/evaluate.hpp"
 #include "runtime/core/effects.hpp"
 #include "runtime/core/nan_finder.hpp"
+#include "runtime/variables/row_program.hpp"
 #include "runtime/variables/savepoint.hpp"
 
 namespace jacana {
@@ -77,7 +78,7 @@ class TracedCall {
       throw ValueError(fmt::format(
           "{}: the function closes over a traced tensor. Compile it outside jit, vmap and scan.", operation));
     }
-    return {compile(), types_of(program_.outputs)};
+    return {compile().whole, types_of(program_.outputs)};
   }
 
  private:
@@ -86,6 +87,12 @@ class TracedCall {
   struct Read {
     SlotPointer slot;
     std::optional<TensorType> type;
+  };
+
+  struct Programs {
+    Compiled whole;
+    /// If some slots change in a few rows, this takes the place of the other program.
+    std::shared_ptr<const state::RowProgram> by_rows;
   };
 
   static void check_unchanged(bool unchanged) {
@@ -123,7 +130,7 @@ class TracedCall {
   }
 
   Tensors run(const Tensors& arguments) {
-    const Compiled& compiled = compiled_once();
+    const auto& [compiled, by_rows] = compiled_once();
     start_evaluating(arguments);
     std::vector<ir::Buffer> inputs;
     inputs.reserve(arguments.size() + read_.size() + compiled.constants.size());
@@ -136,7 +143,18 @@ class TracedCall {
     }
     inputs.insert(inputs.end(), compiled.constants.begin(), compiled.constants.end());
 
-    std::vector<ir::Buffer> outputs = compiled.program->run(inputs);
+    std::vector<ir::Buffer> outputs;
+    std::vector<std::optional<state::Rows>> rows;
+    if (by_rows) {
+      for (state::Computed& output : by_rows->run(inputs)) {
+        outputs.push_back(std::move(output.data));
+        rows.push_back(std::move(output.rows));
+      }
+    } else {
+      outputs = compiled.program->run(inputs);
+    }
+    // A Variable changes in place only if nothing else refers to its memory.
+    inputs.clear();
     Tensors results;
     results.reserve(result_count_);
     for (std::size_t i = 0; i < result_count_; ++i) {
@@ -148,27 +166,28 @@ class TracedCall {
     std::vector<state::Savepoint::Change> changes;
     changes.reserve(filled_.size() + emptied_.size());
     for (std::size_t i = result_count_; i < outputs.size(); ++i)
-      changes.push_back(
-          {filled_[i - result_count_], {{type_of(program_.outputs[i]), std::move(outputs[i])}}});
+      changes.push_back({filled_[i - result_count_],
+                         {{type_of(program_.outputs[i]), std::move(outputs[i]),
+                           by_rows ? std::move(rows[i]) : std::nullopt}}});
     for (const SlotPointer& slot : emptied_) changes.push_back({slot});
     state::Savepoint::store(std::move(changes));
     return results;
   }
 
-  const Compiled& compiled_once() {
+  const Programs& compiled_once() {
     if (is_compiled_.load(std::memory_order_acquire)) {
       base::counters.cache_hits.fetch_add(1, std::memory_order_relaxed);
       return compiled_;
     }
     // Not under the lock: evaluating what was captured may call back into the host.
-    Compiled fresh = compile();
+    Programs fresh = compile();
     const std::scoped_lock lock(mutex_);
     if (!is_compiled_) compiled_ = std::move(fresh);
     is_compiled_.store(true, std::memory_order_release);
     return compiled_;
   }
 
-  Compiled compile() const {
+  Programs compile() const {
     if (!reusable()) {
       throw ValueError(
           "jit: the function closes over a tensor that an earlier trace left behind. Return such a "
@@ -196,7 +215,13 @@ class TracedCall {
       }
     }
     const Lowered lowered = lower_with_effects(program_, inputs, parameters);
-    return {exec::compile(lowered.graph, exec::Target::current(lowered.device)), lowered.data};
+    std::vector<passes::RowsOver> wanted(result_count_, passes::RowsOver::nothing);
+    for (const SlotPointer& slot : filled_)
+      wanted.push_back(state::rows_wanted(*slot, type_of(program_.outputs[wanted.size()])));
+    if (auto by_rows =
+            filled_.empty() ? nullptr : state::RowProgram::compile(lowered.graph, wanted, lowered.device))
+      return {{nullptr, lowered.data}, std::move(by_rows)};
+    return {{exec::compile(lowered.graph, exec::Target::current(lowered.device)), lowered.data}};
   }
 
   Program program_;
@@ -211,7 +236,7 @@ class TracedCall {
 
   base::Mutex mutex_;
   std::atomic<bool> is_compiled_ = false;
-  Compiled compiled_;
+  Programs compiled_;
 };
 
 }  // namespace

@@ -7,7 +7,7 @@
 
 #include "runtime/jacobian/tape_state.hpp"
 #include "runtime/linearize/custom_scope.hpp"
-#include "runtime/variables/hold.hpp"
+#include "runtime/variables/state.hpp"
 
 namespace jacana::frontend {
 namespace {
@@ -25,6 +25,16 @@ autodiff::CustomScope* as_custom_scope(trace::Recorder* recorder) {
 }
 
 }  // namespace
+
+bool trace_uses_variables() {
+  const state::StatefulTrace* jit = state::innermost_jit();
+  return jit != nullptr && !jit->uses_by_input().empty();
+}
+
+bool owns_its_memory(const Tensor& x) {
+  // One reference is the tensor's, and one is made here. A recorder may hold the tensor itself.
+  return !is_recording() && !x.internal().scalar && buffer_of(x).use_count() == 2;
+}
 
 bool is_recording() { return !trace::recorders().empty(); }
 

@@ -25,28 +25,10 @@ constexpr std::string_view complex128_prefix = "jacana.complex128:";
 constexpr std::array<std::string_view, all_dtypes.size() - 1> dtype_names = {
     "BOOL", "I8", "I16", "I32", "I64", "U8", "U16", "U32", "U64", "F16", "BF16", "F32", "F64", "C64"};
 
-/// JSON text, by name. Not a `json` object, whose destructor allocates, and so ends the process if it cannot.
-using Members = std::map<std::string, std::string>;
-
-std::string string_text(const std::string& text, const std::string& path) {
-  try {
-    return json(text).dump();
-  } catch (const json::type_error&) {
-    fail_to("write", path, "a name is not valid UTF-8. Rename it");
-  }
-}
-
-std::string object_text(const Members& members, const std::string& path) {
-  std::string text;
-  for (const auto& [name, value] : members)
-    text += (text.empty() ? "" : ",") + string_text(name, path) + ":" + value;
-  return "{" + text + "}";
-}
-
-std::string header_text(Members header, Metadata metadata, const std::string& path) {
-  for (auto& [name, value] : metadata) value = string_text(value, path);
-  if (!metadata.empty()) header[metadata_key] = object_text(metadata, path);
-  std::string text = object_text(header, path);
+std::string header_text(JsonMembers header, Metadata metadata, const std::string& path) {
+  for (auto& [name, value] : metadata) value = json_string(value, path);
+  if (!metadata.empty()) header[metadata_key] = json_object(metadata, path);
+  std::string text = json_object(header, path);
   text.append((length_bytes - (text.size() % length_bytes)) % length_bytes, ' ');
   if (text.size() <= longest_header) return text;
   fail_to("write", path, "the names take more than the format's 100 MB. Use several files");
@@ -63,7 +45,7 @@ class SafetensorsReader {
  public:
   explicit SafetensorsReader(const std::string& path) : path_(path), file_(path) {}
 
-  Archive run() {
+  Archive run(bool with_tensors) {
     try {
       json header = read_header();
       Archive archive;
@@ -74,6 +56,7 @@ class SafetensorsReader {
       for (const auto& [name, fields] : header.items())
         places.push_back(place_of(name, fields, archive.metadata));
       check_tiling(places);
+      if (!with_tensors) return archive;
       for (const Place& place : places) archive.tensors.emplace(place.name, read_tensor(place));
       return archive;
     } catch (const json::exception&) {
@@ -105,29 +88,13 @@ class SafetensorsReader {
     std::string text(length, ' ');
     file_.read(length_bytes, std::ssize(text), text.data());
     data_start_ = length_bytes + std::ssize(text);
-    const std::size_t keys = count_keys(text);
+    const std::optional<std::size_t> keys = count_json_keys(text);
+    if (!keys) refuse(fmt::format("its header nests more than {} levels deep", deepest_header));
     json header = json::parse(text);
     if (!header.is_object()) refuse("its header is not a JSON object");
     // The format forbids it, and the parser would keep the last.
     if (keys_under(header) != keys) refuse("its header has a key twice");
     return header;
-  }
-
-  /// Checks the depth and counts the keys. The parser's own hook for such things takes quadratic time.
-  std::size_t count_keys(std::string_view text) const {
-    std::size_t keys = 0;
-    int depth = 0;
-    bool quoted = false;
-    for (std::size_t i = 0; i < text.size(); ++i) {
-      const char letter = text[i];
-      if (letter == '"') quoted = !quoted;
-      if (quoted && letter == '\\') ++i;
-      if (!quoted && (letter == ']' || letter == '}')) --depth;
-      if (!quoted && (letter == '[' || letter == '{') && ++depth > deepest_header)
-        refuse(fmt::format("its header nests more than {} levels deep", deepest_header));
-      if (!quoted && letter == ':') ++keys;
-    }
-    return keys;
   }
 
   Shape whole_numbers(const json& list, const std::string& name) const {
@@ -185,6 +152,36 @@ class SafetensorsReader {
 
 }  // namespace
 
+std::string json_string(const std::string& text, const std::string& path) {
+  try {
+    return json(text).dump();
+  } catch (const json::type_error&) {
+    fail_to("write", path, "a name is not valid UTF-8. Rename it");
+  }
+}
+
+std::string json_object(const JsonMembers& members, const std::string& path) {
+  std::string text;
+  for (const auto& [name, value] : members)
+    text += (text.empty() ? "" : ",") + json_string(name, path) + ":" + value;
+  return "{" + text + "}";
+}
+
+std::optional<std::size_t> count_json_keys(std::string_view text) {
+  std::size_t keys = 0;
+  int depth = 0;
+  bool quoted = false;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const char letter = text[i];
+    if (letter == '"') quoted = !quoted;
+    if (quoted && letter == '\\') ++i;
+    if (!quoted && (letter == ']' || letter == '}')) --depth;
+    if (!quoted && (letter == '[' || letter == '{') && ++depth > deepest_header) return std::nullopt;
+    if (!quoted && letter == ':') ++keys;
+  }
+  return keys;
+}
+
 void write_safetensors(const std::string& path, const Archive& archive) {
   if (archive.tensors.contains(metadata_key))
     fail_to("write", path, fmt::format("the format keeps the name {} for itself. Use another", metadata_key));
@@ -196,7 +193,7 @@ void write_safetensors(const std::string& path, const Archive& archive) {
   for (const auto& item : ordered) tensors.push_back(item.second);
   eval(tensors);
 
-  Members header;
+  JsonMembers header;
   Metadata metadata = archive.metadata;
   std::vector<std::string_view> pieces(2);
   std::int64_t end = 0;
@@ -219,6 +216,10 @@ void write_safetensors(const std::string& path, const Archive& archive) {
   replace_file(path, pieces);
 }
 
-Archive read_safetensors(const std::string& path) { return SafetensorsReader(path).run(); }
+Archive read_safetensors(const std::string& path) { return SafetensorsReader(path).run(true); }
+
+Metadata read_safetensors_metadata(const std::string& path) {
+  return SafetensorsReader(path).run(false).metadata;
+}
 
 }  // namespace jacana::io

@@ -41,18 +41,19 @@ StepInputs agreed_step(const std::vector<Variable>& params, StepInputs own) {
       own.allowed = own.allowed & all(isfinite(gradient));
     }
   }
-  // One maximum over the ranks gives rank 0's rate (the others send 0), any veto, the greatest and the least
-  // checksum, and which gradients exist on some rank.
+  // One maximum over the ranks gives any veto, the greatest and the least checksum, which gradients exist on
+  // some rank, and rank 0's rates (the others send 0).
   const Tensor checksum = checksum_of(gradients);
-  const Tensor rate_and_veto = stack({rank() == 0 ? own.lr : zeros({}), astype(~own.allowed, float64)});
+  const Tensor rates = reshape(rank() == 0 ? own.lr : zeros(own.lr.shape()), {-1});
+  const Tensor veto = reshape(astype(~own.allowed, float64), {1});
   const Tensor vote = reduced("an optimizer's step, for a vote",
-                              concat({rate_and_veto, checksum, -checksum, asarray(present)}), greatest_of);
-  own.lr = vote[0];
-  own.allowed = vote[1] == 0;
-  const Tensors means = means_unless((vote[2] == -vote[4]) & (vote[3] == -vote[5]), gradients);
+                              concat({veto, checksum, -checksum, asarray(present), rates}), greatest_of);
+  own.lr = reshape(ops::slice(vote, 0, vote.size() - rates.size(), rates.size()), own.lr.shape());
+  own.allowed = vote[0] == 0;
+  const Tensors means = means_unless((vote[1] == -vote[3]) & (vote[2] == -vote[4]), gradients);
   for (std::size_t j = 0; j < mirrored.size(); ++j) {
     own.gradients[mirrored[j]] = means[j];
-    if (present[j] == 0) own.wanted[mirrored[j]] = vote[static_cast<std::int64_t>(j) + 6] != 0;
+    if (present[j] == 0) own.wanted[mirrored[j]] = vote[static_cast<std::int64_t>(j) + 5] != 0;
   }
   return own;
 }

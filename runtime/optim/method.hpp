@@ -5,8 +5,8 @@
 
 namespace jacana::optim {
 
-/// What optimizers share: their Variables, their state, and the step that changes all of it or none.
-class Optimizer::Method {
+/// An optimizer's formula, with the options of one group.
+class UpdateRule {
  public:
   /// One piece of state that each Variable has.
   struct Buffer {
@@ -14,11 +14,22 @@ class Optimizer::Method {
     bool is_counter = false;  ///< An int64 scalar. Otherwise it has the Variable's shape.
   };
 
-  Method(std::string_view name, const std::vector<Variable>& params, double lr, std::vector<Buffer> buffers);
-  virtual ~Method() = default;
+  virtual ~UpdateRule() = default;
+  virtual std::vector<Buffer> buffers() const = 0;
+  /// The new value, followed by the new buffers. `lr` is float64; the others have the working dtype.
+  virtual Tensors advance(const Tensor& value, const Tensor& gradient, const Tensors& buffers,
+                          const Tensor& lr) const = 0;
+};
+
+/// What optimizers share: their Variables, their state, and the step that changes all of it or none.
+class Optimizer::Method {
+ public:
+  Method(std::string_view name, Groups<std::shared_ptr<const UpdateRule>> groups);
 
   const std::vector<Variable>& params() const { return params_; }
   const Variable& lr() const { return lr_; }
+  /// A new value for `lr()`. One that is not valid raises, at once or when the compiled function runs.
+  Tensor checked_lr(const Tensor& rate) const;
   void list_state(state::Entries& entries) const;
 
   /// Adds a step to the transaction, to be taken if `allowed` and all gradients are finite. Returns whether
@@ -26,14 +37,11 @@ class Optimizer::Method {
   Tensor propose_step(state::Transaction& transaction, const Tensor& allowed) const;
 
  private:
-  /// The new value, followed by the new buffers. `lr` is float64; the others have the working dtype.
-  virtual Tensors advance(const Tensor& value, const Tensor& gradient, const Tensors& buffers,
-                          const Tensor& lr) const = 0;
-
+  std::vector<std::shared_ptr<const UpdateRule>> rules_;
   std::vector<Variable> params_;
   Variable lr_;
-  std::vector<Buffer> buffers_;
-  /// For each Variable, one for each of `buffers_`.
+  /// For each Variable: the number of its group, and one Variable for each buffer of that group's rule.
+  std::vector<std::size_t> group_of_;
   std::vector<std::vector<Variable>> state_;
 };
 

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numbers>
 
 #include "jacana/dtype_info.hpp"
 #include "jacana/elementwise.hpp"
@@ -13,11 +14,9 @@ namespace {
 /// A float64 scalar, ready to scale `x`.
 Tensor factor_for(const Tensor& scalar, const Tensor& x) { return ops::cast(scalar, real_dtype(x.dtype())); }
 
-class SgdMethod : public Optimizer::Method {
+class SgdRule : public UpdateRule {
  public:
-  SgdMethod(const std::vector<Variable>& params, double lr, const SGDOptions& options)
-      : Method("SGD", params, lr, std::vector<Buffer>(options.momentum == 0 ? 0 : 1, {"momentum"})),
-        options_(options) {
+  explicit SgdRule(const SGDOptions& options) : options_(options) {
     check_not_negative("SGD", "momentum", options.momentum);
     check_not_negative("SGD", "weight_decay", options.weight_decay);
     if (options.nesterov && options.momentum == 0)
@@ -25,6 +24,10 @@ class SgdMethod : public Optimizer::Method {
   }
 
  private:
+  std::vector<Buffer> buffers() const override {
+    return std::vector<Buffer>(options_.momentum == 0 ? 0 : 1, {"momentum"});
+  }
+
   Tensors advance(const Tensor& value, const Tensor& gradient, const Tensors& buffers,
                   const Tensor& lr) const override {
     const Tensor decayed = options_.weight_decay == 0 ? gradient : gradient + (options_.weight_decay * value);
@@ -37,14 +40,12 @@ class SgdMethod : public Optimizer::Method {
   SGDOptions options_;
 };
 
-class AdamMethod : public Optimizer::Method {
+class AdamRule : public UpdateRule {
  public:
   enum class Decay : std::uint8_t { in_gradient, decoupled };
 
-  AdamMethod(std::string_view name, const std::vector<Variable>& params, double lr,
-             const AdamOptions& options, Decay decay)
-      : Method(name, params, lr, {{"step", true}, {"exp_avg"}, {"exp_avg_sq"}}),
-        betas_(options.betas),
+  AdamRule(const AdamOptions& options, std::string_view name, Decay decay)
+      : betas_(options.betas),
         eps_(options.eps),
         weight_decay_(options.weight_decay.value_or(decay == Decay::decoupled ? 0.01 : 0)),
         decay_(decay) {
@@ -54,6 +55,8 @@ class AdamMethod : public Optimizer::Method {
   }
 
  private:
+  std::vector<Buffer> buffers() const override { return {{"step", true}, {"exp_avg"}, {"exp_avg_sq"}}; }
+
   Tensors advance(const Tensor& value, const Tensor& gradient, const Tensors& buffers,
                   const Tensor& lr) const override {
     const Tensor count = buffers[0] + 1;
@@ -90,15 +93,98 @@ class AdamMethod : public Optimizer::Method {
   Decay decay_;
 };
 
+class RmsPropRule : public UpdateRule {
+ public:
+  explicit RmsPropRule(const RMSpropOptions& options) : options_(options) {
+    check_proper_fraction("RMSprop", "alpha", options.alpha);
+    check_not_negative("RMSprop", "eps", options.eps);
+    check_not_negative("RMSprop", "weight_decay", options.weight_decay);
+    check_not_negative("RMSprop", "momentum", options.momentum);
+  }
+
+ private:
+  std::vector<Buffer> buffers() const override {
+    std::vector<Buffer> all = {{"square_avg"}};
+    if (options_.centered) all.push_back({"grad_avg"});
+    if (options_.momentum != 0) all.push_back({"momentum"});
+    return all;
+  }
+
+  Tensors advance(const Tensor& value, const Tensor& gradient, const Tensors& buffers,
+                  const Tensor& lr) const override {
+    const auto on_part = [&](Tensor (*part)(const Tensor&)) {
+      Tensors own;
+      for (const Tensor& buffer : buffers) own.push_back(part(buffer));
+      return advance_real(part(value), part(gradient), own, lr);
+    };
+    Tensors next = on_part(real);
+    if (!is_complex(value.dtype())) return next;
+    const Tensors other = on_part(imag);
+    for (std::size_t i = 0; i < next.size(); ++i) next[i] = make_complex(next[i], other[i]);
+    return next;
+  }
+
+  Tensors advance_real(const Tensor& value, Tensor gradient, const Tensors& buffers, const Tensor& lr) const {
+    if (options_.weight_decay != 0) gradient = gradient + (options_.weight_decay * value);
+    Tensors next = {value, next_mean_square(buffers[0], gradient, options_.alpha, options_.eps)};
+    Tensor spread = root_of(next[1]);
+    if (options_.centered) {
+      next.push_back(next_mean(buffers[1], gradient, options_.alpha));
+      // As a product of roots, the variance cannot overflow. Rounding must not make it negative.
+      const Tensor mean = abs(next.back());
+      spread = sqrt(maximum(spread - mean, 0)) * sqrt((spread / 2) + (mean / 2)) * std::numbers::sqrt2;
+    }
+    const Tensor denominator = spread + options_.eps;
+    // With no eps, a gradient that was always zero must move nothing.
+    Tensor direction = where(denominator == 0, denominator, gradient / denominator);
+    if (options_.momentum != 0)
+      direction = next.emplace_back((options_.momentum * buffers.back()) + direction);
+    next[0] = value - (factor_for(lr, value) * direction);
+    return next;
+  }
+
+  RMSpropOptions options_;
+};
+
+template <class Rule, class Options, class... More>
+std::shared_ptr<const Optimizer::Method> method_of(std::string_view name, const Groups<Options>& groups,
+                                                   More... more) {
+  Groups<std::shared_ptr<const UpdateRule>> ruled;
+  for (const Group<Options>& group : groups)
+    ruled.push_back({group.params, group.lr, std::make_shared<const Rule>(group.options, more...)});
+  return std::make_shared<const Optimizer::Method>(name, std::move(ruled));
+}
+
 }  // namespace
 
+template <std::same_as<SGDOptions> Options>
+SGD::SGD(const Groups<Options>& groups) : Optimizer(method_of<SgdRule>("SGD", groups)) {}
+template SGD::SGD(const Groups<SGDOptions>&);
+
 SGD::SGD(const std::vector<Variable>& params, double lr, const SGDOptions& options)
-    : Optimizer(std::make_shared<SgdMethod>(params, lr, options)) {}
+    : SGD(Groups<SGDOptions>{{params, lr, options}}) {}
+
+template <std::same_as<AdamOptions> Options>
+Adam::Adam(const Groups<Options>& groups)
+    : Optimizer(method_of<AdamRule>("Adam", groups, "Adam", AdamRule::Decay::in_gradient)) {}
+template Adam::Adam(const Groups<AdamOptions>&);
 
 Adam::Adam(const std::vector<Variable>& params, double lr, const AdamOptions& options)
-    : Optimizer(std::make_shared<AdamMethod>("Adam", params, lr, options, AdamMethod::Decay::in_gradient)) {}
+    : Adam(Groups<AdamOptions>{{params, lr, options}}) {}
+
+template <std::same_as<AdamOptions> Options>
+AdamW::AdamW(const Groups<Options>& groups)
+    : Optimizer(method_of<AdamRule>("AdamW", groups, "AdamW", AdamRule::Decay::decoupled)) {}
+template AdamW::AdamW(const Groups<AdamOptions>&);
 
 AdamW::AdamW(const std::vector<Variable>& params, double lr, const AdamOptions& options)
-    : Optimizer(std::make_shared<AdamMethod>("AdamW", params, lr, options, AdamMethod::Decay::decoupled)) {}
+    : AdamW(Groups<AdamOptions>{{params, lr, options}}) {}
+
+template <std::same_as<RMSpropOptions> Options>
+RMSprop::RMSprop(const Groups<Options>& groups) : Optimizer(method_of<RmsPropRule>("RMSprop", groups)) {}
+template RMSprop::RMSprop(const Groups<RMSpropOptions>&);
+
+RMSprop::RMSprop(const std::vector<Variable>& params, double lr, const RMSpropOptions& options)
+    : RMSprop(Groups<RMSpropOptions>{{params, lr, options}}) {}
 
 }  // namespace jacana::optim

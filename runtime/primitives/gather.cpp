@@ -6,7 +6,10 @@
 
 #include "jacana/creation.hpp"
 #include "jacana/elementwise.hpp"
+#include "jit/lazy/lookups.hpp"
+#include "jit/rewrite/touched_rows.hpp"
 #include "runtime/core/checks.hpp"
+#include "runtime/core/recorder.hpp"
 #include "runtime/primitives/batching.hpp"
 #include "runtime/primitives/elementwise_rule.hpp"
 #include "runtime/primitives/reduce.hpp"
@@ -134,7 +137,12 @@ Tensor gathered(const Tensor& x, const Tensor& positions, int axis) {
   others = shape;
   others[axis] = x.shape()[axis];
   check_countable("take", others, x.dtype());
-  return emit(Gather(axis), {x, positions}, {x.dtype(), std::move(shape)}, is_weak_array(x));
+  Tensor found = emit(Gather(axis), {x, positions}, {x.dtype(), std::move(shape)}, is_weak_array(x));
+  // What a branch computes may never have to run.
+  if (axis == 0 && !found.is_traced() && 4 * found.size() <= x.size() &&
+      2 * type_of(x).bytes() >= passes::least_bytes_for_rows && !in_conditional())
+    lazy::note_lookup(value_of(found));
+  return found;
 }
 
 Tensor scattered(const Tensor& base, const Tensor& positions, const Tensor& updates, int axis,

@@ -19,6 +19,7 @@ class Savepoint {
 
   struct Change {
     const SlotPointer& slot;
+    /// For a Variable, any rows go over the dense tensor in `data`.
     std::optional<Slot::Content> content;
   };
   /// Makes all the changes or none, after saving the old contents in the innermost savepoint. This thread
@@ -26,6 +27,9 @@ class Savepoint {
   static void store(std::vector<Change> changes);
 
  private:
+  /// Makes the contents for Variables dense, or throws and changes no slot.
+  static void write_rows(std::span<Change> changes);
+
   /// So that taking a change back undoes no other thread's.
   Hold hold_;
   Savepoint* outer_;

@@ -7,8 +7,11 @@
 #include <unordered_set>
 
 #include "jacana/elementwise.hpp"
+#include "jit/lazy/lookups.hpp"
+#include "runtime/core/nan_finder.hpp"
 #include "runtime/primitives/transfer.hpp"
 #include "runtime/primitives/views.hpp"
+#include "runtime/variables/row_program.hpp"
 #include "runtime/variables/savepoint.hpp"
 
 namespace jacana::state {
@@ -44,7 +47,31 @@ bool is_same(const TensorType* found, const std::optional<TensorType>& type) {
   return *found == *type && location_of(found->device) == location_of(type->device);
 }
 
-bool is_variable(const Slot& slot) { return dynamic_cast<const detail::VariableState*>(&slot) != nullptr; }
+/// The values that can stay rows, at their positions, after evaluating them with all the rest.
+std::vector<Computed> evaluated_rows(const std::vector<SlotPointer>& slots, const Tensors& values,
+                                     const Tensors& results) {
+  const auto is_pending = [](const Tensor& x) {
+    return x.defined() && x.internal().value && !x.internal().value->ready();
+  };
+  std::vector<Computed> all(slots.size());
+  std::vector<std::size_t> places;
+  ir::Values pending;
+  std::vector<passes::RowsOver> wanted;
+  for (std::size_t i = 0; i < slots.size(); ++i) {
+    if (!is_pending(values[i])) continue;
+    places.push_back(i);
+    pending.push_back(values[i].internal().value);
+    wanted.push_back(rows_wanted(*slots[i], type_of(values[i])));
+  }
+  if (std::ranges::count(wanted, passes::RowsOver::nothing) == std::ssize(wanted) || trace::finding_nans())
+    return all;
+  for (const Tensor& result : results) {
+    if (is_pending(result)) pending.push_back(result.internal().value);
+  }
+  std::vector<Computed> found = evaluate_as_rows(pending, wanted);
+  for (std::size_t k = 0; k < found.size(); ++k) all[places[k]] = std::move(found[k]);
+  return all;
+}
 
 }  // namespace
 
@@ -53,10 +80,20 @@ std::optional<Slot::Content> Slot::load() const {
   return content_;
 }
 
-ir::Buffer Slot::data_if(const std::optional<TensorType>& type, bool& matches) const {
+bool Slot::holds(const std::optional<TensorType>& type) const {
   const std::scoped_lock lock(mutex_);
+  return is_same(content_ ? &content_->type : nullptr, type);
+}
+
+ir::Buffer Slot::data_if(const std::optional<TensorType>& type, bool& matches) const {
+  std::unique_lock lock(mutex_);
   matches = is_same(content_ ? &content_->type : nullptr, type);
-  return content_ ? content_->data : nullptr;
+  if (!content_ || !matches) return nullptr;
+  if (!content_->rows) return content_->data;
+  const Rows rows = *content_->rows;
+  const Content content = *content_;
+  lock.unlock();
+  return rows.over_scalar(content.type, content.data);
 }
 
 void Slot::store(std::optional<Content> content) {
@@ -77,9 +114,7 @@ bool holds(const SlotPointer& slot, const std::optional<TensorType>& type) {
     const std::optional<TensorType> found = current_type(slot);
     return is_same(found ? &*found : nullptr, type);
   }
-  bool matches = false;
-  slot->data_if(type, matches);
-  return matches;
+  return slot->holds(type);
 }
 
 StatefulTrace::Use& StatefulTrace::use_of(const SlotPointer& slot) {
@@ -97,7 +132,7 @@ const Tensor* StatefulTrace::written_to(const Slot& slot) const {
 
 Tensor StatefulTrace::read(const SlotPointer& slot) {
   Use& use = use_of(slot);
-  if (use.written && !is_variable(*slot)) return use.latest.defined() ? stop_gradient(use.latest) : Tensor{};
+  if (use.written && !slot->is_variable()) return use.latest.defined() ? stop_gradient(use.latest) : Tensor{};
   if (!use.depends_on_content) {
     use.depends_on_content = true;
     if (std::optional<TensorType> type = current_type(slot)) use.initial = add_input(std::move(*type));
@@ -138,9 +173,11 @@ Tensor read(const SlotPointer& slot) {
     snapshot = jit->read(slot);
   } else {
     Hold::take({&slot, 1});
-    if (std::optional<Slot::Content> content = slot->load())
-      snapshot =
-          tensor_of(std::make_shared<ir::Deferred>(std::move(content->type), std::move(content->data)));
+    if (std::optional<Slot::Content> content = slot->load()) {
+      snapshot = tensor_of(
+          content->rows ? content->rows->scattered_over(content->type, content->data)
+                        : std::make_shared<ir::Deferred>(std::move(content->type), std::move(content->data)));
+    }
   }
   const auto variable = std::dynamic_pointer_cast<detail::VariableState>(slot);
   for (Recorder* recorder : std::views::reverse(trace::recorders())) {
@@ -165,13 +202,28 @@ void Transaction::commit(const Tensors& results) {
     for (std::size_t i = 0; i < slots_.size(); ++i) jit->write(slots_[i], values_[i]);
     return;
   }
-  start_evaluating(trace::joined(trace::picked(values_, trace::defined_mask(values_)), results));
+  std::vector<Computed> rows = evaluated_rows(slots_, values_, results);
+  Tensors dense = results;
+  for (std::size_t i = 0; i < slots_.size(); ++i) {
+    if (values_[i].defined() && !rows[i].rows) dense.insert(dense.end() - std::ssize(results), values_[i]);
+  }
+  start_evaluating(dense);
   std::vector<Savepoint::Change> changes;
   changes.reserve(slots_.size());
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     changes.push_back({slots_[i]});
-    if (values_[i].defined()) changes.back().content = {type_of(values_[i]), lasting_buffer_of(values_[i])};
+    if (!values_[i].defined()) continue;
+    changes.back().content = {type_of(values_[i]),
+                              rows[i].rows ? std::move(rows[i].data) : lasting_buffer_of(values_[i]),
+                              std::move(rows[i].rows)};
   }
+  // Their graphs refer to the old values.
+  values_.clear();
+  const auto is_shared = [](const Savepoint::Change& change) {
+    return change.content && change.content->rows && change.slot->is_variable() &&
+           change.content->data.use_count() > 2;
+  };
+  if (std::ranges::any_of(changes, is_shared)) lazy::evaluate_lookups();
   Hold::take(slots_);
   Savepoint::store(std::move(changes));
 }

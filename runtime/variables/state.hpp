@@ -3,6 +3,7 @@
 #include "jit/base/mutex.hpp"
 #include "runtime/core/program.hpp"
 #include "runtime/variables/hold.hpp"
+#include "runtime/variables/rows.hpp"
 
 /// All that can change lives in slots, so that `jit` keeps it live and a call that fails leaves it whole.
 namespace jacana::state {
@@ -13,13 +14,18 @@ class Slot {
   struct Content {
     TensorType type;
     ir::Buffer data;
+    /// With these, `data` is one number for all the other elements. A Variable's value is always dense.
+    std::optional<Rows> rows = std::nullopt;
   };
 
   virtual ~Slot() = default;
+  virtual bool is_variable() const { return false; }
 
   // These bypass any trace. Other code calls `read` and uses a `Transaction`.
   std::optional<Content> load() const;
-  /// Says whether it holds this type, or nothing, and gives the data if there is some.
+  /// Whether it holds this type, or nothing.
+  bool holds(const std::optional<TensorType>& type) const;
+  /// Says the same, and gives the dense data if there is some.
   ir::Buffer data_if(const std::optional<TensorType>& type, bool& matches) const;
   void store(std::optional<Content> content);
 
@@ -27,6 +33,8 @@ class Slot {
   std::uint64_t holder = 0;
 
  private:
+  friend class Savepoint;
+
   mutable base::Mutex mutex_;
   std::optional<Content> content_;
 };
@@ -44,7 +52,8 @@ class Transaction {
 
   /// An undefined value empties the slot. Until `commit`, reads give the old value.
   void set(SlotPointer slot, Tensor value);
-  /// Evaluates the values, and `results` with them, and only then changes the slots.
+  /// Evaluates the values, and `results` with them, and only then changes the slots. A few rows of a Variable
+  /// change in place if no tensor is left that was made from its old value.
   void commit(const Tensors& results = {});
 
  private:
@@ -103,6 +112,8 @@ namespace jacana {
 /// What all handles to one Variable share. As a slot it holds the value, in the true dtype, and is never
 /// empty.
 struct detail::VariableState : state::Slot, std::enable_shared_from_this<VariableState> {
+  bool is_variable() const override { return true; }
+
   TensorType type;
   bool trainable = true;
   bool autocast = false;

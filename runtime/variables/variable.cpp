@@ -40,32 +40,33 @@ void write(std::string_view operation, const state::SlotPointer& slot, const Ten
   transaction.commit();
 }
 
-const Variable& replace(std::string_view operation, const Variable* variable, const Tensor& value) {
-  write(operation, state::slot_of(*variable), value);
-  return *variable;
-}
-
 const Variable& update(std::string_view operation, const Variable& variable,
                        Tensor (*combine)(const Tensor&, const Tensor&), const Tensor& value) {
   const Tensor term = assigned(operation, variable, value);
-  const state::Hold hold;
-  return replace(operation, &variable, combine(variable.true_value(), term));
+  state::Transaction transaction(operation);
+  transaction.set(state::slot_of(variable), combine(variable.true_value(), term));
+  transaction.commit();
+  return variable;
 }
 
 const Variable& scatter(std::string_view operation, const Variable& variable, Combine combine,
                         const Tensor& given, const Tensor& updates) {
   const Tensor indices = ops::moved(given, variable.internal().type.device);
   const Tensor values = in_true_dtype(operation, variable, updates);
-  const state::Hold hold;
-  const Tensor base = variable.true_value();
+  state::Transaction transaction(operation);
+  Tensor base = variable.true_value();
   const auto rule = [operation, combine](const Tensor& into, const Tensor& at, const Tensor& rows) {
     return scatter_rows(operation, into, at, rows, combine);
   };
-  return replace(operation, &variable,
-                 distribute::is_mirrored(variable.internal())
-                     ? distribute::scattered_by_all(operation, base, indices,
-                                                    rows_for(operation, base, indices, values), rule)
-                     : rule(base, indices, values));
+  transaction.set(state::slot_of(variable),
+                  distribute::is_mirrored(variable.internal())
+                      ? distribute::scattered_by_all(operation, base, indices,
+                                                     rows_for(operation, base, indices, values), rule)
+                      : rule(base, indices, values));
+  // A snapshot would keep the change from being made in place.
+  base = {};
+  transaction.commit();
+  return variable;
 }
 
 std::optional<Tensor> read_optional(const state::SlotPointer& slot) {
@@ -117,7 +118,8 @@ bool Variable::trainable() const { return state_->trainable; }
 bool Variable::autocast() const { return state_->autocast; }
 
 const Variable& Variable::assign(const Tensor& value) const {
-  return replace("assign", this, assigned("assign", *this, value));
+  write("assign", state_, assigned("assign", *this, value));
+  return *this;
 }
 
 const Variable& Variable::assign_add(const Tensor& value) const {

@@ -40,8 +40,18 @@ void destroy_instance(PyObject* self) {
 
 /// A generator is used up by the call, and a list may change after it.
 nb::object snapshot(nb::handle argument) {
-  return PyIter_Check(argument.ptr()) || PyList_CheckExact(argument.ptr()) ? nb::list(nb::iter(argument))
-                                                                           : nb::borrow(argument);
+  if (!PyIter_Check(argument.ptr()) && !PyList_CheckExact(argument.ptr())) return nb::borrow(argument);
+  nb::list items;
+  for (const nb::handle item : argument) {
+    // An optimizer's group has a list or a generator of its own.
+    const bool is_group = PyDict_CheckExact(item.ptr()) && nb::borrow<nb::dict>(item).contains("params");
+    const nb::object own = is_group ? checked(PyDict_Copy(item.ptr())) : nb::borrow(item);
+    if (is_group &&
+        (PyIter_Check(nb::object(own["params"]).ptr()) || PyList_CheckExact(nb::object(own["params"]).ptr())))
+      own["params"] = nb::list(nb::iter(own["params"]));
+    items.append(own);
+  }
+  return items;
 }
 
 PyObject* construct(PyTypeObject* type, PyObject* positional, PyObject* keywords) {

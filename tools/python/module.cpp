@@ -1,5 +1,6 @@
 #include "jacana/creation.hpp"
 #include "jacana/distribute.hpp"
+#include "jacana/frontend.hpp"
 #include "jacana/inspect.hpp"
 #include "tools/python/exchange.hpp"
 #include "tools/python/pickling.hpp"
@@ -115,6 +116,13 @@ NB_MODULE(_core, module) {
   add_table(module);
   add_numpy_support(module);
   add_unpicklers(module);
+  module.def("_trace_uses_variables", jacana::frontend::trace_uses_variables, "For jacana.torch.");
+  module.def(
+      "_owns_its_memory",
+      [](nanobind::handle x) {
+        return jacana::frontend::owns_its_memory(read_as<jacana::Tensor>(x, "_owns_its_memory", "x"));
+      },
+      "For jacana.torch.");
   module.def("_entry_of", entry_of, "For the writer of the type stubs.");
 
   module.attr("__version__") = to_python(std::string(jacana::version()));

@@ -21,6 +21,7 @@ Entries derivative_functions();
 Entries transform_functions();
 Entries control_functions();
 Entries nest_functions();
+Entries optim_functions();
 Entries inspection_functions();
 Entries fitting_functions();
 Entries ode_functions();
@@ -43,7 +44,9 @@ Class namespace_info_class();
 Class sgd_class();
 Class adam_class();
 Class adamw_class();
+Class rmsprop_class();
 Class loss_scale_class();
+std::vector<Class> schedule_classes();
 std::vector<Class> aggregator_classes();
 std::vector<Class> weighting_classes();
 std::vector<Class> scalarizer_classes();
@@ -61,7 +64,7 @@ std::vector<Named> public_names() {
            control_functions,   inspection_functions,  fitting_functions,     ode_functions,
            nonlinear_functions, random_functions,      sorting_functions,     dtype_functions,
            file_functions,      descent_functions,     distribute_functions,  nn_functions,
-           nest_functions,      convolution_functions,
+           nest_functions,      convolution_functions, optim_functions,
        }) {
     for (const Entry& entry : topic()) names.push_back(named_function(entry));
   }
@@ -87,10 +90,11 @@ const std::vector<std::shared_ptr<const Class>>& classes() {
              sgd_class,
              adam_class,
              adamw_class,
+             rmsprop_class,
              loss_scale_class,
          })
       made->push_back(std::make_shared<const Class>(make()));
-    for (const auto family : {aggregator_classes, weighting_classes, scalarizer_classes}) {
+    for (const auto family : {schedule_classes, aggregator_classes, weighting_classes, scalarizer_classes}) {
       for (Class& type : family()) made->push_back(std::make_shared<const Class>(std::move(type)));
     }
     return made;

@@ -21,8 +21,8 @@ namespace {
 /// NumPy takes both f(2, 3) and f((2, 3)).
 template <class T>
 std::vector<T> spread_or_listed(const Values& given, std::string_view method, std::string_view name) {
-  const auto* vector = given.size() == 1 ? given[0].get<Tensor>() : nullptr;
-  if (vector != nullptr && vector->ndim() == 1 && is_integer(vector->dtype())) return vector->to_vector<T>();
+  const std::optional<Tensor> vector = given.size() == 1 ? given[0].to_tensor() : std::nullopt;
+  if (vector && vector->ndim() == 1 && is_integer(vector->dtype())) return vector->to_vector<T>();
   return read_as<std::vector<T>>(given.size() == 1 ? given[0] : tuple_of(given), method, name);
 }
 

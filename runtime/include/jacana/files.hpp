@@ -9,8 +9,12 @@
 /// One that cannot be read, or is damaged, throws `ValueError`.
 namespace jacana {
 
+using FileMetadata = std::map<std::string, std::string>;
+
 struct SaveOptions {
-  bool compress = false;  ///< Only for ".npz".
+  bool compress = false;                        ///< Only for ".npz".
+  FileMetadata metadata;                        ///< Only for ".safetensors" and its index.
+  std::optional<std::int64_t> max_shard_bytes;  ///< Only for an index; by default 5 GB.
 };
 
 struct LoadOptions {
@@ -18,9 +22,13 @@ struct LoadOptions {
   std::optional<std::int64_t> max_bytes;
 };
 
-/// The suffix picks the format: ".npy", ".npz" or ".safetensors".
+/// The suffix picks the format: ".npy", ".npz", ".safetensors", or ".safetensors.index.json" for the index of
+/// several such files in its folder.
 void save(const std::string& path, const NamedTensors& tensors, const SaveOptions& options = {});
 NamedTensors load(const std::string& path, const LoadOptions& options = {});
+
+/// That of a ".safetensors" file or of an index. No tensor is read.
+FileMetadata load_metadata(const std::string& path);
 
 /// True for ".npy", which keeps no name either. `load` names its tensor after the file.
 bool holds_one_tensor(const std::string& path);

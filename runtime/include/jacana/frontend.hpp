@@ -27,6 +27,12 @@ Watcher watcher_of(const Tensor& x);
 /// a tape or a transform. Inside a custom rule or its function, a higher derivative will throw instead.
 void check_convertible(std::string_view conversion, const Tensor& x);
 
+/// Whether the innermost `jit` that is being traced has read or changed a Variable so far.
+bool trace_uses_variables();
+/// For a result of a compiled function: whether no other tensor has its elements, so that it can be given
+/// away.
+bool owns_its_memory(const Tensor& x);
+
 /// A clock that advances when a trace begins.
 using Moment = std::uint64_t;
 Moment now();

@@ -30,6 +30,7 @@
 #include "jacana/random.hpp"
 #include "jacana/reduction.hpp"
 #include "jacana/root.hpp"
+#include "jacana/schedules.hpp"
 #include "jacana/sorting.hpp"
 #include "jacana/sparse.hpp"
 #include "jacana/special.hpp"

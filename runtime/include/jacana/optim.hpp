@@ -9,6 +9,18 @@
 /// wider. A Variable listed more than once counts once, at its first position.
 namespace jacana::optim {
 
+/// Variables with a rate and options of their own. No Variable may be in two groups of an optimizer.
+template <class Options>
+struct Group {
+  std::vector<Variable> params;
+  double lr = 1e-3;
+  Options options = {};
+};
+
+/// The constructors that take these are templates, so that no list of Variables in braces is taken for one.
+template <class Options>
+using Groups = std::vector<Group<Options>>;
+
 /// Copies are handles to one optimizer.
 class Optimizer : public Stateful {
  public:
@@ -18,8 +30,9 @@ class Optimizer : public Stateful {
   /// Clears the `grad` and the `jac` of each Variable.
   void zero_grad() const;
 
-  /// A float64 scalar.
+  /// A float64 scalar, or with several groups a vector.
   Tensor lr() const;
+  /// A scalar sets the rate of every group.
   void set_lr(const Tensor& rate) const;
   const std::vector<Variable>& params() const;
 
@@ -44,6 +57,8 @@ struct SGDOptions {
 class SGD : public Optimizer {
  public:
   explicit SGD(const std::vector<Variable>& params, double lr = 1e-3, const SGDOptions& options = {});
+  template <std::same_as<SGDOptions> Options>
+  explicit SGD(const Groups<Options>& groups);
 };
 
 struct AdamOptions {
@@ -56,13 +71,38 @@ struct AdamOptions {
 class Adam : public Optimizer {
  public:
   explicit Adam(const std::vector<Variable>& params, double lr = 1e-3, const AdamOptions& options = {});
+  template <std::same_as<AdamOptions> Options>
+  explicit Adam(const Groups<Options>& groups);
 };
 
 /// Weight decay shrinks the Variable directly.
 class AdamW : public Optimizer {
  public:
   explicit AdamW(const std::vector<Variable>& params, double lr = 1e-3, const AdamOptions& options = {});
+  template <std::same_as<AdamOptions> Options>
+  explicit AdamW(const Groups<Options>& groups);
 };
+
+struct RMSpropOptions {
+  double alpha = 0.99;
+  double eps = 1e-8;
+  double weight_decay = 0;
+  double momentum = 0;
+  bool centered = false;  ///< Divides by the gradient's standard deviation, and not its root mean square.
+};
+
+class RMSprop : public Optimizer {
+ public:
+  explicit RMSprop(const std::vector<Variable>& params, double lr = 1e-2, const RMSpropOptions& options = {});
+  template <std::same_as<RMSpropOptions> Options>
+  explicit RMSprop(const Groups<Options>& groups);
+};
+
+/// Scales all the `grad`s by one factor, so that their joint norm is at most `max_norm`. Returns that norm as
+/// it was, a float64 scalar. A gradient that is not finite stays so.
+Tensor clip_grad_norm(const std::vector<Variable>& params, const Tensor& max_norm, double norm_type = 2);
+/// Clips each finite element of each `grad` to [-clip_value, clip_value].
+void clip_grad_value(const std::vector<Variable>& params, const Tensor& clip_value);
 
 struct LossScaleOptions {
   double initial = 32768;

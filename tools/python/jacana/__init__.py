@@ -26,7 +26,7 @@ for _space, _topic in (
     (_core.jd.scalarize, "Ways to make one loss of several."),
     (_core.linalg, "Linear algebra on stacks of matrices."),
     (_core.nn, "Activations, normalisation, convolution and pooling."),
-    (_core.optim, "Optimizers, and loss scaling."),
+    (_core.optim, "Optimizers, schedules, clipping and loss scaling."),
     (_core.random, "Counter-based random numbers, from explicit keys."),
     (_core.special, "Special functions, under SciPy's names."),
 ):

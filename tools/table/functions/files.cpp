@@ -54,7 +54,28 @@ void on_checkpoint(const Value& path, const Value& parts) {
   act(file, checkpoint);
 }
 
-void save_tensors(const Value& path, const Value& tensors, const SaveOptions& options) {
+FileMetadata metadata_in(const Argument& argument) {
+  if (argument.value->is_none()) return {};
+  const ContainerPtr dict = argument.value->open();
+  if (!dict || !dict->is_dict()) argument.reject("a dict from strings to strings");
+  FileMetadata metadata;
+  for (std::size_t i = 0; i < dict->items.size(); ++i) {
+    metadata[read_as<std::string>(dict->keys[i], "save", "each key of metadata")] =
+        read_as<std::string>(dict->items[i], "save", "each value of metadata");
+  }
+  return metadata;
+}
+
+Value metadata_of(const Value& path) {
+  std::vector<Named> entries;
+  for (const auto& [name, text] : load_metadata(path_in({&path, "load_metadata", "path"})))
+    entries.push_back({name, text});
+  return dict_of(entries);
+}
+
+void save_tensors(const Value& path, const Value& tensors, bool compress, const Value& metadata,
+                  std::optional<std::int64_t> max_shard_bytes) {
+  const SaveOptions options{compress, metadata_in({&metadata, "save", "metadata"}), max_shard_bytes};
   const std::string file = path_in({&path, "save", "path"});
   const ContainerPtr container = tensors.open();
   const bool bare = holds_one_tensor(file) && !(container && container->is_dict());
@@ -75,10 +96,12 @@ Value load_tensors(const Value& path, const LoadOptions& options) {
 
 Entries file_functions() {
   return {
-      {"save(path, tensors, *, compress=False)", save_tensors,
+      {"save(path, tensors, *, compress=False, metadata=None, max_shard_bytes=None)", save_tensors,
        "Writes a dict of tensors to a .npz or .safetensors file, or one to a .npy, whole or not at all."},
       {"load(path, *, max_bytes=None)", load_tensors,
-       "The tensor in a .npy file, or a dict of those in a .npz or .safetensors file."},
+       "The tensor in a .npy file, or a dict of those in a .npz or .safetensors file, or in the shards of an "
+       "index."},
+      {"load_metadata(path)", metadata_of, "The dict of strings in a .safetensors file or in its index."},
       {"save_checkpoint(path, state)", on_checkpoint<save_checkpoint>,
        "Writes a dict of Variables, optimizers, loss scales and aggregators to a .safetensors file."},
       {"load_checkpoint(path, state)", on_checkpoint<load_checkpoint>,
