@@ -15,6 +15,8 @@ using namespace ir;
 
 /// Fewer steps repay nothing that is prepared for them.
 constexpr std::int64_t least_repaying_steps = 4;
+/// A kernel transposes a matrix several times slower than the product does.
+constexpr std::int64_t least_transposing_steps = 16;
 /// A smaller matrix stays in the nearest cache from step to step.
 constexpr std::int64_t least_streamed_elements = 4096;
 /// A product of fewer rows reads the other operand where it lies.
@@ -22,12 +24,16 @@ constexpr std::int64_t least_packing_rows = 5;
 
 bool takes_step_axis(const Node& node) { return node.is<Elementwise, View, Reshape, Contract>(); }
 
-/// Whether reading the fixed operand is most of the cost of a product, and whether stacking `stacked` over
-/// the steps takes little memory, or little more than `held` does.
-bool repays_stacking(const TensorType& fixed, const TensorType& stacked, const TensorType& held,
-                     std::int64_t steps) {
+/// Whether reading the operand `fixed` is much of the cost of a product, and whether stacking `stacked` over
+/// the steps takes little memory, or little more than `held` does. The tiles of a tiled loop have too many
+/// rows.
+bool repays_stacking(const Graph& step, const Node& product, NodeId fixed, const TensorType& stacked,
+                     const TensorType& held, std::int64_t steps) {
+  constexpr std::int64_t most_rows = 32;
   constexpr std::int64_t little_memory = 16 << 20;
-  return fixed.size() >= std::max(least_streamed_elements, 4 * std::max(stacked.size(), held.size())) &&
+  const std::int64_t read = std::min(step[fixed].type.size(), step[viewed_node(step, fixed)].type.size());
+  return product.type.size() * step[product.inputs[0]].type.shape.back() <= most_rows * read &&
+         read >= std::max({least_streamed_elements, stacked.size(), held.size()}) &&
          (stacked.size() <= 8 * held.size() || stacked.bytes() <= little_memory / steps);
 }
 
@@ -118,16 +124,18 @@ void OpenLoop::hoist_products(const std::function<bool(NodeId)>& seeded) {
     const NodeId fixed = node.inputs[side];
     if (timing[fixed] != Timing::fixed || step_[fixed].type.size() < least_streamed_elements) continue;
     const NodeId source = viewed_node(step_, fixed);
+    // The product converts such an operand as it reads it.
     const auto* elementwise = step_[source].as<Elementwise>();
+    const bool is_cast = elementwise != nullptr && elementwise->function->role == ScalarFunction::Role::cast;
     if (is_recurrence && timing[id] == Timing::ahead &&
-        repays_stacking(step_[source].type, node.type, step_[node.inputs[1 - side]].type, counted_->length)) {
+        repays_stacking(step_, node, fixed, node.type, step_[node.inputs[1 - side]].type, counted_->length)) {
       replaced[id] = {Kind::sequence, computed(id)};
-    } else if (side == 1 && node.type.shape[node.type.rank() - 2] >= least_packing_rows &&
+    } else if (side == 1 && !is_cast && counted_->length >= least_transposing_steps &&
+               node.type.shape[node.type.rank() - 2] >= least_packing_rows &&
                is_transposed(outer_->graph(), computed(fixed))) {
       const NodeId copy = outer_->add({Elementwise{&copy_function}, step_[fixed].type, {outside[fixed]}});
       replaced[fixed] = {Kind::constant, copy};
-    } else if (step_[source].is<Concat>() ||
-               (elementwise != nullptr && elementwise->function->role != ScalarFunction::Role::cast)) {
+    } else if (step_[source].is<Concat>() || (elementwise != nullptr && !is_cast)) {
       // The product would need it in memory at each step.
       replaced.try_emplace(source, Operand{Kind::constant, computed(source)});
     }
@@ -166,9 +174,10 @@ std::vector<NodeId> OpenLoop::close_before_products(const std::function<bool(Nod
       if (!side) break;
       id = node.inputs[*side];
       if (!node.is<Contract>()) continue;
-      const TensorType& fixed = step_[viewed_node(step_, node.inputs[1 - *side])].type;
+      const NodeId fixed = node.inputs[1 - *side];
       const TensorType& held = step_[outcomes_[i].source].type;
-      if (node.type.size() <= held.size() && repays_stacking(fixed, step_[id].type, held, counted_->length))
+      if (node.type.size() <= held.size() &&
+          repays_stacking(step_, node, fixed, step_[id].type, held, counted_->length))
         delayed[i] = std::exchange(outcomes_[i].source, id);
       break;
     }

@@ -7,9 +7,10 @@
 #include <ranges>
 #include <set>
 
-#include "jit/analysis/in_place.hpp"
+#include "jit/analysis/layout.hpp"
 #include "jit/analysis/traits.hpp"
 #include "jit/graph/effects.hpp"
+#include "jit/kernel/element.hpp"
 #include "jit/rewrite/rules.hpp"
 #include "jit/rewrite/tiled_region.hpp"
 #include "jit/rewrite/unused.hpp"
@@ -24,9 +25,11 @@ using namespace ir;
 
 /// A smaller result, in units of a core's cache, stays near enough whole.
 constexpr std::int64_t least_seed_caches = 8;
+constexpr std::int64_t least_epilogue_caches = 64;
 constexpr std::int64_t least_seed_tiles = 4;
 /// Small nodes join a family only this near to a large one. That keeps the search linear.
 constexpr int farthest_small_node = 24;
+constexpr std::size_t most_epilogue_nodes = 64;
 /// The regions of a family hold each member at most this often, on average.
 constexpr std::size_t most_repeats = 4;
 /// A mask or the like of up to this many instructions is computed in each tile that reads it.
@@ -42,6 +45,13 @@ bool is_seed(const Graph& graph, const Node& node, std::int64_t tile_bytes) {
   if (!node.is<Contract>() || node.type.bytes() < least_seed_caches * tile_bytes) return false;
   const std::int64_t depth = graph[node.inputs[0]].type.shape.back();
   return depth > 0 && 2 * depth <= std::min(node.type.shape.back(), node.type.shape[node.type.rank() - 2]);
+}
+
+/// The `tile` pass gives a product its epilogue, unless kernels unroll a short batch axis of the result.
+bool needs_epilogue(const Node& node, std::int64_t tile_bytes) {
+  const auto is_short = [](std::int64_t extent) { return extent > 1 && extent <= longest_short_axis; };
+  return node.is<Contract>() && node.type.bytes() >= least_epilogue_caches * tile_bytes &&
+         std::any_of(node.type.shape.begin(), node.type.shape.end() - 2, is_short);
 }
 
 /// The nodes that one seed's cut reaches.
@@ -117,6 +127,40 @@ class FamilySearch {
     for (; !pending_.empty(); pending_.pop_front()) spread(pending_.front().first, pending_.front().second);
     trim();
     estimate();
+    return std::move(family_);
+  }
+
+  /// Takes only the elementwise work that follows the seed, up to the last node that all its readers need.
+  Family epilogue(std::int64_t tile_bytes) {
+    const Cut cut = cut_seed(seed_.rank() - 2, tile_bytes);
+    if (cut.empty() || family_.tiles() < least_seed_tiles || family_.extents.back() % family_.length != 0)
+      return {};
+    std::map<NodeId, CutNode>& members = family_.members;
+    members.emplace(family_.seed, *cut_by_result(graph_, family_.seed, cut, family_.extents));
+    const auto& first = survey_.readers[family_.seed];
+    std::set<std::pair<NodeId, std::size_t>> unread(first.begin(), first.end());
+    NodeId exit = family_.seed;
+    for (NodeId id = exit;
+         !unread.empty() && !survey_.is_output[id] && members.size() < most_epilogue_nodes;) {
+      const std::size_t operand = unread.begin()->second;
+      id = unread.begin()->first;
+      const Node& node = graph_[id];
+      if (!is_free(id) || !node.is<Elementwise, View, Reshape>() || node.type.size() != seed_.size()) break;
+      const auto own =
+          cut_by_operand(graph_, id, operand, members.at(node.inputs[operand]).result, family_.extents);
+      if (!own) break;
+      members.emplace(id, *own);
+      for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+        if (family_.passes_tiles(graph_, id, i)) unread.erase({id, i});
+      }
+      if (unread.empty() && node.is<Elementwise>() && node.type.bytes() <= graph_[exit].type.bytes())
+        exit = id;
+      unread.insert(survey_.readers[id].begin(), survey_.readers[id].end());
+    }
+    if (exit == family_.seed) return {};
+    members.erase(members.upper_bound(exit), members.end());
+    family_.exits = {exit};
+    family_.gain = cost_of_trip_to_memory * static_cast<double>(seed_.bytes());
     return std::move(family_);
   }
 
@@ -284,10 +328,12 @@ class RegionWriter {
     return append(std::move(node), cut.result);
   }
 
-  /// It recurses no deeper than a formula is.
   NodeId tile_of(NodeId id, const Cut& cut) {
     if (const auto known = copies_.find({id, cut}); known != copies_.end()) return known->second;
-    return copies_[{id, cut}] = first_tile_of(id, cut);
+    ++depth_;
+    const NodeId tile = copies_[{id, cut}] = first_tile_of(id, cut);
+    --depth_;
+    return tile;
   }
 
   NodeId first_tile_of(NodeId id, const Cut& cut) {
@@ -295,12 +341,24 @@ class RegionWriter {
     if (node.is<Constant, Argument>() || (node.is<Iota>() && cut == Cut(cut.size())))
       return append(node, cut);
     if (node.is<Iota>()) return counted_tile(id, cut);
-    const bool is_cheap = node.is<View, Reshape>() || survey_.is_formula(id);
-    if (is_cheap && owners_[id] < 0) {
+    // A product reads an operand in place through views, padding and a cast that widens it.
+    const auto* elementwise = node.as<Elementwise>();
+    const bool widens = elementwise != nullptr && elementwise->function->role == ScalarFunction::Role::cast &&
+                        graph_[node.inputs[0]].type.bytes() < node.type.bytes();
+    const bool is_cheap =
+        node.is<View, Reshape, Pad>() || widens || is_scaling(node, cut) || survey_.is_formula(id);
+    if (is_cheap && owners_[id] < 0 && depth_ <= most_formula_cost) {
       if (const std::optional<CutNode> parts = cut_by_result(graph_, id, cut, family_.extents))
         return copy(id, *parts);
     }
     return parameter(id, 0, node.type, cut);
+  }
+
+  /// Whether a node is one instruction away from one tensor, and each element lies in one tile.
+  bool is_scaling(const Node& node, const Cut& cut) const {
+    const auto holds_data = [&](NodeId input) { return !survey_.is_formula(input); };
+    return node.is<Elementwise>() && has_all_digits(cut) && own_cost(graph_, node) <= 2 &&
+           std::ranges::count_if(node.inputs, holds_data) == 1 && depth_ == 1;
   }
 
   NodeId parameter(NodeId id, std::int64_t step, const TensorType& type, const Cut& cut) {
@@ -334,27 +392,31 @@ class RegionWriter {
   const Family& family_;
   TiledRegion region_{.extents = family_.extents, .length = family_.length};
   std::map<std::pair<NodeId, Cut>, NodeId> copies_;
+  /// Of the calls of `tile_of`.
+  int depth_ = 0;
   /// For each parameter, its node. If the step is positive, it takes only elements that far apart.
   std::vector<std::pair<NodeId, std::int64_t>> sources_;
 };
 
 class ProductTiler {
  public:
-  ProductTiler(const Graph& graph, std::int64_t tile_bytes)
-      : graph_(graph), tile_bytes_(tile_bytes), survey_(graph), owners_(graph.size(), -1) {}
+  ProductTiler(const Graph& graph, std::int64_t tile_bytes, bool in_loop)
+      : graph_(graph),
+        tile_bytes_(tile_bytes),
+        in_loop_(in_loop),
+        survey_(graph),
+        owners_(graph.size(), -1) {}
 
   std::optional<Graph> run() {
     find_families();
-    find_levels();
-    std::vector<Stage> stages;
-    for (const Family& family : families_) {
-      const std::vector<Stage> own = stages_of(family);
-      stages.insert(stages.end(), own.begin(), own.end());
-      if (!own.empty()) continue;
-      for (const auto& member : family.members) owners_[member.first] = -1;
+    // Epilogues may take what the families that do not pay leave.
+    plan();
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (owners_[id] < 0 && needs_epilogue(graph_[id], tile_bytes_))
+        adopt(FamilySearch(survey_, owners_, id).epilogue(tile_bytes_));
     }
+    const std::vector<Stage> stages = plan();
     if (stages.empty()) return std::nullopt;
-    std::ranges::stable_sort(stages, {}, &Stage::level);
     return write(stages);
   }
 
@@ -382,14 +444,34 @@ class ProductTiler {
       for (const int last_axis : {rank - 2, rank - 1, -1}) {
         Family family = FamilySearch(survey_, owners_, id).run(last_axis, tile_bytes_);
         for (const auto& member : family.members) tried[member.first] = true;
+        if (in_loop_ && keeps_large_tensor(family)) continue;
         // The smallest tiles come first, and are kept if they leave nothing large whole.
         if (family.gain > best.gain) best = std::move(family);
         if (best.gain > 0 && !keeps_large_tensor(best)) break;
       }
-      if (best.gain <= 0) continue;
-      for (const auto& member : best.members) owners_[member.first] = static_cast<int>(families_.size());
-      families_.push_back(std::move(best));
+      adopt(std::move(best));
     }
+  }
+
+  void adopt(Family family) {
+    if (family.gain <= 0) return;
+    for (const auto& member : family.members) owners_[member.first] = static_cast<int>(families_.size());
+    families_.push_back(std::move(family));
+  }
+
+  /// The stages of all the families that pay. The others are given up.
+  std::vector<Stage> plan() {
+    find_levels();
+    std::vector<Stage> stages;
+    for (Family& family : families_) {
+      const std::vector<Stage> own = stages_of(family);
+      stages.insert(stages.end(), own.begin(), own.end());
+      if (!own.empty()) continue;
+      for (const auto& member : family.members) owners_[member.first] = -1;
+      family = {};
+    }
+    std::ranges::stable_sort(stages, {}, &Stage::level);
+    return stages;
   }
 
   bool keeps_large_tensor(const Family& family) const {
@@ -402,6 +484,7 @@ class ProductTiler {
   /// run together, after the other nodes of that level.
   void find_levels() {
     int ordered = 0;
+    levels_.clear();
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_[id];
       int level = 0;
@@ -418,6 +501,7 @@ class ProductTiler {
 
   /// None if tiling would cost more than it saves.
   std::vector<Stage> stages_of(const Family& family) const {
+    if (family.exits.empty()) return {};
     std::map<int, std::vector<NodeId>> exits;
     for (const NodeId id : family.exits) exits[levels_[id]].push_back(id);
     std::vector<Stage> stages;
@@ -490,6 +574,7 @@ class ProductTiler {
 
   const Graph& graph_;
   std::int64_t tile_bytes_;
+  bool in_loop_;
   Survey survey_;
   std::vector<Family> families_;
   /// For each node, its family or -1.
@@ -497,18 +582,43 @@ class ProductTiler {
   std::vector<int> levels_;
 };
 
+/// Derivative rules repeat work, which must not be tiled twice.
+Graph merged(const Graph& graph) {
+  GraphBuilder out;
+  return out.rewritten(graph, [&](Node node) {
+    const std::optional<NodeId> simpler = apply_rules(out, node);
+    return simpler ? *simpler : out.add(std::move(node));
+  });
+}
+
+/// Writes (aᵀ b)ᵀ as bᵀ a, which spares a pass over the sum of all the tiles.
+Graph with_turned_products(const Graph& graph) {
+  const Survey survey(graph);
+  GraphBuilder out;
+  NodeId id = -1;
+  return out.rewritten(graph, [&](Node node) {
+    const Node& old = graph[++id];
+    if (!old.is<View>() || !graph[old.inputs[0]].is<Contract>() || survey.readers[old.inputs[0]].size() > 1 ||
+        survey.is_output[old.inputs[0]])
+      return out.add(std::move(node));
+    const Node product = out[node.inputs[0]];
+    const int columns = product.type.rank() - 1;
+    const auto turned = [&](NodeId input) { return out.swapped(input, columns - 1, columns); };
+    const NodeId view = out.view(node.inputs[0], node.type.shape, node.as<View>()->map);
+    if (view != turned(node.inputs[0]) || !out[product.inputs[0]].is<View>()) return view;
+    return out.product(turned(product.inputs[1]), turned(product.inputs[0]), *product.as<Contract>());
+  });
+}
+
 }  // namespace
 
-std::optional<Graph> tile_products(const Graph& graph, std::int64_t tile_bytes) {
-  if (std::ranges::none_of(graph.nodes, [&](const Node& node) { return is_seed(graph, node, tile_bytes); }))
+std::optional<Graph> tile_products(const Graph& graph, std::int64_t tile_bytes, bool in_loop) {
+  if (std::ranges::none_of(graph.nodes, [&](const Node& node) {
+        return is_seed(graph, node, tile_bytes) || needs_epilogue(node, tile_bytes);
+      }))
     return std::nullopt;
-  // Derivative rules repeat work, and a node that nothing needs would pass for a reader.
-  GraphBuilder merged;
-  const Graph plain = without_unused(merged.rewritten(graph, [&](Node node) {
-    const std::optional<NodeId> simpler = apply_rules(merged, node);
-    return simpler ? *simpler : merged.add(std::move(node));
-  }));
-  return ProductTiler(plain, tile_bytes).run();
+  const Graph plain = without_unused(with_turned_products(without_unused(merged(graph))));
+  return ProductTiler(plain, tile_bytes, in_loop).run();
 }
 
 }  // namespace jacana::passes

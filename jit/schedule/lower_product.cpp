@@ -13,8 +13,6 @@ ProductStep with_pieces(ProductStep step) {
   const int rows = step.type.rank() - 2;
   int axis = 0;
   while (axis < rows && shape[axis] == 1) ++axis;
-  Shape right = shape;
-  right[rows] = step.depth;
   step.buffers = {{step.a.slot, false, 0, step.a.layout.piece_bytes(axis)},
                   {step.b.slot, false, 0, axis < rows ? step.b.layout.piece_bytes(axis) : 0},
                   {step.result, true, 0, step.type.bytes() / shape[axis]}};

@@ -161,7 +161,7 @@ constexpr auto pipeline = std::to_array<Pass>({
     {"structure", Stage::graph, [](Compilation& c) { c.replace(with_structure(c.graph())); }},
     {"tile_products", Stage::graph, [](Compilation& c) {
        if (!tiles(c.options)) return;
-       if (const auto tiled = tile_products(c.graph(), c.options.machine.tile_bytes))
+       if (const auto tiled = tile_products(c.graph(), c.options.machine.tile_bytes, c.options.in_loop))
          c.replace(trim_loops(*tiled).value_or(*tiled));
      }},
     {"scatter_updates", Stage::graph, [](Compilation& c) {

@@ -18,9 +18,13 @@ constexpr std::int64_t most_tile_bytes = 8 << 20;
 constexpr std::int64_t least_tiles = 6;
 /// What fits the second-level cache whole is cut into tiles this much smaller, for the first.
 constexpr std::int64_t small_tile_ratio = 16;
-/// Each piece of a product's rows reads all of the right operand. Up to this size, that stays in the cache.
-constexpr std::int64_t most_shared_operand_bytes = 128 << 10;
-/// A product with a larger one is cut only if its result fills the cache this many times.
+/// Each piece of a product's rows reads all of the right operand. Up to the first size, that costs nothing.
+/// Up to the second, it stays in the cache, and a few rows repay packing it.
+constexpr std::int64_t most_free_operand_bytes = 32 << 10;
+constexpr std::int64_t most_cached_operand_bytes = 128 << 10;
+constexpr std::int64_t few_rows = 32;
+/// A product that needs more rows than its neighbours' tiles have is cut only if its result fills the cache
+/// this many times.
 constexpr std::int64_t least_epilogue_caches = 16;
 /// Bounds the search, which keeps it linear in the number of steps.
 constexpr std::size_t farthest_step = 64;
@@ -56,9 +60,10 @@ struct Candidate {
 
 std::int64_t least_length(const ProductStep& product) {
   const std::int64_t shared = product.depth * product.type.shape.back() * itemsize(product.type.dtype);
-  if (product.parallel_axis < product.type.rank() - 2 || shared <= most_shared_operand_bytes) return 1;
+  if (product.parallel_axis < product.type.rank() - 2 || shared <= most_free_operand_bytes) return 1;
+  if (shared <= most_cached_operand_bytes) return few_rows;
   // Packing the operand again then costs about what the result's trip to memory would.
-  return std::clamp<std::int64_t>(product.depth / 2, 128, 512);
+  return std::clamp<std::int64_t>(product.depth / 2, 256, 512);
 }
 
 Candidate as_candidate(const Step& step) {
@@ -70,12 +75,18 @@ Candidate as_candidate(const Step& step) {
                                                       0,     product->cycles,  least_length(*product)};
 }
 
+/// Which products a loop takes.
+enum class Grain : std::uint8_t {
+  finest,  ///< Those that any length suits.
+  fine,    ///< Also those that need a few rows.
+  coarse,  ///< It starts from one that the others have left. Its members may be tiled loops themselves.
+};
+
 /// Grows a loop over tiles. Its tile is kept as small as the members allow, and scaled up at the end.
-/// A `coarse` loop is one round a product with a large operand. Its members may be tiled loops themselves.
 class TiledLoop {
  public:
-  TiledLoop(const Machine& machine, bool coarse)
-      : machine_(machine), coarse_(coarse), room_(machine.largest_kernel) {}
+  TiledLoop(const Machine& machine, Grain grain)
+      : machine_(machine), grain_(grain), room_(machine.largest_kernel) {}
 
   bool orders(const Step& step) const { return traffic_.orders(step); }
 
@@ -98,6 +109,14 @@ class TiledLoop {
     return true;
   }
 
+  /// Whether tiles that fit the cache would give a product too few rows.
+  bool starves_product() const {
+    for (std::size_t i = 0; i < members_.size() && grain_ == Grain::fine; ++i) {
+      if (members_[i].least_length > units_[i] * fitting_scale(machine_.tile_bytes)) return true;
+    }
+    return false;
+  }
+
   /// `uses` counts, for each slot, the steps and the results that need it.
   std::optional<Launch> finish(const std::vector<int>& uses) const {
     if (members_.size() < 2) return std::nullopt;
@@ -110,14 +129,19 @@ class TiledLoop {
 
  private:
   bool suits(const Candidate& launch) const {
-    if (launch.least_length == 1) return !coarse_ || !members_.empty();
-    return coarse_ && launch.parallel_extent >= least_tiles * launch.least_length &&
+    if (grain_ != Grain::coarse) return launch.least_length <= (grain_ == Grain::fine ? few_rows : 1);
+    if (launch.least_length == 1) return !members_.empty();
+    return launch.parallel_extent >= least_tiles * launch.least_length &&
            launch.parallel_extent * launch.buffers.back().bytes_per_index >=
                least_epilogue_caches * machine_.tile_bytes;
   }
 
+  std::int64_t fitting_scale(std::int64_t tile_bytes) const {
+    return std::max<std::int64_t>(1, tile_bytes / std::max<std::int64_t>(1, touched_bytes()));
+  }
+
   std::optional<Launch> with_tiles_of(std::int64_t tile_bytes, const std::vector<int>& uses) const {
-    std::int64_t scale = std::max<std::int64_t>(1, tile_bytes / std::max<std::int64_t>(1, touched_bytes()));
+    std::int64_t scale = fitting_scale(tile_bytes);
     for (std::size_t i = 0; i < members_.size(); ++i)
       scale = std::max(scale, (members_[i].least_length + units_[i] - 1) / units_[i]);
     // Whole vectors, for the members whose lanes run along the rows.
@@ -136,7 +160,7 @@ class TiledLoop {
       if (bytes > 0 && own_uses[slot] == uses[slot]) scratch[slot] = {bytes * scale};
     }
     // What would stay in the cache anyway is no reason to keep a member from a better loop.
-    if (tiles < least_tiles || 2 * reused_bytes < tile_bytes || (coarse_ && scratch.empty()))
+    if (tiles < least_tiles || 2 * reused_bytes < tile_bytes || (grain_ == Grain::coarse && scratch.empty()))
       return std::nullopt;
     return write(tiles, scale, std::move(scratch));
   }
@@ -207,7 +231,7 @@ class TiledLoop {
   }
 
   const Machine& machine_;
-  bool coarse_;
+  Grain grain_;
   /// For more instructions.
   std::int64_t room_;
   std::vector<Candidate> members_;
@@ -228,25 +252,31 @@ std::vector<int> count_uses(const Schedule& schedule) {
   return uses;
 }
 
-void join_steps(Schedule& schedule, const Machine& machine, bool coarse) {
+void join_steps(Schedule& schedule, const Machine& machine, Grain grain) {
   const std::vector<int> uses = count_uses(schedule);
   std::vector<Step> pending = std::exchange(schedule.steps, {});
   for (std::size_t first = 0; first < pending.size();) {
     // Each of the next steps joins the loop, moves in front of it, or stays behind it.
     const std::size_t end = std::min(pending.size(), first + farthest_step);
-    TiledLoop builder(machine, coarse);
-    Traffic stayed;
     std::vector<std::size_t> in_front;
     std::vector<std::size_t> behind;
-    const bool started = builder.take(pending[first]);
-    for (std::size_t i = first + 1; started && i < end; ++i) {
-      const bool waits = stayed.orders(pending[i]);
-      if (!waits && builder.take(pending[i])) continue;
-      const bool stays = waits || builder.orders(pending[i]);
-      (stays ? behind : in_front).push_back(i);
-      if (stays) stayed.add(pending[i]);
-    }
-    std::optional<Launch> tiled = builder.finish(uses);
+    const auto gather = [&](Grain own) {
+      TiledLoop builder(machine, own);
+      Traffic stayed;
+      in_front.clear();
+      behind.clear();
+      const bool started = builder.take(pending[first]);
+      for (std::size_t i = first + 1; started && i < end; ++i) {
+        const bool waits = stayed.orders(pending[i]);
+        if (!waits && builder.take(pending[i])) continue;
+        const bool stays = waits || builder.orders(pending[i]);
+        (stays ? behind : in_front).push_back(i);
+        if (stays) stayed.add(pending[i]);
+      }
+      return builder;
+    };
+    const TiledLoop loop = gather(grain);
+    std::optional<Launch> tiled = (loop.starves_product() ? gather(Grain::finest) : loop).finish(uses);
     if (!tiled) {
       schedule.steps.push_back(std::move(pending[first++]));
       continue;
@@ -265,8 +295,8 @@ void join_steps(Schedule& schedule, const Machine& machine, bool coarse) {
 void tile_loops(Schedule& schedule, const Machine& machine) {
   const auto is_large = [&](const Slot& slot) { return slot.bytes >= machine.tile_bytes / small_tile_ratio; };
   if (schedule.steps.size() < 2 || std::ranges::none_of(schedule.slots, is_large)) return;
-  join_steps(schedule, machine, false);
-  join_steps(schedule, machine, true);
+  join_steps(schedule, machine, Grain::fine);
+  join_steps(schedule, machine, Grain::coarse);
 }
 
 }  // namespace jacana::passes

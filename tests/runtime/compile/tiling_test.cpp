@@ -102,7 +102,7 @@ TEST_CASE("attention and its gradient hold few scores, and any threads give the 
   const SavedSettings saved;
   base::set_tile_bytes(8 << 10);
   const Shape batch = GENERATE(Shape{}, Shape{3}, Shape{2, 8});
-  const std::int64_t tokens = batch.empty() ? GENERATE(1021, 1024) : 256;
+  const std::int64_t tokens = GENERATE(1021, 1024) / (batch.empty() ? 1 : 4);
   CAPTURE(batch, tokens);
   Shape shape = batch;
   shape.insert(shape.begin(), 3);
@@ -147,15 +147,15 @@ TEST_CASE("a product with a large operand hands its rows on before it has them a
   const SavedSettings saved;
   base::set_tile_bytes(64 << 10);
   config::set_threads(2);
-  const Tensor x = random_tensor({2001, 160}, 1, float32);
+  const Tensor x = random_tensor(GENERATE(Shape{2001, 160}, Shape{8, 512, 160}), 1, float32);
   const Tensor w = random_tensor({160, 256}, 2, float32) / 16;
   eval(w);
-  const bool normalises = GENERATE(false, true);
+  const bool normalises = GENERATE(false, true) && x.ndim() == 2;
   const Function f = [&](const Tensor& u) {
     const Tensor y = tanh(matmul(u, w) + w[0]);
     return astype(normalises ? nn::layer_norm(y) : y, float16);
   };
-  CHECK(measured([&] { return jit(f)(x); }).peak_bytes < 2001 * 256 * 4);
+  CHECK(measured([&] { return jit(f)(x); }).peak_bytes < x.size() / 160 * 256 * 4);
   CHECK(difference(jit(f)(x), untiled(f, x), 2e-3) == "");
 }
 
