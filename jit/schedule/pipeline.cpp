@@ -14,7 +14,6 @@
 #include "jit/schedule/control_flow.hpp"
 #include "jit/schedule/schedule_text.hpp"
 #include "jit/schedule/tile_loops.hpp"
-#include "jit/structure/elementwise_loops.hpp"
 #include "jit/structure/structure.hpp"
 
 namespace jacana::passes {
@@ -157,7 +156,6 @@ bool tiles(const FusionOptions& options) { return options.inlining && options.ma
 // clang-format off
 constexpr auto pipeline = std::to_array<Pass>({
     {"trim_loops", Stage::graph, [](Compilation& c) { c.replace(trim_loops(c.graph())); }},
-    {"batch_loops", Stage::graph, [](Compilation& c) { c.replace(batch_loops(c.graph())); }},
     {"structure", Stage::graph, [](Compilation& c) { c.replace(with_structure(c.graph())); }},
     {"tile_products", Stage::graph, [](Compilation& c) {
        if (!tiles(c.options)) return;

@@ -37,14 +37,23 @@ void check_batchable(const Program& row, std::string_view operation) {
                                operation, found->properties().name));
 }
 
+/// Whether batching could change the order of a sum in it.
+bool combines_elements(const Equation& equation) {
+  const Form form = equation.regularity().form;
+  const auto is_larger = [&](const Tensor& x) { return x.size() > equation.outputs[0].size(); };
+  return form == Form::other || form == Form::matrix_product || form == Form::composite ||
+         std::ranges::any_of(equation.inputs, is_larger);
+}
+
 struct Chunking {
   std::int64_t rows = 0;
   std::string reason;
 };
 
 Chunking rows_at_once(const Program& row, std::int64_t count, bool from_zero, const JacobianPlan& plan) {
-  if (plan.vectorize == Vectorize::off) return {1, "as asked"};
-  const std::int64_t asked = std::min(count, plan.chunk_size.value_or(count));
+  const bool is_looped = plan.vectorize == Vectorize::off;
+  if (is_looped && (count == 1 || find_equation(row, combines_elements) != nullptr)) return {1, "as asked"};
+  const std::int64_t asked = is_looped ? 1 : std::min(count, plan.chunk_size.value_or(count));
   if (plan.vectorize == Vectorize::on) return {asked, "as asked"};
   const double row_bytes = std::max(1.0, peak_bytes(row) * Trace::ambient_repeats());
   const auto limit = static_cast<double>(base::memory_limit());
@@ -60,7 +69,7 @@ Chunking rows_at_once(const Program& row, std::int64_t count, bool from_zero, co
     if (cost && cost->bytes * Trace::ambient_repeats() <= room)
       return {count, fmt::format("since together they hold only {}", bytes_text(cost->bytes))};
   }
-  if (plan.chunk_size && most == asked) return {most, "as asked"};
+  if (is_looped || (plan.chunk_size && most == asked)) return {most, "as asked"};
   return {most, fmt::format("since each holds {} and the memory limit is {}", bytes_text(row_bytes),
                             bytes_text(limit))};
 }
@@ -78,7 +87,7 @@ Tensors all_rows(const Program& row, std::int64_t first, std::int64_t count, std
     return slice(iota(first + length, row.inputs[0].dtype()), 0, first, length);
   };
   const auto batched = [&](const Tensor& indices) { return batched_rows(row, indices); };
-  if (most == count && plan.vectorize != Vectorize::off) return batched(numbers(count));
+  if (most == count && (count > 1 || plan.vectorize != Vectorize::off)) return batched(numbers(count));
   if (most == 1) return in_a_loop([&](const Tensor& index) { return replay(row, {index}); }, numbers(count));
 
   // All chunks have one size, so that one compiled body serves them. The last may run past the end.

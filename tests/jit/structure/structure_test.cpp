@@ -1,6 +1,5 @@
 #include "jit/structure/structure.hpp"
 
-#include "jit/structure/elementwise_loops.hpp"
 #include "tests/support/graphs.hpp"
 
 namespace jacana::test {
@@ -43,25 +42,6 @@ TEST_CASE("work on a seed is done on its diagonal alone", "[structure]") {
 TEST_CASE("a graph with no seed and no Gramian is left alone", "[structure]") {
   Sketch s;
   CHECK_FALSE(passes::with_structure(s.returning({s.apply(costly, {s.input({100, 100})})})));
-}
-
-TEST_CASE("a loop of independent elementwise steps is batched, and one with a carry is not", "[structure]") {
-  const auto batched = [](int carries) {
-    Sketch body;
-    const auto x = body.input({3});
-    const auto graph = std::make_shared<const ir::Graph>(body.returning({body.apply(times, {x, x})}));
-    const ir::TensorType type{float64, carries == 0 ? Shape{10, 3} : Shape{3}};
-    Sketch s;
-    const auto loop =
-        s.add(ir::Procedure{ir::Loop{graph, carries, 1 - carries, 10}, {type}}, {}, {s.input(type.shape)});
-    return passes::batch_loops(s.returning({s.add(ir::Result{0}, type, {loop})}));
-  };
-  CHECK(to_string(batched(0).value()) == lines(R"(
-    %0: float64(10, 3) = input 0
-    %1: float64(10, 3) = times %0 %0
-    return %1
-  )"));
-  CHECK_FALSE(batched(1));
 }
 
 }  // namespace jacana::test
