@@ -130,6 +130,15 @@ ProductOperand product_operand(const Graph& graph, NodeId operand, bool any_layo
   }
 }
 
+bool has_deep_windows(const Graph& graph, const Node& contract) {
+  constexpr std::int64_t least_depth = 65;
+  const int row = contract.type.rank() - 2;
+  if (!is_floating(contract.type.dtype) || graph[contract.inputs[0]].type.shape.back() < least_depth)
+    return false;
+  const Strided right = product_operand(graph, contract.inputs[1]).layout;
+  return right.axes[row].size() > 1 && right.extent(row + 1) >= least_depth;
+}
+
 std::array<Shape, 3> digits_of(const Graph& graph, const Node& contract) {
   const int row = contract.type.rank() - 2;
   std::array<Shape, 3> digits;

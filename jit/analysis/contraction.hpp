@@ -21,6 +21,9 @@ struct ProductOperand {
 /// Without `any_layout`, it looks only through a view that has a `blas_layout`.
 ProductOperand product_operand(const ir::Graph& graph, ir::NodeId operand, bool any_layout = true);
 
+/// Whether it beats the loop even for a few rows, since the columns are long windows that overlap.
+bool has_deep_windows(const ir::Graph& graph, const ir::Node& contract);
+
 /// The rows, the depth and the columns, each as the extents of the axes that were merged into it, where
 /// merging them would take a copy.
 std::array<Shape, 3> digits_of(const ir::Graph& graph, const ir::Node& contract);

@@ -131,7 +131,8 @@ class Simplifier : GraphBuilder {
     if (depth == 0) return filled(Constant{}, node.type);
     if (const auto merged = merge_batch(graph(), node)) return merged_contract(node, *merged);
     const Shape& shape = node.type.shape;
-    if (wants_matrix_routine(node.type.dtype, shape[shape.size() - 2], depth, shape.back()))
+    if (wants_matrix_routine(node.type.dtype, shape[shape.size() - 2], depth, shape.back()) ||
+        has_deep_windows(graph(), node))
       return add_product(std::move(node));
     return as_reduction(node);
   }
@@ -156,7 +157,14 @@ class Simplifier : GraphBuilder {
     std::iota(dot.axes.begin(), dot.axes.end(), batch + static_cast<int>(rows.size()));
     const NodeId left = operand(contract.inputs[0], batch, rows, depth);
     const NodeId right = operand(contract.inputs[1], dot.axes[0], depth, columns);
-    return reshape(reduce(std::move(dot), {left, right}), contract.type.shape);
+    // Summing another digit first keeps the lanes along a short innermost one, and the chains of sums short.
+    constexpr std::int64_t longest_kept_digit = 256;
+    const auto outer = std::max_element(depth.rbegin() + 1, depth.rend());
+    if (outer == depth.rend() || *outer < 4 || depth.back() > longest_kept_digit)
+      return reshape(reduce(std::move(dot), {left, right}), contract.type.shape);
+    Reduce rest{Reducer::sum, dot.axes, dot.derivative};
+    dot.axes = {dot.axes[depth.rend() - outer - 1]};
+    return reshape(reduce(std::move(rest), {reduce(std::move(dot), {left, right})}), contract.type.shape);
   }
 
   /// A view that splits the axes that a reshape has merged does not need that reshape.

@@ -12,21 +12,32 @@ inline constexpr std::int64_t gathered_bytes = 64;
 
 /// The places of consecutive positions along an axis, relative to the origin.
 struct AxisPlaces {
-  /// What it holds. Neighbouring blocks mostly share one of their two ranges.
   const passes::StridedAxis* axis;
   std::int64_t first;
   std::int64_t count;
+  std::int64_t last_use;
 
   std::array<std::int64_t, longest_gathered> offsets;
   std::array<std::array<std::int32_t, longest_gathered>, passes::most_padded_axes> padded;
-  /// For each position, the end of the evenly spaced ones that start there.
-  std::array<std::int16_t, longest_gathered> run_ends;
+};
+
+/// Neighbouring blocks mostly share a range of one axis, and the matrices of a batch share all.
+class PlaceCache {
+ public:
+  /// It must be called first, and again if the layouts may have changed.
+  void clear();
+  /// The two latest results stay valid.
+  const AxisPlaces& get(const passes::StridedAxis& axis, std::int64_t first, std::int64_t count);
+
+ private:
+  std::array<AxisPlaces, 8> entries_;
+  std::int64_t uses_;
 };
 
 /// Whether the lines lie side by side, rather than the elements of each.
 bool lies_across(const Lines& lines);
 
-/// As `ProductKernels::pack`, in the dtype of the source. `places` is scratch space that later calls reuse.
-void gather(const Lines& lines, std::int64_t width, std::byte* panels, std::array<AxisPlaces, 2>& places);
+/// As `ProductKernels::pack`, in the dtype of the source.
+void gather(const Lines& lines, std::int64_t width, std::byte* panels, PlaceCache& places);
 
 }  // namespace jacana::cpu

@@ -17,6 +17,17 @@ struct Source {
   const std::byte* end = nullptr;
 };
 
+/// As in `passes::Strided`. The default stands for none.
+struct Conversion {
+  DType dtype = float32;
+  DType precision = float32;
+
+  static constexpr int count = 5;
+  int number() const {
+    return !is_half(precision) ? 0 : (precision == bfloat16 ? 1 : 3) + (is_half(dtype) ? 0 : 1);
+  }
+};
+
 /// Lines of equal depth: rows of the left operand, or columns of the right one. Strides are in elements.
 struct Lines {
   /// Without strides, it is the origin of the whole matrix.
@@ -34,6 +45,9 @@ struct Lines {
   std::int64_t first_step = 0;
 
   bool has_strides() const { return source == nullptr || source->has_strides; }
+  Conversion conversion() const {
+    return source == nullptr ? Conversion{} : Conversion{source->layout->dtype, source->layout->precision};
+  }
   Lines transposed() const {
     return {data,   depth,      count,     depth_stride, line_stride,
             source, depth_axis, line_axis, first_step,   first_line};

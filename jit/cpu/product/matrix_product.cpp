@@ -89,6 +89,8 @@ class Multiplication {
     return piece_ && piece_->axis == axis ? piece_->extent : product_.batch_extents[axis];
   }
 
+  bool is_plain() const { return a_.source == nullptr && b_.source == nullptr; }
+
   int64_t element_bytes(const MatrixProduct::Operand& operand) const {
     return operand.layout ? itemsize(operand.layout->dtype) : size_;
   }
@@ -142,9 +144,8 @@ class Multiplication {
       a_.count *= matrices;
     }
     for (int64_t axis = 0; axis < batch_rank_; ++axis) batches_ *= extent(axis);
-    const bool is_plain = a_.source == nullptr && b_.source == nullptr;
-    if (b_.count == 1 && is_plain) b_.line_stride = 1;
-    uses_dots_ = is_dense_ && is_plain && kernels_.isa != ir::Isa::portable && a_.depth_stride == 1 &&
+    if (b_.count == 1 && is_plain()) b_.line_stride = 1;
+    uses_dots_ = is_dense_ && kernels_.isa != ir::Isa::portable && a_.depth_stride == 1 &&
                  b_.depth_stride == 1 && a_.depth >= shallowest_dot &&
                  std::min(a_.count, b_.count) <= dot_lines;
     transposes_ = is_dense_ && !uses_dots_ && prefers_transpose();
@@ -168,7 +169,20 @@ class Multiplication {
         is_small && is_dense_ ? std::clamp<int64_t>(a_.depth / thinnest_slab, 1, most_slabs) : 1;
     slab_ = round_up(ceil_div(a_.depth, slabs), 16);
     slabs_ = ceil_div(a_.depth, slab_);
-    depth_block_ = even_piece(slab_, uses_dots_ ? deepest_dot : longest_depth_block, 16);
+    depth_block_ = even_piece(slab_, uses_dots_ ? deepest_dot : longest_depth_block, is_plain() ? 16 : 64);
+    for (const Lines* lines : {&a_, &b_}) {
+      // Blocks that end with the runs of an operand have strides, and may be read in place.
+      const int64_t run =
+          lines->has_strides() ? 0 : lines->source->layout->axes[lines->depth_axis].back().extent;
+      if (run < longest_depth_block / 3) continue;
+      int64_t pieces = ceil_div(run, longest_depth_block);
+      while (run % pieces != 0 && run / pieces > longest_depth_block / 3) ++pieces;
+      if (run % pieces != 0) continue;
+      depth_block_ = run / pieces;
+      slab_ = round_up(slab_, depth_block_);
+      slabs_ = ceil_div(a_.depth, slab_);
+      break;
+    }
     if (streams && a_.depth > 16)
       depth_block_ = a_.count <= 2 ? streamed_depth_block / 2 : streamed_depth_block;
   }
@@ -248,14 +262,16 @@ class Multiplication {
   /// `packed` says what the workspace holds of b.
   void run_task(Packer& packer, const Lines& a, const Lines& b, Block c, Lines& packed) const {
     for (int64_t start = 0; start < a.depth; start += depth_block_) {
-      const Lines rows = packer.part(a, 0, a.count, start, depth_block_);
-      const Lines columns = packer.part(b, 0, b.count, start, depth_block_);
+      const Lines rows = packer.simplified(packer.part(a, 0, a.count, start, depth_block_));
+      const Lines columns = packer.simplified(packer.part(b, 0, b.count, start, depth_block_));
       if (!uses_dots_) {
         multiply_block(packer, rows, columns, c, start > 0 || product_.subtracts, packed);
       } else if (a_.count >= b_.count) {
-        kernels_.dots(rows, columns, c.data, c.row_stride, 1, start > 0);
+        kernels_.dots(rows, columns.source ? packed_strip(packer, columns) : columns, c.data, c.row_stride, 1,
+                      start > 0);
       } else {
-        kernels_.dots(columns, rows, c.data, 1, c.row_stride, start > 0);
+        kernels_.dots(columns, rows.source ? packed_strip(packer, rows) : rows, c.data, 1, c.row_stride,
+                      start > 0);
       }
     }
     if (product_.derivative) repair_nans(packer, a, b, c.data, c.row_stride);
@@ -307,11 +323,17 @@ class Multiplication {
     const bool packs_a = rows.source != nullptr ||
                          (rows.line_stride == 1 && rows.count > tile_rows_ && columns.count > tile_columns_ &&
                           std::abs(rows.depth_stride) * size_ * rows.depth > first_level_bytes);
-    const int64_t strip_rows = packs_a ? strip_bytes / size_ : rows.count;
+    // Rows that need no transposing are copied a tile at a time, and so stay in the first-level cache.
+    const int64_t strip_rows = !packs_a                 ? rows.count
+                               : rows.depth_stride == 1 ? tile_rows_
+                                                        : strip_bytes / size_;
     for (int64_t row = 0; row < rows.count; row += strip_rows) {
       const Lines strip = packer.part(rows, row, strip_rows, 0, rows.depth);
       tile.c = c.data + (row * tile.c_row_stride);
-      run_tiles(tile, packs_a ? packed_strip(packer, strip) : strip, columns.count);
+      const Lines ready = packs_a ? packed_strip(packer, strip) : strip;
+      if (row + strip_rows < rows.count)
+        Packer::prefetch(packer.part(rows, row + strip_rows, strip_rows, 0, rows.depth));
+      run_tiles(tile, ready, columns.count);
     }
   }
 

@@ -10,6 +10,9 @@
 namespace jacana::cpu {
 namespace {
 
+/// A generated loop converts the end of a row one element at a time.
+constexpr std::int64_t least_converted_run = 128;
+
 ProductWorkspace& thread_workspace() {
   if (base::ScratchPool* pool = base::ScratchPool::current())
     return *static_cast<ProductWorkspace*>(pool->workspace(sizeof(ProductWorkspace)));
@@ -43,7 +46,7 @@ JACANA_WIDE void pair_neighbours(std::uint32_t* row, std::int64_t depth) {
 ProductWorkspace& Packer::workspace() {
   if (workspace_ == nullptr) {
     workspace_ = &thread_workspace();
-    for (AxisPlaces& places : workspace_->places) places.axis = nullptr;
+    workspace_->places.clear();
   }
   return *workspace_;
 }
@@ -60,6 +63,25 @@ Lines Packer::part(const Lines& lines, std::int64_t first, std::int64_t count, s
   return result;
 }
 
+Lines Packer::simplified(const Lines& lines) const {
+  if (lines.has_strides()) return lines;
+  const passes::Strided& layout = *lines.source->layout;
+  if (layout.padded_count > 0 || is_half(layout.precision)) return lines;
+  std::int64_t offset = 0;
+  const auto locate = [&](int axis, std::int64_t first, std::int64_t count) {
+    const passes::StridedAxis& digits = layout.axes[axis];
+    if ((first % digits.back().extent) + count > digits.back().extent) return false;
+    for (auto digit = digits.rbegin(); digit != digits.rend(); first /= digit++->extent)
+      offset += first % digit->extent * digit->step.offset;
+    return true;
+  };
+  if (!locate(lines.line_axis, lines.first_line, lines.count) ||
+      !locate(lines.depth_axis, lines.first_step, lines.depth))
+    return lines;
+  return {lines.data + (offset * size()), lines.count, lines.depth, layout.stride(lines.line_axis),
+          layout.stride(lines.depth_axis)};
+}
+
 void Packer::pack(const Lines& lines, std::int64_t width, std::byte* panels) {
   if (lines.source == nullptr) return kernels_.pack(lines, width, panels);
   if (lies_across(lines)) return pack_across(lines, width, panels);
@@ -73,13 +95,28 @@ void Packer::pack(const Lines& lines, std::int64_t width, std::byte* panels) {
 }
 
 void Packer::pack_across(const Lines& lines, std::int64_t width, std::byte* panels) {
-  const passes::Strided& layout = *lines.source->layout;
-  if (lines.has_strides()) return kernels_.convert(lines, layout.dtype, layout.precision, width, panels);
-  std::byte* gathered = is_half(layout.dtype) ? workspace().halves.data() : panels;
-  gather(lines, width, gathered, workspace().places);
-  if (!is_half(layout.precision)) return;
+  const Conversion conversion = lines.conversion();
+  if (lines.has_strides() && lines.count <= width && lines.count >= least_converted_run)
+    return kernels_.convert(lines, conversion, width, panels);
+  std::byte* raw = is_half(conversion.dtype) ? workspace().halves.data() : panels;
+  if (lines.has_strides()) {
+    pack_adjacent(lines, width, itemsize(conversion.dtype), raw);
+  } else {
+    gather(lines, width, raw, workspace().places);
+  }
+  if (!is_half(conversion.precision)) return;
   const std::int64_t elements = (lines.count + width - 1) / width * width * lines.depth;
-  kernels_.convert({gathered, elements, 1, 1, 0}, layout.dtype, layout.precision, elements, panels);
+  kernels_.convert({raw, elements, 1, 1, 0}, conversion, elements, panels);
+}
+
+void Packer::prefetch(const Lines& lines) {
+  constexpr std::int64_t cache_line = 64;
+  if (lines.source == nullptr || lines.depth_stride != 1) return;
+  const std::int64_t size = itemsize(lines.conversion().dtype);
+  for (std::int64_t line = 0; line < lines.count; ++line) {
+    for (std::int64_t byte = 0; byte < lines.depth * size; byte += cache_line)
+      __builtin_prefetch(lines.data + (line * lines.line_stride * size) + byte, 0, 2);
+  }
 }
 
 void pair_panel(std::byte* panel, std::int64_t width, std::int64_t depth) {

@@ -19,7 +19,7 @@ struct alignas(64) ProductWorkspace {
   /// One panel before it is transposed, and a block in half precision before it is widened.
   std::array<std::byte, (256 * longest_depth_block) + gathered_bytes> panel;
   std::array<std::byte, (packed_b_bytes / 2) + gathered_bytes> halves;
-  std::array<AxisPlaces, 2> places;
+  PlaceCache places;
 };
 
 /// Copies blocks of any operand into the form that the tiles read: it gathers, converts and transposes them
@@ -35,8 +35,14 @@ class Packer {
   Lines part(const Lines& lines, std::int64_t first, std::int64_t count, std::int64_t start,
              std::int64_t depth) const;
 
+  /// The same lines with strides and no source, if they lie within the innermost digits of theirs.
+  Lines simplified(const Lines& lines) const;
+
   /// See `ProductKernels::pack`. The width is whole vectors.
   void pack(const Lines& lines, std::int64_t width, std::byte* panels);
+
+  /// Asks for contiguous lines of a source ahead of time, since nothing hides the wait while they are packed.
+  static void prefetch(const Lines& lines);
 
  private:
   void pack_across(const Lines& lines, std::int64_t width, std::byte* panels);

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <mutex>
 
+#include "jit/base/wide.hpp"
 #include "jit/cpu/x86/compile.hpp"
 #include "jit/kernel/element.hpp"
 
@@ -116,23 +117,26 @@ void record_packing(ScalarBuilder& b, Storage storage, int steps) {
   for (int loop = 0; loop < 3; ++loop) b.end_loop();
 }
 
-/// Its range counts the depth, which is the outer loop so that the source is read in order.
-void record_conversion(ScalarBuilder& b, DType dtype, DType precision) {
-  const Scalar width = argument(b, packing::width);
+/// Reads an element of a source, or one of the product's own dtype.
+Scalar load_converted(ScalarBuilder& b, Access access, Conversion conversion) {
+  const auto [dtype, precision] = conversion;
+  if (is_half(dtype)) access.storage = dtype == bfloat16 ? Storage::u16 : Storage::f16;
+  const Scalar value = b.load(access);
+  if (dtype == bfloat16) return bitcast(value << 16, Type::f32);
+  return dtype == precision ? value : narrow({precision, value}).real;
+}
+
+/// Its range counts the depth.
+void record_conversion(ScalarBuilder& b, Conversion conversion) {
   const Scalar k = loop_over_range(b);
-  const Scalar panel = b.begin_loop(Op::loop, b.index(0), argument(b, packing::panels));
-  const Scalar first = panel * width;
-  const Scalar line =
-      b.begin_loop(Op::vector_loop, b.index(0), min(width, argument(b, packing::lines) - first));
-  const Scalar from = (k * argument(b, packing::depth_stride)) + first + line;
-  const Scalar to = (panel * argument(b, packing::panel_size)) + (k * width) + line;
-  const Storage storage = dtype == bfloat16 ? Storage::u16 : dtype == float16 ? Storage::f16 : Storage::f32;
-  Scalar value =
-      b.load({.buffer = packing::source, .storage = storage, .offset = from.id, .constant_stride = 1});
-  if (dtype == bfloat16) value = bitcast(value << 16, Type::f32);
-  if (dtype != precision) value = narrow({precision, value}).real;
-  b.store({.buffer = packing::target, .storage = Storage::f32, .offset = to.id, .constant_stride = 1}, value);
-  for (int loop = 0; loop < 3; ++loop) b.end_loop();
+  const Scalar line = b.begin_loop(Op::vector_loop, b.index(0), argument(b, packing::lines));
+  const Scalar from = (k * argument(b, packing::depth_stride)) + line;
+  const Scalar to = (k * argument(b, packing::width)) + line;
+  b.store(
+      {.buffer = packing::target, .offset = to.id, .constant_stride = 1},
+      load_converted(b, {.buffer = packing::source, .offset = from.id, .constant_stride = 1}, conversion));
+  b.end_loop();
+  b.end_loop();
 }
 
 std::array<std::int64_t, 8> packing_arguments(const Lines& lines, std::int64_t width,
@@ -147,12 +151,23 @@ std::array<std::int64_t, 8> packing_arguments(const Lines& lines, std::int64_t w
           lines.depth * width};
 }
 
-void pack_adjacent(const Lines& lines, std::int64_t width, std::int64_t size, std::byte* panels) {
-  for (std::int64_t k = 0; k < lines.depth; ++k) {
-    for (std::int64_t first = 0; first < lines.count; first += width) {
-      std::memcpy(panels + (((first * lines.depth) + (k * width)) * size),
-                  lines.data + (((k * lines.depth_stride) + first) * size),
-                  std::min(width, lines.count - first) * size);
+JACANA_WIDE void copy_to_panels(const Lines& lines, std::int64_t width, std::int64_t size,
+                                std::byte* panels) {
+  constexpr std::int64_t vector = 32;
+  const std::int64_t row_bytes = lines.count * size;
+  const std::int64_t panel_bytes = width * size;
+  for (std::int64_t k = 0, depth = lines.depth; k < depth; ++k) {
+    const std::byte* from = lines.data + (k * lines.depth_stride * size);
+    std::byte* to = panels + (k * panel_bytes);
+    for (std::int64_t first = 0; first < row_bytes; first += panel_bytes, to += depth * panel_bytes) {
+      const std::int64_t bytes = std::min(panel_bytes, row_bytes - first);
+      // A call of memcpy would take longer than a panel's row.
+      std::int64_t done = 0;
+      for (; done + vector <= bytes; done += vector) {
+        using Vector __attribute__((vector_size(vector), aligned(1), may_alias)) = char;
+        *reinterpret_cast<Vector*>(to + done) = *reinterpret_cast<const Vector*>(from + first + done);
+      }
+      if (done < bytes) std::memcpy(to + done, from + first + done, bytes - done);
     }
   }
 }
@@ -162,7 +177,7 @@ namespace dotting {
 enum : std::uint8_t { many, few, c, many_stride, few_stride, c_many_stride, c_few_stride, depth };
 }
 
-void record_dots(ScalarBuilder& b, Storage storage, int group, int few, bool adds) {
+void record_dots(ScalarBuilder& b, Storage storage, int group, int few, bool adds, Conversion conversion) {
   const Type type = register_type(storage);
   const Scalar first = loop_over_range(b) * group;
   Scalars sums(static_cast<std::size_t>(group) * few);
@@ -170,7 +185,9 @@ void record_dots(ScalarBuilder& b, Storage storage, int group, int few, bool add
   const Scalar k = b.begin_loop(Op::vector_loop, b.index(0), argument(b, dotting::depth));
   const auto load = [&](int buffer, Scalar line, int stride) {
     const Scalar offset = (line * argument(b, stride)) + k;
-    return b.load({.buffer = buffer, .storage = storage, .offset = offset.id, .constant_stride = 1});
+    return load_converted(b,
+                          {.buffer = buffer, .storage = storage, .offset = offset.id, .constant_stride = 1},
+                          buffer == dotting::many ? conversion : Conversion{});
   };
   for (int i = 0; i < group * few; ++i) {
     const int line = i / few;
@@ -191,6 +208,10 @@ void record_dots(ScalarBuilder& b, Storage storage, int group, int few, bool add
 }
 
 }  // namespace
+
+void pack_adjacent(const Lines& lines, std::int64_t width, std::int64_t size, std::byte* panels) {
+  copy_to_panels(lines, width, size, panels);
+}
 
 void ProductKernels::multiply(x86::Tiles& tiles) const {
   if (isa != Isa::portable) {
@@ -219,26 +240,27 @@ void ProductKernels::pack(const Lines& lines, std::int64_t width, std::byte* pan
   run(1, groups * steps, lines.depth);
 }
 
-void ProductKernels::convert(const Lines& lines, DType dtype, DType precision, std::int64_t width,
-                             std::byte* panels) const {
-  static std::array<std::array<KernelFamily, 2>, 2> families;
-  const auto record = [&](ScalarBuilder& b, Storage /*storage*/) { record_conversion(b, dtype, precision); };
-  families[dtype == precision ? 0 : 1][precision == bfloat16 ? 0 : 1]
+void ProductKernels::convert(const Lines& lines, Conversion conversion, std::int64_t width,
+                             std::byte* panel) const {
+  static std::array<KernelFamily, Conversion::count> families;
+  const auto record = [&](ScalarBuilder& b, Storage /*storage*/) { record_conversion(b, conversion); };
+  families[conversion.number()]
       .get(*this, record)
-      .run(packing_arguments(lines, width, panels).data(), 0, lines.depth);
+      .run(packing_arguments(lines, width, panel).data(), 0, lines.depth);
 }
 
 void ProductKernels::dots(const Lines& many, const Lines& few, std::byte* c, std::int64_t many_stride,
                           std::int64_t few_stride, bool adds) const {
-  static std::array<std::array<KernelFamily, 4>, dot_lines> families;
+  static std::array<std::array<std::array<KernelFamily, 4>, dot_lines>, Conversion::count> families;
+  const Conversion conversion = many.conversion();
   const std::array arguments = {address(many.data), address(few.data), address(c), many.line_stride,
                                 few.line_stride,    many_stride,       few_stride, many.depth};
   const auto run = [&](int group, std::int64_t begin, std::int64_t end) {
     if (begin == end) return;
     const auto record = [&](ScalarBuilder& b, Storage storage) {
-      record_dots(b, storage, group, static_cast<int>(few.count), adds);
+      record_dots(b, storage, group, static_cast<int>(few.count), adds, conversion);
     };
-    families[few.count - 1][(group == 1 ? 2 : 0) + (adds ? 1 : 0)]
+    families[conversion.number()][few.count - 1][(group == 1 ? 2 : 0) + (adds ? 1 : 0)]
         .get(*this, record)
         .run(arguments.data(), begin, end);
   };

@@ -128,6 +128,26 @@ Tensor overlap_added(const Tensor& x, int elements, int along, const Window& win
   return concatenated(std::move(pieces), elements);
 }
 
+/// The shape of patches, with an axis for the channels and two for each that the windows slide along.
+Shape split_shape(const Shape& leading, const Windows& windows) {
+  return joined(leading, each_window(windows, &Window::size), each_window(windows, &Window::count));
+}
+
+/// The transpose of `patches`.
+Tensor folded(const Tensor& x, const Windows& windows, const Shape& extents) {
+  const auto axes = static_cast<int>(windows.size());
+  Shape leading = head(x.shape(), x.ndim() - 1);
+  leading.back() /= element_count(each_window(windows, &Window::size));
+  Tensor total = reshaped(x, split_shape(leading, windows));
+  for (int i = 0, axis = x.ndim() - 1; i < axes; ++i, ++axis)
+    total = overlap_added(total, axis, axis + axes, windows[i], extents[i]);
+  return interleaved(total, extents);
+}
+
+Tensor product_of(const Tensor& left, const Tensor& right, bool derivative) {
+  return derivative ? derivative_matmul(left, right) : matmul(left, right);
+}
+
 struct Patches : Primitive, TransposesWithProduct {
   explicit Patches(Windows windows) : Primitive({"windows", {Form::move}}), windows(std::move(windows)) {}
 
@@ -148,19 +168,16 @@ struct Patches : Primitive, TransposesWithProduct {
       map.coefficient(axis, axis + axes) = window.count > 1 ? window.stride : 0;
       ++axis;
     }
-    return {ir::reshape(ir::view(padded, split_shape(x[0]->shape()), std::move(map)), results[0].shape)};
+    return {
+        ir::reshape(ir::view(padded, split_shape(head(x[0]->shape(), rank - axes), windows), std::move(map)),
+                    results[0].shape)};
   }
 
   Tensors transpose(const Equation& at, const Mask& /*linear*/, const Tensors& dy) const override {
     const Tensor& x = at.inputs[0];
     if (x.size() == 0) return {Tensor{}};
-    const auto axes = static_cast<int>(windows.size());
-    Tensor total = reshaped(cast(dy[0], working_dtype(x.dtype())), split_shape(x.shape()));
-    for (int axis = x.ndim() - axes; const Window& window : windows) {
-      total = overlap_added(total, axis, axis + axes, window, x.shape()[axis]);
-      ++axis;
-    }
-    return {cast(interleaved(total, tail(x.shape(), x.ndim() - axes)), x.dtype())};
+    const Shape extents = tail(x.shape(), x.ndim() - windows.size());
+    return {cast(folded(cast(dy[0], working_dtype(x.dtype())), windows, extents), x.dtype())};
   }
 
   Tensor transpose_product(const Equation& at, const Tensor& left, const Tensor& dy) const override {
@@ -172,12 +189,6 @@ struct Patches : Primitive, TransposesWithProduct {
 
   Batch batch(const Equation& /*at*/, const Batch& x, int64_t /*size*/) const override {
     return {{patches(x[0].value, windows)}};
-  }
-
-  /// That of the result, with an axis for the channels, and two for each that the windows slide along.
-  Shape split_shape(const Shape& input) const {
-    return joined(head(input, input.size() - windows.size()), each_window(windows, &Window::size),
-                  each_window(windows, &Window::count));
   }
 
   Windows windows;
@@ -227,7 +238,7 @@ class PhaseProducts {
     const Tensor right = patches(y_, in_y);
     const Tensor left = reshaped(
         taken, joined(head(leading, batch_), Shape{channels * element_count(phases), right.shape()[batch_]}));
-    return reshaped(derivative_ ? derivative_matmul(left, right) : matmul(left, right), std::move(shape));
+    return reshaped(product_of(left, right, derivative_), std::move(shape));
   }
 
   Tensor filters_;
@@ -267,23 +278,27 @@ void count_windows(std::string_view operation, Window& window, const Tensor& x, 
 }
 
 Tensor patches(const Tensor& x, const Windows& windows) {
-  const Patches primitive(windows);
   const std::size_t channels = x.ndim() - windows.size() - 1;
   Shape padded = x.shape();
   for (std::size_t axis = channels + 1; const Window& window : windows)
     padded[axis++] += std::abs(window.before) + ((window.count - 1) * window.stride) + window.span();
   check_countable("windows", padded, x.dtype());
-  check_type("windows", {x.dtype(), primitive.split_shape(x.shape())});
+  check_type("windows", {x.dtype(), split_shape(head(x.shape(), channels + 1), windows)});
   Shape shape = head(x.shape(), channels + 1);
   shape.back() *= element_count(each_window(windows, &Window::size));
   shape.push_back(element_count(each_window(windows, &Window::count)));
-  return emit(primitive, {x}, {x.dtype(), std::move(shape)});
+  return emit(Patches(windows), {x}, {x.dtype(), std::move(shape)});
 }
 
 Tensor transposed_convolution(const Tensor& filters, const Tensor& y, const Windows& windows,
                               const Shape& extents, bool derivative) {
   const Shape sizes = each_window(windows, &Window::size);
   const Shape channels = {filters.shape().back() / element_count(sizes)};
+  // So few channels would be too few rows for a product. But their patches are hardly larger than y.
+  constexpr int64_t least_rows = 8;
+  const int64_t outputs = filters.shape()[filters.ndim() - 2];
+  if (channels[0] < least_rows && outputs >= least_rows && filters.shape().back() <= 4 * outputs)
+    return folded(product_of(matrix_transpose(filters), y, derivative), windows, extents);
   const PhaseProducts products(
       reshaped(filters, joined(head(filters.shape(), filters.ndim() - 1), channels, sizes)),
       reshaped(y, joined(head(y.shape(), y.ndim() - 1), each_window(windows, &Window::count))), windows,
