@@ -12,6 +12,11 @@ namespace {
 
 using namespace ir;
 
+Element record_sum(std::span<const Element> x, DType result) {
+  return {result, x[0].real + x[1].real, is_complex(result) ? x[0].imag + x[1].imag : Scalar{}};
+}
+constexpr ScalarFunction sum_of_derivatives{"add", 1, record_sum};
+
 template <class Test>
 Constraints constraints_where(Constraints constraints, Test test) {
   std::erase_if(constraints, std::not_fn(test));
@@ -109,24 +114,17 @@ class Rules {
   std::optional<Diagonal> operator()(const Scatter& op) {
     const Diagonal& updates = x_[2];
     const bool onto_zeros = x_[0].constraints.empty() && graph_.constant_of(x_[0].values) == Constant{};
-    if (!op.add || !onto_zeros || !is_zero(updates.outside, dtype())) return std::nullopt;
-    const auto collides = [&](const Digit& digit) { return passes::collides(node_, digit.axis); };
-    const Constraints usable = constraints_where(
-        updates.constraints, [&](const Constraint& constraint) { return !collides(constraint.row); });
-    const Constraints picking =
-        constraints_where(usable, [&](const Constraint& constraint) { return collides(constraint.column); });
-    const Constraints kept =
-        constraints_where(usable, [&](const Constraint& constraint) { return !collides(constraint.column); });
-    const NodeId terms = on_diagonals(graph_, restricted(graph_, updates, usable), kept, picking);
-    const NodeId positions = on_diagonals(graph_, whole(x_[1]), kept, picking);
-    TensorType type = graph_.type_of(terms);
-    for (int axis = 0; axis < type.rank(); ++axis) {
-      if (collides({axis})) type.shape[axis] = shape()[axis];
+    if (!op.add || !is_zero(updates.outside, dtype())) return std::nullopt;
+    if (onto_zeros) return scattered_onto_zeros(op);
+    if (!updates.derivative || !has_constraints(updates)) return std::nullopt;
+    const Node sum{Elementwise{&sum_of_derivatives}, node_.type};
+    const std::array terms = {x_[0], scattered_onto_zeros(op)};
+    if (std::ranges::any_of(terms, has_constraints)) {
+      if (std::optional<Diagonal> total = applied(graph_, sum, terms)) return total;
     }
-    int batch_axes = 0;
-    while (!collides({batch_axes})) ++batch_axes;
-    const Node scatter{op, type, {graph_.filled(Constant{}, type), positions, terms}};
-    return summed(add_on_split_batch(graph_, scatter, batch_axes), kept, picking);
+    const NodeId total =
+        graph_.add({sum.operation, sum.type, {whole(terms[0]).values, whole(terms[1]).values}});
+    return Diagonal{shape(), total, {}, {}, true};
   }
 
   std::optional<Diagonal> operator()(const Contract& op) {
@@ -199,6 +197,27 @@ class Rules {
         values = graph_.padded(values, {constraint.row.axis, constraint.offset}, constraint.row.extent);
     }
     return {shape(), values, kept, Constant{}, derivative_};
+  }
+
+  Diagonal scattered_onto_zeros(const Scatter& op) {
+    const Diagonal& updates = x_[2];
+    const auto collides = [&](const Digit& digit) { return passes::collides(node_, digit.axis); };
+    const Constraints usable = constraints_where(
+        updates.constraints, [&](const Constraint& constraint) { return !collides(constraint.row); });
+    const Constraints picking =
+        constraints_where(usable, [&](const Constraint& constraint) { return collides(constraint.column); });
+    const Constraints kept =
+        constraints_where(usable, [&](const Constraint& constraint) { return !collides(constraint.column); });
+    const NodeId terms = on_diagonals(graph_, restricted(graph_, updates, usable), kept, picking);
+    const NodeId positions = on_diagonals(graph_, whole(x_[1]), kept, picking);
+    TensorType type = graph_.type_of(terms);
+    for (int axis = 0; axis < type.rank(); ++axis) {
+      if (collides({axis})) type.shape[axis] = shape()[axis];
+    }
+    int batch_axes = 0;
+    while (!collides({batch_axes})) ++batch_axes;
+    const Node scatter{op, type, {graph_.filled(Constant{}, type), positions, terms}};
+    return summed(add_on_split_batch(graph_, scatter, batch_axes), kept, picking);
   }
 
   Diagonal contracted(Diagonal x, const Diagonal& other, int side) {

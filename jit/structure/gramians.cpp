@@ -243,7 +243,9 @@ class FactoredBlock {
     const std::int64_t most =
         std::max({chunk_bytes / line_bytes, std::min(as_much, efficient_lines), std::int64_t{1}});
     const std::int64_t steps = pieces_of(cut.lines, most);
-    if (steps == 1 || bytes_of(elements()) <= 2 * chunk_bytes) return std::nullopt;
+    const auto least_worth_cutting =
+        static_cast<double>(std::max(2 * chunk_bytes, graph_[cut.node].type.bytes()));
+    if (steps == 1 || bytes_of(elements()) <= least_worth_cutting) return std::nullopt;
 
     const std::int64_t lines = pieces_of(cut.lines, steps);
     Shape shape = graph_.shape_of(cut.node);
@@ -302,22 +304,36 @@ GramianTerms terms_of_block(GraphBuilder& graph, NodeId block, const TensorType&
 
 }  // namespace
 
-bool may_be_gramian(const Node& node) {
+bool is_gramian(const Graph& graph, const Node& node) {
   const auto* contract = node.as<Contract>();
-  return contract != nullptr && contract->derivative && node.type.rank() == 2 &&
-         node.type.shape[0] == node.type.shape[1] && is_floating(node.type.dtype);
+  if (contract == nullptr || !contract->derivative || node.type.rank() != 2 ||
+      node.type.shape[0] != node.type.shape[1] || !is_floating(node.type.dtype))
+    return false;
+  // Each operand as a view of what is no view.
+  const auto read = [&](NodeId id, IndexMap map) {
+    for (; graph[id].is<View>(); id = graph[id].inputs[0]) map = graph[id].as<View>()->map.after(map);
+    const Shape& shape = graph[node.inputs[0]].type.shape;
+    for (int axis = 0; axis < map.axes(); ++axis) {
+      for (const int variable : {0, 1}) map.coefficient(axis, variable) *= shape[variable] > 1 ? 1 : 0;
+    }
+    return std::pair(id, map);
+  };
+  IndexMap exchange(2, 2);
+  exchange.coefficient(0, 1) = exchange.coefficient(1, 0) = 1;
+  return graph[node.inputs[0]].type.size() > 0 &&
+         read(node.inputs[0], IndexMap::identity(2)) == read(node.inputs[1], exchange);
 }
 
 std::vector<bool> formed_jacobians(const Graph& graph) {
   std::vector<bool> is_read(graph.size());
   for (const NodeId output : graph.outputs) is_read[output] = true;
   for (NodeId id = graph.size() - 1; id >= 0; --id) {
-    if (!is_read[id] || may_be_gramian(graph[id])) continue;
+    if (!is_read[id] || is_gramian(graph, graph[id])) continue;
     for (const NodeId input : graph[id].inputs) is_read[input] = true;
   }
   std::vector<bool> is_formed(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (!may_be_gramian(graph[id])) continue;
+    if (!is_gramian(graph, graph[id])) continue;
     NodeId jacobian = graph[id].inputs[0];
     while (graph[jacobian].is<View, Reshape>()) jacobian = graph[jacobian].inputs[0];
     is_formed[id] = is_read[jacobian];
@@ -325,14 +341,40 @@ std::vector<bool> formed_jacobians(const Graph& graph) {
   return is_formed;
 }
 
-GramianTerms gramian_terms(GraphBuilder& graph, const Node& node, bool is_formed) {
-  if (!may_be_gramian(node) || graph.swapped(node.inputs[0], 0, 1) != node.inputs[1]) return {};
+GramianTerms gramian_terms(GraphBuilder& graph, NodeId jacobian, bool is_formed) {
+  const std::int64_t rows = graph[jacobian].type.shape[0];
+  const TensorType type{graph[jacobian].type.dtype, {rows, rows}};
   GramianTerms terms;
-  for (const NodeId block : column_blocks(graph, node.inputs[0], node.type.shape[0], !is_formed)) {
-    const GramianTerms own = terms_of_block(graph, block, node.type, is_formed);
+  for (const NodeId block : column_blocks(graph, jacobian, rows, !is_formed)) {
+    const GramianTerms own = terms_of_block(graph, block, type, is_formed);
     terms.insert(terms.end(), own.begin(), own.end());
   }
-  return terms;
+  return terms.empty() ? GramianTerms{{graph.filled(Constant{}, type)}} : terms;
+}
+
+std::optional<Diagonal> diagonal_gramian(GraphBuilder& graph, const Diagonal& jacobian) {
+  Constraints usable = jacobian.constraints;
+  std::erase_if(usable,
+                [](const Constraint& own) { return own.is_window() || own.row.axis == own.column.axis; });
+  if (usable.empty() || !is_zero(jacobian.outside, graph[jacobian.values].type.dtype)) return std::nullopt;
+  const Constraints longest = {
+      std::ranges::max(usable, {}, [](const Constraint& own) { return own.row.extent; })};
+  const Diagonal x = restricted(graph, jacobian, longest);
+  const bool by_row = longest[0].row.axis == 0;
+  const NodeId values = by_row ? on_diagonals(graph, x, {}, longest) : x.values;
+
+  // Only the rows with equal digits meet, so each value of the digit has a Gramian of its own.
+  const Digit digit = by_row ? longest[0].row : longest[0].column;
+  const std::int64_t rows = jacobian.shape[0];
+  const std::int64_t members = rows / digit.extent;
+  const std::int64_t outer = members / digit.inner;
+  const std::int64_t columns = graph[values].type.shape[1];
+  const NodeId split = graph.reshape(values, {outer, digit.extent, digit.inner, columns});
+  const NodeId matrices = graph.reshape(graph.swapped(split, 0, 1), {digit.extent, members, columns});
+  const NodeId products = graph.product(matrices, graph.swapped(matrices, 1, 2), {true});
+  const NodeId by_digit = graph.reshape(products, {digit.extent, members, outer, digit.inner});
+  const NodeId compact = graph.reshape(graph.swapped(graph.swapped(by_digit, 0, 1), 1, 2), {members, rows});
+  return Diagonal{{rows, rows}, compact, {{digit, {1, digit.inner, digit.extent}}}, {}, true};
 }
 
 NodeId sum_of(GraphBuilder& graph, std::optional<NodeId> total, const GramianTerms& terms) {

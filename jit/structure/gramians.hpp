@@ -1,13 +1,13 @@
 #pragma once
 
-#include "jit/graph/graph_builder.hpp"
+#include "jit/structure/diagonal.hpp"
 
 namespace jacana::passes {
 
-/// Whether it is a square product of derivatives.
-bool may_be_gramian(const ir::Node& node);
+/// Whether a node is J J^T for a derivative J, which is its first input.
+bool is_gramian(const ir::Graph& graph, const ir::Node& node);
 
-/// For each node, whether it may be a Gramian whose Jacobian the graph has another use for.
+/// For each node, whether it is a Gramian whose Jacobian the graph has another use for.
 std::vector<bool> formed_jacobians(const ir::Graph& graph);
 
 struct GramianTerm {
@@ -17,10 +17,12 @@ struct GramianTerm {
 };
 using GramianTerms = std::vector<GramianTerm>;
 
-/// If a node is J J^T for a derivative J, terms that add up to it, which take the cheapest way for each block
-/// of J's columns. Where the rows are outer products, that is (X X^T) o (D D^T), and J is never formed.
-/// Otherwise none.
-GramianTerms gramian_terms(GraphBuilder& graph, const ir::Node& node, bool is_formed);
+/// Terms that add up to J J^T, which take the cheapest way for each block of J's columns. Where the rows are
+/// outer products, that is (X X^T) o (D D^T), and J is never formed.
+GramianTerms gramian_terms(GraphBuilder& graph, ir::NodeId jacobian, bool is_formed);
+
+/// If J has a diagonal, as that of a last layer does for its outputs, then so has J J^T.
+std::optional<Diagonal> diagonal_gramian(GraphBuilder& graph, const Diagonal& jacobian);
 
 /// Adds the terms to a total, if there is one, in their order.
 ir::NodeId sum_of(GraphBuilder& graph, std::optional<ir::NodeId> total, const GramianTerms& terms);

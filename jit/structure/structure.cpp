@@ -91,6 +91,7 @@ class DiagonalRewriter {
     }
     if (node.is<Result>() && loop_results_.contains(node.inputs[0]))
       return loop_results_[node.inputs[0]][node.as<Result>()->position];
+    if (is_gramian(source_, node)) return gramian(node);
     const auto is_empty = [&](NodeId id) { return source_[id].type.size() == 0; };
     const bool is_plain = node.type.size() == 0 || std::ranges::any_of(node.inputs, is_empty);
     if (std::ranges::any_of(node.inputs, [&](NodeId id) { return !results_[id].constraints.empty(); })) {
@@ -190,16 +191,17 @@ class DiagonalRewriter {
   NodeId add(const Node& node) {
     if (const auto* view = node.as<View>()) return graph_.view(node.inputs[0], node.type.shape, view->map);
     if (node.is<Reshape>()) return graph_.reshape(node.inputs[0], node.type.shape);
-    const std::optional<NodeId> simpler = node.is<Concat>() ? rejoined(node) : as_gramian(node);
+    const std::optional<NodeId> simpler = node.is<Concat>() ? rejoined(node) : std::nullopt;
     return simpler ? *simpler : graph_.add(node);
   }
 
-  std::optional<NodeId> as_gramian(const Node& node) {
-    GramianTerms terms = gramian_terms(graph_, node, is_formed_[results_.size()]);
-    if (terms.empty()) return std::nullopt;
+  Diagonal gramian(const Node& node) {
+    const Diagonal& jacobian = results_[node.inputs[0]];
+    if (std::optional<Diagonal> diagonal = diagonal_gramian(graph_, jacobian)) return std::move(*diagonal);
+    GramianTerms terms = gramian_terms(graph_, whole(node.inputs[0]), is_formed_[results_.size()]);
     const NodeId total = sum_of(graph_, {}, terms);
     terms_of_[total] = std::move(terms);
-    return total;
+    return {node.type.shape, total, {}, {}, jacobian.derivative};
   }
 
   /// The Gramians of a network's layers, which its sum would otherwise compute all at once.
@@ -249,7 +251,7 @@ std::optional<Graph> with_structure(const Graph& graph) {
   const std::int64_t shortest = shortest_diagonal(graph);
   const auto has_structure = [&](const Node& node) {
     const auto is_long = [&](std::int64_t extent) { return extent >= shortest; };
-    return may_be_gramian(node) ||
+    return is_gramian(graph, node) ||
            (std::ranges::any_of(node.type.shape, is_long) && may_be_seed(graph, node));
   };
   if (std::ranges::none_of(graph.nodes, has_structure)) return std::nullopt;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "jacana/elementwise.hpp"
 #include "jacana/manipulation.hpp"
@@ -25,6 +26,8 @@ using namespace trace;
 
 /// The memory that a Gramian may use beyond that of a few backward passes, unless the memory limit is lower.
 constexpr std::int64_t most_held_bytes = 16 << 20;
+/// Within the memory limit, it may also hold the largest cotangent of so many passes.
+constexpr double most_held_passes = 64;
 
 Tensor gramian_of_blocks(Tensors blocks) {
   blocks = picked(blocks, defined_mask(blocks));
@@ -82,7 +85,23 @@ class LargeGramian {
     // A backward pass also holds what the forward pass saved, and may keep a cotangent for each of those.
     double saved = 0;
     for (const Tensor& capture : captures_of(row_)) saved += static_cast<double>(type_of(capture).bytes());
-    return cost.bytes <= room_ + blocks + saved + (4 * peak_bytes(row_));
+    // Each output of a sample has cotangents of its own. Chunks would take a whole pass for every row.
+    const double cotangents = std::min(std::min(count, most_held_passes) * largest_cotangent_bytes(),
+                                       static_cast<double>(base::memory_limit()));
+    return cost.bytes <= room_ + blocks + saved + std::max(cotangents, 4 * peak_bytes(row_));
+  }
+
+  /// In one pass, of those that are not a Variable's gradient.
+  double largest_cotangent_bytes() const {
+    std::unordered_set<std::int64_t> gradient_sizes;
+    for (const Origin& origin : origins_) gradient_sizes.insert(origin.type.size());
+    std::int64_t largest = 0;
+    for (const Equation& equation : row_.equations) {
+      for (const Tensor& output : equation.outputs) {
+        if (!gradient_sizes.contains(output.size())) largest = std::max(largest, type_of(output).bytes());
+      }
+    }
+    return static_cast<double>(largest);
   }
 
   /// A row of the Gramian is J g, for a row g of J.

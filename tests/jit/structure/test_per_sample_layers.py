@@ -47,7 +47,10 @@ LAYERS = {
         ),
         (8, 8),
     ),
-    "scaled_dot_product_attention biased": (lambda x, b: nn.scaled_dot_product_attention(x, x, x, b), (4, 8, 8)),
+    "scaled_dot_product_attention biased": (
+        lambda x, b: nn.scaled_dot_product_attention(x, x, x, b),
+        (4, 8, 8),
+    ),
     "cross_entropy": (lambda x: nn.cross_entropy(x, numbers(8, *x.shape[:3]), reduction="none"),),
     "cross_entropy smoothed": (
         lambda x, w: nn.cross_entropy(
@@ -57,13 +60,22 @@ LAYERS = {
     ),
     "cross_entropy merged": (merged_cross_entropy,),
     "cross_entropy probabilities": (lambda x: nn.cross_entropy(x, nn.softmax(x * x), reduction="none"),),
-    "cross_entropy by indexing": (lambda x: nn.log_softmax(x)[jc.arange(x.shape[0]), numbers(4, x.shape[0])],),
-    "cross_entropy by take": (lambda x: jc.take_along_axis(nn.log_softmax(x), numbers(8, *x.shape[:3], 1), axis=3),),
+    "cross_entropy by indexing": (
+        lambda x: nn.log_softmax(x)[jc.arange(x.shape[0]), numbers(4, x.shape[0])],
+    ),
+    "cross_entropy by take": (
+        lambda x: jc.take_along_axis(nn.log_softmax(x), numbers(8, *x.shape[:3], 1), axis=3),
+    ),
+    "embedding twice": (lambda x, w: x * w[numbers(30, *x.shape[:3])] * w[numbers(9, *x.shape[:3])], (30, 8)),
+    "embedding of the input": (lambda x: jc.sin(x[:, numbers(4, 5)]) * x[:, numbers(3, 5)],),
     "conv2d": (lambda x, w, b: nn.conv2d(x, w, b, padding=1), (6, 4, 3, 3), (6,)),
     "conv2d strided": (lambda x, w: nn.conv2d(x, w, stride=2, padding=2, dilation=2), (6, 4, 3, 2)),
     "conv2d grouped": (lambda x, w: nn.conv2d(x, w, groups=2), (6, 2, 3, 3)),
     "conv2d depthwise": (lambda x, w: nn.conv2d(x, w, groups=4), (4, 1, 3, 3)),
     "conv2d pointwise": (nn.conv2d, (6, 4, 1, 1)),
+    "conv1d": (lambda x, w: nn.conv1d(pixels(x), w, padding="same"), (6, 4, 4)),
+    "conv_transpose1d": (lambda x, w: nn.conv_transpose1d(pixels(x), w, stride=2), (4, 3, 3)),
+    "conv_transpose2d": (lambda x, w: nn.conv_transpose2d(x, w, stride=2, groups=2), (4, 1, 3, 2)),
     "max_pool2d": (lambda x: nn.max_pool2d(x, 3, 2, 1),),
     "max_pool2d wide": (lambda x: nn.max_pool2d(pixels(x)[:, :, None], (1, 20), 11),),
     "avg_pool2d": (lambda x: nn.avg_pool2d(x, 2),),
@@ -88,7 +100,9 @@ class Network:
 
     def jacobian(self, samples):
         blocks = jc.jacobian(self)(self.weights, samples)
-        return jc.concat([jc.reshape(block, (samples * math.prod(self.outputs), -1)) for block in blocks], axis=1)
+        return jc.concat(
+            [jc.reshape(block, (samples * math.prod(self.outputs), -1)) for block in blocks], axis=1
+        )
 
     def gramian(self, samples):
         variables = [jc.Variable(weight) for weight in self.weights]
@@ -97,19 +111,20 @@ class Network:
         return jc.jd.gramian(tape, losses)
 
 
-def largest_value(result):
-    """The most elements of any value that is computed on the way. A loop would hide its passes."""
+def elements_computed(result):
+    """On the way to a result, but for values of its own shape. A loop would hide its passes."""
     *lines, last = jc.explain(result, "structure").splitlines()
-    needed, largest = set(re.findall(r"%\d+", last)), 0
+    needed, total = set(re.findall(r"%\d+", last)), 0
     for line in reversed(lines):
         if line.split(":")[0] not in needed:
             continue
         needed.update(re.findall(r"%\d+", line))
-        shape, operation = re.search(r"\((.*?)\) = (\w+)", line).groups()
+        extents, operation = re.search(r"\((.*?)\) = (\w+)", line).groups()
+        shape = tuple(map(int, re.findall(r"\d+", extents)))
         assert operation != "result"
-        if operation != "view":
-            largest = max(largest, math.prod(map(int, re.findall(r"\d+", shape))))
-    return largest
+        if operation != "view" and shape != result.shape:
+            total += math.prod(shape)
+    return total
 
 
 @pytest.mark.parametrize("outputs", [(), (3,)], ids=["loss", "outputs"])
@@ -117,7 +132,7 @@ def largest_value(result):
 def test_twice_the_samples_take_twice_the_work(name, outputs):
     network = Network(name, outputs)
     for result in network.jacobian, network.gramian:
-        assert largest_value(result(40)) <= 2 * largest_value(result(20))
+        assert elements_computed(result(40)) <= 2 * elements_computed(result(20))
 
 
 @pytest.mark.parametrize("name", LAYERS)
