@@ -132,7 +132,7 @@ def elements_computed(result):
 def test_twice_the_samples_take_twice_the_work(name, outputs):
     network = Network(name, outputs)
     for result in network.jacobian, network.gramian:
-        assert elements_computed(result(40)) <= 2 * elements_computed(result(20))
+        assert elements_computed(result(38)) <= 2 * elements_computed(result(19))
 
 
 @pytest.mark.parametrize("name", LAYERS)
