@@ -169,11 +169,12 @@ class FamilySearch {
   bool is_free(NodeId id) const { return owners_[id] < 0 && !family_.members.contains(id); }
 
   Cut cut_seed(int last_axis, std::int64_t tile_bytes) {
-    constexpr std::int64_t most_needed_lines = 512;
+    constexpr std::int64_t few_lines = 64;
+    constexpr std::int64_t many_lines = 512;
     const int rows = seed_.rank() - 2;
     // Each tile of a matrix packs the other operand again, which takes this many lines to repay.
     const std::int64_t depth = graph_[graph_[family_.seed].inputs[0]].type.shape.back();
-    const std::int64_t least_lines = std::min(std::max(2 * depth, tile_bytes >> 12), most_needed_lines);
+    const std::int64_t least_lines = std::clamp(2 * depth, std::min(few_lines, tile_bytes >> 12), many_lines);
     Cut cut;
     std::int64_t bytes = seed_.bytes();
     for (int axis = 0; axis < seed_.rank() && bytes > tile_bytes; ++axis) {

@@ -16,10 +16,10 @@ namespace {
 using namespace ir;
 using NodeIds = std::vector<NodeId>;
 
-/// As many independent steps as a loop needs for threads to share it.
+/// As many independent steps as a loop needs for threads to share it, and as many if each holds a loop.
 constexpr std::int64_t wanted_steps = 16;
-/// The partial sums of groups of tiles take at most this part of the memory that tiling saves.
-constexpr std::int64_t partial_sums_ratio = 16;
+constexpr std::int64_t least_steps = 4;
+constexpr std::int64_t little_memory = 4 << 20;
 
 /// Writes a loop, whose operands must be added in the order carries, sequences, constants.
 class LoopWriter {
@@ -137,6 +137,7 @@ class TileLoops {
   }
 
   /// If the members are too few for threads, groups of tiles become members too, each with sums of its own.
+  /// Those take only a small part of the memory that tiling saves.
   void split_into_groups() {
     const std::int64_t members = element_count(member_extents());
     std::int64_t largest = 0;
@@ -149,12 +150,16 @@ class TileLoops {
         sums += graph_[output].type.bytes() * members / element_count(member_extents(output));
     }
     const std::int64_t extent = extents_.back();
-    std::int64_t most = std::min(extent / region_.length, 4 * wanted_steps);
-    if (sums > 0) most = std::min(most, largest / partial_sums_ratio / sums);
-    if (members >= wanted_steps || (sums == 0 && extent / region_.length >= wanted_steps)) return;
-    std::int64_t groups = (wanted_steps + members - 1) / members;
-    while (groups <= most && extent % groups != 0) ++groups;
-    if (groups > most) return;
+    const std::int64_t tiles = extent / region_.length;
+    if (members >= wanted_steps || (sums == 0 && tiles >= wanted_steps)) return;
+    const std::int64_t room = std::max(largest / 16, std::min(largest / 4, little_memory));
+    const std::int64_t most = std::min({tiles, 4 * wanted_steps, sums > 0 ? room / sums : tiles});
+    std::int64_t groups = 1;
+    for (std::int64_t count = 2; count <= most && members * groups < wanted_steps; ++count) {
+      const bool is_shared = members * count >= (2 * count <= tiles ? least_steps : wanted_steps);
+      if (extent % count == 0 && is_shared) groups = count;
+    }
+    if (groups == 1) return;
     region_.extents.back() = groups;
     region_.extents.push_back(extent / groups);
     for (Cut& cut : region_.cuts) {

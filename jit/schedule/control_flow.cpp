@@ -16,6 +16,8 @@ using namespace ir;
 constexpr double guessed_steps = 20;
 /// Fewer independent steps are too few to share between threads or lanes.
 constexpr std::int64_t least_shared_steps = 16;
+/// Threads gain little inside a step that is a loop itself, so they share fewer of those.
+constexpr std::int64_t least_shared_loops = 4;
 constexpr double lanes_in_estimates = 8;
 constexpr auto no_index = std::uint64_t{1} << 63;
 
@@ -432,7 +434,12 @@ bool needs_threads(const Step& step, const Machine& machine) {
 
 bool has_independent_steps(const Procedure& procedure) {
   const auto* loop = std::get_if<Loop>(&procedure.kind);
-  return loop != nullptr && loop->carries == 0 && loop->length >= least_shared_steps;
+  if (loop == nullptr || loop->carries > 0) return false;
+  const auto is_loop = [](const Node& node) {
+    return node.is<Procedure>() && std::holds_alternative<Loop>(node.as<Procedure>()->kind);
+  };
+  return loop->length >= least_shared_steps ||
+         (loop->length >= least_shared_loops && std::ranges::any_of(loop->body->nodes, is_loop));
 }
 
 bool has_parallel_steps(const ProcedureStep& step) {

@@ -102,7 +102,7 @@ TEST_CASE("attention and its gradient hold few scores, and any threads give the 
   const SavedSettings saved;
   base::set_tile_bytes(8 << 10);
   const Shape batch = GENERATE(Shape{}, Shape{3}, Shape{2, 8});
-  const std::int64_t tokens = GENERATE(1021, 1024) / (batch.empty() ? 1 : 4);
+  const std::int64_t tokens = GENERATE(1021, 1024) / (1 << batch.size());
   CAPTURE(batch, tokens);
   Shape shape = batch;
   shape.insert(shape.begin(), 3);
