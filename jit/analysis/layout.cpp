@@ -25,6 +25,14 @@ std::vector<int> loop_axes(const Shape& shape, std::uint64_t counted) {
       unrolled *= shape[axis];
     }
   }
+  // Behind several long axes, as in a batch of small images, lanes that follow memory beat so many copies.
+  if (loops.size() > 1 && shape.back() >= 8 && (loops.back() >= 63 || counted >> (loops.back() + 1) == 0) &&
+      dense_strides(shape)[loops.back()] > most_unrolled / 2) {
+    for (int axis = loops.back() + 1; axis < rank; ++axis) {
+      if (shape[axis] > 1) loops.push_back(axis);
+      unrolled /= shape[axis];
+    }
+  }
   for (int axis = rank - 1; axis >= 0 && loops.size() > 1; --axis) {
     const std::int64_t wider = unrolled * shape[axis];
     const bool pays = has_axis(counted, axis) && shape[axis] <= longest_counted_axis &&

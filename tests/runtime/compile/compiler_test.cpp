@@ -55,6 +55,14 @@ TEST_CASE("work that keeps to its rows runs in tiles, and stores no whole interm
   CHECK(difference(tiled, jit(f)(x)) == "");
 }
 
+TEST_CASE("a batch of small images is not unrolled", "[compiler]") {
+  const Tensor x = random_tensor({17, 18, 16, 16}, 1);
+  const Tensor bias = random_tensor({18, 1, 1}, 2);
+  CHECK(explain(tanh(x + bias)).size() < 10000);
+  const Tensor rows = reshape(x, {17, 18, 256});
+  CHECK(difference(tanh(x + bias), reshape(tanh(rows + reshape(bias, {18, 1})), x.shape())) == "");
+}
+
 TEST_CASE("the gradient through many slices is joined, not summed", "[compiler]") {
   const auto f = [](const Tensor& x) { return sum(sin(stack(unstack(x)))) + sum(index(x, {Slice{1, 9}})); };
   const Tensor x = random_tensor({300, 20}, 1);
