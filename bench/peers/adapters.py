@@ -94,7 +94,8 @@ class Adapter:
 
     def backward(self, f: Function) -> Function:
         """As `grad`, for a list, in the way that a training loop would take it."""
-        return self.grad(f)
+        gradient: Function = self.grad(f)
+        return gradient
 
     def lstm(self, parameters: Nest, inputs: Array) -> Array:
         """The last hidden state, from a start of zeros. The parameters are laid out as PyTorch's."""
