@@ -155,6 +155,15 @@ bool is_zero(const Constant& constant, DType dtype) {
   return is_inexact(dtype) && ((constant.real | constant.imag) << sign_shift) == 0;
 }
 
+bool is_zeros(const GraphBuilder& graph, NodeId id) {
+  const auto keeps_zeros = [](const Node& node) {
+    const auto* op = node.as<Elementwise>();
+    return op != nullptr ? op->function->role == ScalarFunction::Role::cast : node.is<View, Reshape>();
+  };
+  while (keeps_zeros(graph[id])) id = graph[id].inputs[0];
+  return graph.constant_of(id) == Constant{};
+}
+
 bool Diagonal::is_outside(const Constant& constant, DType dtype) const {
   return constant == outside || (derivative && is_zero(constant, dtype) && is_zero(outside, dtype));
 }

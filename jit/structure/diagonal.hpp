@@ -44,6 +44,9 @@ struct Diagonal {
 /// A floating-point zero of either sign.
 bool is_zero(const ir::Constant& constant, DType dtype);
 
+/// Whether a node is a constant 0, perhaps cast from another dtype as under mixed precision.
+bool is_zeros(const GraphBuilder& graph, ir::NodeId id);
+
 /// Those with no digit on this axis.
 Constraints clear_of(Constraints constraints, int axis);
 

@@ -113,7 +113,7 @@ class Rules {
 
   std::optional<Diagonal> operator()(const Scatter& op) {
     const Diagonal& updates = x_[2];
-    const bool onto_zeros = x_[0].constraints.empty() && graph_.constant_of(x_[0].values) == Constant{};
+    const bool onto_zeros = x_[0].constraints.empty() && is_zeros(graph_, x_[0].values);
     if (!op.add || !is_zero(updates.outside, dtype())) return std::nullopt;
     if (onto_zeros) return scattered_onto_zeros(op);
     if (!updates.derivative || !has_constraints(updates)) return std::nullopt;

@@ -5,6 +5,7 @@
 
 #include "jit/analysis/folding.hpp"
 #include "jit/kernel/element.hpp"
+#include "jit/structure/diagonal.hpp"
 #include "jit/structure/split_axes.hpp"
 
 namespace jacana::passes {
@@ -188,8 +189,7 @@ class FactorFinder {
     const std::int64_t width = element_count(updates) / element_count(first_column);
     const Factor left{shaped(positions, *batch, updates[op.axis], 1), table[op.axis], true};
     const Factors own{left, {shaped(node.inputs[2], *batch, updates[op.axis], width), width}};
-    const std::optional<Constant> base = graph_.constant_of(node.inputs[0]);
-    return base == Constant{} ? own : added(own, of(node.inputs[0], rows), rows);
+    return is_zeros(graph_, node.inputs[0]) ? own : added(own, of(node.inputs[0], rows), rows);
   }
 
   /// A weight that is scaled by one number before it is used.

@@ -37,7 +37,7 @@ Tensor gelu_of_form(const Tensor& x, std::string_view approximate) {
 
 Tensor dropout(const Tensor& key, const Tensor& x, const Tensor& p, bool training) {
   const trace::Within within("dropout");
-  const Tensor values = promote("dropout", Domain::floating, {x})[0];
+  Tensor values = promote("dropout", Domain::floating, {x})[0];
   const Tensor share = checked_fraction("dropout", "p", p, working_dtype(values.dtype()));
   if (!training || known_scalar(p) == 0.0) return values;
   // Drawn in one dtype, so that a key drops the same elements with and without autocast.

@@ -13,7 +13,7 @@ Tensor checked_fraction(std::string_view operation, std::string_view name, const
     throw ValueError(fmt::format("{}: {} is a {} tensor of shape {}. Give one number from 0 to 1.", operation,
                                  name, to_string(value.dtype()), to_string(value.shape())));
   }
-  const Tensor share = cast(value, dtype);
+  Tensor share = cast(value, dtype);
   const std::optional<std::complex<double>> known = known_scalar(value);
   if (!known) {
     return where((share >= literal_like(0, share)) & (share <= literal_like(1, share)), share,

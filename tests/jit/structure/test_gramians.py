@@ -94,6 +94,19 @@ def test_a_term_is_computed_without_its_block(name):
     np.testing.assert_allclose(np.asarray(gramian), wanted, rtol=0, atol=1e-11 * wanted.max())
 
 
+@pytest.mark.parametrize("name", ["two lookups", "tied embedding"])
+def test_autocast_keeps_the_factors(name):
+    losses_of, shape = PAIRS[name]
+    w = jc.Variable(normal(*shape), jc.float32, autocast=True)
+    with jc.autocast(jc.bfloat16), jc.Tape() as tape:
+        losses = losses_of(w.value())
+    gramian = jc.jd.gramian(tape, losses)
+    assert "scatter" not in elements_by_operation(gramian)
+    rows = np.asarray(tape.jacobian(losses, w)).reshape(losses.size, -1)
+    wanted = rows @ rows.T
+    np.testing.assert_allclose(np.asarray(gramian), wanted, rtol=0, atol=1e-2 * wanted.max())
+
+
 def test_a_deep_network_holds_the_pairs_of_few_layers_at_once():
     weights, x = [jc.Variable(normal(200, 200) + i / 1e3) for i in range(12)], normal(32, 12, 200)
     jc.eval(x)
