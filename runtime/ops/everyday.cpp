@@ -134,6 +134,12 @@ Tensors split(const Tensor& x, std::int64_t sections, const AxisOption& options)
                     "positions to split at instead.",
                     extent, sections));
   }
+  constexpr std::int64_t most_sections = 1 << 24;
+  if (sections > most_sections) {
+    throw ShapeError(
+        fmt::format("split: {} pieces are more than the limit of {}. Reshape the tensor instead.", sections,
+                    most_sections));
+  }
   std::vector<std::int64_t> positions(sections - 1);
   for (std::int64_t i = 1; i < sections; ++i) positions[i - 1] = i * (extent / sections);
   return split_at(x, positions, options);

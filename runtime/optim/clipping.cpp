@@ -20,7 +20,7 @@ Tensor checked_limit(std::string_view operation, const Tensor& limit) {
     throw TypeError(fmt::format("{}: the limit is {}, but must be one real number.", operation,
                                 to_string(type_of(limit))));
   }
-  const Tensor value = astype(stop_gradient(limit), float64);
+  Tensor value = astype(stop_gradient(limit), float64);
   if (limit.is_traced()) {
     const ops::Outcome outcome{operation,
                                {"the limit is {value}, but cannot be negative or NaN."},

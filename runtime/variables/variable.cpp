@@ -40,17 +40,16 @@ void write(std::string_view operation, const state::SlotPointer& slot, const Ten
   transaction.commit();
 }
 
-const Variable& update(std::string_view operation, const Variable& variable,
-                       Tensor (*combine)(const Tensor&, const Tensor&), const Tensor& value) {
+void update(std::string_view operation, const Variable& variable,
+            Tensor (*combine)(const Tensor&, const Tensor&), const Tensor& value) {
   const Tensor term = assigned(operation, variable, value);
   state::Transaction transaction(operation);
   transaction.set(state::slot_of(variable), combine(variable.true_value(), term));
   transaction.commit();
-  return variable;
 }
 
-const Variable& scatter(std::string_view operation, const Variable& variable, Combine combine,
-                        const Tensor& given, const Tensor& updates) {
+void scatter(std::string_view operation, const Variable& variable, Combine combine, const Tensor& given,
+             const Tensor& updates) {
   const Tensor indices = ops::moved(given, variable.internal().type.device);
   const Tensor values = in_true_dtype(operation, variable, updates);
   state::Transaction transaction(operation);
@@ -66,7 +65,6 @@ const Variable& scatter(std::string_view operation, const Variable& variable, Co
   // A snapshot would keep the change from being made in place.
   base = {};
   transaction.commit();
-  return variable;
 }
 
 std::optional<Tensor> read_optional(const state::SlotPointer& slot) {
@@ -123,39 +121,48 @@ const Variable& Variable::assign(const Tensor& value) const {
 }
 
 const Variable& Variable::assign_add(const Tensor& value) const {
-  return update("assign_add", *this, add, value);
+  update("assign_add", *this, add, value);
+  return *this;
 }
 
 const Variable& Variable::assign_sub(const Tensor& value) const {
-  return update("assign_sub", *this, subtract, value);
+  update("assign_sub", *this, subtract, value);
+  return *this;
 }
 
 const Variable& Variable::scatter_update(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_update", *this, Combine::replace, indices, updates);
+  scatter("scatter_update", *this, Combine::replace, indices, updates);
+  return *this;
 }
 
 const Variable& Variable::scatter_add(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_add", *this, Combine::add, indices, updates);
+  scatter("scatter_add", *this, Combine::add, indices, updates);
+  return *this;
 }
 
 const Variable& Variable::scatter_sub(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_sub", *this, Combine::subtract, indices, updates);
+  scatter("scatter_sub", *this, Combine::subtract, indices, updates);
+  return *this;
 }
 
 const Variable& Variable::scatter_mul(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_mul", *this, Combine::multiply, indices, updates);
+  scatter("scatter_mul", *this, Combine::multiply, indices, updates);
+  return *this;
 }
 
 const Variable& Variable::scatter_div(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_div", *this, Combine::divide, indices, updates);
+  scatter("scatter_div", *this, Combine::divide, indices, updates);
+  return *this;
 }
 
 const Variable& Variable::scatter_min(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_min", *this, Combine::min, indices, updates);
+  scatter("scatter_min", *this, Combine::min, indices, updates);
+  return *this;
 }
 
 const Variable& Variable::scatter_max(const Tensor& indices, const Tensor& updates) const {
-  return scatter("scatter_max", *this, Combine::max, indices, updates);
+  scatter("scatter_max", *this, Combine::max, indices, updates);
+  return *this;
 }
 
 std::optional<Tensor> Variable::grad() const { return read_optional(state_->grad); }

@@ -19,7 +19,7 @@ def model(xp, w, x):
     return xp.tanh(w @ x) * xp.sum(x * x), xp.exp(x)
 
 
-ours = wrap(lambda w, x: model(jc, w, x))
+ours = jc.torch.wrap(lambda w, x: model(jc, w, x))
 
 
 def theirs(w, x):

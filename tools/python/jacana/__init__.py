@@ -11,6 +11,17 @@ if TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any: ...
 
+else:
+
+    def __getattr__(name):
+        """`jacana.torch` imports PyTorch, so it waits until it is used."""
+        if name != "torch":
+            raise AttributeError(f"module 'jacana' has no attribute '{name}'")
+        try:
+            return __import__("jacana.torch").torch
+        except ModuleNotFoundError as error:
+            raise AttributeError(f"jacana.torch needs PyTorch: {error}") from error
+
 
 del TYPE_CHECKING
 

@@ -199,7 +199,7 @@ class _Operation(torch.autograd.Function):  # type: ignore[misc]
     def jvp(ctx: Any, _call: None, *tangents: Any) -> tuple[Any, ...]:
         inputs = _present(tangents)
         if not inputs or not ctx.inexact:
-            return (None,) * ctx.output_count
+            return _spread((), (), ctx.output_count)
         call = ctx.call.derived(_pushed_forward, inputs, ctx.inexact)
         results = _Operation.apply(call, *ctx.saved_tensors, *_picked(tangents, inputs))
         return _spread(results, ctx.inexact, ctx.output_count)

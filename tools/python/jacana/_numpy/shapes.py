@@ -6,7 +6,7 @@ from typing import Any
 
 import jacana as jc
 
-from .table import along, axes_of, cut, is_complex, is_sequence, numpy, require, tensor
+from .table import along, cut, is_complex, is_sequence, numpy, require, tensor
 
 numpy("broadcast_arrays")(lambda *arrays: jc.broadcast_arrays(*arrays))
 numpy("meshgrid")(lambda *xi, indexing="xy", copy=True: jc.meshgrid(*xi, indexing=indexing))
