@@ -21,6 +21,7 @@
 #include "runtime/primitives/gather.hpp"
 #include "runtime/primitives/reduce.hpp"
 #include "runtime/primitives/rule_parts.hpp"
+#include "runtime/primitives/transfer.hpp"
 #include "runtime/primitives/views.hpp"
 
 namespace jacana {
@@ -219,7 +220,7 @@ Tensor interp(const Tensor& x, const Tensor& xp, const Tensor& fp, const InterpO
   const DType result = promote("interp", Domain::inexact, {x, xp, fp})[0].dtype();
   const DType working = working_dtype(result);
   Tensor at = astype(x, real_dtype(working));
-  Tensor points = astype(xp, real_dtype(working));
+  Tensor points = astype(going_with(xp, fp), real_dtype(working));
   Tensor values = astype(fp, working);
   if (!options.period) {
     const auto beyond = [&](const std::optional<Tensor>& given, std::int64_t end) {
