@@ -21,6 +21,8 @@ constexpr std::int64_t least_transposing_steps = 16;
 constexpr std::int64_t least_streamed_elements = 4096;
 /// A product of fewer rows reads the other operand where it lies.
 constexpr std::int64_t least_packing_rows = 5;
+/// A product of fewer rows becomes a kernel.
+constexpr std::int64_t least_routine_rows = 4;
 
 bool takes_step_axis(const Node& node) { return node.is<Elementwise, View, Reshape, Contract>(); }
 
@@ -55,6 +57,17 @@ bool is_transposed(const Graph& graph, NodeId id) {
   const TensorType& source = graph[graph[id].inputs[0]].type;
   return graph[id].type.size() <= source.size() &&
          view->map.flattened(source.shape).coefficient(0, graph[id].type.rank() - 1) > 1;
+}
+
+/// Whether a vector times this right operand would walk down columns that all fall in the same few cache
+/// sets, often enough to repay a transpose.
+bool has_clashing_rows(const Graph& graph, NodeId id, std::int64_t steps) {
+  constexpr std::int64_t least_steps = 64;
+  constexpr std::int64_t least_bytes = 1 << 20;
+  const TensorType& type = graph[id].type;
+  return steps >= least_steps && type.bytes() >= least_bytes && !is_transposed(graph, id) &&
+         type.size() <= graph[viewed_node(graph, id)].type.size() &&
+         type.shape.back() * itemsize(type.dtype) % 1024 == 0;
 }
 
 }  // namespace
@@ -135,6 +148,12 @@ void OpenLoop::hoist_products(const std::function<bool(NodeId)>& seeded) {
                is_transposed(outer_->graph(), computed(fixed))) {
       const NodeId copy = outer_->add({Elementwise{&copy_function}, step_[fixed].type, {outside[fixed]}});
       replaced[fixed] = {Kind::constant, copy};
+    } else if (side == 1 && !is_cast && node.type.shape[node.type.rank() - 2] < least_routine_rows &&
+               has_clashing_rows(outer_->graph(), computed(fixed), counted_->length)) {
+      const int columns = node.type.rank() - 1;
+      const NodeId turned = outer_->swapped(outside[fixed], columns - 1, columns);
+      const NodeId copy = outer_->add({Elementwise{&copy_function}, outer_->type_of(turned), {turned}});
+      replaced[fixed] = {Kind::constant, outer_->swapped(copy, columns - 1, columns)};
     } else if (step_[source].is<Concat>() || (elementwise != nullptr && !is_cast)) {
       // The product would need it in memory at each step.
       replaced.try_emplace(source, Operand{Kind::constant, computed(source)});

@@ -195,5 +195,18 @@ TEST_CASE("a recurrence multiplies only its state by a matrix at each step", "[t
   CHECK(difference(slope(rolled), slope(unrolled), 1e-12) == "");
 }
 
+TEST_CASE("a long recurrence lays its matrix out once, as its product likes it", "[tiling]") {
+  const std::int64_t rows = GENERATE(1, 6);
+  const Tensor w = random_tensor({384, 384}, 1) / 32;
+  eval(w);
+  const auto next = [&](const Tensor& h) { return cos(matmul(h, rows == 1 ? w : transpose(w))); };
+  const auto step = [&](const Tensors& h, const Tensors& /*x*/) { return ScanResult{{next(h[0])}, {}}; };
+  Tensor h = random_tensor({rows, 384}, 2);
+  const Tensor last = scan(step, {h}, {}, {.length = 64}).carry[0];
+  CHECK(explain(last, "trim_loops").find("copy") != std::string::npos);
+  for (int i = 0; i < 64; ++i) h = next(h);
+  CHECK(difference(last, h, 1e-12) == "");
+}
+
 }  // namespace
 }  // namespace jacana::testing
