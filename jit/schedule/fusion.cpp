@@ -292,6 +292,27 @@ class Fuser {
     fusion_.groups[group].writes.push_back(std::move(write));
   }
 
+  /// The lanes of a transpose read one element from each of many rows. If those crowd a few sets of the
+  /// cache, each line is gone before its next element is wanted. So an iteration takes a whole line.
+  void unroll_cache_lines(NodeId id, Tiling& tiling) const {
+    constexpr std::int64_t least_bytes = 256 << 10;
+    constexpr std::int64_t crowding_pitch = 512;
+    const TensorType& type = graph_[id].type;
+    const auto [axis, weight] = traits_[id].innermost;
+    const std::int64_t size = itemsize(type.dtype);
+    if (machine_.needs_many_threads || axis < 0 || weight < type.size() || type.bytes() < least_bytes ||
+        traits_[id].inline_cost > 8 || size < 4 || type.shape[axis] * size % crowding_pitch != 0)
+      return;
+    IndexMap index = tiling.indices[0];
+    for (int loop = 0; loop + 1 < index.variables(); ++loop) {
+      if (index.coefficient(axis, loop) == 0) continue;
+      const std::int64_t line = index.coefficient(axis, loop) = 64 / size;
+      tiling.extents[loop] /= line;
+      tiling.indices.clear();
+      for (; index.constant(axis) < line; ++index.constant(axis)) tiling.indices.push_back(index);
+    }
+  }
+
   /// Writes each element i of `source` to placement(i) in `destination`.
   int add_copy(NodeId source, NodeId destination, const IndexMap& placement, int level) {
     const TensorType& type = graph_[source].type;
@@ -306,6 +327,7 @@ class Fuser {
     const bool overfills = source == destination && !has_room({}, source, std::ssize(tiling.indices));
     if (idles || overfills || too_heavy_to_unroll(source, tiling.indices.size()))
       tiling = tile(type.shape, all_axes(type.shape));
+    if (!flat && tiling.indices.size() == 1) unroll_cache_lines(source, tiling);
     const int group = join(level, {.extents = tiling.extents}, false);
     for (const IndexMap& index : tiling.indices) {
       IndexMap where = flat ? index : placement.after(index);

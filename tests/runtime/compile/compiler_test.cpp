@@ -63,6 +63,21 @@ TEST_CASE("a batch of small images is not unrolled", "[compiler]") {
   CHECK(difference(tanh(x + bias), reshape(tanh(rows + reshape(bias, {18, 1})), x.shape())) == "");
 }
 
+TEST_CASE("a transpose that takes whole cache lines puts each element in its place", "[compiler]") {
+  const DType dtype = GENERATE(float32, float64);
+  constexpr std::int64_t rows = 301;
+  constexpr std::int64_t columns = 256;
+  const Tensor x = astype(reshape(arange(rows * columns), {rows, columns}), dtype);
+  eval(x);
+  const Tensor wanted = astype(expand_dims(arange(columns), {1}) + (arange(rows) * columns), dtype);
+  const Tensor turned = transpose(x) + 1;
+  eval(turned);
+  CHECK(difference(turned, wanted + 1) == "");
+  const Tensor joined = concat({wanted, transpose(x)});
+  eval(joined);
+  CHECK(difference(joined, concat({wanted, wanted})) == "");
+}
+
 TEST_CASE("the gradient through many slices is joined, not summed", "[compiler]") {
   const auto f = [](const Tensor& x) { return sum(sin(stack(unstack(x)))) + sum(index(x, {Slice{1, 9}})); };
   const Tensor x = random_tensor({300, 20}, 1);
