@@ -72,6 +72,7 @@ POSITIVE_ROW, SHAPE_PARAMETER = replace(POSITIVE, shape=(3,)), Array((3,), 1.2, 
 SQUARE, TALL, WIDE = (Array((N, *sides), -0.9, 1, diagonal=4) for sides in [(3, 3), (3, 2), (2, 3)])
 IMAGES = Array((N, 2, 3, 3))
 FILTERS = Array((2, 2, 2, 2)), Array((2,))
+SIGNALS = Array((N, 2, 3)), Array((2, 2, 2)), Array((2,))
 KEY = Array((2,), 0, 1e9, "uint32")
 
 ELEMENTWISE = [
@@ -344,6 +345,22 @@ def conv2d(x, weight, bias, stride, padding):
     )
 
 
+def conv1d(x, weight, bias, padding):
+    padded = np.pad(x, [(0, 0), (0, 0), (padding, padding)])
+    slid = np.lib.stride_tricks.sliding_window_view(padded, weight.shape[2], axis=2)
+    return np.einsum("bcxi,oci->box", slid, weight) + bias[:, None]
+
+
+def conv_transpose(x, weight, bias, stride):
+    """Each element adds its multiple of the filters at its place in the result."""
+    sides = [(n - 1) * stride + k for n, k in zip(x.shape[2:], weight.shape[2:], strict=True)]
+    result = np.zeros((len(x), weight.shape[1], *sides), x.dtype)
+    for tap in np.ndindex(weight.shape[2:]):
+        places = [slice(i, i + n * stride, stride) for i, n in zip(tap, x.shape[2:], strict=True)]
+        result[(..., *places)] += np.einsum("bc...,co->bo...", x, weight[(..., *tap)])
+    return result + bias.reshape(-1, *[1] * len(sides))
+
+
 def pool(reduction):
     return lambda x, side, stride: reduction(windows(x, side)[:, :, ::stride, ::stride], (4, 5))
 
@@ -370,6 +387,9 @@ NETWORKS = [
     Case("nn.cross_entropy", "f", X, FRACTION, reduction="none", reference=cross_entropy),
     # The second of each has a single window, which leaves the last row and column out.
     *(Case("nn.conv2d", "ifc", IMAGES, *FILTERS, 2, padding, reference=conv2d) for padding in [1, 0]),
+    Case("nn.conv1d", "ifc", *SIGNALS, padding=1, reference=conv1d),
+    Case("nn.conv_transpose1d", "ifc", *SIGNALS, 2, reference=conv_transpose),
+    Case("nn.conv_transpose2d", "ifc", Array((N, 2, 2, 2)), *FILTERS, 1, reference=conv_transpose),
     *(Case("nn.max_pool2d", "if", IMAGES, 2, stride, reference=pool(np.max)) for stride in [1, 2]),
     *(Case("nn.avg_pool2d", "fc", IMAGES, 2, stride, reference=pool(np.mean)) for stride in [1, 2**28]),
 ]
