@@ -5,12 +5,16 @@
 #include <algorithm>
 #include <filesystem>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "runtime/core/tensor_data.hpp"
+#include "runtime/io/cell.hpp"
 #include "runtime/io/file.hpp"
 
 namespace jacana::io {
 namespace {
+
+constexpr std::string_view index_mark = ".safetensors.index";
 
 struct ShardIndex {
   std::map<std::string, std::string> shard_of;
@@ -38,6 +42,9 @@ ShardIndex read_index(const std::string& path) {
         index.metadata[name] = value.is_string() ? value.get<std::string>() : value.dump();
     }
     return index;
+  } catch (const nlohmann::json::parse_error& error) {
+    const std::string_view before = std::string_view(text).substr(0, error.byte - 1);
+    refuse_index(path, fmt::format("line {} is not valid JSON", std::ranges::count(before, '\n') + 1));
   } catch (const nlohmann::json::exception&) {
     refuse_index(path, "it has no \"weight_map\" from the names of tensors to those of files");
   }
@@ -55,7 +62,39 @@ std::string shard_path(const std::string& index_path, const std::string& name) {
   return std::filesystem::path(index_path).parent_path() / relative;
 }
 
+/// The shards of "model.safetensors.index.fp16.json" begin with "model.fp16". Nothing for another kind of
+/// file.
+std::optional<std::string> shard_stem(const std::filesystem::path& index) {
+  if (!has_suffix(index.native(), ".json")) return std::nullopt;
+  std::filesystem::path name = index.stem();
+  std::string variant;
+  if (!has_suffix(name.native(), index_mark)) {
+    variant = name.extension();
+    name = name.stem();
+  }
+  if (!has_suffix(name.native(), index_mark)) return std::nullopt;
+  return name.native().substr(0, name.native().size() - index_mark.size()) + variant;
+}
+
+/// Those files of the present index that a save would have named. None if it cannot be read.
+std::set<std::string> own_shards(const std::string& index_path, const std::string& stem) {
+  std::set<std::string> names;
+  try {
+    for (const auto& [tensor, name] : read_index(index_path).shard_of) {
+      if ((name.starts_with(stem + "-") || name.starts_with(stem + ".")) && name.ends_with(".safetensors") &&
+          name.find("-of-") != std::string::npos &&
+          name.find_first_of(std::string_view("/\0", 2)) == std::string::npos)
+        names.insert(name);
+    }
+  } catch (const ValueError&) {
+    return {};
+  }
+  return names;
+}
+
 }  // namespace
+
+bool is_shard_index(const std::string& path) { return shard_stem(path).has_value(); }
 
 NamedTensors read_shards(const std::string& index_path) {
   std::map<std::string, std::vector<std::string>> names_in;
@@ -93,52 +132,41 @@ void write_shards(const std::string& index_path, const Archive& archive, std::in
   }
   eval(all);
 
-  const std::filesystem::path index(index_path);
-  const std::string stem = index.stem().stem().stem();
-  const auto shard_name = [&](std::size_t i, int version) {
-    return fmt::format("{}{}-{:05}-of-{:05}.safetensors", stem,
-                       version == 0 ? "" : fmt::format(".{}", version), i + 1, shards.size());
+  const std::filesystem::path folder = std::filesystem::path(index_path).parent_path();
+  const std::string stem = shard_stem(index_path).value_or("");
+  const std::set<std::string> old_shards = own_shards(index_path, stem);
+  std::error_code ignored;
+  // No file is overwritten: it may belong to the old index, which must outlive a crash, or to a renamed one.
+  const auto is_taken = [&](const std::string& name) {
+    return old_shards.contains(name) || exists(symlink_status(folder / name, ignored));
   };
-  // No shard of the old index is overwritten, so a crash before the new index is in place leaves the old
-  // model.
-  std::vector<std::string> old_shards;
-  try {
-    for (const auto& item : read_index(index_path).shard_of) old_shards.push_back(item.second);
-  } catch (const ValueError&) {
-    old_shards.clear();
+  std::vector<std::string> names(shards.size());
+  for (int version = 0; version == 0 || std::ranges::any_of(names, is_taken); ++version) {
+    const std::string start = version == 0 ? stem : fmt::format("{}.{}", stem, version);
+    for (std::size_t i = 0; i < names.size(); ++i)
+      names[i] = fmt::format("{}-{:05}-of-{:05}.safetensors", start, i + 1, names.size());
   }
-  const auto is_taken = [&](int version) {
-    for (std::size_t i = 0; i < shards.size(); ++i) {
-      if (std::ranges::count(old_shards, shard_name(i, version)) > 0) return true;
-    }
-    return false;
-  };
-  int version = 0;
-  while (is_taken(version)) ++version;
 
   JsonMembers shard_of;
   JsonMembers metadata;
   for (const auto& [name, value] : archive.metadata) metadata[name] = json_string(value, index_path);
   metadata["total_size"] = std::to_string(total);
   for (std::size_t i = 0; i < shards.size(); ++i) {
-    for (const auto& item : shards[i]) shard_of[item.first] = json_string(shard_name(i, version), index_path);
+    for (const auto& item : shards[i]) shard_of[item.first] = json_string(names[i], index_path);
   }
   const std::string text = json_object(
       {{"metadata", json_object(metadata, index_path)}, {"weight_map", json_object(shard_of, index_path)}},
       index_path);
-  for (std::size_t i = 0; i < shards.size(); ++i)
-    write_safetensors(index.parent_path() / shard_name(i, version), {shards[i], archive.metadata});
+  try {
+    for (std::size_t i = 0; i < shards.size(); ++i)
+      write_safetensors(folder / names[i], {shards[i], archive.metadata});
+  } catch (...) {
+    for (const std::string& name : names) std::filesystem::remove(folder / name, ignored);
+    throw;
+  }
   const std::array<std::string_view, 1> pieces = {text};
   replace_file(index_path, pieces);
-
-  // Only files that an earlier save of this index would have named.
-  for (const std::string& name : old_shards) {
-    const bool is_ours = (name.starts_with(stem + "-") || name.starts_with(stem + ".")) &&
-                         name.ends_with(".safetensors") && name.find("-of-") != std::string::npos &&
-                         name.find_first_of(std::string_view("/\0", 2)) == std::string::npos;
-    std::error_code ignored;
-    if (is_ours) std::filesystem::remove(index.parent_path() / name, ignored);
-  }
+  for (const std::string& name : old_shards) std::filesystem::remove(folder / name, ignored);
 }
 
 }  // namespace jacana::io

@@ -6,6 +6,9 @@
 /// file.
 namespace jacana::io {
 
+/// Whether it ends in ".safetensors.index.json", or has a variant's name before ".json".
+bool is_shard_index(const std::string& path);
+
 NamedTensors read_shards(const std::string& index_path);
 /// The index's own "metadata". A value that is no string is given as its JSON text.
 Metadata read_index_metadata(const std::string& index_path);

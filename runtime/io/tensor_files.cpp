@@ -21,7 +21,7 @@ Format format_of(std::string_view operation, const std::string& path) {
   if (holds_one_tensor(path)) return Format::npy;
   if (io::has_suffix(path, ".npz")) return Format::npz;
   if (io::has_suffix(path, ".safetensors")) return Format::safetensors;
-  if (io::has_suffix(path, ".safetensors.index.json")) return Format::shards;
+  if (io::is_shard_index(path)) return Format::shards;
   throw ValueError(fmt::format(
       "{}: the suffix of '{}' names no format that it knows. End it in .npy, .npz or .safetensors{}.",
       operation, path, operation == "load" ? ", or read a table with load_csv" : ""));

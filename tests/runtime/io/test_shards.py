@@ -73,3 +73,38 @@ def test_a_bad_index_is_refused(tmp_path, weight_map, message):
     index.write_text(json.dumps({"weight_map": weight_map}).replace("{}", str(tmp_path)))
     with pytest.raises(jc.ValueError, match=message):
         jc.load(index)
+
+
+def test_a_save_overwrites_no_shard_of_an_index_that_was_renamed(tmp_path):
+    index, best = tmp_path / "model.safetensors.index.json", tmp_path / "best.safetensors.index.json"
+    jc.save(index, TENSORS, max_shard_bytes=64)
+    index.rename(best)
+    changed = {name: 2 * x for name, x in TENSORS.items()}
+    for _ in range(3):
+        jc.save(index, changed, max_shard_bytes=64)
+        assert same(jc.load(best), TENSORS)
+        assert same(jc.load(index), changed)
+        assert len(list(tmp_path.iterdir())) == 6
+
+
+def test_a_save_that_fails_leaves_no_shard(tmp_path):
+    with pytest.raises(jc.ValueError, match="__metadata__"):
+        jc.save(tmp_path / "m.safetensors.index.json", {"A": [1], "__metadata__": [2]}, max_shard_bytes=8)
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_index_of_a_variant_has_its_name_before_the_suffix(tmp_path):
+    index = tmp_path / "model.safetensors.index.fp16.json"
+    jc.save(index, TENSORS)
+    assert (tmp_path / "model.fp16-00001-of-00001.safetensors").exists()
+    assert same(jc.load(index), TENSORS)
+    with pytest.raises(jc.ValueError, match="names no format"):
+        jc.load(tmp_path / "model.index.fp16.json")
+
+
+@pytest.mark.parametrize(("text", "line"), [("", 1), ('{\n"weight_map": {\n"a": "a.safetensors",\n}}', 4)])
+def test_an_index_that_is_not_json_is_refused_with_its_line(tmp_path, text, line):
+    index = tmp_path / "model.safetensors.index.json"
+    index.write_text(text)
+    with pytest.raises(jc.ValueError, match=f"line {line} is not valid JSON"):
+        jc.load(index)
