@@ -118,3 +118,35 @@ def test_the_backward_pass_never_differentiates_another_function():
     gain = jc.Variable(2.0, trainable=False)
     with pytest.raises(jc.ValueError, match="uses a Variable"):
         wrap(lambda x: gain * x)(x)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, w: x * w,
+        lambda x, w: x * jc.from_dlpack(w.detach()),
+        lambda x, w: x * jc.asarray(2 * w),
+        lambda x, w: x * w.detach().numpy(),
+        lambda x, w: x * w[0].item(),
+        lambda x, w: (x, w),
+    ],
+)
+def test_a_parameter_that_is_closed_over_is_refused_and_not_frozen(use):
+    x, w = normal(2), torch.nn.Parameter(normal(2))
+    with pytest.raises(jc.ValueError, match="not one of its arguments"):
+        wrap(lambda x: use(x, w))(x)
+    constant = jc.asarray(w)
+    assert torch.equal(wrap(lambda x: x * constant / w.shape[0])(x), x * w / 2)
+
+
+def test_a_callback_may_use_pytorch():
+    def sine(x):
+        return jc.pure_callback(lambda v: torch.sin(torch.tensor(v)).numpy(), x, x)
+
+    x = normal(3).detach()
+    assert torch.equal(wrap(sine)(x), torch.sin(x))
+
+
+def test_dtypes_and_weak_floats_pass_as_arguments():
+    f = wrap(lambda x, dtype, mask: x.astype(dtype) * mask)
+    assert f(normal(2), np.float32, jc.where(jc.arange(2) > 0, 1.0, 0.0)).dtype == torch.float32

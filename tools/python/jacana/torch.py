@@ -1,5 +1,6 @@
 """Jacana's functions as operations of PyTorch, which its autograd and `torch.func` can differentiate."""
 
+import copy
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -15,6 +16,14 @@ __all__ = ["wrap"]
 _Flat = Callable[[list[Any], Any], tuple[list[Any], "_Trace"]]
 
 
+def _snapshot(leaf: Any) -> Any:
+    """An array's present values as a tensor. Anything else stays as it is."""
+    if isinstance(leaf, jc.Tensor):
+        return copy.copy(leaf)
+    is_array = hasattr(leaf, "__array__") and not isinstance(leaf, jc.Variable | type)
+    return jc.asarray(leaf) if is_array else leaf
+
+
 def _split(nest: Any, kind: type) -> tuple[list[Any], Any]:
     """The tensors of this kind in a nest, and what is left of it."""
     tensors: list[Any] = []
@@ -26,7 +35,7 @@ def _split(nest: Any, kind: type) -> tuple[list[Any], Any]:
             tensors.extend([] if leaf is None else [leaf])
             return None
         # A copy, because the backward pass must see the values that the forward pass saw.
-        return jc.asarray(leaf) if hasattr(leaf, "__array__") and not isinstance(leaf, jc.Variable) else leaf
+        return _snapshot(leaf)
 
     frame = jc.tree_map(take, nest, is_leaf=lambda item: item is None or isinstance(item, kind))
     return tensors, (frame, tuple(taken))
@@ -49,16 +58,34 @@ class _Trace:
         self.rest = rest
 
 
+class _RefusingReads(torch.overrides.TorchFunctionMode):  # type: ignore[misc]
+    """A trace would keep the values of a tensor that it reads from PyTorch, and give it no gradient."""
+
+    _READS = frozenset(
+        {"__dlpack__", "__array__", "numpy", "tolist", "item"}
+        | {"__bool__", "__complex__", "__float__", "__index__", "__int__"}
+    )
+
+    def __torch_function__(self, func: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if getattr(func, "__name__", None) in self._READS:
+            raise jc.ValueError(
+                "torch.wrap: the function reads a tensor of PyTorch's that is not one of its arguments, so "
+                "it would neither follow that tensor's changes nor give it a gradient. Pass it as an "
+                "argument, or convert a constant with jacana.asarray outside the function."
+            )
+        return func(*args, **(kwargs or {}))
+
+
 def _flattened(f: Callable[..., Any]) -> _Flat:
     def flat(tensors: list[Any], rest: Any) -> tuple[list[Any], _Trace]:
         arguments, keywords = _joined(tensors, rest)
-        result = f(*arguments, **keywords)
+        with _RefusingReads():
+            result = jc.tree_map(_snapshot, f(*arguments, **keywords))
         if _trace_uses_variables():
             raise jc.ValueError(
                 "torch.wrap: the function uses a Variable, which could change before the backward pass. "
                 "Keep that state in PyTorch, and pass it as an argument."
             )
-        result = jc.tree_map(lambda leaf: jc.asarray(leaf) if hasattr(leaf, "__array__") else leaf, result)
         outputs, left = _split(result, jc.Tensor)
         return outputs, _Trace(left)
 
