@@ -5,6 +5,7 @@
 #include "tools/python/exchange.hpp"
 #include "tools/python/pickling.hpp"
 #include "tools/table/builtin.hpp"
+#include "tools/table/classes/stateful.hpp"
 #include "tools/table/foreign_array.hpp"
 #include "tools/table/host_lock.hpp"
 #include "tools/table/table.hpp"
@@ -96,6 +97,12 @@ void add_table(nb::module_& module) {
               "Takes the ranks of a communicator of mpi4py's, or of a Fortran handle. Call it first.")));
 }
 
+bool hides_variable(const Value& object) {
+  const Gil gil;
+  return nb::cast<bool>(
+      nb::module_::import_("jacana._dataclasses").attr("hides_variable")(to_python(object)));
+}
+
 }  // namespace
 }  // namespace jacana::python
 
@@ -107,6 +114,7 @@ NB_MODULE(_core, module) {
   nb::set_leak_warnings(false);
   install_host_lock();
   install_guards();
+  jacana::tools::hides_variable = hides_variable;
   install_interrupt_check();
   add_errors(module);
   add_dtypes(module);

@@ -224,8 +224,7 @@ Tensor with_system(std::string_view operation, const Tensor& a, const Tensor& b,
                     operation, to_string(a.shape()), rows_of(a), to_string(b.shape())));
   }
   common_shape(operation, batch_of_matrices(a), batch_of_matrices(sides));
-  const DType dtype =
-      is_inexact(a.dtype()) || is_inexact(b.dtype()) ? result_type(a.dtype(), b.dtype()) : float64;
+  const DType dtype = is_inexact(a.dtype()) || is_inexact(b.dtype()) ? result_type(Tensors{a, b}) : float64;
   const DType wide = result_type(dtype, float64);
   const Tensor x = cast(solve(cast(a, wide), cast(sides, wide)), dtype);
   return b.ndim() == 1 ? squeeze(x, {-1}) : x;

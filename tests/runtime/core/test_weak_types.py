@@ -79,3 +79,11 @@ def test_its_shape_must_fit_where_any_array_s_must():
         jc.jvp(jc.sin, [X], [row])
     with pytest.raises(jc.ShapeError):
         row += X
+
+
+@pytest.mark.parametrize("name", ["solve", "solve_triangular", "lstsq"])
+def test_a_linear_system_takes_the_dtype_of_its_other_operand(name):
+    solve = getattr(jc.linalg, name)
+    weak, strong = jc.where(jc.eye(2) > 0, 2.0, 0.0), jc.eye(2, dtype=jc.float32)
+    for x, expected in (solve(weak, strong), 0.5), (solve(strong, weak), 2):
+        np.testing.assert_allclose(np.asarray(x), expected * np.eye(2, dtype=np.float32), strict=True)

@@ -86,5 +86,7 @@ def test_groups_are_checked():
     optimizer = jc.optim.Adam([{"params": [a], "betas": (0.5, 0.5)}, {"params": [b]}])
     with pytest.raises(jc.TypeError, match="each of the 2 groups"):
         optimizer.lr = [1, 2, 3]
+    rates = [{"params": a, "lr": np.float32(0.25)}, {"params": b, "lr": jc.asarray(0.5)}]
+    assert jc.optim.SGD(rates).lr.tolist() == [0.25, 0.5]
     # These are layers, and not groups.
     assert jc.optim.SGD([{"params": a, "bias": b}, {"params": a, "bias": b}]).lr.ndim == 0

@@ -1,8 +1,10 @@
 """tree_map, ravel, and dataclasses as nests."""
 
+import collections
 import dataclasses
 import enum
 import functools
+import types
 from typing import Any
 
 import numpy as np
@@ -142,6 +144,30 @@ def test_a_dataclass_of_variables_trains_and_is_saved(tmp_path):
     assert trained.gain.item() == 2.5
     jc.load_checkpoint(tmp_path / "a.safetensors", {"model": trained})
     assert values(trained) == values(model())
+
+
+@pytest.mark.parametrize(
+    "wrapped", [lambda v: types.SimpleNamespace(w=[v]), lambda v: collections.deque([v])]
+)
+def test_variables_inside_another_object_are_not_left_out_in_silence(tmp_path, wrapped):
+    path, hidden = tmp_path / "a.safetensors", wrapped(jc.Variable(2.0))
+    for use in (
+        jc.optim.Adam,
+        lambda m: jc.optim.clip_grad_norm(m, 1.0),
+        lambda m: jc.save_checkpoint(path, {"model": m}),
+    ):
+        with pytest.raises(jc.TypeError, match="the Variables in it would be left out"):
+            use(Layer(jc.Variable(1.0), [hidden]))
+        use(Layer(jc.Variable(1.0), name=wrapped(tmp_path), floor=hidden))
+    assert list(jc.load(path)) == ["model.weight"]
+
+
+def test_a_tape_says_what_to_do_about_a_float_beside_variables():
+    layer = Layer(jc.Variable(1.0), 0.1)
+    with jc.Tape() as tape:
+        y = layer.weight * layer.bias
+    with pytest.raises(jc.TypeError, match="static"):
+        tape.gradient(y, layer)
 
 
 def test_tree_map():

@@ -2,7 +2,11 @@
 
 import dataclasses
 import functools
+import gc
+import types
 from typing import Any
+
+import jacana as jc
 
 
 class Static:
@@ -43,3 +47,18 @@ def build(kind: type, names: tuple[str, ...], values: tuple[Any, ...]) -> Any:
     for name, value in zip(names, values, strict=True):
         object.__setattr__(instance, name, value.value if isinstance(value, Static) else value)
     return instance
+
+
+def hides_variable(setting: Any) -> bool:
+    """Whether a Variable is among its attributes and items, or theirs. It searches the nearest 2,000."""
+    # What code refers to is not part of the model.
+    opaque = (Static, type, types.ModuleType, types.FunctionType, types.MethodType, types.FrameType)
+    found, seen = [setting], {id(setting)}
+    for item in found:
+        if isinstance(item, jc.Variable):
+            return True
+        if not isinstance(item, opaque) and len(found) < 2000:
+            parts = {id(part): part for part in gc.get_referents(item)[:2000] if id(part) not in seen}
+            seen.update(parts)
+            found.extend(parts.values())
+    return False

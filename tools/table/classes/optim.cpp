@@ -86,7 +86,9 @@ bool is_group(const Value& value) {
 bool has_options(const Value& group) {
   const auto is_option = [](const Value& item) {
     const ContainerPtr list = item.open();
-    return list ? !list->items.empty() && list->items[0].is_number() : !item.object();
+    if (list && (list->items.empty() || is_dataclass(*list))) return false;
+    const Value& first = list ? list->items[0] : item;
+    return !first.open() && !first.instance() && (!first.object() || first.to_tensor());
   };
   const ContainerPtr dict = group.open();
   return std::ranges::any_of(dict->items, is_option);

@@ -1,5 +1,7 @@
 #include "tools/table/classes/stateful.hpp"
 
+#include <fmt/core.h>
+
 #include "tools/table/host_lock.hpp"
 #include "tools/table/nest.hpp"
 
@@ -16,6 +18,7 @@ void collect(const Argument& argument, std::vector<Variable>& found, int depth) 
   if (container && is_dataclass(*container)) {
     map_leaves(value, [&](const Value& field) {
       if (const Variable* variable = held_by<Variable>(field)) found.push_back(*variable);
+      check_hides_no_variable(argument.function, field);
       return field;
     });
     return;
@@ -44,6 +47,14 @@ std::vector<Variable> variables_in(const Argument& argument) {
   std::vector<Variable> found;
   collect(argument, found, 0);
   return found;
+}
+
+void check_hides_no_variable(std::string_view function, const Value& setting) {
+  if (!setting.object() || setting.instance() || !hides_variable || !hides_variable(setting)) return;
+  throw TypeError(fmt::format(
+      "{0}: a dataclass holds an object of type {1}, which is no nest, so the Variables in it would be left "
+      "out. Make {1} a dataclass, or give its field metadata={{'static': True}} to leave them out.",
+      function, setting.type_name()));
 }
 
 Value dict_of_tensors(const NamedTensors& tensors) {

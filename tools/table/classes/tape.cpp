@@ -36,10 +36,12 @@ class SourceNest {
   static Source source_of(const Value& leaf, std::string_view method) {
     if (const auto* tensor = leaf.get<Tensor>()) return Source(std::in_place_type<Tensor>, *tensor);
     if (const auto* variable = held_by<Variable>(leaf)) return *variable;
-    throw TypeError(
-        fmt::format("{}: a source must be a Tensor or a Variable, not {}. Convert it with asarray "
-                    "before it is used.",
-                    method, leaf.type_name()));
+    throw TypeError(fmt::format(
+        "{}: a source must be a Tensor or a Variable, not {}. Convert it with asarray "
+        "before it is used.{}",
+        method, leaf.type_name(),
+        leaf.is_number() ? " If it is a setting in a dataclass, give its field metadata={'static': True}."
+                         : ""));
   }
 
   Skeleton skeleton_;

@@ -10,9 +10,10 @@ namespace {
 TrainingState state_in(const Argument& argument, int depth);
 
 /// For the fields of a model that training does not change, such as a name or a rate of dropout.
-bool is_constant(const Value& field) {
+bool is_constant(std::string_view function, const Value& field) {
   bool constant = true;
   map_leaves(field, [&](const Value& leaf) {
+    check_hides_no_variable(function, leaf);
     constant = constant && !leaf.instance() && (leaf.is_number() || is_setting(leaf));
     return leaf;
   });
@@ -22,7 +23,8 @@ bool is_constant(const Value& field) {
 Checkpoint parts_in(const Argument& argument, const Container& container, int depth) {
   Checkpoint parts;
   for (std::size_t i = 0; i < container.items.size(); ++i) {
-    if (container.items[i].is_none() || (is_dataclass(container) && is_constant(container.items[i])))
+    if (container.items[i].is_none() ||
+        (is_dataclass(container) && is_constant(argument.function, container.items[i])))
       continue;
     const auto* number = container.keys.empty() ? nullptr : container.keys[i].get<std::int64_t>();
     std::string name = std::to_string(number ? *number : static_cast<std::int64_t>(i));
