@@ -37,6 +37,13 @@ Tensor gelu_of_form(const Tensor& x, std::string_view approximate) {
 
 Tensor dropout(const Tensor& key, const Tensor& x, const Tensor& p, bool training) {
   const trace::Within within("dropout");
+  // Also where it is not used: PyTorch's dropout(x, p, False) would return p.
+  if (key.dtype() != uint32 || key.shape() != Shape{2}) {
+    throw TypeError(
+        fmt::format("dropout: the key is {}{}, not uint32(2,). Call it as dropout(key, x, p), with "
+                    "a key from random.key(seed).",
+                    to_string(key.dtype()), to_string(key.shape())));
+  }
   Tensor values = promote("dropout", Domain::floating, {x})[0];
   const Tensor share = checked_fraction("dropout", "p", p, working_dtype(values.dtype()));
   if (!training || known_scalar(p) == 0.0) return values;

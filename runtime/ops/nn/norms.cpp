@@ -58,6 +58,17 @@ class NormOperands {
   Tensor bias_;
 };
 
+/// PyTorch's second argument is a shape, which would pass for a weight.
+void check_is_no_shape(std::string_view operation, const std::optional<Tensor>& weight, const Tensor& x) {
+  if (!weight || !is_integer(weight->dtype()) || weight->ndim() != 1 || weight->size() > x.ndim() ||
+      weight->size() == 0 || weight->size() == x.shape().back())
+    return;
+  throw TypeError(
+      fmt::format("{}: the weight is a short list of integers. There is no normalized_shape: leave "
+                  "it out, and give axis if that is not just the last one.",
+                  operation));
+}
+
 void check_has_channels(std::string_view operation, const Tensor& x) {
   if (x.ndim() >= 2) return;
   throw ShapeError(fmt::format("{}: the input has the shape {}. Give it (batch, channels, ...).", operation,
@@ -91,9 +102,10 @@ void ops::check_per_channel(std::string_view operation, std::string_view name, c
                             const Tensor& x) {
   check_has_channels(operation, x);
   if (shape == Shape{x.shape()[1]}) return;
-  throw ShapeError(fmt::format("{}: {} has the shape {}, but needs one number for each of the {} channels of "
-                               "the input, whose shape is {}.",
-                               operation, name, to_string(shape), x.shape()[1], to_string(x.shape())));
+  throw ShapeError(
+      fmt::format("{}: {} has the shape {}, but needs one number for each of the {} channels of "
+                  "the input, whose shape is {}.",
+                  operation, name, to_string(shape), x.shape()[1], to_string(x.shape())));
 }
 
 BatchNormalized ops::batch_normalized(const Tensor& x, const nn::ChannelNormOptions& options) {
@@ -118,6 +130,7 @@ BatchNormalized ops::batch_normalized(const Tensor& x, const nn::ChannelNormOpti
 
 Tensor nn::layer_norm(const Tensor& x, const LayerNormOptions& options) {
   const trace::Within within("layer_norm");
+  check_is_no_shape("layer_norm", options.weight, x);
   const NormOperands operands("layer_norm", x, options.weight, options.bias, options.eps);
   return operands.scaled_and_shifted(
       operands.standardized(operands.x(), checked_axes("layer_norm", options.axis, x.ndim())));
@@ -125,6 +138,7 @@ Tensor nn::layer_norm(const Tensor& x, const LayerNormOptions& options) {
 
 Tensor nn::rms_norm(const Tensor& x, const RmsNormOptions& options) {
   const trace::Within within("rms_norm");
+  check_is_no_shape("rms_norm", options.weight, x);
   const DType dtype = promote("rms_norm", Domain::floating, {x, options.weight.value_or(1)})[0].dtype();
   const NormOperands operands("rms_norm", x, options.weight, {},
                               options.eps.value_or(finfo(working_dtype(dtype)).eps));

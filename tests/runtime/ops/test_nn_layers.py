@@ -156,6 +156,10 @@ X, KEY = jc.ones((2, 4)), jc.random.key(0)
     [
         (lambda: nn.gelu(X, approximate="fast"), ValueError, "gelu: approximate"),
         (lambda: nn.dropout(KEY, X, 1.5), ValueError, "dropout: p is 1.5"),
+        (lambda: nn.dropout(X, 0.1, training=False), TypeError, r"dropout\(key, x, p\)"),
+        (lambda: nn.layer_norm(X, (4,)), TypeError, "no normalized_shape"),
+        (lambda: nn.layer_norm(X, X.shape, X[0]), TypeError, "no normalized_shape"),
+        (lambda: nn.rms_norm(X, [4]), TypeError, "no normalized_shape"),
         (lambda: nn.group_norm(X, 3), ValueError, "divisor of the 4 channels"),
         (lambda: nn.group_norm(X, 2, jc.ones(2)), ValueError, "each of the 4 channels"),
         (lambda: nn.rms_norm(X, eps=-1), ValueError, "rms_norm: eps"),
