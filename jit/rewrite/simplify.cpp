@@ -16,6 +16,7 @@
 #include "jit/rewrite/expandable.hpp"
 #include "jit/rewrite/rules.hpp"
 #include "jit/rewrite/sinking.hpp"
+#include "jit/structure/split_axes.hpp"
 
 namespace jacana::passes {
 namespace {
@@ -151,7 +152,7 @@ class Simplifier : GraphBuilder {
         for (const std::int64_t stride : dense_strides(*digits)) map.coefficient(axis, first++) = stride;
         ++axis;
       }
-      return view_through_reshapes(view(input, shape, std::move(map)));
+      return past_reshapes(*this, view(input, shape, std::move(map)));
     };
     Reduce dot{Reducer::dot, std::vector<int>(depth.size()), contract.as<Contract>()->derivative};
     std::iota(dot.axes.begin(), dot.axes.end(), batch + static_cast<int>(rows.size()));
@@ -165,17 +166,6 @@ class Simplifier : GraphBuilder {
     Reduce rest{Reducer::sum, dot.axes, dot.derivative};
     dot.axes = {dot.axes[depth.rend() - outer - 1]};
     return reshape(reduce(std::move(rest), {reduce(std::move(dot), {left, right})}), contract.type.shape);
-  }
-
-  /// A view that splits the axes that a reshape has merged does not need that reshape.
-  NodeId view_through_reshapes(NodeId id) {
-    const Node node = graph()[id];
-    if (!node.is<View>() || !graph()[node.inputs[0]].is<Reshape>()) return id;
-    const NodeId source = graph()[node.inputs[0]].inputs[0];
-    const IndexMap position = node.as<View>()->map.flattened(shape_of(node.inputs[0]));
-    IndexMap map;
-    if (!position.unflatten(shape_of(source), node.type.shape, map)) return id;
-    return view_through_reshapes(view(source, node.type.shape, std::move(map)));
   }
 
   /// Whether a node is large, and a step away from far smaller ones.
