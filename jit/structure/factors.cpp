@@ -26,6 +26,34 @@ Element same_position(std::span<const Element> x, DType result) {
 }
 constexpr ScalarFunction coincidence{"same_position", 8, same_position};
 
+Element record_conversion(std::span<const Element> x, DType result) {
+  return {result, convert(x[0].real, register_type(result))};
+}
+constexpr ScalarFunction conversion{"astype", 1, record_conversion, ScalarFunction::Role::cast};
+
+template <bool Wanted>
+Element record_indicator(std::span<const Element> x, DType result) {
+  const auto number = [&](bool is_one) {
+    return x[0].real.builder->constant(register_type(result), is_one ? 1 : 0);
+  };
+  return {result, select(x[0].real, number(Wanted), number(!Wanted))};
+}
+template <bool Wanted>
+constexpr ScalarFunction indicator{Wanted ? "one_if" : "one_unless", 1, record_indicator<Wanted>};
+
+Element record_multiple(std::span<const Element> x, DType result) {
+  return {result, derivative_product(x[0].real, x[1].real)};
+}
+constexpr ScalarFunction multiple{"derivative_product", 1, record_multiple,
+                                  ScalarFunction::Role::derivative_product};
+
+/// The other term of a sum with zeros, which is how a loop's gradient starts.
+std::optional<NodeId> only_term(const GraphBuilder& graph, const Node& node) {
+  if (!adds_floats(graph, node)) return std::nullopt;
+  if (is_zeros(graph, node.inputs[0])) return node.inputs[1];
+  return is_zeros(graph, node.inputs[1]) ? std::optional(node.inputs[0]) : std::nullopt;
+}
+
 bool is_float_cast(const GraphBuilder& graph, const Node& node) {
   return node.is<Elementwise>() && node.as<Elementwise>()->function->role == ScalarFunction::Role::cast &&
          is_floating(node.type.dtype) && is_floating(graph[node.inputs[0]].type.dtype);
@@ -65,6 +93,7 @@ class ColumnSplitter {
     if (node.is<Reshape>() || only_reorders_columns(node) || joins_columns<Pad>(node) ||
         joins_columns<Concat>(node) || (past_casts_ && is_float_cast(graph_, node)))
       return node.inputs;
+    if (const std::optional<NodeId> term = only_term(graph_, node)) return {*term};
     return separate_pieces(id);
   }
 
@@ -131,14 +160,15 @@ class FactorFinder {
     if (node.is<Reshape>() || is_float_cast(graph_, node)) return of(node.inputs[0], rows);
     if (node.is<View>()) return of_view(node, rows);
     if (node.is<Pad>()) return of_some_rows(node, rows);
+    if (const std::optional<NodeId> term = only_term(graph_, node)) return of(*term, rows);
     if (adds_floats(graph_, node)) {
       const std::optional<Factors> first = of(node.inputs[0], rows);
       return first ? added(*first, of(node.inputs[1], rows), rows) : std::nullopt;
     }
+    if (node.is<Elementwise>() && is_floating(node.type.dtype)) return of_multiple(node, rows);
     if (node.type.dtype != dtype_) return std::nullopt;
     if (node.is<Contract>()) return of_product(node, rows);
-    if (node.is<Scatter>()) return of_scatter(node, rows);
-    return of_multiple(node, rows);
+    return node.is<Scatter>() ? of_scatter(node, rows) : std::nullopt;
   }
 
  private:
@@ -192,18 +222,67 @@ class FactorFinder {
     return is_zeros(graph_, node.inputs[0]) ? own : added(own, of(node.inputs[0], rows), rows);
   }
 
-  /// A weight that is scaled by one number before it is used.
+  /// A weight that is scaled or masked before it is used.
   std::optional<Factors> of_multiple(const Node& node, std::int64_t rows) {
-    const auto* op = node.as<Elementwise>();
-    if (op == nullptr || op->function->role != ScalarFunction::Role::derivative_product) return std::nullopt;
-    const Node scale = graph_[node.inputs[1]];
-    if (!scale.is<View>() || graph_[scale.inputs[0]].type.size() != 1) return std::nullopt;
-    std::optional<Factors> factors = of(node.inputs[0], rows);
-    if (!factors) return std::nullopt;
-    NodeId& scaled = (factors->right.is_one_hot ? factors->left : factors->right).node;
-    const TensorType type = graph_.type_of(scaled);
-    scaled =
-        graph_.add({*op, type, {scaled, graph_.broadcast(graph_.reshape(scale.inputs[0], {}), type.shape)}});
+    using Role = ScalarFunction::Role;
+    const Role role = node.as<Elementwise>()->function->role;
+    if (role != Role::derivative_product && role != Role::select) return std::nullopt;
+    const bool selects = role == Role::select;
+    for (const int side : {0, 1}) {
+      if (selects && !is_zeros(graph_, node.inputs[2 - side])) continue;
+      const std::optional<NodeId> row = common_row(node.inputs[selects ? 0 : 1 - side], rows);
+      std::optional<Factors> factors = row ? of(node.inputs[selects ? 1 + side : side], rows) : std::nullopt;
+      if (!factors) continue;
+      NodeId mask = as_matrices(*row, *factors);
+      if (selects) {
+        const Elementwise ones{side == 0 ? &indicator<true> : &indicator<false>};
+        mask = graph_.add({ones, {dtype_, graph_.shape_of(mask)}, {mask}});
+      }
+      return masked(*factors, converted_to(graph_, mask, dtype_));
+    }
+    return std::nullopt;
+  }
+
+  /// One row of a node, if it is a broadcast of that.
+  std::optional<NodeId> common_row(NodeId id, std::int64_t rows) {
+    Shape shape = graph_.shape_of(id);
+    std::int64_t count = 1;
+    for (int axis = 0; count % rows != 0; ++axis) {
+      if (shape[axis] > 1 && graph_.varies_along(id, axis)) return std::nullopt;
+      count *= shape[axis];
+      shape[axis] = count % rows == 0 ? count / rows : 1;
+    }
+    return graph_.view(id, shape, IndexMap::identity(static_cast<int>(shape.size())));
+  }
+
+  /// With the axes of a mask, but extent 1 on those that it does not vary along.
+  NodeId as_matrices(NodeId row, const Factors& factors) {
+    Shape shape = {0, factors.left.lines, factors.right.lines};
+    shape[0] = graph_[row].type.size() / (shape[1] * shape[2]);
+    const NodeId matrices = past_reshapes(graph_, graph_.reshape(row, shape));
+    for (int axis = 0; axis < 3; ++axis) {
+      if (!graph_.varies_along(matrices, axis)) shape[axis] = 1;
+    }
+    return graph_.view(matrices, shape, IndexMap::identity(3));
+  }
+
+  /// What varies along the lines of only one factor goes into that factor.
+  Factors masked(Factors factors, NodeId mask) {
+    const Shape shape = graph_.shape_of(mask);
+    Factor& left = factors.left;
+    Factor& right = factors.right;
+    const bool fits_left = shape[2] == 1 && !left.is_one_hot;
+    const bool fits_right = shape[1] == 1 && !right.is_one_hot;
+    if (fits_right && (!fits_left || right.lines <= left.lines)) {
+      right.node = multiplied(graph_, right.node, mask);
+    } else if (fits_left) {
+      left.node = multiplied(graph_, left.node, graph_.swapped(mask, 1, 2));
+    } else if (factors.mask) {
+      factors.mask = multiplied(graph_, *factors.mask, mask);
+    } else {
+      factors.mask =
+          graph_.broadcast(mask, {graph_[left.node].type.shape.end()[-3], left.lines, right.lines});
+    }
     return factors;
   }
 
@@ -213,14 +292,14 @@ class FactorFinder {
     const std::optional<Factors> below = position ? of(node.inputs[0], rows) : std::nullopt;
     const Shape& shape = node.type.shape;
     if (!below || is_contiguous(node.as<View>()->map, shape, graph_[node.inputs[0]].type.shape)) return below;
-    const auto [left, right] = *below;
+    const auto [left, right, mask] = *below;
     const std::int64_t count = node.type.size() / (left.lines * right.lines);
     IndexMap index;
     if (!position->unflatten({count, left.lines, right.lines}, shape, index)) return std::nullopt;
     IndexMap exchange(3, 3);
     exchange.coefficient(0, 0) = exchange.coefficient(1, 2) = exchange.coefficient(2, 1) = 1;
     if (!is_contiguous(exchange.after(index), shape, {count, right.lines, left.lines})) return std::nullopt;
-    return Factors{right, left};
+    return Factors{right, left, mask ? std::optional(graph_.swapped(*mask, 1, 2)) : std::nullopt};
   }
 
   std::optional<Factors> of_some_rows(const Node& node, std::int64_t rows) {
@@ -242,9 +321,10 @@ class FactorFinder {
   }
 
   std::optional<Factors> added(const Factors& a, const std::optional<Factors>& b, std::int64_t rows) {
-    if (!b || a.left.lines != b->left.lines || a.right.lines != b->right.lines) return std::nullopt;
+    if (!b || a.left.lines != b->left.lines || a.right.lines != b->right.lines || a.mask != b->mask)
+      return std::nullopt;
     const Factor left = with_terms_of_both(a.left, b->left, rows);
-    return Factors{left, with_terms_of_both(a.right, b->right, rows)};
+    return Factors{left, with_terms_of_both(a.right, b->right, rows), a.mask};
   }
 
   Factor with_terms_of_both(const Factor& a, const Factor& b, std::int64_t rows) {
@@ -298,6 +378,16 @@ std::vector<NodeId> column_blocks(const GraphBuilder& graph, NodeId jacobian, st
 
 std::optional<Factors> factors_of(GraphBuilder& graph, NodeId block, std::int64_t rows, DType dtype) {
   return FactorFinder(graph, dtype).of(block, rows);
+}
+
+NodeId converted_to(GraphBuilder& graph, NodeId id, DType dtype) {
+  if (graph[id].type.dtype == dtype) return id;
+  return graph.add({Elementwise{&conversion}, {dtype, graph.shape_of(id)}, {id}});
+}
+
+NodeId multiplied(GraphBuilder& graph, NodeId id, NodeId by) {
+  const TensorType type = graph.type_of(id);
+  return graph.add({Elementwise{&multiple}, type, {id, graph.broadcast(by, type.shape)}});
 }
 
 NodeId coincidences(GraphBuilder& graph, NodeId a, NodeId b, std::int64_t extent, DType dtype) {

@@ -18,6 +18,9 @@ struct Factor {
 struct Factors {
   Factor left;
   Factor right;
+  /// If it is there, each row is multiplied by it element by element. Its axes are (group, left's line,
+  /// right's line).
+  std::optional<ir::NodeId> mask;
 };
 
 bool adds_floats(const GraphBuilder& graph, const ir::Node& node);
@@ -29,6 +32,12 @@ std::vector<ir::NodeId> column_blocks(const GraphBuilder& graph, ir::NodeId jaco
 
 /// Of a node whose elements are so many rows, if it is made of products and scatters in this dtype.
 std::optional<Factors> factors_of(GraphBuilder& graph, ir::NodeId block, std::int64_t rows, DType dtype);
+
+/// From one float dtype to another.
+ir::NodeId converted_to(GraphBuilder& graph, ir::NodeId id, DType dtype);
+
+/// The derivative product of a node and one that broadcasts to it.
+ir::NodeId multiplied(GraphBuilder& graph, ir::NodeId id, ir::NodeId by);
 
 /// 1 where two positions along an axis of this extent are the same, and 0 elsewhere.
 ir::NodeId coincidences(GraphBuilder& graph, ir::NodeId a, ir::NodeId b, std::int64_t extent, DType dtype);

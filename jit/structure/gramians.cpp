@@ -30,11 +30,6 @@ constexpr ScalarFunction sum{"add", 1, [](std::span<const Element> x, DType resu
 constexpr ScalarFunction lower_or_upper{"lower_or_upper", 2, [](std::span<const Element> x, DType) {
                                           return choose(x[0].real >= x[1].real, x[2], x[3]);
                                         }};
-constexpr ScalarFunction converted{"astype", 1,
-                                   [](std::span<const Element> x, DType result) {
-                                     return Element{result, convert(x[0].real, register_type(result))};
-                                   },
-                                   ScalarFunction::Role::cast};
 
 std::int64_t pieces_of(std::int64_t count, std::int64_t most) { return (count + most - 1) / most; }
 
@@ -66,7 +61,7 @@ class FactoredBlock {
 
   /// None if the block is best formed whole.
   GramianTerms terms(bool is_formed) {
-    if (pairs_fit() && cost_of_pairs() < cost_of_rows(is_formed)) return by_pairs();
+    if (!factors_.mask && pairs_fit() && cost_of_pairs() < cost_of_rows(is_formed)) return by_pairs();
     const std::optional<NodeId> total = is_formed ? std::nullopt : in_chunks();
     return total ? GramianTerms{{*total, true}} : GramianTerms{};
   }
@@ -235,8 +230,9 @@ class FactoredBlock {
       const bool expands = graph_[factor.node].type.size() > graph_[source_of(factor.node)].type.size();
       return std::tuple(!factor.is_one_hot, !expands && factor.lines > 1, factor.lines);
     };
-    auto [cut, other] = factors_;
-    if (suitability(cut) < suitability(other)) std::swap(cut, other);
+    auto [cut, other, mask] = factors_;
+    const bool cuts_right = suitability(cut) < suitability(other);
+    if (cuts_right) std::swap(cut, other);
     const std::int64_t line_bytes = rows() * groups_ * other.lines * itemsize(type_.dtype);
     // A step reads all of the other factor, so it may as well write as much.
     const std::int64_t as_much = other.is_one_hot ? 1 : terms_ * element_count(distinct_rows(other)) / rows();
@@ -247,30 +243,39 @@ class FactoredBlock {
         static_cast<double>(std::max(2 * chunk_bytes, graph_[cut.node].type.bytes()));
     if (steps == 1 || bytes_of(elements()) <= least_worth_cutting) return std::nullopt;
 
-    const std::int64_t lines = pieces_of(cut.lines, steps);
-    Shape shape = graph_.shape_of(cut.node);
+    std::vector<NodeId> inputs = {graph_.filled(Constant{}, type_), in_pieces(cut.node, steps)};
+    if (mask) inputs.push_back(in_pieces(cuts_right ? *mask : graph_.swapped(*mask, 1, 2), steps));
+    const auto sequences = static_cast<int>(inputs.size()) - 1;
+    inputs.push_back(source_of(other.node));
+
+    GraphBuilder body;
+    std::vector<NodeId> parameters;
+    for (int i = 0; i < std::ssize(inputs); ++i) {
+      TensorType type = graph_.type_of(inputs[i]);
+      if (i > 0 && i <= sequences) type.shape.erase(type.shape.begin());
+      parameters.push_back(body.add({Parameter{i}, std::move(type)}));
+    }
+    other.node = views_of(other.node, parameters.back(), body);
+    NodeId block = columns(body, parameters[1], other);
+    if (mask)
+      block = multiplied(body, block, other.is_one_hot ? parameters[2] : body.swapped(parameters[2], 1, 2));
+    const NodeId term = times_own_transpose(body, block, rows());
+    body.graph().outputs = {body.add({Elementwise{&sum}, type_, {parameters[0], term}})};
+    body.graph().parameter_count = static_cast<int>(inputs.size());
+    const Loop loop{std::make_shared<const Graph>(std::move(body.graph())), 1, sequences, steps};
+    return graph_.add({Result{0}, type_, {graph_.add({Procedure{loop, {type_}}, {}, std::move(inputs)})}});
+  }
+
+  /// Cuts the last axis into so many equal pieces, which lie along a new first axis.
+  NodeId in_pieces(NodeId id, std::int64_t count) {
+    Shape shape = graph_.shape_of(id);
     const auto rank = static_cast<int>(shape.size());
-    shape.back() = lines;
-    const TensorType piece{type_.dtype, shape};
-    shape.insert(shape.begin(), steps);
+    const std::int64_t lines = shape.back() = pieces_of(shape.back(), count);
+    shape.insert(shape.begin(), count);
     IndexMap map(rank, rank + 1);
     for (int axis = 0; axis < rank; ++axis) map.coefficient(axis, axis + 1) = 1;
     map.coefficient(rank - 1, 0) = lines;
-    const NodeId pieces =
-        graph_.view(graph_.padded(cut.node, {rank - 1, 0}, steps * lines), shape, std::move(map));
-
-    const NodeId source = source_of(other.node);
-    GraphBuilder body;
-    const NodeId total = body.add({Parameter{0}, type_});
-    const NodeId own = body.add({Parameter{1}, piece});
-    other.node = views_of(other.node, body.add({Parameter{2}, graph_.type_of(source)}), body);
-    const NodeId term = times_own_transpose(body, columns(body, own, other), rows());
-    body.graph().outputs = {body.add({Elementwise{&sum}, type_, {total, term}})};
-    body.graph().parameter_count = 3;
-    const Loop loop{std::make_shared<const Graph>(std::move(body.graph())), 1, 1, steps};
-    const NodeId procedure =
-        graph_.add({Procedure{loop, {type_}}, {}, {graph_.filled(Constant{}, type_), pieces, source}});
-    return graph_.add({Result{0}, type_, {procedure}});
+    return graph_.view(graph_.padded(id, {rank - 1, 0}, count * lines), shape, std::move(map));
   }
 
   static NodeId columns(GraphBuilder& body, NodeId piece, const Factor& other) {
@@ -296,8 +301,7 @@ GramianTerms terms_of_block(GraphBuilder& graph, NodeId block, const TensorType&
     GramianTerms terms = FactoredBlock(graph, type, *factors).terms(is_formed);
     if (!terms.empty()) return terms;
   }
-  if (graph[block].type.dtype != type.dtype)
-    block = graph.add({Elementwise{&converted}, {type.dtype, graph.shape_of(block)}, {block}});
+  block = converted_to(graph, block, type.dtype);
   const bool is_large = !is_formed && graph[block].type.bytes() >= least_large_bytes;
   return {{times_own_transpose(graph, block, rows), is_large}};
 }

@@ -8,6 +8,7 @@
 #include "jit/structure/diagonal_rules.hpp"
 #include "jit/structure/factors.hpp"
 #include "jit/structure/gramians.hpp"
+#include "jit/structure/loop_factors.hpp"
 #include "jit/structure/split_axes.hpp"
 
 namespace jacana::passes {
@@ -60,13 +61,13 @@ class DiagonalRewriter {
   const Diagonal& output(std::size_t position) const { return results_[source_.outputs[position]]; }
 
   /// Its first outputs keep these constraints, and the others are whole.
-  Graph finish(const std::vector<Constraints>& kept = {}) {
+  GraphBuilder& finish(const std::vector<Constraints>& kept = {}) {
     std::vector<NodeId> outputs;
     for (std::size_t i = 0; i < source_.outputs.size(); ++i)
       outputs.push_back(restricted(graph_, output(i), i < kept.size() ? kept[i] : Constraints{}).values);
     graph_.graph().outputs = std::move(outputs);
     graph_.graph().parameter_count = source_.parameter_count;
-    return std::move(graph_.graph());
+    return graph_;
   }
 
  private:
@@ -164,7 +165,7 @@ class DiagonalRewriter {
 
   void add_compact_loop(Procedure procedure, DiagonalRewriter& body, const std::vector<Diagonal>& parameters,
                         const std::vector<Diagonal>& operands) {
-    Loop& loop = std::get<Loop>(procedure.kind);
+    const Loop& loop = std::get<Loop>(procedure.kind);
     std::vector<NodeId> inputs;
     for (int i = 0; i < std::ssize(operands); ++i) {
       const bool is_sequence = i >= loop.carries && i < loop.carries + loop.sequences;
@@ -181,11 +182,18 @@ class DiagonalRewriter {
       result.shape = procedure.results[i].shape;
       procedure.results[i] = {procedure.results[i].dtype, compact_shape(result.shape, result.constraints)};
     }
-    loop.body = std::make_shared<const Graph>(body.finish(kept));
-    const NodeId id = graph_.add({procedure, {}, std::move(inputs)});
-    for (int i = 0; i < std::ssize(results); ++i)
-      results[i].values = graph_.add({Result{i}, procedure.results[i], {id}});
+    const std::vector<NodeId> values = add_before_products(graph_, {procedure, {}, std::move(inputs)},
+                                                           body.finish(kept), unformed_gramian());
+    for (std::size_t i = 0; i < results.size(); ++i) results[i].values = values[i];
     loop_results_[static_cast<NodeId>(results_.size())] = std::move(results);
+  }
+
+  /// The type of the next Gramian that need not form its Jacobian.
+  std::optional<TensorType> unformed_gramian() const {
+    for (auto id = static_cast<NodeId>(results_.size()); id < source_.size(); ++id) {
+      if (is_gramian(source_, source_[id]) && !is_formed_[id]) return source_[id].type;
+    }
+    return std::nullopt;
   }
 
   NodeId add(const Node& node) {
@@ -255,7 +263,7 @@ std::optional<Graph> with_structure(const Graph& graph) {
            (std::ranges::any_of(node.type.shape, is_long) && may_be_seed(graph, node));
   };
   if (std::ranges::none_of(graph.nodes, has_structure)) return std::nullopt;
-  return DiagonalRewriter(graph, shortest).finish();
+  return std::move(DiagonalRewriter(graph, shortest).finish().graph());
 }
 
 }  // namespace jacana::passes

@@ -36,6 +36,29 @@ def sliced(w):
     return total(jc.tanh(x @ w[:, :60]) @ w[:, 80:] + x @ w[:, 60:80] @ normal(20, 60))
 
 
+def recurrent(w):
+    def step(h, x):
+        h = jc.tanh(h @ w.T + x)
+        return h, h
+
+    return total(jc.moveaxis(jc.scan(step, normal(20, 90), normal(5, 20, 90))[1], 0, 1))
+
+
+def repeated(w):
+    return jc.scan(lambda h, x: (jc.tanh(jc.sin(h @ w.T) @ w + x), None), normal(60, 3, 210), normal(4, 210))[
+        0
+    ]
+
+
+def layers(w):
+    return jc.scan(lambda h, own: (jc.tanh(h @ own) @ own.T, None), normal(20, 2, 90), w)[0]
+
+
+def masked_twice(w):
+    w = jc.where(normal(201, 150) > 0, 0, w * normal(1, 201, 150)[0])
+    return total(jc.sin(normal(20, 3, 201) @ w) @ w.T)
+
+
 # The losses, and the shape of their Variable.
 PAIRS = {
     "one term": (lambda w: total(normal(300, 40) @ w), (40, 50)),
@@ -55,15 +78,30 @@ PAIRS = {
     "a last layer, transposed": (lambda w: w @ normal(50, 19), (6, 50)),
     "a weight for each sample": (total, (40, 30)),
     "scaled": (lambda w: total(normal(20, 2, 60) @ (0.3 * w)), (60, 70)),
+    "scaled rows": (lambda w: total(normal(20, 2, 60) @ (normal(60, 1) * w)), (60, 70)),
+    "dropped columns": (lambda w: total(normal(20, 2, 60) @ jc.where(normal(70) > 0, w, 0)), (60, 70)),
     "slices": (sliced, (60, 140)),
     "two lookups": (lambda w: total(w[tokens(9, 40, 5)]) * total(w[tokens(500, 40, 3)]), (500, 30)),
     "lookups for three outputs": (lambda w: outputs(w[tokens(9, 20, 5)]), (500, 30)),
     "tied embedding": (tied, (200, 60)),
 }
+SCANS = {
+    "a recurrence": (recurrent, (90, 90)),
+    "a recurrence that sums its gradients": (lambda w: total(repeated(w)), (200, 210)),
+    "a scan over layers": (lambda w: total(layers(w)), (5, 90, 80)),
+    "a scan over layers, with three outputs": (lambda w: outputs(layers(w)), (5, 90, 80)),
+}
 CHUNKS = {
     "tokens": (lambda w: total(normal(20, 100, 201) @ w), (201, 150)),
     "windows": (lambda w: outputs(nn.conv2d(normal(17, 16, 9, 9), w, padding=1)), (81, 16, 3, 3)),
     "lookups": (lambda w: total(w[tokens(900, 20, 400)]), (900, 33)),
+    "a mask": (lambda w: total(normal(20, 3, 201) @ (w * normal(1, 150, 201)[0]).T), (150, 201)),
+    "two masks and two reads": (masked_twice, (201, 150)),
+    "masked windows": (
+        lambda w: total(nn.conv2d(normal(20, 64, 4, 4), w * (normal(3, 3) * normal(102, 1, 1, 1)), groups=2)),
+        (102, 32, 3, 3),
+    ),
+    "masked lookups": (lambda w: total(jc.tril(w)[tokens(900, 20, 4)]), (900, 61)),
 }
 
 
@@ -78,15 +116,15 @@ def elements_by_operation(gramian):
     return sizes
 
 
-@pytest.mark.parametrize("name", [*PAIRS, *CHUNKS])
+@pytest.mark.parametrize("name", [*PAIRS, *SCANS, *CHUNKS])
 def test_a_term_is_computed_without_its_block(name):
-    losses_of, shape = (PAIRS | CHUNKS)[name]
+    losses_of, shape = (PAIRS | SCANS | CHUNKS)[name]
     w = jc.Variable(normal(*shape))
     with jc.Tape() as tape:
         losses = losses_of(w.value())
     gramian = jc.jd.gramian(tape, losses)
     sizes = elements_by_operation(gramian)
-    assert ("result" in sizes) == (name in CHUNKS)
+    assert ("result" in sizes) == (name not in PAIRS)
     stored = [size for operation in sizes.keys() - {"view", "reshape"} for size in sizes[operation]]
     assert max(stored) < losses.size * math.prod(shape)
     rows = np.asarray(tape.jacobian(losses, w)).reshape(losses.size, -1)
@@ -94,9 +132,9 @@ def test_a_term_is_computed_without_its_block(name):
     np.testing.assert_allclose(np.asarray(gramian), wanted, rtol=0, atol=1e-11 * wanted.max())
 
 
-@pytest.mark.parametrize("name", ["two lookups", "tied embedding"])
+@pytest.mark.parametrize("name", ["two lookups", "tied embedding", "masked lookups"])
 def test_autocast_keeps_the_factors(name):
-    losses_of, shape = PAIRS[name]
+    losses_of, shape = (PAIRS | CHUNKS)[name]
     w = jc.Variable(normal(*shape), jc.float32, autocast=True)
     with jc.autocast(jc.bfloat16), jc.Tape() as tape:
         losses = losses_of(w.value())
