@@ -56,9 +56,23 @@ void Capture::visit(const Value& root, std::uint64_t stamp) {
     if (value->last_capture_ == stamp) continue;
     // A constant stays one after it has been read, so that it still folds.
     const bool is_data = value->ready() && !std::holds_alternative<Constant>(value->operation_);
+    const bool feeds_procedure =
+        !path.empty() && std::holds_alternative<Procedure>((*path.back().first)->operation_);
+    if (is_data && feeds_procedure && value->shape().empty() && joins_same_scalar(*value, stamp)) continue;
     if (is_data) data_.push_back(value->data_);
     append(value, is_data ? parameter_count_++ : -1, stamp);
   }
+}
+
+/// Each use of a host's scalar is a value of its own. But loops merge only if their operands are the same
+/// nodes, as the two that a gradient makes of one scan should.
+bool Capture::joins_same_scalar(Deferred& scalar, std::uint64_t stamp) {
+  const auto [first, added] =
+      scalars_.try_emplace({scalar.data_.get(), scalar.dtype()}, static_cast<NodeId>(entries_.size()));
+  if (added || entries_[first->second].value->type() != scalar.type()) return false;
+  scalar.last_capture_ = stamp;
+  scalar.position_ = first->second;
+  return true;
 }
 
 void Capture::keep_shared_work() {

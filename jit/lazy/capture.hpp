@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "jit/lazy/value.hpp"
 
 namespace jacana::ir {
@@ -38,6 +40,7 @@ class Capture {
   void visit(const Value& root, std::uint64_t stamp);
   void append(const Value& value, int parameter, std::uint64_t stamp);
   void keep_shared_work();
+  bool joins_same_scalar(Deferred& scalar, std::uint64_t stamp);
   std::span<const NodeId> inputs_of(const Entry& entry) const {
     return std::span(inputs_).subspan(entry.first_input, entry.input_count);
   }
@@ -47,6 +50,8 @@ class Capture {
   Values outputs_;
   std::vector<NodeId> output_ids_;
   std::vector<Buffer> data_;
+  /// The scalars that procedures take, by their memory.
+  std::map<std::pair<const void*, DType>, NodeId> scalars_;
   int parameter_count_ = 0;
 };
 

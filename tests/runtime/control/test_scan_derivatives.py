@@ -132,14 +132,16 @@ def test_checkpoints_take_the_root_of_the_history(monkeypatch):
     assert extra_bytes(jc.grad(swing(10_007)), x) < 4 * 100 * 8 * x.size
 
 
-def test_the_value_shares_its_loop_with_the_history_and_the_tangent():
+@pytest.mark.parametrize("dtype", [jc.float32, jc.float64])
+@pytest.mark.parametrize("step", [lambda s: jc.sin(s) * s, lambda s: 0.9 * s + jc.sin(s + 2) / 3])
+def test_the_value_shares_its_loop_with_the_history_and_the_tangent(step, dtype):
     def end(s):
-        return jc.sum(jc.scan(lambda s, _: (jc.sin(s) * s, None), s, length=50)[0] ** 2)
+        return jc.sum(jc.scan(lambda s, _: (step(s), None), s, length=50)[0] ** 2)
 
     def loops(y):
         return jc.explain(y, "trim_loops").count("loop of 50")
 
-    x = normal(3)
+    x = jc.astype(normal(3), dtype)
     assert loops(jc.grad(end)(x)) == 2
     assert loops(sum(jc.jvp(end, (x,), (x,)))) == 1
 
