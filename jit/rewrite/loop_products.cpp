@@ -70,6 +70,27 @@ bool has_clashing_rows(const Graph& graph, NodeId id, std::int64_t steps) {
          type.shape.back() * itemsize(type.dtype) % 1024 == 0;
 }
 
+/// Whether a product of these few rows could read this right operand in place, if only its rows did not crowd
+/// a few sets of the cache.
+bool wants_padding(const Graph& graph, NodeId id, std::int64_t rows) {
+  constexpr std::int64_t most_rows = 48;
+  constexpr std::int64_t least_bytes = 64 << 10;
+  constexpr std::int64_t most_bytes = 4 << 20;
+  const TensorType& type = graph[id].type;
+  const std::int64_t pitch = type.shape.back() * itemsize(type.dtype);
+  return rows <= most_rows && pitch >= 1024 && pitch % 512 == 0 && type.bytes() >= least_bytes &&
+         type.bytes() <= most_bytes && type.size() <= graph[viewed_node(graph, id)].type.size();
+}
+
+/// A row-major copy of a matrix. If `padded`, a cache line lies between its rows.
+NodeId laid_out(GraphBuilder& graph, NodeId matrix, bool padded) {
+  const TensorType type = graph.type_of(matrix);
+  const std::int64_t width = type.shape.back() + (padded ? 64 / itemsize(type.dtype) : 0);
+  const NodeId wider = graph.padded(matrix, {.axis = type.rank() - 1}, width);
+  const NodeId copy = graph.add({Elementwise{&copy_function}, graph.type_of(wider), {wider}});
+  return graph.view(copy, type.shape, IndexMap::identity(type.rank()));
+}
+
 }  // namespace
 
 std::vector<OpenLoop::Timing> OpenLoop::timings(const std::function<bool(NodeId)>& seeded) const {
@@ -140,15 +161,17 @@ void OpenLoop::hoist_products(const std::function<bool(NodeId)>& seeded) {
     // The product converts such an operand as it reads it.
     const auto* elementwise = step_[source].as<Elementwise>();
     const bool is_cast = elementwise != nullptr && elementwise->function->role == ScalarFunction::Role::cast;
+    const std::int64_t rows = node.type.shape[node.type.rank() - 2];
     if (is_recurrence && timing[id] == Timing::ahead &&
         repays_stacking(step_, node, fixed, node.type, step_[node.inputs[1 - side]].type, counted_->length)) {
       replaced[id] = {Kind::sequence, computed(id)};
     } else if (side == 1 && !is_cast && counted_->length >= least_transposing_steps &&
-               node.type.shape[node.type.rank() - 2] >= least_packing_rows &&
-               is_transposed(outer_->graph(), computed(fixed))) {
-      const NodeId copy = outer_->add({Elementwise{&copy_function}, step_[fixed].type, {outside[fixed]}});
-      replaced[fixed] = {Kind::constant, copy};
-    } else if (side == 1 && !is_cast && node.type.shape[node.type.rank() - 2] < least_routine_rows &&
+               rows >= least_packing_rows &&
+               (is_transposed(outer_->graph(), computed(fixed)) ||
+                wants_padding(outer_->graph(), outside[fixed], rows))) {
+      const bool padded = wants_padding(outer_->graph(), outside[fixed], rows);
+      replaced[fixed] = {Kind::constant, laid_out(*outer_, outside[fixed], padded)};
+    } else if (side == 1 && !is_cast && rows < least_routine_rows &&
                has_clashing_rows(outer_->graph(), computed(fixed), counted_->length)) {
       const int columns = node.type.rank() - 1;
       const NodeId turned = outer_->swapped(outside[fixed], columns - 1, columns);

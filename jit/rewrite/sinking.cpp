@@ -58,7 +58,8 @@ class Sinker {
     if (traits_[id].formula && traits_[id].inline_cost <= cheap_formula) return true;
     if (!node.is<View>()) return false;
     // A small piece of a large tensor that need not be stored is better computed once.
-    return traits_[node.inputs[0]].always_stored || node.type.size() >= graph_[node.inputs[0]].type.size();
+    return traits_[node.inputs[0]].always_stored ||
+           8 * node.type.size() >= 7 * graph_[node.inputs[0]].type.size();
   }
 
   NodeId add_parameter(NodeId id) {

@@ -475,10 +475,21 @@ class ProductTiler {
     return stages;
   }
 
+  bool is_large_in(const Family& family, NodeId id) const {
+    return 2 * graph_[id].type.size() > graph_[family.seed].type.size();
+  }
+
   bool keeps_large_tensor(const Family& family) const {
-    return std::ranges::any_of(family.exits, [&](NodeId id) {
-      return 2 * graph_[id].type.size() > graph_[family.seed].type.size();
-    });
+    return std::ranges::any_of(family.exits, [&](NodeId id) { return is_large_in(family, id); });
+  }
+
+  bool reads_large_exit(const Stage& stage) const {
+    const auto is_stored = [&](NodeId id) {
+      return !stage.members.contains(id) && stage.family->exits.contains(id) &&
+             is_large_in(*stage.family, id);
+    };
+    return std::ranges::any_of(stage.members,
+                               [&](NodeId id) { return std::ranges::any_of(graph_[id].inputs, is_stored); });
   }
 
   /// A node's level counts the exits on its longest path from the parameters. So the members of one level can
@@ -509,10 +520,14 @@ class ProductTiler {
     std::set<NodeId> computed;
     std::size_t room = most_repeats * family.members.size();
     double repeated = 0;
+    int rereading = 0;
     for (const auto& [level, own] : exits) {
       const Stage& stage = stages.emplace_back(Stage{&family, level, own, members_for(family, level, own)});
       if (stage.members.size() > room) return {};
       room -= stage.members.size();
+      // A large tensor that is stored and read back in several stages is better left whole.
+      rereading += reads_large_exit(stage) ? 1 : 0;
+      if (rereading > 1) return {};
       for (const NodeId id : stage.members) repeated += computed.insert(id).second ? 0 : cycles_of(id);
     }
     // Where the large tensors dwarf the operands, their memory is worth some time.

@@ -281,7 +281,9 @@ class Multiplication {
   bool is_worth_packing(const Lines& columns, int64_t rows) const {
     const int64_t pitch = std::abs(columns.depth_stride) * size_;
     if (pitch * columns.depth <= first_level_bytes) return false;
-    return rows > (pitch > 1024 ? 2 : 16) * tile_rows_;
+    if (pitch <= 1024) return rows > 16 * tile_rows_;
+    // Rows that are a multiple of 1 KB apart crowd a few sets of the cache.
+    return rows > (pitch % 1024 == 0 ? 3 : 8) * tile_rows_;
   }
 
   void pack_columns(Packer& packer, const Lines& columns, std::byte* panels) const {

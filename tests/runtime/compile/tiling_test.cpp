@@ -1,5 +1,6 @@
 // Products that run tile by tile, and products that leave their loops.
 #include <random>
+#include <sstream>
 
 #include "tests/random/program.hpp"
 #include "tests/support/catch.hpp"
@@ -143,6 +144,31 @@ TEST_CASE("a transformer keeps no layer's scores for its backward pass", "[tilin
   CHECK(difference(jit(f)(weights), untiled(f, weights), 1e-12) == "");
 }
 
+TEST_CASE("scores that are normalised along both axes are not cut into tiles and read back", "[tiling]") {
+  const SavedSettings saved;
+  base::set_tile_bytes(8 << 10);
+  const Function f = grad([](const Tensor& u) {
+    const Tensor scores = matmul(u[0], transpose(u[1]));
+    return nn::cross_entropy(scores, arange(160)) + nn::cross_entropy(transpose(scores), arange(160));
+  });
+  CHECK(!is_tiled(f(random_tensor({2, 160, 4}, 1))));
+}
+
+TEST_CASE("attention over a few tokens loops over its heads", "[tiling]") {
+  const Tensor x = random_tensor({3, 32, 8, 16, 24}, 1, float32);
+  const Function f = grad([](const Tensor& u) { return sum(square(attend(u[0], u[1], u[2]))); });
+  std::istringstream lines(explain(f(x), "lower"));
+  int kernels = 0;
+  for (std::string line; std::getline(lines, line);) {
+    if (!line.starts_with("kernel")) continue;
+    ++kernels;
+    CHECK(std::stoi(line.substr(line.find(':') + 1)) < 4000);
+  }
+  CHECK(kernels > 0);
+  const Tensor wanted = astype(untiled(f, astype(x, float64)), float32);
+  CHECK(difference(f(x) / 16, wanted / 16, 1e-5) == "");
+}
+
 TEST_CASE("a product with a large operand hands its rows on before it has them all", "[tiling]") {
   const SavedSettings saved;
   base::set_tile_bytes(64 << 10);
@@ -205,6 +231,19 @@ TEST_CASE("a long recurrence lays its matrix out once, as its product likes it",
   const Tensor last = scan(step, {h}, {}, {.length = 64}).carry[0];
   CHECK(explain(last, "trim_loops").find("copy") != std::string::npos);
   for (int i = 0; i < 64; ++i) h = next(h);
+  CHECK(difference(last, h, 1e-12) == "");
+}
+
+TEST_CASE("a recurrence reads a matrix whose rows would crowd the cache from a padded copy", "[tiling]") {
+  const bool is_turned = GENERATE(false, true);
+  const Tensor w = random_tensor({128, 128}, 1) / 16;
+  eval(w);
+  const auto next = [&](const Tensor& h) { return cos(matmul(h, is_turned ? transpose(w) : w)); };
+  const auto step = [&](const Tensors& h, const Tensors& /*x*/) { return ScanResult{{next(h[0])}, {}}; };
+  Tensor h = random_tensor({20, 128}, 2);
+  const Tensor last = scan(step, {h}, {}, {.length = 16}).carry[0];
+  CHECK(explain(last, "lower").find(std::to_string(128 * 136 * 8) + " bytes") != std::string::npos);
+  for (int i = 0; i < 16; ++i) h = next(h);
   CHECK(difference(last, h, 1e-12) == "");
 }
 
