@@ -18,8 +18,7 @@ import sys
 
 import numpy as np
 from adapters import Jacana
-from measure import convert, leaves
-from programs import EVERY_WORKLOAD
+from measure import EVERY_WORKLOAD, convert, leaves
 from workloads import WORKLOADS
 
 for name, size in (json.loads(sys.argv[1]) or dict.fromkeys(WORKLOADS)).items():
