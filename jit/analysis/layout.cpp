@@ -49,11 +49,16 @@ std::vector<int> loop_axes(const Shape& shape, std::uint64_t counted) {
   if (rank > 0 && shape.back() >= 8) roll(rank - 1);
   for (int axis = 0; axis < rank; ++axis) roll(axis);
   // The copies of a small matrix, such as one for each head of attention, share nothing that would fold.
+  const std::size_t before = loops.size();
   for (int axis = 0; axis + 2 < rank && unrolled >= most_unrolled / 2; ++axis) {
     if (shape[axis] == 1 || has_axis(counted, axis) || std::ranges::count(loops, axis) > 0) continue;
     loops.push_back(axis);
     unrolled /= shape[axis];
   }
+  // Nor do their rows, where each element is a reduction that is unrolled itself.
+  if (loops.size() > before && shape.back() == 1 && shape[rank - 2] >= 8 &&
+      std::ranges::count(loops, rank - 2) == 0)
+    loops.push_back(rank - 2);
   std::ranges::sort(loops);
   if (!loops.empty() && shape[loops.back()] < 8) {
     const auto longest = std::ranges::max_element(loops, {}, [&](int axis) { return shape[axis]; });
