@@ -1,8 +1,9 @@
 """The matrix product reads its operands where they lie, through reshapes, padding and casts."""
 
-import jacana as jc
 import numpy as np
 import pytest
+
+import jacana as jc
 
 
 def in_another_form(rng, matrix, dtype):

@@ -3,9 +3,10 @@
 import itertools
 import math
 
-import jacana as jc
 import numpy as np
 import pytest
+
+import jacana as jc
 
 DTYPES = [jc.float32, jc.float64, jc.bfloat16, jc.float16]
 
@@ -15,7 +16,9 @@ class Definition:
 
     def __init__(self, extents, size, stride, before, counts, dilation, groups):
         self.groups = groups
-        self.widths = [(b, c * s + k * d) for b, c, s, k, d in zip(before, counts, stride, size, dilation, strict=True)]
+        self.widths = [
+            (b, c * s + k * d) for b, c, s, k, d in zip(before, counts, stride, size, dilation, strict=True)
+        ]
         self.inside = (..., *(slice(b, b + n) for b, n in zip(before, extents, strict=True)))
         self.taps = [
             ((..., *tap), (..., *map(slice, start, start + np.multiply(counts, stride), stride)))
@@ -64,12 +67,14 @@ def test_convolutions_their_gradients_and_their_transposes_follow_the_definition
     axes, dtype = 1 + (seed % 3 > 0), DTYPES[seed % 4]
     batch, groups, inputs, outputs = (int(rng.choice(c)) for c in ([1, 3], [1, 1, 3], [1, 5, 18], [1, 7, 20]))
     size, stride, dilation, padding = (
-        rng.choice(c, axes).tolist() for c in ([1, 2, 3, 3, 5], [1, 1, 2, 2, 3, 6], [1, 1, 2, 3], [0, 1, 1, 4])
+        rng.choice(c, axes).tolist()
+        for c in ([1, 2, 3, 3, 5], [1, 1, 2, 2, 3, 6], [1, 1, 2, 3], [0, 1, 1, 4])
     )
     span = [(k - 1) * d + 1 for k, d in zip(size, dilation, strict=True)]
     extents = [k + int(rng.integers([600, 24][axes - 1])) for k in span]
     counts, extra = zip(
-        *(divmod(n + 2 * p - k + s, s) for n, p, k, s in zip(extents, padding, span, stride, strict=True)), strict=True
+        *(divmod(n + 2 * p - k + s, s) for n, p, k, s in zip(extents, padding, span, stride, strict=True)),
+        strict=True,
     )
     x, y = numbers(rng, batch, groups * inputs, *extents), numbers(rng, batch, groups * outputs, *counts)
     w = numbers(rng, groups * outputs, inputs, *size)
@@ -91,7 +96,9 @@ def test_convolutions_their_gradients_and_their_transposes_follow_the_definition
         assert_exact(got, expected, dtype)
 
 
-@pytest.mark.parametrize(("length", "size", "stride", "dilation"), [(9, 4, 1, 1), (9, 3, 2, 2), (10, 3, 2, 1), (7, 1, 3, 1)])
+@pytest.mark.parametrize(
+    ("length", "size", "stride", "dilation"), [(9, 4, 1, 1), (9, 3, 2, 2), (10, 3, 2, 1), (7, 1, 3, 1)]
+)
 def test_same_padding_divides_the_extents_by_the_stride_and_pads_the_end_more(length, size, stride, dilation):
     rng = np.random.default_rng(0)
     x, w = numbers(rng, 2, 3, length), numbers(rng, 4, 3, size)
@@ -107,7 +114,9 @@ def test_a_long_filter_has_the_gradient_of_its_definition():
     x, w, y = numbers(rng, 1, 1, 300), numbers(rng, 1, 1, 41), numbers(rng, 2, 1, 1, 133)
     form = Definition([300], [41], [2], [3], [133], [1], 1)
     # With one image and a batch of filters, the windows are transposed by themselves.
-    slope = jc.grad(lambda x: jc.sum(jc.vmap(lambda w: jc.nn.conv1d(x, w, None, 2, 3))(np.stack([w, 2 * w])) * y))
+    slope = jc.grad(
+        lambda x: jc.sum(jc.vmap(lambda w: jc.nn.conv1d(x, w, None, 2, 3))(np.stack([w, 2 * w])) * y)
+    )
     assert_exact(slope(jc.asarray(x)), form.x(y[0] + 2 * y[1], w, x.shape), jc.float64)
 
 
@@ -139,7 +148,10 @@ def test_a_zero_cotangent_beats_an_infinite_pixel(dtype):
         (lambda x: jc.nn.conv1d(x, jc.ones((3, 2, 1))), "conv1d: the input has the shape"),
         (lambda x: jc.nn.conv1d(x[0], jc.ones((3, 4, 1)), stride=(1, 2)), "Give one number"),
         (lambda x: jc.nn.conv_transpose2d(x, jc.ones((3, 2, 1, 1))), "inputs, outputs / groups"),
-        (lambda x: jc.nn.conv_transpose2d(x, jc.ones((2, 3, 1, 1)), output_padding=1), "less than the stride"),
+        (
+            lambda x: jc.nn.conv_transpose2d(x, jc.ones((2, 3, 1, 1)), output_padding=1),
+            "less than the stride",
+        ),
         (lambda x: jc.nn.conv_transpose2d(x, jc.ones((2, 3, 1, 1)), padding=2), "leaves no result"),
         (lambda x: jc.nn.conv_transpose2d(x, jc.ones((2, 3, 1, 1)), jc.ones(2)), "each of 3 output channels"),
     ],
