@@ -11,7 +11,7 @@
 #include "jit/cuda/kernel.hpp"
 #include "jit/cuda/nan_repair.hpp"
 #include "jit/cuda/replays.hpp"
-#include "jit/source/source.hpp"
+#include "jit/source/cuda_source.hpp"
 
 namespace jacana::cuda {
 namespace {

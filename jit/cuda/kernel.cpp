@@ -7,7 +7,7 @@
 
 #include "jacana/error.hpp"
 #include "jit/cuda/allocator.hpp"
-#include "jit/source/source.hpp"
+#include "jit/source/cuda_source.hpp"
 
 namespace jacana::cuda {
 namespace {

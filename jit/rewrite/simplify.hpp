@@ -11,7 +11,8 @@ namespace jacana::passes {
 /// contractions become `dot` reductions. A reduction that is not unrolled has one axis, and goes in blocks if
 /// that is long. Checks become `IndexCheck`s.
 /// Each has one element, or with `checks_by_lane` one for each index of the long axes.
-ir::Graph simplify(const ir::Graph& graph, bool checks_by_lane = false);
+/// See `Machine` for `has_library`.
+ir::Graph simplify(const ir::Graph& graph, bool checks_by_lane = false, bool has_library = true);
 
 inline constexpr ir::ScalarFunction copy_function{"copy", 0,
                                                   [](std::span<const ir::Element> x, DType) { return x[0]; }};

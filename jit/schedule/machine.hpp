@@ -28,6 +28,8 @@ struct Machine {
   bool strided_products = true;
   /// Its kernels can call the host: for an interrupt, a matrix product or a routine.
   bool calls_host = true;
+  /// It has a matrix product and routines at all. Otherwise all that can be generated code is.
+  bool has_library = true;
   /// The host's routines can read its buffers where they are.
   bool shares_host_memory = true;
 };

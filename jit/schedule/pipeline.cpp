@@ -169,7 +169,8 @@ constexpr auto pipeline = std::to_array<Pass>({
        if (c.options.machine.needs_many_threads) c.replace(parallelize(c.graph()));
      }},
     {"simplify", Stage::graph, [](Compilation& c) {
-       c.replace(simplify(c.graph(), c.options.in_loop && c.options.checks_by_lane));
+       c.replace(simplify(c.graph(), c.options.in_loop && c.options.checks_by_lane,
+                          c.options.machine.has_library));
        if (c.options.in_loop) separate_outputs(*c.rewritten, c.options.reusable);
        if (!c.options.reusable.empty()) delay_updates(*c.rewritten);
      }},

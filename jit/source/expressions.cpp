@@ -2,83 +2,16 @@
 
 #include <fmt/core.h>
 
+#include <limits>
 #include <stdexcept>
 
-namespace jacana::cuda {
+namespace jacana::source {
 namespace {
 
 using namespace ir;
 
-struct Helper {
-  std::string_view name;
-  std::string_view definition;
-};
-
-constexpr std::string_view type_names = R"(typedef int i32;
-typedef unsigned u32;
-typedef long long i64;
-typedef unsigned long long u64;
-)";
-
-constexpr std::array<Helper, 7> helpers = {{
-    {"from_half", R"(
-__device__ inline float from_half(unsigned short h) {
-  float x;
-  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(h));
-  return x;
-}
-)"},
-    {"to_half", R"(
-__device__ inline unsigned short to_half(float x) {
-  unsigned short h;
-  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(x));
-  return h;
-}
-)"},
-    {"Pack", R"(
-template <class T, int n> struct alignas(n * sizeof(T)) Pack { T at[n]; };
-)"},
-    {"load_pack", R"(
-template <class P, class T> __device__ inline P load_pack(const T* p) {
-  if (__builtin_expect((u64)p % sizeof(P) == 0, 1)) return *(const P*)p;
-  P pack;
-#pragma unroll
-  for (int i = 0; i < sizeof(P) / sizeof(T); ++i) pack.at[i] = ((const volatile T*)p)[i];
-  return pack;
-}
-)"},
-    {"store_pack", R"(
-template <class P, class T> __device__ inline void store_pack(T* p, P pack) {
-  if (__builtin_expect((u64)p % sizeof(P) == 0, 1)) {
-    *(P*)p = pack;
-    return;
-  }
-#pragma unroll
-  for (int i = 0; i < sizeof(P) / sizeof(T); ++i) ((volatile T*)p)[i] = pack.at[i];
-}
-)"},
-    {"fold_warp", R"(
-template <class T, class F> __device__ inline T fold_warp(T x, F combine) {
-#pragma unroll
-  for (int distance = 16; distance > 0; distance /= 2) x = combine(x, __shfl_xor_sync(~0u, x, distance));
-  return x;
-}
-)"},
-    {"fold_block", R"(
-template <int warps, class T, class F> __device__ inline T fold_block(T x, F combine) {
-  __shared__ T of_warp[warps];
-  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = x;
-  __syncthreads();
-  x = of_warp[0];
-#pragma unroll
-  for (int warp = 1; warp < warps; ++warp) x = combine(x, of_warp[warp]);
-  __syncthreads();
-  return x;
-}
-)"},
-}};
-
-/// In a pattern, {0}, {1} and {2} are the operands, {3} is their signed type and {4} their width.
+/// In a pattern, {0}, {1} and {2} are the operands, {3} is their signed type, {4} their width and
+/// {5} their type.
 std::string_view pattern_on_floats(Op op) {
   switch (op) {
     case Op::min: return "{0} < {1} ? {0} : {1}";
@@ -86,31 +19,32 @@ std::string_view pattern_on_floats(Op op) {
     case Op::less: return "{0} < {1}";
     case Op::less_equal: return "{0} <= {1}";
     case Op::div: return "{0} / {1}";
-    case Op::sqrt: return "sqrt({0})";
-    case Op::fma: return "fma({0}, {1}, {2})";
-    case Op::fma_or_zero: return "(({0} == 0) | ({1} == 0)) & ({0} * {1} != 0) ? {2} : fma({0}, {1}, {2})";
+    case Op::sqrt: return "sqrt_f{4}({0})";
+    case Op::fma: return "fma_f{4}({0}, {1}, {2})";
+    case Op::fma_or_zero:
+      return "(({0} == 0) | ({1} == 0)) & ({0} * {1} != 0) ? {2} : fma_f{4}({0}, {1}, {2})";
     case Op::mul_or_zero: return "({0} == 0) | ({1} == 0) ? 0 : {0} * {1}";
-    case Op::floor: return "floor({0})";
-    case Op::ceil: return "ceil({0})";
-    case Op::trunc: return "trunc({0})";
-    case Op::round: return "rint({0})";
+    case Op::floor: return "floor_f{4}({0})";
+    case Op::ceil: return "ceil_f{4}({0})";
+    case Op::trunc: return "trunc_f{4}({0})";
+    case Op::round: return "rint_f{4}({0})";
     case Op::round_f16: return "from_half(to_half({0}))";
     default: throw std::logic_error("kernel IR: no float takes " + std::string(to_string(op)));
   }
 }
 
-std::string_view pattern_on_integers(Op op, bool wide) {
+std::string_view pattern_on_integers(Op op) {
   switch (op) {
     case Op::min: return "({3}){0} < ({3}){1} ? {0} : {1}";
     case Op::max: return "({3}){0} > ({3}){1} ? {0} : {1}";
     case Op::less: return "({3}){0} < ({3}){1}";
     case Op::less_equal: return "({3}){0} <= ({3}){1}";
     case Op::less_unsigned: return "{0} < {1}";
-    case Op::div_signed: return "{1} == 0 ? 0 : ({3}){1} == -1 ? 0 - {0} : ({3}){0} / ({3}){1}";
+    case Op::div_signed: return "{1} == 0 ? 0 : ({3}){1} == -1 ? 0 - {0} : ({5})(({3}){0} / ({3}){1})";
     case Op::div_unsigned: return "{1} == 0 ? 0 : {0} / {1}";
     case Op::rem_signed: return "{1} == 0 || ({3}){1} == -1 ? 0 : ({3}){0} % ({3}){1}";
     case Op::rem_unsigned: return "{1} == 0 ? 0 : {0} % {1}";
-    case Op::mul_high_unsigned: return wide ? "__umul64hi({0}, {1})" : "__umulhi({0}, {1})";
+    case Op::mul_high_unsigned: return "mul_high_u{4}({0}, {1})";
     case Op::shift_left: return "{1} < {4} ? {0} << {1} : 0";
     case Op::shift_right_logical: return "{1} < {4} ? {0} >> {1} : 0";
     case Op::shift_right_arithmetic: return "({3}){0} >> ({1} < {4} ? {1} : {4} - 1)";
@@ -130,25 +64,22 @@ std::string_view pattern_of(Op op, Type operand_type) {
     case Op::equal: return "{0} == {1}";
     case Op::not_equal: return "{0} != {1}";
     case Op::select: return "{0} ? {1} : {2}";
-    default:
-      return is_float(operand_type) ? pattern_on_floats(op) : pattern_on_integers(op, is_wide(operand_type));
+    default: return is_float(operand_type) ? pattern_on_floats(op) : pattern_on_integers(op);
   }
 }
 
 std::string_view signed_name(Type type) { return type == Type::i32 ? "i32" : "i64"; }
 
 std::string bitcast(Type from, std::string_view value) {
-  if (from == Type::f32) return fmt::format("__float_as_uint({})", value);
-  if (from == Type::i32) return fmt::format("__uint_as_float({})", value);
-  return fmt::format("{}({})", from == Type::f64 ? "__double_as_longlong" : "__longlong_as_double", value);
+  return fmt::format("{}_f{}({})", is_float(from) ? "bits_of" : "as", is_wide(from) ? 64 : 32, value);
 }
 
 std::string conversion(Type to, Type from, std::string_view value) {
   if (!is_float(from)) return fmt::format("({})({}){}", type_name(to), signed_name(from), value);
   if (is_float(to)) return fmt::format("({}){}", type_name(to), value);
   const int bits = is_wide(to) ? 63 : 31;
-  return fmt::format("fabs({0}) < 0x1p{1}f ? ({2})({3}){0} : ({2})1 << {1}", value, bits, type_name(to),
-                     signed_name(to));
+  return fmt::format("{0} < 0x1p{1}f && {0} > -0x1p{1}f ? ({2})({3}){0} : ({2})1 << {1}", value, bits,
+                     type_name(to), signed_name(to));
 }
 
 }  // namespace
@@ -170,6 +101,9 @@ std::string from_bits(Type type, std::string_view bits) {
 
 std::string constant_text(Type type, std::uint64_t bits) {
   if (type == Type::mask) return bits != 0 ? "true" : "false";
+  if (const auto index = static_cast<std::int64_t>(bits); type == Type::index)
+    return index == std::numeric_limits<std::int64_t>::min() ? fmt::format("({} - 1)", index + 1)
+                                                             : std::to_string(index);
   return from_bits(type, fmt::format("{:#x}{}", bits, type == Type::i32 || type == Type::f32 ? "u" : "ull"));
 }
 
@@ -183,7 +117,7 @@ std::string expression(Op op, Type type, Type operand_type, std::string_view a, 
     return from_bits(type, expression(op, bits, bits, bitcast(type, a), bitcast(type, b)));
   }
   return fmt::format(fmt::runtime(pattern_of(op, operand_type)), a, b, c, signed_name(operand_type),
-                     is_wide(operand_type) ? 64 : 32);
+                     is_wide(operand_type) ? 64 : 32, type_name(operand_type));
 }
 
 std::string widened(Storage storage, std::string_view stored) {
@@ -195,12 +129,4 @@ std::string narrowed(Storage storage, std::string_view value) {
   return byte_size(storage) < 4 ? fmt::format("({}){}", type_name(storage), value) : std::string(value);
 }
 
-std::string prelude_for(std::string_view code) {
-  std::string prelude(type_names);
-  for (const auto& [name, definition] : helpers) {
-    if (code.find(name) != std::string_view::npos) prelude += definition;
-  }
-  return prelude;
-}
-
-}  // namespace jacana::cuda
+}  // namespace jacana::source

@@ -2,8 +2,8 @@
 
 #include "jit/kernel/kernel.hpp"
 
-/// The operations of the kernel IR as CUDA C++.
-namespace jacana::cuda {
+/// The operations of the kernel IR in what C99 and CUDA C++ have in common.
+namespace jacana::source {
 
 /// Integers are unsigned, so that they wrap; an index is signed.
 std::string_view type_name(ir::Type type);
@@ -20,7 +20,4 @@ std::string expression(ir::Op op, ir::Type type, ir::Type operand_type, std::str
 std::string widened(ir::Storage storage, std::string_view stored);
 std::string narrowed(ir::Storage storage, std::string_view value);
 
-/// The definitions that this code needs before it.
-std::string prelude_for(std::string_view code);
-
-}  // namespace jacana::cuda
+}  // namespace jacana::source

@@ -67,7 +67,7 @@ class TracedCall {
     return observed ? replay_for_recorders(arguments) : run(arguments);
   }
 
-  CompiledAlone compile_alone(std::string_view operation) const {
+  LoweredAlone lower_alone(std::string_view operation) const {
     if (has_state()) {
       throw ValueError(
           fmt::format("{}: the function uses a Variable. Pass its value as an argument, or close over a "
@@ -78,7 +78,7 @@ class TracedCall {
       throw ValueError(fmt::format(
           "{}: the function closes over a traced tensor. Compile it outside jit, vmap and scan.", operation));
     }
-    return {compile().whole, types_of(program_.outputs)};
+    return {lower_program(), types_of(program_.outputs)};
   }
 
  private:
@@ -187,7 +187,7 @@ class TracedCall {
     return compiled_;
   }
 
-  Programs compile() const {
+  Lowered lower_program() const {
     if (!reusable()) {
       throw ValueError(
           "jit: the function closes over a tensor that an earlier trace left behind. Return such a "
@@ -214,7 +214,11 @@ class TracedCall {
         inputs.push_back(lazy::copied_to(value, device));
       }
     }
-    const Lowered lowered = lower_with_effects(program_, inputs, parameters);
+    return lower_with_effects(program_, inputs, parameters);
+  }
+
+  Programs compile() const {
+    const Lowered lowered = lower_program();
     std::vector<passes::RowsOver> wanted(result_count_, passes::RowsOver::nothing);
     for (const SlotPointer& slot : filled_)
       wanted.push_back(state::rows_wanted(*slot, type_of(program_.outputs[wanted.size()])));
@@ -241,8 +245,8 @@ class TracedCall {
 
 }  // namespace
 
-CompiledAlone trace::compile_alone(std::string_view operation, const Function& f, const Tensors& arguments) {
-  return TracedCall(f, arguments).compile_alone(operation);
+LoweredAlone trace::lower_alone(std::string_view operation, const Function& f, const Tensors& arguments) {
+  return TracedCall(f, arguments).lower_alone(operation);
 }
 
 class TracedFunction::State : public TracedCall {

@@ -2,7 +2,7 @@
 
 #include "jacana/function.hpp"
 #include "jit/exec/program.hpp"
-#include "runtime/core/tensor_data.hpp"
+#include "runtime/core/effects.hpp"
 
 namespace jacana::trace {
 
@@ -12,12 +12,12 @@ struct Compiled {
   std::vector<ir::Buffer> constants;
 };
 
-struct CompiledAlone {
-  Compiled compiled;
+struct LoweredAlone {
+  Lowered lowered;
   Types results;
 };
 
-/// Traces and compiles a function that must depend on nothing but its arguments and constants.
-CompiledAlone compile_alone(std::string_view operation, const Function& f, const Tensors& arguments);
+/// Traces a function that must depend on nothing but its arguments and constants.
+LoweredAlone lower_alone(std::string_view operation, const Function& f, const Tensors& arguments);
 
 }  // namespace jacana::trace

@@ -35,8 +35,9 @@ Layouts layouts_on_cpu(const Types& types) {
 
 Recipe recipe_for(const Function& f, const Tensors& examples, const CompileOptions& options) {
   Layouts inputs = layouts_on_cpu(types_of(examples));
-  auto [compiled, results] = trace::compile_alone("CompiledFunction", f, examples);
-  layouts_on_cpu({{float64, {}, compiled.program->backend().device()}});
+  const auto [lowered, results] = trace::lower_alone("CompiledFunction", f, examples);
+  layouts_on_cpu({{float64, {}, lowered.device}});
+  trace::Compiled compiled{exec::compile(lowered.graph, exec::Target::current()), lowered.data};
   return {std::move(compiled), std::move(inputs), layouts_on_cpu(results), options};
 }
 

@@ -45,6 +45,11 @@ TEST_CASE("the sign of a NaN does not reach a complex result", "[differential]")
   CHECK(property("interpreted").failure(program) == "");
 }
 
+TEST_CASE("random programs give the same results as exported C", "[export][differential]") {
+  check_slice("exported", 25);
+  check_slice("exported_jacobians", 10);
+}
+
 TEST_CASE("random programs give the same bits in a batch", "[differential]") { check_slice("batches", 150); }
 
 TEST_CASE("the Jacobians of random programs agree on every path", "[differential]") {

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "jit/base/settings.hpp"
+#include "tests/random/exported.hpp"
 #include "tests/support/tensors.hpp"
 
 namespace jacana::testing {
@@ -101,6 +102,27 @@ std::string interpreted(const RandomProgram& program) {
   base::set_fusion_enabled(true);
   if (program.seed % 2 == 0) base::set_tile_bytes(64 << (program.seed % 5));
   outcome.same_bits("fused", program(inputs), wanted);
+  return outcome.text();
+}
+
+std::string exported(const RandomProgram& program) {
+  Outcome outcome;
+  const Tensors inputs = program.inputs();
+  const Tensors wanted = program.run_step_by_step(inputs);
+  if (const auto got = run_exported(program, inputs, wanted)) outcome.same_bits("as C", *got, wanted);
+  return outcome.text();
+}
+
+/// Derivatives bring speculation, and loops that run backwards.
+std::string exported_jacobians(const RandomProgram& program) {
+  Outcome outcome;
+  const Function slopes = jacobian(
+      program, {.mode = (program.traits() & reverse_only) != 0 || program.seed % 2 == 0 ? Mode::reverse
+                                                                                        : Mode::forward});
+  const Tensors inputs = program.inputs();
+  const Tensors wanted = slopes(inputs);
+  const auto got = run_exported(slopes, inputs, wanted);
+  for (std::size_t i = 0; got && i < wanted.size(); ++i) outcome.close("as C", (*got)[i], wanted[i]);
   return outcome.text();
 }
 
@@ -271,6 +293,8 @@ constexpr std::array all_properties{
     Property{"hessians", Kind::smooth, reverse_only, hessians},
     Property{"sources", Kind::smooth, 0, sources},
     Property{"interpreted", Kind::exact, 0, interpreted},
+    Property{"exported", Kind::exact, untraceable, exported},
+    Property{"exported_jacobians", Kind::smooth, untraceable, exported_jacobians},
 };
 
 }  // namespace

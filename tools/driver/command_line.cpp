@@ -14,7 +14,8 @@ constexpr const char* examples = R"text(Examples:
   jacana
   jacana script.jc
   jacana -e 'jacobian(sin)(asarray([0.0, 1.0]))'
-  jacana fit data.csv --model 'y ~ b1*(1-exp(-b2*x))' --start b1=500,b2=1e-4)text";
+  jacana fit data.csv --model 'y ~ b1*(1-exp(-b2*x))' --start b1=500,b2=1e-4
+  jacana export model.jc --function 'jacobian(f)' --example 'zeros(7)' --output slopes.c)text";
 
 /// The option may be repeated, and its values are joined with commas.
 CLI::Option* add_list(CLI::App& app, const std::string& name, std::string& list,
@@ -68,6 +69,23 @@ CLI::App* add_fit(CLI::App& app, FitRequest& request, bool& json) {
   return fit;
 }
 
+CLI::App* add_export(CLI::App& app, ExportRequest& request, std::optional<std::string>& script) {
+  CLI::App* command = app.add_subcommand("export", "Write a function as C99 that needs no library");
+  command->add_option("script", script, "A file of statements to run first");
+  command->add_option("--function", request.function, "An expression, as in 'jacobian(f)'")->required();
+  command
+      ->add_option_function<std::string>(
+          "--example", [&](const std::string& text) { request.examples.push_back(text); },
+          "An expression like the next argument, as in 'zeros(7)'")
+      ->trigger_on_parse();
+  command->add_option("--names", request.names, "Of the arguments in the header, as in q,v")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command->add_option("-o,--output", request.output, "The .c file, which also names the C function")
+      ->required();
+  return command;
+}
+
 }  // namespace
 
 Command parse_command_line(int count, const char* const* arguments) {
@@ -77,18 +95,26 @@ Command parse_command_line(int count, const char* const* arguments) {
   app.footer(examples);
   app.set_version_flag("--version", "jacana " + std::string(version()));
   CLI::App* fit = add_fit(app, request, command.json);
-  fit->excludes(app.add_option("script", command.script, "A file of statements to run"));
-  fit->excludes(app.add_option_function<std::string>(
-                       "-e", [&](const std::string& text) { command.statements.push_back(text); },
-                       "Statements to run, after the script if there is one")
-                    ->trigger_on_parse());
-  fit->excludes(app.add_flag("-i", command.then_prompt, "Go on to the prompt afterwards"));
+  ExportRequest export_request;
+  CLI::App* exporting = add_export(app, export_request, command.script);
+  app.require_subcommand(0, 1);
+  for (CLI::Option* option :
+       {app.add_option("script", command.script, "A file of statements to run"),
+        app.add_option_function<std::string>(
+               "-e", [&](const std::string& text) { command.statements.push_back(text); },
+               "Statements to run, after the script if there is one")
+            ->trigger_on_parse(),
+        app.add_flag("-i", command.then_prompt, "Go on to the prompt afterwards")}) {
+    fit->excludes(option);
+    exporting->excludes(option);
+  }
   try {
     app.parse(count, arguments);
   } catch (const CLI::ParseError& error) {
     throw Exit(app.exit(error) == 0 ? 0 : usage_status);
   }
   if (fit->parsed()) command.fit = request;
+  if (exporting->parsed()) command.export_request = export_request;
   return command;
 }
 

@@ -56,6 +56,10 @@ int run(const Command& command) {
   };
   if (command.script) run_source(*command.script, read_text_file(*command.script));
   for (const std::string& text : command.statements) run_source("-e", text);
+  if (command.export_request) {
+    run_export(*command.export_request, globals);
+    return 0;
+  }
   const bool prompt = command.then_prompt || (!command.script && command.statements.empty());
   return !prompt || run_prompt(globals) ? 0 : error_status;
 }

@@ -29,6 +29,7 @@ Entries nonlinear_functions();
 Entries random_functions();
 Entries nn_functions();
 Entries convolution_functions();
+Entries export_functions();
 Entries sorting_functions();
 Entries dtype_functions();
 Entries file_functions();
@@ -64,7 +65,7 @@ std::vector<Named> public_names() {
            control_functions,   inspection_functions,  fitting_functions,     ode_functions,
            nonlinear_functions, random_functions,      sorting_functions,     dtype_functions,
            file_functions,      descent_functions,     distribute_functions,  nn_functions,
-           nest_functions,      convolution_functions, optim_functions,
+           nest_functions,      convolution_functions, export_functions,      optim_functions,
        }) {
     for (const Entry& entry : topic()) names.push_back(named_function(entry));
   }

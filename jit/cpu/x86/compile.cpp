@@ -6,7 +6,7 @@
 #include "jit/cpu/interpreter/interpreter.hpp"
 #include "jit/cpu/x86/assemble.hpp"
 #include "jit/cpu/x86/lower.hpp"
-#include "jit/cpu/x86/speculation.hpp"
+#include "jit/kernel/speculation.hpp"
 
 namespace jacana::x86 {
 namespace {
@@ -39,7 +39,7 @@ std::unique_ptr<ir::CompiledKernel> generated_or_interpreted(const ir::Kernel& k
 /// Runs its speculative code until that first gives up, and from then on exact code, with the same results.
 class SpeculativeKernel final : public ir::CompiledKernel {
  public:
-  SpeculativeKernel(const ir::Kernel& kernel, ir::Isa isa, const Speculation& speculation)
+  SpeculativeKernel(const ir::Kernel& kernel, ir::Isa isa, const ir::Speculation& speculation)
       : code_(lower(speculation.kernel, isa, speculation.bets)), kernel_(kernel), isa_(isa) {}
 
   void run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const override {
@@ -78,13 +78,13 @@ class SpeculativeKernel final : public ir::CompiledKernel {
 
 std::unique_ptr<ir::CompiledKernel> compile(const ir::Kernel& kernel, ir::Isa isa) {
   if (isa == ir::Isa::portable) return portable::interpret(kernel);
-  const std::optional<Speculation> speculation = find_speculation(kernel);
+  const std::optional<ir::Speculation> speculation = find_speculation(kernel);
   if (!speculation) return generated_or_interpreted<ExactKernel>(kernel, isa);
   return generated_or_interpreted<SpeculativeKernel>(kernel, isa, *speculation);
 }
 
 std::string disassemble(const ir::Kernel& kernel, ir::Isa isa) {
-  const Speculation first = find_speculation(kernel).value_or(Speculation{kernel});
+  const ir::Speculation first = find_speculation(kernel).value_or(ir::Speculation{kernel});
   return assembly_text(lower(first.kernel, isa, first.bets));
 }
 

@@ -20,7 +20,7 @@ constexpr Step restart_countdown{
 
 class Lowering {
  public:
-  Lowering(const ir::Kernel& kernel, const Plan& plan, const Bets& bets, Program& program)
+  Lowering(const ir::Kernel& kernel, const Plan& plan, const ir::Bets& bets, Program& program)
       : kernel_(kernel),
         plan_(plan),
         layout_(plan.layout),
@@ -376,7 +376,7 @@ class Lowering {
   const ir::Kernel& kernel_;
   const Plan& plan_;
   const Layout& layout_;
-  const Bets& bets_;
+  const ir::Bets& bets_;
   Program& program_;
   VectorOps ops_;
   Lanes lanes_;
@@ -386,7 +386,7 @@ class Lowering {
 
 }  // namespace
 
-Program lower(const ir::Kernel& kernel, ir::Isa isa, const Bets& bets) {
+Program lower(const ir::Kernel& kernel, ir::Isa isa, const ir::Bets& bets) {
   const Plan plan(kernel, isa);
   Program program(plan.layout);
   const std::size_t copies = plan.layout.lanes > 1 ? plan.layout.units + 1 : 1;

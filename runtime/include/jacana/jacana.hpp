@@ -11,6 +11,7 @@
 #include "jacana/dtype_info.hpp"
 #include "jacana/elementwise.hpp"
 #include "jacana/everyday.hpp"
+#include "jacana/export.hpp"
 #include "jacana/fft.hpp"
 #include "jacana/files.hpp"
 #include "jacana/gpu.hpp"

@@ -5,7 +5,7 @@
 
 #include "jit/kernel/kernel.hpp"
 
-namespace jacana::x86 {
+namespace jacana::ir {
 
 /// With a flag for each instruction, or with none in exact code.
 struct Bets {
@@ -24,11 +24,11 @@ struct Bets {
 /// compares, and gives up at the first NaN. It also takes each `unlikely` mask to be false, and gives up if
 /// one holds.
 struct Speculation {
-  ir::Kernel kernel;
+  Kernel kernel;
   Bets bets;
 };
 
 /// Nothing if the kernel cannot be run twice, or would gain nothing.
-std::optional<Speculation> find_speculation(const ir::Kernel& kernel);
+std::optional<Speculation> find_speculation(const Kernel& kernel);
 
-}  // namespace jacana::x86
+}  // namespace jacana::ir

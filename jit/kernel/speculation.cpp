@@ -1,4 +1,4 @@
-#include "jit/cpu/x86/speculation.hpp"
+#include "jit/kernel/speculation.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -6,16 +6,11 @@
 #include "jit/kernel/dead_code.hpp"
 #include "jit/kernel/evaluate.hpp"
 
-namespace jacana::x86 {
+namespace jacana::ir {
 namespace {
 
-using ir::Instruction;
-using ir::no_value;
-using ir::Op;
-using ir::ValueId;
-
 /// Whether a NaN among its float operands makes the result NaN, or else makes no difference to it.
-bool carries_nan(const ir::Kernel& kernel, const Instruction& instruction) {
+bool carries_nan(const Kernel& kernel, const Instruction& instruction) {
   switch (instruction.op) {
     case Op::store:
     case Op::set: return true;
@@ -31,19 +26,19 @@ bool carries_nan(const ir::Kernel& kernel, const Instruction& instruction) {
     case Op::select:
     case Op::convert:
     case Op::cell:
-    case Op::get: return ir::is_float(instruction.type);
+    case Op::get: return is_float(instruction.type);
     case Op::fold_lanes: return static_cast<Op>(instruction.immediate) == Op::add;
     case Op::bit_xor: {
       const Instruction& bits = kernel.instructions[instruction.operands[1]];
 
-      return bits.op == Op::constant && static_cast<std::uint64_t>(bits.immediate) == ir::sign_bit(bits.type);
+      return bits.op == Op::constant && static_cast<std::uint64_t>(bits.immediate) == sign_bit(bits.type);
     }
     default: return false;
   }
 }
 
 /// The values that must be right, since something that would hide a NaN depends on them.
-std::vector<bool> find_exact(const ir::Kernel& kernel) {
+std::vector<bool> find_exact(const Kernel& kernel) {
   const auto count = static_cast<ValueId>(kernel.instructions.size());
   std::vector<ValueId> pending;
   std::vector<ValueId> next_set(count, no_value);  // Links each cell to its sets.
@@ -69,9 +64,9 @@ std::vector<bool> find_exact(const ir::Kernel& kernel) {
 }
 
 /// Each `unlikely` stays, to be tested, but what used it is folded as if it were false.
-ir::Kernel with_unlikely_false(ir::Kernel kernel) {
+Kernel with_unlikely_false(Kernel kernel) {
   const auto never = static_cast<ValueId>(kernel.instructions.size());
-  kernel.instructions.push_back({.op = Op::constant, .type = ir::Type::mask});
+  kernel.instructions.push_back({.op = Op::constant, .type = Type::mask});
   std::vector<ValueId> order = {never};
   std::vector<ValueId> tests;
   std::vector<ValueId> same(never);
@@ -94,7 +89,7 @@ ir::Kernel with_unlikely_false(ir::Kernel kernel) {
 }
 
 /// The values that may be NaN only because a product was fused, if those that are `exact` are left alone.
-std::vector<bool> find_suspects(const ir::Kernel& kernel, const std::vector<bool>& exact) {
+std::vector<bool> find_suspects(const Kernel& kernel, const std::vector<bool>& exact) {
   constexpr int most_passes = 4;
   std::vector<bool> suspect(exact.size());
   bool changed = true;
@@ -115,7 +110,7 @@ std::vector<bool> find_suspects(const ir::Kernel& kernel, const std::vector<bool
 }
 
 /// Fuses each product that is not `exact`, and watches what could hide its NaN.
-Bets bets_beside(const ir::Kernel& kernel, const std::vector<bool>& exact) {
+Bets bets_beside(const Kernel& kernel, const std::vector<bool>& exact) {
   Bets bets{find_suspects(kernel, exact), std::vector<bool>(exact.size())};
   for (ValueId id = 0; id < std::ssize(exact); ++id) {
     const Instruction& instruction = kernel.instructions[id];
@@ -134,7 +129,7 @@ Bets bets_beside(const ir::Kernel& kernel, const std::vector<bool>& exact) {
 }
 
 /// Where a comparison or the like reads a suspect, either all that leads to it stays exact, or it is watched.
-Bets best_bets(const ir::Kernel& kernel) {
+Bets best_bets(const Kernel& kernel) {
   Bets careful = bets_beside(kernel, find_exact(kernel));
   Bets bold = bets_beside(kernel, std::vector<bool>(kernel.instructions.size()));
   // A NaN that the program itself discards would make a watch give up, so that needs a clear gain.
@@ -143,7 +138,7 @@ Bets best_bets(const ir::Kernel& kernel) {
 
 }  // namespace
 
-std::optional<Speculation> find_speculation(const ir::Kernel& kernel) {
+std::optional<Speculation> find_speculation(const Kernel& kernel) {
   const auto has = [&](Op op) { return contains(kernel, op); };
   if (kernel.overwrites_input) return std::nullopt;
   const bool bets = has(Op::unlikely);
@@ -157,4 +152,4 @@ std::optional<Speculation> find_speculation(const ir::Kernel& kernel) {
   return speculation;
 }
 
-}  // namespace jacana::x86
+}  // namespace jacana::ir

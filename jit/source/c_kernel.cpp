@@ -1,0 +1,127 @@
+#include "jit/source/c_kernel.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "jit/kernel/evaluate.hpp"
+#include "jit/kernel/speculation.hpp"
+#include "jit/source/expressions.hpp"
+#include "jit/source/statements.hpp"
+
+namespace jacana::source {
+namespace {
+
+using namespace ir;
+
+/// The launch arguments that are pointers, in the order of the function's parameters.
+std::vector<int> pointer_arguments(const passes::Launch& launch) {
+  std::vector<int> arguments;
+  for (const passes::SlotUse& use : launch.buffers) arguments.push_back(use.argument);
+  if (launch.local_bytes > 0) arguments.push_back(launch.local_argument);
+  return arguments;
+}
+
+/// The body of a function. Numbers that a launch would pass are written into it. With `bets`, it returns
+/// false if it has lost one.
+class FunctionBody final : Statements {
+ public:
+  FunctionBody(const Kernel& kernel, const passes::Launch& launch, const std::string& tables,
+               const Bets* bets)
+      : Statements(kernel, 1, tables), launch_(launch), bets_(bets), is_read_(kernel.instructions.size()) {
+    for (ValueId id = 0; id < std::ssize(is_read_); ++id) {
+      const Instruction& own = at(id);
+      if (own.op == Op::address) used_.insert(static_cast<int>(own.immediate));
+      for (const ValueId operand : own.operands)
+        mark(own.op == Op::set && operand == own.operands[0] ? no_value : operand);
+      if (!is_memory(own.op)) continue;
+      const Access& access = access_of(id);
+      for (const ValueId operand : {access.offset, access.lane_offset, access.mask, access.base})
+        mark(operand);
+      if (access.base == no_value) storages_[access.buffer] = access.storage;
+    }
+  }
+
+  std::string run() {
+    for (const int argument : pointer_arguments(launch_)) {
+      if (const auto typed = storages_.find(argument); typed != storages_.end()) {
+        line("{0}* const a{1} = ({0}*)p{1};", type_name(typed->second), argument);
+      } else {
+        used_.contains(argument) ? line("void* const a{0} = p{0};", argument) : line("(void)p{};", argument);
+      }
+    }
+    if (bets_ != nullptr) line("int lost = 0;");
+    for (ValueId id = 0; id < std::ssize(is_read_); ++id) instruction(id);
+    if (bets_ != nullptr) line("return !lost;");
+    return text();
+  }
+
+ private:
+  void mark(ValueId id) {
+    if (id != no_value) is_read_[id] = true;
+  }
+  bool is_suspect(ValueId id) const { return bets_ != nullptr && bets_->suspect[id]; }
+
+  std::string name(ValueId id) override { return id == no_value ? "" : fmt::format("v{}", id); }
+
+  void instruction(ValueId id) override {
+    const Instruction& own = at(id);
+    const auto [a, b, c] = own.operands;
+    if (bets_ != nullptr && own.op == Op::unlikely) return line("if (seldom({})) return false;", name(a));
+    if (is_suspect(id) && (own.op == Op::mul_or_zero || own.op == Op::fma_or_zero)) {
+      define(id, expression(Op::fma, own.type, own.type, name(a), name(b), c == no_value ? "0" : name(c)));
+    } else {
+      Statements::instruction(id);
+    }
+    if (is_suspect(id) && own.op == Op::store) line("lost |= {0} != {0};", name(a));
+    if (is_suspect(id) && bets_->watched[id]) line("if (seldom({0} != {0})) return false;", name(id));
+    if (!is_read_[id] && own.type != Type::none && own.op != Op::set && !has_effect(own.op) &&
+        !opens_region(own.op))
+      line("(void){};", name(id));
+  }
+
+  std::string value_of(const Instruction& own) override {
+    switch (own.op) {
+      case Op::argument: return constant_text(Type::index, launch_.arguments[own.immediate]);
+      case Op::range_begin: return "0";
+      case Op::range_end: return constant_text(Type::index, launch_.parallel_extent);
+      default: return Statements::value_of(own);
+    }
+  }
+
+  const passes::Launch& launch_;
+  const Bets* bets_;
+  /// A compiler warns of a variable that is not read.
+  std::vector<bool> is_read_;
+  std::map<int, Storage> storages_;
+  std::set<int> used_;
+};
+
+}  // namespace
+
+std::string c_function(const passes::Launch& launch, const std::string& name) {
+  std::string parameters;
+  std::string arguments;
+  const std::vector<int> pointers = pointer_arguments(launch);
+  for (std::size_t i = 0; i < pointers.size(); ++i) {
+    const bool is_alone =
+        i == launch.buffers.size() ||
+        std::ranges::count(launch.buffers, launch.buffers[i].slot, &passes::SlotUse::slot) == 1;
+    parameters += fmt::format("{}void*{} p{}", i > 0 ? ", " : "", is_alone ? " restrict" : "", pointers[i]);
+    arguments += fmt::format("{}p{}", i > 0 ? ", " : "", pointers[i]);
+  }
+  if (pointers.empty()) parameters = "void";
+  const auto function = [&](std::string_view result, std::string_view suffix, const Kernel& kernel,
+                            const Bets* bets) {
+    const std::string own = name + std::string(suffix);
+    return fmt::format("{}\nstatic {} {}({}) {{\n{}}}\n", tables_of(kernel, "static const", own + "_table"),
+                       result, own, parameters, FunctionBody(kernel, launch, own + "_table", bets).run());
+  };
+  const std::optional<Speculation> speculation = find_speculation(launch.kernel);
+  if (!speculation) return function("void", "", launch.kernel, nullptr);
+  return function("bool", "_fast", speculation->kernel, &speculation->bets) +
+         function("rarely_called void", "_exact", launch.kernel, nullptr) +
+         fmt::format("\nstatic void {0}({1}) {{\n  if (!{0}_fast({2})) {0}_exact({2});\n}}\n", name,
+                     parameters, arguments);
+}
+
+}  // namespace jacana::source

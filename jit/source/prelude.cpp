@@ -1,0 +1,269 @@
+#include "jit/source/prelude.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <ranges>
+#include <vector>
+
+namespace jacana::source {
+namespace {
+
+/// It may use those before it.
+struct Helper {
+  std::string name;
+  std::string definition;
+};
+using Helpers = std::vector<Helper>;
+
+constexpr std::string_view cuda_types = R"(typedef int i32;
+typedef unsigned u32;
+typedef long long i64;
+typedef unsigned long long u64;
+)";
+
+Helpers cuda_helpers() {
+  Helpers helpers = {
+      {"from_half", R"(
+__device__ inline float from_half(unsigned short h) {
+  float x;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(x) : "h"(h));
+  return x;
+}
+)"},
+      {"to_half", R"(
+__device__ inline unsigned short to_half(float x) {
+  unsigned short h;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(h) : "f"(x));
+  return h;
+}
+)"},
+      {"Pack", R"(
+template <class T, int n> struct alignas(n * sizeof(T)) Pack { T at[n]; };
+)"},
+      {"load_pack", R"(
+template <class P, class T> __device__ inline P load_pack(const T* p) {
+  if (__builtin_expect((u64)p % sizeof(P) == 0, 1)) return *(const P*)p;
+  P pack;
+#pragma unroll
+  for (int i = 0; i < sizeof(P) / sizeof(T); ++i) pack.at[i] = ((const volatile T*)p)[i];
+  return pack;
+}
+)"},
+      {"store_pack", R"(
+template <class P, class T> __device__ inline void store_pack(T* p, P pack) {
+  if (__builtin_expect((u64)p % sizeof(P) == 0, 1)) {
+    *(P*)p = pack;
+    return;
+  }
+#pragma unroll
+  for (int i = 0; i < sizeof(P) / sizeof(T); ++i) ((volatile T*)p)[i] = pack.at[i];
+}
+)"},
+      {"fold_warp", R"(
+template <class T, class F> __device__ inline T fold_warp(T x, F combine) {
+#pragma unroll
+  for (int distance = 16; distance > 0; distance /= 2) x = combine(x, __shfl_xor_sync(~0u, x, distance));
+  return x;
+}
+)"},
+      {"fold_block", R"(
+template <int warps, class T, class F> __device__ inline T fold_block(T x, F combine) {
+  __shared__ T of_warp[warps];
+  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = x;
+  __syncthreads();
+  x = of_warp[0];
+#pragma unroll
+  for (int warp = 1; warp < warps; ++warp) x = combine(x, of_warp[warp]);
+  __syncthreads();
+  return x;
+}
+)"},
+  };
+  const auto rename = [&](const std::string& name, std::string_view builtin) {
+    helpers.push_back({name, fmt::format("#define {} {}\n", name, builtin)});
+  };
+  rename("bits_of_f32", "__float_as_uint");
+  rename("bits_of_f64", "__double_as_longlong");
+  rename("as_f32", "__uint_as_float");
+  rename("as_f64", "__longlong_as_double");
+  rename("mul_high_u32", "__umulhi");
+  rename("mul_high_u64", "__umul64hi");
+  for (const char* name : {"sqrt", "fma", "floor", "ceil", "trunc", "rint"}) {
+    for (const int width : {32, 64}) rename(fmt::format("{}_f{}", name, width), name);
+  }
+  helpers.push_back({"seldom", "#define seldom(x) __builtin_expect(x, 0)\n"});
+  return helpers;
+}
+
+// The workspace holds different types at different times.
+constexpr std::string_view c99_types = R"(#include <float.h>
+#include <stdbool.h>
+
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "This code needs IEEE arithmetic. Compile it without -ffast-math."
+#elif DBL_MANT_DIG != 53 || (FLT_EVAL_METHOD != 0 && FLT_EVAL_METHOD != 16)
+#error "This code needs each float and double operation to be rounded to its own IEEE type."
+#endif
+
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC optimize("fp-contract=off", "no-strict-aliasing")
+#else
+#pragma STDC FP_CONTRACT OFF
+#endif
+
+#ifdef __GNUC__
+#define seldom(x) __builtin_expect(x, 0)
+#define math_function(name) __builtin_##name
+#define rarely_called __attribute__((cold, noinline))
+#else
+#include <math.h>
+#define seldom(x) (x)
+#define math_function(name) name
+#define rarely_called
+#endif
+
+typedef int32_t i32;
+typedef uint32_t u32;
+typedef int64_t i64;
+typedef uint64_t u64;
+)";
+
+/// For either float type: {0} is its width, {1} its name, {2} the suffix of its functions, {3} the least
+/// magnitude from which on all its numbers are whole, and the rest are for inline assembly.
+constexpr std::array<std::array<std::string_view, 2>, 9> c99_templates = {{
+    {"bits_of_f{0}", R"(
+static inline u{0} bits_of_f{0}({1} x) {{
+  union {{ {1} x; u{0} bits; }} both;
+  both.x = x;
+  return both.bits;
+}}
+)"},
+    {"as_f{0}", R"(
+static inline {1} as_f{0}(u{0} bits) {{
+  union {{ {1} x; u{0} bits; }} both;
+  both.bits = bits;
+  return both.x;
+}}
+)"},
+    {"fma_f{0}", R"(
+static inline {1} fma_f{0}({1} a, {1} b, {1} c) {{ return math_function(fma{2})(a, b, c); }}
+)"},
+    // The library's function would be called to set errno.
+    {"sqrt_f{0}", R"(
+static inline {1} sqrt_f{0}({1} x) {{
+#if defined(__GNUC__) && defined(__AVX__)
+  __asm__("vsqrts{4} %0, %0, %0" : "+x"(x));
+#elif defined(__GNUC__) && defined(__aarch64__)
+  __asm__("fsqrt %{4}0, %{4}0" : "+w"(x));
+#elif defined(__GNUC__) && defined(__ARM_FP) && (__ARM_FP & ({0} / 8))
+  __asm__("vsqrt.f{0} %{5}0, %{5}0" : "+{6}"(x));
+#else
+  x = math_function(sqrt{2})(x);
+#endif
+  return x;
+}}
+)"},
+    {"with_sign_f{0}", R"(
+static inline {1} with_sign_f{0}({1} x, {1} sign) {{
+  const u{0} top = (u{0})1 << ({0} - 1);
+  return as_f{0}((bits_of_f{0}(x) & ~top) | (bits_of_f{0}(sign) & top));
+}}
+)"},
+    {"rint_f{0}", R"(
+static inline {1} rint_f{0}({1} x) {{
+  const {1} size = with_sign_f{0}(x, 0);
+  return size < {3} ? with_sign_f{0}((size + {3}) - {3}, x) : x;
+}}
+)"},
+    {"floor_f{0}", R"(
+static inline {1} floor_f{0}({1} x) {{
+  const {1} nearest = rint_f{0}(x);
+  return nearest > x ? with_sign_f{0}(nearest - 1, x) : nearest;
+}}
+)"},
+    {"ceil_f{0}", R"(
+static inline {1} ceil_f{0}({1} x) {{ return -floor_f{0}(-x); }}
+)"},
+    {"trunc_f{0}", R"(
+static inline {1} trunc_f{0}({1} x) {{ return with_sign_f{0}(floor_f{0}(with_sign_f{0}(x, 0)), x); }}
+)"},
+}};
+
+Helpers c99_helpers() {
+  Helpers helpers;
+  for (const auto& [name, definition] : c99_templates) {
+    helpers.push_back({fmt::format(fmt::runtime(name), 32),
+                       fmt::format(fmt::runtime(definition), 32, "float", "f", "0x1p23f", "s", "", "t")});
+    helpers.push_back({fmt::format(fmt::runtime(name), 64),
+                       fmt::format(fmt::runtime(definition), 64, "double", "", "0x1p52", "d", "P", "w")});
+  }
+  helpers.insert(helpers.end(), {{"mul_high_u32", R"(
+static inline u32 mul_high_u32(u32 a, u32 b) { return (u32)((u64)a * b >> 32); }
+)"},
+                                 {"mul_high_u64", R"(
+static inline u64 mul_high_u64(u64 a, u64 b) {
+  const u64 low = 0xffffffffu;
+  const u64 first = (a >> 32) * (b & low) + ((a & low) * (b & low) >> 32);
+  const u64 second = (a & low) * (b >> 32) + (first & low);
+  return (a >> 32) * (b >> 32) + (first >> 32) + (second >> 32);
+}
+)"},
+                                 {"from_half", R"(
+static inline float from_half(unsigned short h) {
+  const u32 sign = (u32)(h & 0x8000) << 16, size = h & 0x7fffu;
+  if (size < 0x400) return as_f32(sign | bits_of_f32((float)size * 0x1p-24f));
+  return as_f32(sign | ((size << 13) + (size < 0x7c00 ? 0x38000000u : 0x70000000u)));
+}
+)"},
+                                 {"to_half", R"(
+static inline unsigned short to_half(float x) {
+  const u32 sign = bits_of_f32(x) >> 16 & 0x8000, size = bits_of_f32(x) & 0x7fffffffu;
+  u32 half = (size - 0x38000000u + 0xfff + (size >> 13 & 1)) >> 13;
+  if (size < 0x38800000u) half = bits_of_f32(as_f32(size) + 0.5f) - 0x3f000000u;
+  if (size >= 0x47800000u) half = size > 0x7f800000u ? 0x7e00 | (size >> 13 & 0x3ff) : 0x7c00;
+  return (unsigned short)(sign | half);
+}
+)"},
+                                 {"copy_bytes", R"(
+static inline void copy_bytes(void* to, const void* from, i64 count) {
+  for (i64 i = 0; i < count; ++i) ((char*)to)[i] = ((const char*)from)[i];
+}
+)"},
+                                 {"has_failed", R"(
+static inline bool has_failed(const u64* members, i64 count) {
+  for (i64 i = 0; i < count; ++i) {
+    if (members[i] != (u64)1 << 63) return true;
+  }
+  return false;
+}
+)"}});
+  return helpers;
+}
+
+const Helpers& helpers_of(Language language) {
+  // Never destroyed, so that other threads may still compile at exit.
+  static const auto& helpers = *new std::array{cuda_helpers(), c99_helpers()};
+  return helpers[static_cast<int>(language)];
+}
+
+}  // namespace
+
+std::string prelude_for(std::string_view code, Language language) {
+  std::string used;
+  for (const auto& [name, definition] : std::views::reverse(helpers_of(language))) {
+    if (code.find(name) != std::string_view::npos || used.find(name) != std::string::npos)
+      used.insert(0, definition);
+  }
+  return std::string(language == Language::cuda ? cuda_types : c99_types) + used;
+}
+
+bool is_in_prelude(std::string_view name) {
+  constexpr std::array<std::string_view, 7> always = {"i32",    "u32",           "i64",          "u64",
+                                                      "seldom", "math_function", "rarely_called"};
+  const Helpers& helpers = helpers_of(Language::c99);
+  return std::ranges::count(always, name) > 0 || std::ranges::count(helpers, name, &Helper::name) > 0;
+}
+
+}  // namespace jacana::source
