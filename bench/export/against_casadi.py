@@ -9,6 +9,7 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -28,18 +29,25 @@ GRAVITY = np.array([0, 0, 9.81])
 TRANSITION = np.eye(6) + RNG.normal(0, 0.05, (6, 6))
 
 
+@dataclass
 class Tool:
-    """What the models need beyond arithmetic and `@`."""
+    """The models, over what they need beyond arithmetic and `@`."""
 
-    def __init__(self, module: Any, vector: Callable[..., Any], cross: Callable[..., Any]) -> None:
-        self.xp, self.vector, self.cross = module, vector, cross
+    xp: Any
+    constant: Callable[..., Any]
+    vector: Callable[..., Any]
+    cross: Callable[..., Any]
 
     def turned(self, cos: Any, sin: Any, u: Any) -> Any:
         return self.vector(cos * u[0] - sin * u[1], sin * u[0] + cos * u[1], u[2])
 
     def outward(self, motion: Any, link: Any) -> Any:
         """One link of the recursive Newton-Euler algorithm: its motion, and the force and torque behind that."""
-        (w, dw, a), (cos, sin, speed, rate, turn, offset, centre, inertia, mass), cross = motion, link, self.cross
+        (w, dw, a), (cos, sin, speed, rate, turn, offset, centre, inertia, mass), cross = (
+            motion,
+            link,
+            self.cross,
+        )
         a = a + cross(dw, offset) + cross(w, cross(w, offset))
         w, dw, a = (self.turned(cos, -sin, turn.T @ u) for u in (w, dw, a))
         dw = self.vector(dw[0] + w[1] * speed, dw[1] - w[0] * speed, dw[2] + rate)
@@ -53,34 +61,32 @@ class Tool:
         passed = turn @ self.turned(cos, sin, force)
         return (passed, turn @ self.turned(cos, sin, torque) + self.cross(offset, passed)), torque[2]
 
+    def torques(self, state: Any, rates: Any) -> Any:
+        """Inverse dynamics. The state is the angles, and then the speeds."""
+        cos, sin, zero = self.xp.cos(state[:JOINTS]), self.xp.sin(state[:JOINTS]), self.constant(np.zeros(3))
+        links = [[self.constant(part[i]) for part in LINKS] for i in range(JOINTS)]
+        motion, load, loads, torques = (zero, zero, self.constant(GRAVITY)), (zero, zero), [], []
+        for i in range(JOINTS):
+            motion, own = self.outward(motion, (cos[i], sin[i], state[JOINTS + i], rates[i], *links[i]))
+            loads.append(own)
+        for i in reversed(range(JOINTS)):
+            load, torque = self.inward(load, (cos[i], sin[i], *links[i][:2], *loads[i]))
+            torques.append(torque)
+        return self.vector(*reversed(torques))
+
     def sense(self, s: Any) -> Any:
         xp = self.xp
         distance = xp.sqrt(1.0 + s[0] * s[0] + s[1] * s[1] + s[2] * s[2])
         return self.vector(distance, xp.tanh(s[1]), s[2] + 0.1 * xp.sin(s[0]))
 
 
-OURS = Tool(jc, lambda *parts: jc.stack(parts), jc.linalg.cross)
-THEIRS = Tool(ca, ca.vertcat, ca.cross)
-
-
-def our_torques(state: Any, rates: Any) -> Any:
-    cos, sin, zero = jc.cos(state[0]), jc.sin(state[0]), jc.zeros(3)
-    _, loads = jc.scan(OURS.outward, (zero, zero, jc.asarray(GRAVITY)), (cos, sin, state[1], rates, *LINKS))
-    return jc.scan(OURS.inward, (zero, zero), (cos, sin, TURNS, OFFSETS, *loads), reverse=True)[1]
+OURS = Tool(jc, jc.asarray, lambda *parts: jc.stack(parts), jc.linalg.cross)
+THEIRS = Tool(ca, lambda x: ca.sparsify(ca.SX(x)), ca.vertcat, ca.cross)
 
 
 def their_arm() -> Any:
     state, rates = ca.SX.sym("state", 2 * JOINTS), ca.SX.sym("rates", JOINTS)
-    cos, sin, zero = ca.cos(state[:JOINTS]), ca.sin(state[:JOINTS]), ca.SX(3, 1)
-    links = [[ca.SX(part[i]) for part in LINKS] for i in range(JOINTS)]
-    motion, load, loads, torques = (zero, zero, ca.SX(GRAVITY)), (zero, zero), [], []
-    for i in range(JOINTS):
-        motion, own = THEIRS.outward(motion, (cos[i], sin[i], state[JOINTS + i], rates[i], *links[i]))
-        loads.append(own)
-    for i in reversed(range(JOINTS)):
-        load, torque = THEIRS.inward(load, (cos[i], sin[i], *links[i][:2], *loads[i]))
-        torques.append(torque)
-    slopes = ca.densify(ca.jacobian(ca.vertcat(*reversed(torques)), state).T)
+    slopes = ca.densify(ca.jacobian(THEIRS.torques(state, rates), state).T)
     return ca.Function("theirs", [state, rates], [slopes], {"cse": True})
 
 
@@ -93,7 +99,12 @@ def our_kalman(s: Any, cov: Any, y: Any) -> Any:
 
 
 def their_kalman() -> Any:
-    before, transposed, y, at = ca.SX.sym("s", 6), ca.SX.sym("cov", 6, 6), ca.SX.sym("y", 3), ca.SX.sym("at", 6)
+    before, transposed, y, at = (
+        ca.SX.sym("s", 6),
+        ca.SX.sym("cov", 6, 6),
+        ca.SX.sym("y", 3),
+        ca.SX.sym("at", 6),
+    )
     s, cov = ca.SX(TRANSITION) @ before, ca.SX(TRANSITION) @ transposed.T @ TRANSITION.T + 0.01 * ca.SX.eye(6)
     expected, h = ca.Function("sense", [at], [THEIRS.sense(at), ca.jacobian(THEIRS.sense(at), at)])(s)
     crossed = h @ cov
@@ -119,7 +130,11 @@ double seconds(int is_ours, double** arrays, int calls) {
 
 
 def compare(name: str, ours: Callable[..., Any], theirs: Any, inputs: list[Any], folder: Path) -> None:
-    compiler = [os.environ.get("CC", "cc"), *shlex.split(os.environ.get("CFLAGS", "-O2 -march=native")), "-fPIC"]
+    compiler = [
+        os.environ.get("CC", "cc"),
+        *shlex.split(os.environ.get("CFLAGS", "-O2 -march=native")),
+        "-fPIC",
+    ]
     jc.export(ours, tuple(inputs), folder / "ours.c")
     generator = ca.CodeGenerator("theirs.c")
     generator.add(theirs)
@@ -150,10 +165,10 @@ def compare(name: str, ours: Callable[..., Any], theirs: Any, inputs: list[Any],
 
 
 def main() -> None:
-    arm = [RNG.normal(size=(2, JOINTS)), RNG.normal(size=JOINTS)]
+    arm = [RNG.normal(size=2 * JOINTS), RNG.normal(size=JOINTS)]
     kalman = [RNG.normal(size=6), np.eye(6) + 0.1, RNG.normal(size=3)]
     with tempfile.TemporaryDirectory() as folder:
-        compare("arm", jc.jacobian(our_torques, mode="forward"), their_arm(), arm, Path(folder))
+        compare("arm", jc.jacobian(OURS.torques), their_arm(), arm, Path(folder))
         compare("kalman", our_kalman, their_kalman(), kalman, Path(folder))
 
 

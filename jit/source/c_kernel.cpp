@@ -26,13 +26,19 @@ std::vector<int> pointer_arguments(const passes::Launch& launch) {
 class FunctionBody final : Statements {
  public:
   FunctionBody(const Kernel& kernel, const passes::Launch& launch, const std::string& tables,
-               const Bets* bets)
-      : Statements(kernel, 1, tables), launch_(launch), bets_(bets), is_read_(kernel.instructions.size()) {
+               const Bets* bets, bool is_fallback)
+      : Statements(kernel, 1, tables),
+        launch_(launch),
+        bets_(bets),
+        is_fallback_(is_fallback),
+        is_read_(kernel.instructions.size()) {
     for (ValueId id = 0; id < std::ssize(is_read_); ++id) {
       const Instruction& own = at(id);
       if (own.op == Op::address) used_.insert(static_cast<int>(own.immediate));
-      for (const ValueId operand : own.operands)
-        mark(own.op == Op::set && operand == own.operands[0] ? no_value : operand);
+      const auto [a, b, c] = own.operands;
+      if (own.op != Op::set) mark(a);
+      if (!is_negation(own)) mark(b);
+      mark(c);
       if (!is_memory(own.op)) continue;
       const Access& access = access_of(id);
       for (const ValueId operand : {access.offset, access.lane_offset, access.mask, access.base})
@@ -59,6 +65,12 @@ class FunctionBody final : Statements {
   void mark(ValueId id) {
     if (id != no_value) is_read_[id] = true;
   }
+  /// A compiler folds a minus into the operations round it, but moves bits through integer registers.
+  bool is_negation(const Instruction& own) const {
+    if (own.op != Op::bit_xor || !is_float(own.type)) return false;
+    const Instruction& bits = at(own.operands[1]);
+    return bits.op == Op::constant && static_cast<std::uint64_t>(bits.immediate) == sign_bit(own.type);
+  }
   bool is_suspect(ValueId id) const { return bets_ != nullptr && bets_->suspect[id]; }
 
   std::string name(ValueId id) override { return id == no_value ? "" : fmt::format("v{}", id); }
@@ -80,6 +92,13 @@ class FunctionBody final : Statements {
   }
 
   std::string value_of(const Instruction& own) override {
+    const auto [a, b, c] = own.operands;
+    if (is_negation(own)) return "-" + name(a);
+    // Written out, each would take five times the code.
+    if (is_fallback_ && (own.op == Op::mul_or_zero || own.op == Op::fma_or_zero)) {
+      return fmt::format("{}_f{}({}, {}{})", own.op == Op::mul_or_zero ? "mul_or_zero" : "fma_or_zero",
+                         is_wide(own.type) ? 64 : 32, name(a), name(b), c == no_value ? "" : ", " + name(c));
+    }
     switch (own.op) {
       case Op::argument: return constant_text(Type::index, launch_.arguments[own.immediate]);
       case Op::range_begin: return "0";
@@ -90,6 +109,7 @@ class FunctionBody final : Statements {
 
   const passes::Launch& launch_;
   const Bets* bets_;
+  bool is_fallback_;
   /// A compiler warns of a variable that is not read.
   std::vector<bool> is_read_;
   std::map<int, Storage> storages_;
@@ -114,7 +134,8 @@ std::string c_function(const passes::Launch& launch, const std::string& name) {
                             const Bets* bets) {
     const std::string own = name + std::string(suffix);
     return fmt::format("{}\nstatic {} {}({}) {{\n{}}}\n", tables_of(kernel, "static const", own + "_table"),
-                       result, own, parameters, FunctionBody(kernel, launch, own + "_table", bets).run());
+                       result, own, parameters,
+                       FunctionBody(kernel, launch, own + "_table", bets, suffix == "_exact").run());
   };
   const std::optional<Speculation> speculation = find_speculation(launch.kernel);
   if (!speculation) return function("void", "", launch.kernel, nullptr);

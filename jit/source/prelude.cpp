@@ -132,7 +132,7 @@ typedef uint64_t u64;
 
 /// For either float type: {0} is its width, {1} its name, {2} the suffix of its functions, {3} the least
 /// magnitude from which on all its numbers are whole, and the rest are for inline assembly.
-constexpr std::array<std::array<std::string_view, 2>, 9> c99_templates = {{
+constexpr std::array<std::array<std::string_view, 2>, 11> c99_templates = {{
     {"bits_of_f{0}", R"(
 static inline u{0} bits_of_f{0}({1} x) {{
   union {{ {1} x; u{0} bits; }} both;
@@ -149,6 +149,14 @@ static inline {1} as_f{0}(u{0} bits) {{
 )"},
     {"fma_f{0}", R"(
 static inline {1} fma_f{0}({1} a, {1} b, {1} c) {{ return math_function(fma{2})(a, b, c); }}
+)"},
+    {"mul_or_zero_f{0}", R"(
+static rarely_called {1} mul_or_zero_f{0}({1} a, {1} b) {{ return a == 0 || b == 0 ? 0 : a * b; }}
+)"},
+    {"fma_or_zero_f{0}", R"(
+static rarely_called {1} fma_or_zero_f{0}({1} a, {1} b, {1} c) {{
+  return (a == 0 || b == 0) && a * b != 0 ? c : fma_f{0}(a, b, c);
+}}
 )"},
     // The library's function would be called to set errno.
     {"sqrt_f{0}", R"(

@@ -1,0 +1,142 @@
+"""Exported C: its interface, its compilers and its refusals. The random programs check its values too."""
+
+import ctypes
+import os
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import jacana as jc
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).parents[3]
+STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-O1"]
+
+
+def exported(f, examples, folder):
+    """Takes the arguments, and gives the status and the results."""
+    jc.export(f, tuple(examples), folder / "model.c")
+    build = ["cc", *STRICT, "-march=native", "-shared", "-fPIC", "model.c", "-o", "model.so", "-lm"]
+    subprocess.run(build, cwd=folder, check=True)
+    size = int(re.search(r"WORKSPACE_BYTES (\d+)", (folder / "model.h").read_text())[1])
+
+    def call(*arguments):
+        results = [np.empty_like(np.asarray(y)) for y in jc.tree_leaves(f(*examples))]
+        arrays = [*map(np.array, jc.tree_leaves(arguments)), *results, np.empty(size // 8)]
+        return ctypes.CDLL(folder / "model.so").model(
+            *(ctypes.c_void_p(a.ctypes.data) for a in arrays)
+        ), results
+
+    return call
+
+
+def everything(x, i):
+    """It needs each helper of the printed code."""
+    halves = jc.astype(jc.astype(x, jc.float16) * 3, jc.float32)
+    whole = jc.floor(x) + jc.ceil(x) + jc.round(x) + jc.trunc(x) + jc.floor(halves) + jc.round(halves)
+    noise = jc.random.integers(jc.random.fold_in(jc.random.key(0), i), (3,), 0, 1000) // (i + 1)
+    slopes = jc.jacobian(lambda u: jc.sqrt(u * u + 1) * jc.sin(u[i]))(x)
+    return whole, halves, noise, slopes, x, jc.cond(x[0] > 0, jc.exp, jc.negative, x)
+
+
+def test_rounding_half_precision_and_branches_have_the_library_s_bits(tmp_path):
+    x = np.array([0.5, -0.5, -0.0, 2.5, -1.5, 1e-7, 3e4, -1e300, np.inf, 2.0**52 - 0.5])
+    call = exported(everything, [jc.asarray(x), jc.asarray(1)], tmp_path)
+    for values in (x, -x, np.linspace(-3, 3, 10)):
+        status, results = call(values, 1)
+        assert status == 0
+        for got, wanted in zip(
+            results, map(np.asarray, everything(jc.asarray(values), jc.asarray(1))), strict=True
+        ):
+            np.testing.assert_array_equal(got, wanted)
+            assert np.array_equal(np.signbit(got[got == 0]), np.signbit(wanted[got == 0]))
+
+
+@pytest.mark.parametrize(
+    "compiler",
+    [
+        ["clang-19"],
+        ["arm-none-eabi-gcc", "-ffreestanding", "-mcpu=cortex-m7", "-mfpu=fpv5-d16", "-mfloat-abi=hard"],
+        ["arm-none-eabi-gcc", "-ffreestanding", "-mcpu=cortex-m0"],
+        ["aarch64-linux-gnu-gcc", "-ffreestanding"],
+    ],
+    ids=" ".join,
+)
+def test_other_compilers_have_no_warning(compiler, tmp_path):
+    if shutil.which(compiler[0]) is None:
+        pytest.skip(f"it needs {compiler[0]}")
+    jc.export(everything, (jc.zeros(4), jc.asarray(1)), tmp_path / "model.c")
+    subprocess.run([*compiler, *STRICT, "-c", "model.c"], cwd=tmp_path, check=True)
+    if "-mcpu=cortex-m7" in compiler or "aarch64" in compiler[0]:
+        needed = subprocess.check_output(["nm", "-u", "model.o"], cwd=tmp_path, text=True).split()[1::2]
+        assert [name for name in needed if not name.startswith(("__aeabi_", "mem"))] == []
+
+
+def test_nests_become_arrays_and_a_failed_solve_is_a_status(tmp_path):
+    def f(p):
+        return {"root": jc.root(lambda x: x * x - p["square"], p["start"]).x}
+
+    call = exported(f, [{"square": jc.ones(1), "start": jc.ones(1)}], tmp_path)
+    status, (root,) = call({"square": np.array([2.0]), "start": np.ones(1)})
+    assert (status, root[0]) == (0, pytest.approx(2**0.5))
+    status, _ = call({"square": np.array([-2.0]), "start": np.ones(1)})
+    assert f"{status}: root has failed" in (tmp_path / "model.h").read_text()
+
+
+def test_a_large_product_is_a_loop(tmp_path):
+    a = np.arange(70.0 * 90).reshape(70, 90) % 7
+    np.testing.assert_array_equal(exported(lambda x: x @ x.T, [jc.asarray(a)], tmp_path)(a)[1][0], a @ a.T)
+    assert (tmp_path / "model.c").stat().st_size < 10_000
+
+
+@pytest.mark.parametrize(
+    ("f", "name", "names", "message"),
+    [
+        (jc.sort, "model.c", None, "sort.* cannot be exported"),
+        (
+            lambda x: jc.linalg.cholesky(x[:, None] + jc.eye(99)),
+            "model.c",
+            None,
+            "cholesky cannot be exported",
+        ),
+        (lambda x: x * jc.Variable(1.0), "model.c", None, "uses a Variable"),
+        (jc.sin, "model.h", None, "ends in .c"),
+        *(
+            (jc.sin, f"{name}.c", None, "cannot name a C function")
+            for name in ["2d", "a-b", "for", "exp", "u32", "é"]
+        ),
+        *(
+            (jc.sin, "model.c", [name], "cannot name an argument")
+            for name in ["x) {", "class", "workspace", "result0"]
+        ),
+        (jc.sin, "model.c", ["x", "y"], "2 names for 1"),
+    ],
+)
+def test_what_cannot_be_exported_is_named_and_nothing_is_written(f, name, names, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        jc.export(f, (jc.ones(99),), tmp_path / name, names=names)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_program_exports_what_python_does(tmp_path):
+    (tmp_path / "script.jc").write_text("scale = 3\n")
+    options = ["--function", "jacobian(sin)", "--example", "zeros(scale)", "--names", "q", "-o", "slopes.c"]
+    subprocess.run([os.environ["JACANA_DRIVER"], "export", "script.jc", *options], cwd=tmp_path, check=True)
+    written = [(tmp_path / name).read_text() for name in ("slopes.c", "slopes.h")]
+    jc.export(jc.jacobian(jc.sin), (jc.zeros(3),), tmp_path / "slopes.c", names=["q"])
+    assert written == [(tmp_path / name).read_text() for name in ("slopes.c", "slopes.h")]
+
+
+def test_the_example_s_controller_swings_its_pendulum_up(tmp_path, monkeypatch):
+    example = ROOT / "examples/controller"
+    monkeypatch.setattr(sys, "argv", ["controller.py", str(tmp_path / "controller.c")])
+    runpy.run_path(example / "controller.py", run_name="__main__")
+    build = ["cc", *STRICT, "-march=native", "-I.", example / "main.c", "controller.c", "-lm"]
+    subprocess.run(build, cwd=tmp_path, check=True)
+    angle, speed = re.findall(r"([\d.]+) rad", subprocess.check_output(tmp_path / "a.out", text=True))
+    assert float(angle) < 0.02
+    assert float(speed) < 0.05
