@@ -27,13 +27,13 @@ std::int64_t checked_limit(std::string_view setting, std::int64_t bytes) {
 }
 
 ir::Isa checked_isa(std::string_view setting, std::string_view name) {
-  for (const ir::Isa isa : {ir::Isa::portable, ir::Isa::avx2, ir::Isa::avx512}) {
+  for (const ir::Isa isa : ir::all_isas) {
     if (name != to_string(isa)) continue;
-    if (isa <= ir::widest_isa()) return isa;
+    if (ir::can_run(isa)) return isa;
     throw ValueError(fmt::format("{}: this processor cannot run {}. The widest it runs is {}.", setting, name,
                                  to_string(ir::widest_isa())));
   }
-  throw ValueError(fmt::format("{}: '{}' is unknown. Choose avx512, avx2 or portable.", setting, name));
+  throw ValueError(fmt::format("{}: '{}' is unknown. Choose avx512, avx2, neon or portable.", setting, name));
 }
 
 std::int64_t default_tile_bytes() {

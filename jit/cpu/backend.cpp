@@ -6,8 +6,8 @@
 #include "jit/base/memory.hpp"
 #include "jit/base/scratch_pool.hpp"
 #include "jit/base/settings.hpp"
+#include "jit/cpu/generate/compile.hpp"
 #include "jit/cpu/launches.hpp"
-#include "jit/cpu/x86/compile.hpp"
 
 namespace jacana::cpu {
 namespace {
@@ -29,7 +29,7 @@ class CpuBackend final : public backend::Backend {
   }
 
   std::string code_of(const passes::Launch& launch) const override {
-    return x86::disassemble(launch.kernel, isa_);
+    return native::disassemble(launch.kernel, isa_);
   }
 
   std::shared_ptr<void> allocate(std::int64_t bytes) const override { return base::allocate(bytes); }
@@ -51,8 +51,8 @@ class CpuBackend final : public backend::Backend {
 }  // namespace
 
 const backend::Backend& backend_for(ir::Isa isa) {
-  static constexpr std::array backends = {CpuBackend(ir::Isa::portable), CpuBackend(ir::Isa::avx2),
-                                          CpuBackend(ir::Isa::avx512)};
+  static constexpr std::array backends = {CpuBackend(ir::Isa::portable), CpuBackend(ir::Isa::neon),
+                                          CpuBackend(ir::Isa::avx2), CpuBackend(ir::Isa::avx512)};
   return backends[static_cast<int>(isa)];
 }
 

@@ -8,10 +8,10 @@
 #include "jit/base/memory.hpp"
 #include "jit/base/parallel.hpp"
 #include "jit/base/scratch_pool.hpp"
-#include "jit/cpu/code/code_pages.hpp"
+#include "jit/cpu/generate/compile.hpp"
+#include "jit/cpu/generate/tile_functions.hpp"
+#include "jit/cpu/native/code_pages.hpp"
 #include "jit/cpu/product/matrix_product.hpp"
-#include "jit/cpu/x86/compile.hpp"
-#include "jit/cpu/x86/product_tile.hpp"
 
 namespace jacana::cpu {
 namespace {
@@ -25,7 +25,7 @@ void count_launch(bool interpreted) {
 
 std::shared_ptr<const ir::CompiledKernel> compiled(const ir::Kernel& kernel, ir::Isa isa) {
   return backend::cached<ir::CompiledKernel>(backend::key_of(kernel, {static_cast<int>(isa)}),
-                                             [&] { return x86::compile(kernel, isa); });
+                                             [&] { return native::compile(kernel, isa); });
 }
 
 MatrixProduct::Operand operand_of(const passes::Strided& layout) {
@@ -41,7 +41,7 @@ class ProductLaunch final : public backend::Executable {
  public:
   ProductLaunch(const passes::ProductStep& step, ir::Isa isa)
       : step_(step),
-        isa_(x86::code_refused() ? ir::Isa::portable : isa),
+        isa_(native::code_refused() ? ir::Isa::portable : isa),
         product_{.dtype = step.type.dtype,
                  .batch_extents = {step.type.shape.begin(), step.type.shape.end() - 2},
                  .rows = step.type.shape[step.type.rank() - 2],
@@ -51,7 +51,7 @@ class ProductLaunch final : public backend::Executable {
                  .b = operand_of(step.b.layout),
                  .derivative = step.derivative,
                  .in_pairs = step.a.layout.precision == bfloat16 && step.b.layout.precision == bfloat16 &&
-                             x86::has_fast_pairs(isa_)} {}
+                             native::has_fast_pairs(isa_)} {}
 
   void launch(void* const* slots) const override { count_launch(run(slots)); }
 

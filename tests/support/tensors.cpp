@@ -5,7 +5,7 @@
 #include <cmath>
 #include <random>
 
-#include "jit/cpu/x86/compile.hpp"
+#include "jit/cpu/generate/compile.hpp"
 
 namespace jacana::testing {
 namespace {
@@ -76,8 +76,8 @@ Tensor finite_differences(const Function& f, const Tensor& x) {
 
 std::vector<std::string> available_isas() {
   std::vector<std::string> names;
-  for (const ir::Isa isa : {ir::Isa::avx512, ir::Isa::avx2, ir::Isa::portable}) {
-    if (isa <= ir::widest_isa()) names.emplace_back(to_string(isa));
+  for (const ir::Isa isa : {ir::Isa::avx512, ir::Isa::avx2, ir::Isa::neon, ir::Isa::portable}) {
+    if (ir::can_run(isa)) names.emplace_back(to_string(isa));
   }
   return names;
 }

@@ -129,7 +129,7 @@ class Multiplication {
   bool prefers_transpose() const {
     return !lies_across(b_) && a_.count <= most_transposed_rows &&
            2 * a_.count <= std::min(b_.count, b_.depth) &&
-           2 * a_.count * size_ > x86::vector_bytes(kernels_.isa) && kernels_.isa != ir::Isa::portable;
+           2 * a_.count * size_ > native::vector_bytes(kernels_.isa) && kernels_.isa != ir::Isa::portable;
   }
 
   /// Makes the matrices as large as possible, and turns the product so that the lanes are full.
@@ -154,15 +154,15 @@ class Multiplication {
     if (swapped_) std::swap(a_, b_);
     c_row_stride_ = is_dense_ ? b_.count : product_.c_row_stride;
 
-    const int64_t lanes = x86::vector_bytes(kernels_.isa) / size_;
+    const int64_t lanes = native::vector_bytes(kernels_.isa) / size_;
     const int64_t vectors =
-        std::min<int64_t>(ceil_div(b_.count, lanes), x86::most_tile_vectors(kernels_.isa));
+        std::min<int64_t>(ceil_div(b_.count, lanes), native::most_tile_vectors(kernels_.isa));
     tile_columns_ = vectors * lanes;
-    tile_rows_ = x86::tile_rows(kernels_.isa, static_cast<int>(vectors));
+    tile_rows_ = native::tile_rows(kernels_.isa, static_cast<int>(vectors));
   }
 
   void cut_depth() {
-    const bool streams = is_dense_ && a_.count <= x86::most_tile_rows && b_.line_stride == 1 &&
+    const bool streams = is_dense_ && a_.count <= native::most_tile_rows && b_.line_stride == 1 &&
                          b_.count > 2 * tile_columns_ && a_.depth * b_.count * size_ > packed_b_bytes;
     const bool is_small = streams || batches_ * a_.count * b_.count < smallest_shared_result;
     const int64_t slabs =
@@ -203,7 +203,8 @@ class Multiplication {
     const int64_t tallest = std::tuple_size_v<decltype(ProductWorkspace::c)> / (block_columns_ * size_);
     block_rows_ = transposes_ ? even_piece(a_.count, tallest - (tallest % row_step), row_step) : a_.count;
 
-    const double vectors = static_cast<double>(ceil_div(b_.count * size_, x86::vector_bytes(kernels_.isa)));
+    const double vectors =
+        static_cast<double>(ceil_div(b_.count * size_, native::vector_bytes(kernels_.isa)));
     // Two multiply-adds a cycle, and a few cycles to bring in each vector of b and to write each of c.
     const double per_vector = (static_cast<double>(a_.count + 8) * static_cast<double>(a_.depth + 8)) / 2;
     if (!piece_) cycles_ = static_cast<double>(batches_) * vectors * per_vector;
@@ -307,13 +308,13 @@ class Multiplication {
 
   void multiply_block(Packer& packer, const Lines& rows, const Lines& columns, Block c, bool adds,
                       Lines& packed) const {
-    x86::Tiles tile{.b = columns.data,
-                    .b_depth_stride = columns.depth_stride * size_,
-                    .b_tile_stride = tile_columns_ * size_,
-                    .c_row_stride = c.row_stride * size_,
-                    .depth = in_pairs_ ? ceil_div(rows.depth, 2) : rows.depth,
-                    .adds = adds,
-                    .in_pairs = in_pairs_};
+    native::Tiles tile{.b = columns.data,
+                       .b_depth_stride = columns.depth_stride * size_,
+                       .b_tile_stride = tile_columns_ * size_,
+                       .c_row_stride = c.row_stride * size_,
+                       .depth = in_pairs_ ? ceil_div(rows.depth, 2) : rows.depth,
+                       .adds = adds,
+                       .in_pairs = in_pairs_};
     if (columns.source != nullptr || columns.line_stride != 1 || product_.subtracts ||
         is_worth_packing(columns, rows.count)) {
       std::byte* panels = packer.workspace().b.data();
@@ -340,9 +341,9 @@ class Multiplication {
   }
 
   /// `corner` gives the depth, and where b and c lie.
-  void run_tiles(const x86::Tiles& corner, const Lines& rows, int64_t columns) const {
+  void run_tiles(const native::Tiles& corner, const Lines& rows, int64_t columns) const {
     const int64_t whole_tiles = columns / tile_columns_;
-    x86::Tiles tiles = corner;
+    native::Tiles tiles = corner;
     tiles.a_row_stride = rows.line_stride * size_;
     tiles.a_depth_stride = rows.depth_stride * size_;
     const auto run = [&](int64_t count, int64_t width) {
@@ -368,11 +369,11 @@ class Multiplication {
     static constexpr double wide_one = 1;
     const int64_t count = batches_ * a_.count * b_.count;
     const void* one = size_ == 8 ? static_cast<const void*>(&wide_one) : &narrow_one;
-    const x86::Tiles corner{.b = partial,
-                            .c = c,
-                            .b_depth_stride = count * size_,
-                            .b_tile_stride = tile_columns_ * size_,
-                            .depth = slabs_};
+    const native::Tiles corner{.b = partial,
+                               .c = c,
+                               .b_depth_stride = count * size_,
+                               .b_tile_stride = tile_columns_ * size_,
+                               .depth = slabs_};
     run_tiles(corner, {.data = static_cast<const std::byte*>(one), .count = 1}, count);
   }
 

@@ -51,7 +51,7 @@ class Packer {
   ProductWorkspace* workspace_ = nullptr;
 };
 
-/// These two join float32 numbers that have bfloat16's precision into the pairs of `x86::Tiles`, in place.
+/// These two join float32 numbers that have bfloat16's precision into the pairs of `native::Tiles`, in place.
 /// A panel's rows are paired, and so are the neighbours in each row of a strip, whose pitch is a multiple
 /// of 16. An odd depth gains a zero.
 void pair_panel(std::byte* panel, std::int64_t width, std::int64_t depth);

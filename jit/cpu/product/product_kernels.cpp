@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "jit/base/wide.hpp"
-#include "jit/cpu/x86/compile.hpp"
+#include "jit/cpu/generate/compile.hpp"
 #include "jit/kernel/element.hpp"
 
 namespace jacana::cpu {
@@ -27,14 +27,14 @@ class KernelFamily {
     std::call_once(once, [&, &slot = compiled] {
       ScalarBuilder builder;
       record(builder, target.size == 8 ? Storage::f64 : Storage::f32);
-      slot = x86::compile(builder.finish(), target.isa).release();
+      slot = native::compile(builder.finish(), target.isa).release();
     });
     if (compiled->interpreted()) target.note_portable();
     return *compiled;
   }
 
  private:
-  std::array<std::array<std::pair<std::once_flag, const CompiledKernel*>, 2>, 3> members_{};
+  std::array<std::array<std::pair<std::once_flag, const CompiledKernel*>, 2>, all_isas.size()> members_{};
 };
 
 Scalar argument(ScalarBuilder& b, int number) {
@@ -60,8 +60,8 @@ T add_pair(T sum, T a, T b) {
 }
 
 template <class T>
-void portable_tile(const x86::Tiles& tile) {
-  constexpr int widest = x86::vector_bytes(Isa::avx512) * x86::most_tile_vectors(Isa::avx512);
+void portable_tile(const native::Tiles& tile) {
+  constexpr int widest = native::vector_bytes(Isa::avx512) * native::most_tile_vectors(Isa::avx512);
   for (std::int64_t row = 0; row < tile.rows; ++row) {
     std::array<T, widest / sizeof(T)> sums;  // NOLINT(*-member-init): most tiles need only a part of it.
     std::fill_n(sums.begin(), tile.columns, T{0});
@@ -81,7 +81,7 @@ void portable_tile(const x86::Tiles& tile) {
 }
 
 template <class T>
-void portable_tiles(x86::Tiles* tiles) {
+void portable_tiles(native::Tiles* tiles) {
   for (; tiles->count > 0; --tiles->count) {
     portable_tile<T>(*tiles);
     tiles->b += tiles->b_tile_stride;
@@ -213,10 +213,10 @@ void pack_adjacent(const Lines& lines, std::int64_t width, std::int64_t size, st
   copy_to_panels(lines, width, size, panels);
 }
 
-void ProductKernels::multiply(x86::Tiles& tiles) const {
+void ProductKernels::multiply(native::Tiles& tiles) const {
   if (isa != Isa::portable) {
-    const auto generated = x86::tile_function(isa, size, static_cast<int>(tiles.rows),
-                                              static_cast<int>(tiles.columns), tiles.in_pairs);
+    const auto generated = native::tile_function(isa, size, static_cast<int>(tiles.rows),
+                                                 static_cast<int>(tiles.columns), tiles.in_pairs);
     if (generated != nullptr) return generated(&tiles);
   }
   note_portable();

@@ -2,8 +2,8 @@
 
 #include <atomic>
 
+#include "jit/cpu/generate/tile_functions.hpp"
 #include "jit/cpu/product/lines.hpp"
-#include "jit/cpu/x86/product_tile.hpp"
 
 /// The inner loops of the matrix product, for any instruction set.
 namespace jacana::cpu {
@@ -24,8 +24,8 @@ struct ProductKernels {
     if (!ran_portable.load(std::memory_order_relaxed)) ran_portable.store(true, std::memory_order_relaxed);
   }
 
-  /// See `x86::TileFunction`.
-  void multiply(x86::Tiles& tiles) const;
+  /// See `native::TileFunction`.
+  void multiply(native::Tiles& tiles) const;
 
   /// Copies lines into panels of `width`. Each panel is a row-major matrix of `depth` by `width`.
   void pack(const Lines& lines, std::int64_t width, std::byte* panels) const;

@@ -1,26 +1,14 @@
-#include "jit/cpu/x86/assemble.hpp"
-
 #include <bit>
-#include <cstring>
-#include <exception>
 #include <optional>
 #include <utility>
 
-#include "jit/backend/executable.hpp"
-#include "jit/base/interrupt.hpp"
-#include "jit/base/scratch_pool.hpp"
-#include "jit/cpu/x86/allocator.hpp"
-#include "jit/cpu/x86/code_buffer.hpp"
+#include "jit/cpu/x86/generate.hpp"
+#include "jit/cpu/x86/registers.hpp"
 
 namespace jacana::x86 {
 namespace {
 
 namespace isa = asmjit::x86;
-
-constexpr int page_bytes = 4096;
-constexpr int frame_alignment = 64;
-/// A larger frame lies on the heap, so that a kernel of any size runs on a thread with a small stack.
-constexpr int largest_stack_frame = 4 * page_bytes;
 
 /// How far the 213 form of a fused multiply-add is numbered after the 132 form, and 231 after 213.
 constexpr int form_distance = kIdVfmadd213ps - kIdVfmadd132ps;
@@ -29,28 +17,14 @@ static_assert(kIdVfnmadd231pd - kIdVfnmadd132pd == 2 * form_distance);
 static_assert(kIdVfmsub231ss - kIdVfmsub132ss == 2 * form_distance);
 static_assert(kIdVfnmsub231ps - kIdVfnmsub132ps == 2 * form_distance);
 
-/// An exception cannot pass through generated code, so it waits here while the kernel returns.
-thread_local std::exception_ptr* pending_exception = nullptr;
-
-/// Without a callee, it polls.
-bool call_host(const backend::Executable* callee, void* const* slots) noexcept {
-  try {
-    callee == nullptr ? base::poll_interrupt() : callee->launch(slots);
-    return true;
-  } catch (...) {
-    *pending_exception = std::current_exception();
-    return false;
-  }
-}
-
 /// Writes the body, the exit, and last the entry, since only then is the size of the frame known.
 class Writer {
  public:
-  Writer(const Program& program, CodeBuffer& buffer, bool on_heap)
+  Writer(const Program& program, CodeBuffer& buffer, isa::Assembler& assembler, bool on_heap)
       : on_heap_(on_heap),
         program_(program),
         buffer_(buffer),
-        out_(buffer.assembler),
+        out_(assembler),
         liveness_(program),
         body_(bound_label()),
         exit_(out_.newLabel()),
@@ -67,14 +41,15 @@ class Writer {
       if (!on_heap_ && registers_.frame_bytes() > largest_stack_frame) return std::nullopt;
     }
     std::vector<isa::Gp> saved = {isa::rbx, isa::r12, isa::r13, isa::r14, isa::r15};
-    std::erase_if(saved, [&](const isa::Gp& reg) { return !registers_.has_used(reg); });
+    std::erase_if(saved, [&](const isa::Gp& reg) {
+      return (registers_.borrowed() & register_bit(static_cast<int>(reg.id()))) == 0;
+    });
     write_exit(saved);
     const std::size_t entry = out_.offset();
     write_entry(saved);
     return entry;
   }
 
-  /// What the caller has to pass for the frame, with room to align it.
   int heap_bytes() const { return on_heap_ ? registers_.frame_bytes() + frame_alignment : 0; }
 
  private:
@@ -171,15 +146,15 @@ class Writer {
   }
 
   isa::Mem use_address(const Address& address) {
-    const auto base = registers_.use(address.base).as<isa::Gp>();
+    const auto base = registers_.read(address.base).as<isa::Gp>();
     if (!address.index) return isa::ptr(base, address.displacement, address.bytes);
-    return {base, registers_.use(address.index), address.shift, address.displacement, address.bytes};
+    return {base, registers_.read(address.index), address.shift, address.displacement, address.bytes};
   }
 
   asmjit::Operand use_or_fold(const Step& step, Reg reg) {
-    if ((step.traits & folds) == 0 || registers_.in_register(reg)) return registers_.use(reg);
+    if ((step.traits & folds) == 0 || registers_.in_register(reg)) return registers_.read(reg);
     const int broadcast = program_.virtuals[reg.id].broadcast;
-    if (broadcast != 0 && broadcast != step.element) return registers_.use(reg);
+    if (broadcast != 0 && broadcast != step.element) return registers_.read(reg);
     if ((step.traits & one_lane) != 0) return registers_.memory(reg.as(step.element));
     if (broadcast == 0) return registers_.memory(reg);
     isa::Mem memory = registers_.memory(reg.as(broadcast));
@@ -195,7 +170,7 @@ class Writer {
     const Reg c = step.c;
     step.c = {};
     const auto form = [&](int number, Reg tied, Reg first, Reg second) {
-      step.id = static_cast<Id>(step.id + (number * form_distance));
+      step.id = step.id + (number * form_distance);
       step.tied = tied;
       step.a = first;
       step.b = second;
@@ -230,15 +205,16 @@ class Writer {
     const bool stores = step.address.base && !step.result;
     if (stores) operands[count++] = use_address(step.address);
     if (step.result) ++count;
-    if (step.a) operands[count++] = step.b ? registers_.use(step.a) : use_or_fold(step, step.a);
-    if (step.b) operands[count++] = step.c ? registers_.use(step.b) : use_or_fold(step, step.b);
+    if (step.a) operands[count++] = step.b ? registers_.read(step.a) : use_or_fold(step, step.a);
+    if (step.b) operands[count++] = step.c ? registers_.read(step.b) : use_or_fold(step, step.b);
     if (step.c) operands[count++] = use_or_fold(step, step.c);
     if (step.address.base && !stores) operands[count++] = use_address(step.address);
     if (step.immediate != no_immediate) operands[count++] = asmjit::Imm(step.immediate);
-    const isa::Reg mask = step.mask ? registers_.use(step.mask) : isa::Reg();
+    const isa::Reg mask = step.mask ? registers_.read(step.mask) : isa::Reg();
     if (step.result) {
-      operands[0] =
+      const int result =
           step.tied ? registers_.define_from(step.result, step.tied) : registers_.define(step.result);
+      operands[0] = Registers::operand(result, step.result.bytes());
     }
     if (step.mask) out_.setExtraReg(mask);
     if ((step.traits & zeroing) != 0) out_.z();
@@ -247,15 +223,16 @@ class Writer {
 
   void write_gather(const Step& step) {
     const isa::Mem address = use_address(step.address);
-    const isa::Reg mask = registers_.temporary_copy(step.mask);
-    const isa::Reg result = registers_.temporary_copy(step.tied.as(step.result.bytes()));
+    const isa::Reg mask = Registers::operand(registers_.temporary_copy(step.mask), step.mask.bytes());
+    const int physical = registers_.temporary_copy(step.tied);
+    const isa::Reg result = Registers::operand(physical, step.result.bytes());
     if (program_.layout.evex) {
       out_.setExtraReg(mask);
       out_.emit(step.id, result, address);
     } else {
       out_.emit(step.id, result, address, mask);
     }
-    registers_.define_in(step.result, result);
+    registers_.define_in(step.result, physical);
   }
 
   void write_call() {
@@ -282,12 +259,12 @@ class Writer {
   }
 
   void write_divide(const Step& step) {
-    const isa::Reg dividend = registers_.use(step.a);
-    const isa::Reg divisor = registers_.use(step.b);
+    const isa::Reg dividend = registers_.read(step.a);
+    const isa::Reg divisor = registers_.read(step.b);
     out_.emit(kIdMov, isa::rax, dividend);
     out_.xor_(isa::edx, isa::edx);
     out_.emit(kIdDiv, isa::rdx, isa::rax, divisor);
-    out_.emit(kIdMov, registers_.define(step.result), isa::rax);
+    out_.emit(kIdMov, Registers::operand(registers_.define(step.result), 8), isa::rax);
   }
 
   bool on_heap_;
@@ -298,63 +275,24 @@ class Writer {
   asmjit::Label body_;
   asmjit::Label exit_;
   asmjit::Label given_up_;
-  Allocator registers_;
+  Registers registers_;
   std::vector<Labels> open_;
   asmjit::Section* rare_ = nullptr;
   int rare_depth_ = 0;
 };
 
-struct Assembly {
-  std::unique_ptr<CodeBuffer> buffer;
-  std::size_t entry = 0;
-  int heap_bytes = 0;
-};
-
-/// Only a frame on the heap is addressed through rbp: on a Zen 3 that made one kernel 40% slower than rsp.
-Assembly assembled(const Program& program, asmjit::StringLogger* logger = nullptr) {
-  for (bool on_heap = false;; on_heap = true) {
-    if (logger != nullptr) logger->clear();
-    auto buffer = std::make_unique<CodeBuffer>(logger);
-    Writer writer(program, *buffer, on_heap);
-    if (const auto entry = writer.write()) return {std::move(buffer), *entry, writer.heap_bytes()};
-  }
-}
-
 }  // namespace
 
-MachineCode::MachineCode(const Program& program) {
-  const Assembly assembly = assembled(program);
-  CodeBuffer& buffer = *assembly.buffer;
-  heap_bytes_ = assembly.heap_bytes;
-  calls_host_ = std::ranges::count(program.steps, Kind::call, &Step::kind) > 0;
-  const std::size_t code_bytes = (buffer.finish() + 63) / 64 * 64;
-  const std::size_t pool_bytes = 4 * program.pool.size();
-  pages_ = std::make_unique<CodePages>(code_bytes + pool_bytes, [&](std::byte* pages) {
-    CodeBuffer::check(buffer.code.copyFlattenedData(pages, code_bytes));
-    std::memcpy(pages + code_bytes, program.pool.data(), pool_bytes);
-  });
-  entry_ = std::bit_cast<Entry>(pages_->data() + assembly.entry);
-  pool_ = pages_->data() + code_bytes + pool_bias;
-}
-
-bool MachineCode::run_with_host(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const {
-  const std::shared_ptr<void> frame = heap_frame();
-  std::exception_ptr thrown;
-  std::exception_ptr* outer = std::exchange(pending_exception, &thrown);
-  const bool done = entry_(arguments, begin, end, pool_, frame.get());
-  pending_exception = outer;
-  if (thrown) std::rethrow_exception(thrown);
-  return done;
-}
-
-std::shared_ptr<void> MachineCode::heap_frame() const {
-  return heap_bytes_ > 0 ? base::temporary_bytes(heap_bytes_) : nullptr;
-}
-
-std::string assembly_text(const Program& program) {
-  asmjit::StringLogger logger;
-  assembled(program, &logger);
-  return {logger.data(), logger.dataSize()};
+/// Only a frame on the heap is addressed through rbp: on a Zen 3 that made one kernel 40% slower than rsp.
+Assembly assemble(const Program& program, asmjit::StringLogger* logger) {
+  for (bool on_heap = false;; on_heap = true) {
+    if (logger != nullptr) logger->clear();
+    auto buffer = std::make_unique<CodeBuffer>(asmjit::Arch::kX64, logger);
+    isa::Assembler assembler(&buffer->code);
+    if (logger != nullptr) assembler.addDiagnosticOptions(asmjit::DiagnosticOptions::kValidateAssembler);
+    Writer writer(program, *buffer, assembler, on_heap);
+    if (const auto entry = writer.write()) return {std::move(buffer), *entry, writer.heap_bytes()};
+  }
 }
 
 }  // namespace jacana::x86

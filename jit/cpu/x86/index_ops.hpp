@@ -1,7 +1,6 @@
 #pragma once
 
-#include "jit/cpu/x86/program.hpp"
-#include "jit/kernel/kernel.hpp"
+#include "jit/cpu/x86/instructions.hpp"
 
 /// Arithmetic on 64-bit general registers.
 namespace jacana::x86 {

@@ -2,8 +2,8 @@
 
 #include <bit>
 
+#include "jit/cpu/native/plan.hpp"
 #include "jit/cpu/x86/index_ops.hpp"
-#include "jit/cpu/x86/plan.hpp"
 
 namespace jacana::x86 {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jit/cpu/x86/lanes.hpp"
+#include "jit/cpu/x86/vector_ops.hpp"
 
 namespace jacana::x86 {
 

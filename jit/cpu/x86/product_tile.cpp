@@ -1,35 +1,16 @@
-#include "jit/cpu/x86/product_tile.hpp"
+#include <asmjit/x86.h>
 
 #include <array>
-#include <atomic>
-#include <bit>
-#include <deque>
 
-#include "jit/base/mutex.hpp"
-#include "jit/cpu/code/code_pages.hpp"
-#include "jit/cpu/x86/code_buffer.hpp"
+#include "jit/cpu/x86/generate.hpp"
 
 namespace jacana::x86 {
 namespace {
 
 using namespace asmjit::x86;
 using enum Inst::Id;
-
-struct TileShape {
-  bool evex;
-  bool wide;
-  bool ragged;  ///< The last vector is not full.
-  bool in_pairs;
-  int rows;
-  int vectors;
-
-  static constexpr int count = 16 * most_tile_rows * 4;
-  int number() const {
-    int bits = ((rows - 1) * 4) + vectors - 1;
-    for (const bool flag : {evex, wide, ragged, in_pairs}) bits = (2 * bits) + (flag ? 1 : 0);
-    return bits;
-  }
-};
+using native::Tiles;
+using native::TileShape;
 
 /// One pointer reaches this many rows of `a`, through registers that hold 1, 3 and 5 times the stride.
 constexpr int rows_per_pointer = 6;
@@ -41,7 +22,7 @@ class TileWriter {
       : shape_(shape), out_(out), bytes_(shape.evex ? 64 : 32), element_(shape.wide ? 8 : 4) {}
 
   void write() {
-    if (shape_.ragged) make_mask();
+    if (shape_.ragged != 0) make_mask();
     const asmjit::Label next_tile = out_.newLabel();
     out_.bind(next_tile);
     for_each_sum([&](const Vec& sum, const Mem& place, bool) {
@@ -79,7 +60,7 @@ class TileWriter {
   }
   /// With so few rows, the time goes into waiting for `b`.
   bool streams() const { return shape_.rows <= 4; }
-  bool is_masked(int column) const { return shape_.ragged && column + 1 == shape_.vectors; }
+  bool is_masked(int column) const { return shape_.ragged != 0 && column + 1 == shape_.vectors; }
 
   /// In k1, or on AVX2 in ymm15.
   void make_mask() {
@@ -174,46 +155,13 @@ class TileWriter {
   int element_;
 };
 
-TileFunction generate(const TileShape& shape, std::atomic<TileFunction>& slot) {
-  static base::Mutex mutex;
-  // Never destroyed, so that other threads may still multiply at exit.
-  static auto& all_pages = *new std::deque<CodePages>;
-  const std::scoped_lock lock(mutex);
-  if (slot != nullptr) return slot;
-  CodeBuffer buffer;
-  TileWriter(shape, buffer.assembler).write();
-  const std::size_t bytes = buffer.finish();
-  const auto fill = [&](std::byte* pages) { CodeBuffer::check(buffer.code.copyFlattenedData(pages, bytes)); };
-  try {
-    return slot = std::bit_cast<TileFunction>(all_pages.emplace_back(bytes, fill).data());
-  } catch (const CodeRefused&) {
-    return nullptr;
-  }
-}
-
 }  // namespace
 
-TileFunction tile_function(ir::Isa isa, int element_bytes, int rows, int columns, bool in_pairs) {
-  if (in_pairs && !has_fast_pairs(isa)) return nullptr;
-  static std::array<std::atomic<TileFunction>, TileShape::count> functions;
-  const int row_bytes = columns * element_bytes;
-  const int shift = std::countr_zero(static_cast<unsigned>(vector_bytes(isa)));
-  const TileShape shape{.evex = isa == ir::Isa::avx512,
-                        .wide = element_bytes == 8,
-                        .ragged = (row_bytes & (vector_bytes(isa) - 1)) != 0,
-                        .in_pairs = in_pairs,
-                        .rows = rows,
-                        .vectors = ((row_bytes - 1) >> shift) + 1};
-  std::atomic<TileFunction>& slot = functions[shape.number()];
-  const TileFunction known = slot.load(std::memory_order_acquire);
-  return known != nullptr || code_refused() ? known : generate(shape, slot);
-}
-
-bool has_fast_pairs(ir::Isa isa) {
-  // Intel's processors issue the instruction at no more than half the rate of a multiply-add.
-  static const bool has_it =
-      asmjit::CpuInfo::host().features().x86().hasAVX512_BF16() && asmjit::CpuInfo::host().isVendor("AMD");
-  return has_it && isa == ir::Isa::avx512;
+std::unique_ptr<native::CodeBuffer> assemble_tile(const TileShape& shape) {
+  auto buffer = std::make_unique<native::CodeBuffer>(asmjit::Arch::kX64);
+  Assembler assembler(&buffer->code);
+  TileWriter(shape, assembler).write();
+  return buffer;
 }
 
 }  // namespace jacana::x86

@@ -182,6 +182,23 @@ Reg VectorOps::mask_constant(bool value, int bytes) {
   return layout.evex ? program.mask_constant(bits) : program.splat_constant(false, bits, bytes);
 }
 
+Reg VectorOps::first_lanes(Reg count) {
+  std::vector<std::uint32_t> low_bits;
+  for (int i = 0; i <= layout.lanes; ++i) low_bits.push_back((1U << i) - 1);
+  Address entry = program.table(low_bits);
+  entry.index = count;
+  entry.shift = 2;
+  return program.mask({.id = kIdKmovw, .address = entry});
+}
+
+Reg VectorOps::splat_index(bool wide, Reg index) {
+  const int bytes = layout.bytes(wide);
+  if (layout.evex && layout.lanes > 1)
+    return program.vector(
+        bytes, {.id = wide ? kIdVpbroadcastq : kIdVpbroadcastd, .a = index.as(element_bytes(wide))});
+  return broadcast_first(wide, program.vector(16, {.id = kIdVmovq, .a = index}), bytes);
+}
+
 Reg VectorOps::mask_bits(bool wide, Reg mask) {
   const Id from_vector = wide ? kIdVmovmskpd : kIdVmovmskps;
   return program.value(Bank::general, 4, {.id = layout.evex ? kIdKmovw : from_vector, .a = mask});

@@ -1,20 +1,15 @@
 #pragma once
 
-#include "jit/cpu/x86/program.hpp"
-#include "jit/kernel/kernel.hpp"
+#include "jit/cpu/x86/instructions.hpp"
 
 namespace jacana::x86 {
-
-using ir::Op;
-using ir::Type;
-
-constexpr int element_bytes(bool wide) { return wide ? 8 : 4; }
-constexpr Type integer_type(bool wide) { return wide ? Type::i64 : Type::i32; }
 
 /// The operations of the kernel IR on single registers, emulated where the instruction set lacks them.
 /// A mask is a k register on AVX-512. On AVX2 it is a vector, with elements as wide as those it selects.
 class VectorOps {
  public:
+  static constexpr bool may_have_mask_registers = true;
+
   explicit VectorOps(Program& target) : program(target), layout(target.layout) {}
 
   // vector_ops.cpp
@@ -35,6 +30,11 @@ class VectorOps {
   /// With `absorb`, nothing else needs `a`, so the step that makes it may take the mask instead.
   Reg select(bool wide, Reg mask, Reg a, Reg b, bool absorb = false);
   Reg mask_constant(bool value, int bytes);
+  /// For mask registers. Each half has 8 lanes.
+  Reg first_lanes(Reg count);
+  Reg join_masks(Reg low, Reg high) { return program.mask({.id = kIdKunpckbw, .a = high, .b = low}); }
+  Reg upper_mask(Reg mask) { return program.mask({.id = kIdKshiftrw, .a = mask, .immediate = 8}); }
+  Reg splat_index(bool wide, Reg index);
   /// A general register whose bit i is lane i. Higher bits are undefined.
   Reg mask_bits(bool wide, Reg mask);
   /// Clears the zero flag if some lane is set.
@@ -101,5 +101,7 @@ class VectorOps {
   void exchange(int granule, Reg& x, Reg& y);
   Reg lookup_by_permutes(bool wide, std::vector<std::uint32_t> words, Reg position);
 };
+
+using Lanes = BasicLanes<VectorOps>;
 
 }  // namespace jacana::x86

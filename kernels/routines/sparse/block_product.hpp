@@ -38,19 +38,19 @@ class BlockProduct {
       const std::int64_t first = std::max<std::int64_t>(0, j - extents.skew);
       const std::int64_t rows = extents.rows - first;
       // Tiles are row-major, so these are those of the transpose.
-      x86::Tiles tiles{.a = reinterpret_cast<const std::byte*>(b.data + j),
-                       .b = reinterpret_cast<const std::byte*>(a.data + first),
-                       .c = reinterpret_cast<std::byte*>(c[j] + first),
-                       .a_row_stride = size,
-                       .a_depth_stride = size * b.stride,
-                       .b_depth_stride = size * a.stride,
-                       .b_tile_stride = size * tile_rows_,
-                       .c_row_stride = size * c.stride,
-                       .depth = extents.depth,
-                       .rows = std::min(tile_columns, extents.columns - j),
-                       .columns = tile_rows_,
-                       .count = rows >> tile_shift_,
-                       .adds = adds};
+      native::Tiles tiles{.a = reinterpret_cast<const std::byte*>(b.data + j),
+                          .b = reinterpret_cast<const std::byte*>(a.data + first),
+                          .c = reinterpret_cast<std::byte*>(c[j] + first),
+                          .a_row_stride = size,
+                          .a_depth_stride = size * b.stride,
+                          .b_depth_stride = size * a.stride,
+                          .b_tile_stride = size * tile_rows_,
+                          .c_row_stride = size * c.stride,
+                          .depth = extents.depth,
+                          .rows = std::min(tile_columns, extents.columns - j),
+                          .columns = tile_rows_,
+                          .count = rows >> tile_shift_,
+                          .adds = adds};
       if (tiles.count > 0) kernels_.multiply(tiles);
       tiles.columns = rows & (tile_rows_ - 1);
       tiles.count = 1;

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "jit/base/settings.hpp"
-#include "tests/jit/cpu/x86_support.hpp"
+#include "tests/jit/cpu/support.hpp"
 #include "tests/support/catch.hpp"
 
 namespace jacana::testing {
@@ -194,8 +194,11 @@ TEST_CASE("bfloat16 terms give the same sums when they are taken in pairs", "[pr
   const auto rounded = [](const Operand<float>& operand, int64_t rows, int64_t columns) {
     MatrixProduct::Operand description = operand.description();
     description.batch_strides.clear();
-    description.layout = std::make_shared<const passes::Strided>(passes::Strided{
-        float32, bfloat16, {}, {{{rows, {description.row_stride}}}, {{columns, {description.column_stride}}}}});
+    description.layout = std::make_shared<const passes::Strided>(
+        passes::Strided{float32,
+                        bfloat16,
+                        {},
+                        {{{rows, {description.row_stride}}}, {{columns, {description.column_stride}}}}});
     return description;
   };
   const MatrixProduct product{.rows = 50,

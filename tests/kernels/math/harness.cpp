@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "jit/cpu/generate/compile.hpp"
 #include "jit/cpu/interpreter/interpreter.hpp"
-#include "jit/cpu/x86/compile.hpp"
 #include "tests/support/catch.hpp"
 
 namespace jacana::test {
@@ -66,7 +66,7 @@ std::vector<Bits> run_on_bits(const Formula& formula, Type type, const std::vect
   }
   builder.end_loop();
   const ir::Kernel kernel = builder.finish();
-  const auto compiled = isa == ir::Isa::portable ? portable::interpret(kernel) : x86::compile(kernel, isa);
+  const auto compiled = isa == ir::Isa::portable ? portable::interpret(kernel) : native::compile(kernel, isa);
   compiled->run(addresses.data(), 0, size);
   return results;
 }
@@ -79,8 +79,8 @@ Columns run(const Formula& formula, Type type, const Columns& arguments) {
   }
   Columns results = from_bits(type, run_on_bits(formula, type, inputs));
   const auto same = [](const auto& a, const auto& b) { return std::ranges::equal(a, b, identical); };
-  for (const ir::Isa isa : {ir::Isa::avx2, ir::Isa::avx512}) {
-    if (isa > ir::widest_isa()) continue;
+  for (const ir::Isa isa : {ir::Isa::neon, ir::Isa::avx2, ir::Isa::avx512}) {
+    if (!ir::can_run(isa)) continue;
     if (!std::ranges::equal(results, from_bits(type, run_on_bits(formula, type, inputs, isa)), same)) {
       throw std::runtime_error(std::string(to_string(isa)) + " differs from the interpreter");
     }

@@ -119,8 +119,8 @@ TEST_CASE("a factor has the same bits on any number of threads and on each instr
   base::set_thread_count(1);
   const Numbers first = solution();
   base::set_thread_count(4);
-  for (const ir::Isa isa : {ir::Isa::portable, ir::Isa::avx2, ir::Isa::avx512}) {
-    if (isa > ir::widest_isa()) continue;
+  for (const ir::Isa isa : ir::all_isas) {
+    if (!ir::can_run(isa)) continue;
     base::set_isa(to_string(isa));
     CHECK(solution() == first);
   }

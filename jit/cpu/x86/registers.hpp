@@ -1,0 +1,28 @@
+#pragma once
+
+#include <asmjit/x86.h>
+
+#include "jit/cpu/native/allocator.hpp"
+#include "jit/cpu/x86/instructions.hpp"
+
+namespace jacana::x86 {
+
+/// The allocator, in asmjit's operands.
+class Registers final : public Allocator {
+ public:
+  Registers(const Program& program, const Liveness& liveness, asmjit::x86::Assembler& assembler,
+            const asmjit::x86::Gp& frame);
+
+  static asmjit::x86::Reg operand(int physical, int bytes);
+  asmjit::x86::Reg read(Reg reg) { return operand(use(reg), reg.bytes()); }
+  /// Where a value lies that is not in a register.
+  asmjit::x86::Mem memory(Reg reg) const;
+
+ private:
+  void fetch(int physical, std::uint32_t id) override;
+  void spill(std::uint32_t id) override;
+
+  asmjit::x86::Assembler& assembler_;
+};
+
+}  // namespace jacana::x86
