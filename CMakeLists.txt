@@ -15,6 +15,7 @@ include(GNUInstallDirs)
 set(JACANA_PRIVATE_LIBDIR ${CMAKE_INSTALL_LIBDIR}/jacana)
 
 include(cmake/CompilerOptions.cmake)
+include(cmake/CheckDependencies.cmake)
 include(cmake/Asmjit.cmake)
 find_package(fmt REQUIRED)
 find_package(TBB REQUIRED)

@@ -2,6 +2,9 @@ find_package(Catch2 REQUIRED)
 
 # Optimising the tests' own code takes longer than it saves.
 add_compile_options(-O0)
+if(CMAKE_CROSSCOMPILING)
+  add_compile_definitions(JACANA_CROSS_COMPILED)
+endif()
 
 add_library(jacana_test_main STATIC support/main.cpp)
 target_include_directories(jacana_test_main PUBLIC ${PROJECT_SOURCE_DIR})

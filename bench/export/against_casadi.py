@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import casadi as ca
-import jacana as jc
 import numpy as np
+
+import jacana as jc
 
 JOINTS = 7
 RNG = np.random.default_rng(0)
@@ -42,7 +43,7 @@ class Tool:
         return self.vector(cos * u[0] - sin * u[1], sin * u[0] + cos * u[1], u[2])
 
     def outward(self, motion: Any, link: Any) -> Any:
-        """One link of the recursive Newton-Euler algorithm: its motion, and the force and torque behind that."""
+        """One link of the recursive Newton-Euler algorithm: its motion, and what causes that."""
         (w, dw, a), (cos, sin, speed, rate, turn, offset, centre, inertia, mass), cross = (
             motion,
             link,
@@ -151,7 +152,7 @@ def compare(name: str, ours: Callable[..., Any], theirs: Any, inputs: list[Any],
     seconds = ctypes.CDLL(str(folder / f"{name}.so")).seconds
     seconds.restype = ctypes.c_double
 
-    times = {tool: np.inf for tool in sizes}
+    times = dict.fromkeys(sizes, np.inf)
     results = {tool: [np.zeros(theirs.numel_out(i)) for i in range(theirs.n_out())] for tool in sizes}
     for tool in 20 * list(sizes):
         addresses = np.array([array.ctypes.data for array in (*inputs, *results[tool])])
@@ -160,7 +161,8 @@ def compare(name: str, ours: Callable[..., Any], theirs: Any, inputs: list[Any],
     print(
         f"{name:7} {1e9 * times['ours']:6.0f} ns against {1e9 * times['theirs']:6.0f}:",
         f"{times['theirs'] / times['ours']:.2f} times as fast.",
-        f"{sizes['ours']} bytes against {sizes['theirs']} and libm: {sizes['ours'] / sizes['theirs']:.2f} of the size.",
+        f"{sizes['ours']} bytes against {sizes['theirs']} and libm:",
+        f"{sizes['ours'] / sizes['theirs']:.2f} of the size.",
     )
 
 

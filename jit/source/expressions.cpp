@@ -109,6 +109,10 @@ std::string constant_text(Type type, std::uint64_t bits) {
 
 std::string expression(Op op, Type type, Type operand_type, std::string_view a, std::string_view b,
                        std::string_view c) {
+  // C compilers warn of an integer that is compared with itself.
+  if (a == b && !is_float(operand_type) && op >= Op::equal && op <= Op::less_unsigned)
+    return fmt::format("((void){}, {})", a, op == Op::equal || op == Op::less_equal);
+  if (a == b && (op == Op::min || op == Op::max)) return std::string(a);
   if (op == Op::bitcast) return bitcast(operand_type, a);
   if (op == Op::convert) return conversion(type, operand_type, a);
   if (op == Op::convert_unsigned) return fmt::format("({}){}", type_name(type), a);

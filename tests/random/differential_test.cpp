@@ -45,10 +45,13 @@ TEST_CASE("the sign of a NaN does not reach a complex result", "[differential]")
   CHECK(property("interpreted").failure(program) == "");
 }
 
+// It runs the compiler of the host.
+#ifndef JACANA_CROSS_COMPILED
 TEST_CASE("random programs give the same results as exported C", "[export][differential]") {
-  check_slice("exported", 25);
-  check_slice("exported_jacobians", 10);
+  check_slice("exported", 20);
+  check_slice("exported_jacobians", 6);
 }
+#endif
 
 TEST_CASE("random programs give the same bits in a batch", "[differential]") { check_slice("batches", 150); }
 

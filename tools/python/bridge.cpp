@@ -123,7 +123,8 @@ class PythonObject : public tools::Object {
     if (!PyType_HasFeature(Py_TYPE(get().ptr()), Py_TPFLAGS_HEAPTYPE) || instance()) return nullptr;
     const Gil gil;
     const nb::handle type = get().type();
-    if (!is_dataclass_type(type) || nb::hasattr(type, "__array__") || nb::hasattr(type, "__dlpack__"))
+    if (!is_dataclass_type(type) || nb::hasattr(type, "__array__") ||
+        nb::hasattr(type, "__array_interface__") || nb::hasattr(type, "__dlpack__"))
       return nullptr;
     Container container{.kind = Container::Kind::record, .type = from_python(type)};
     const nb::object attributes = nb::module_::import_("jacana._dataclasses").attr("attributes")(get());

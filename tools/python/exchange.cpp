@@ -127,13 +127,16 @@ nb::object export_from_gpu(const Tensor& tensor, nb::handle stream) {
       .cast(nb::rv_policy::reference);
 }
 
+int device_kind(nb::handle object) {
+  if (!nb::hasattr(object, "__dlpack_device__")) return nb::device::cpu::value;
+  return nb::cast<int>(nb::int_(object.attr("__dlpack_device__")()[0]));
+}
+
 /// The name of the GPU that the object is on, if it is on one.
 std::optional<std::string> gpu_of(nb::handle object) {
-  if (!nb::hasattr(object, "__dlpack_device__")) return std::nullopt;
-  const nb::object device = object.attr("__dlpack_device__")();
-  const auto kind = nb::cast<int>(nb::int_(device[0]));
+  const int kind = device_kind(object);
   if (kind != nb::device::cuda::value && kind != nb::device::cuda_managed::value) return std::nullopt;
-  return fmt::format("cuda:{}", nb::cast<int>(device[1]));
+  return fmt::format("cuda:{}", nb::cast<int>(object.attr("__dlpack_device__")()[1]));
 }
 
 /// The start of DLPack's `DLManagedTensorVersioned`, which later versions keep. nanobind neither checks the
@@ -169,13 +172,18 @@ nb::object without_pytorch_flags(nb::handle object, Sharing sharing) {
 }
 
 /// On a GPU, the producer makes our stream wait for its work.
-nb::object capsule_of(nb::handle producer, const std::optional<std::string>& device) {
+nb::object capsule_of(nb::handle producer, const std::optional<std::string>& device, Sharing sharing,
+                      bool to_host) {
   const nb::dict options;
+  const nb::dict versioned;
+  versioned["max_version"] = nb::make_tuple(1, 0);
+  if (to_host) versioned["dl_device"] = nb::make_tuple(nb::device::cpu::value, 0);
+  if (sharing == Sharing::required) versioned["copy"] = false;
   if (device) options["stream"] = std::bit_cast<std::int64_t>(gpu::stream_of(*device));
   try {
-    return producer.attr("__dlpack__")(nb::arg("max_version") = nb::make_tuple(1, 0), **options);
+    return producer.attr("__dlpack__")(**versioned, **options);
   } catch (const nb::python_error& error) {
-    // One from before version 1 does not know the argument.
+    // One from before version 1 does not know those arguments.
     if (!error.matches(PyExc_TypeError)) throw;
     return producer.attr("__dlpack__")(**options);
   }
@@ -195,17 +203,22 @@ std::optional<Tensor> import_array(nb::handle object, Sharing sharing) {
   if (PyObject_CheckBuffer(object.ptr())) return import_buffer(object, sharing);
   if (nb::hasattr(object, "__dlpack__")) return import_dlpack(object, sharing);
   if (nb::hasattr(object, "__array__")) return import_buffer(object.attr("__array__")(), sharing);
+  // NumPy defines this protocol, so it is what reads it.
+  if (nb::hasattr(object, "__array_interface__") || nb::hasattr(object, "__array_struct__"))
+    return import_buffer(nb::module_::import_("numpy").attr("asarray")(object), sharing);
   return std::nullopt;
 }
 
-Tensor import_dlpack(nb::handle object, Sharing sharing) {
+Tensor import_dlpack(nb::handle object, Sharing sharing, bool for_cpu) {
   check_unmasked(object);
   const std::optional<std::string> device = gpu_of(object);
+  // Only its producer can fetch an array from a device that is not ours.
+  const bool to_host = for_cpu && !device && device_kind(object) != nb::device::cpu::value;
   nb::object offered = nb::borrow(object);
   try {
     // Left to itself, nanobind would hide a refusal and go round it.
     if (nb::hasattr(object, "__dlpack__"))
-      offered = capsule_of(without_pytorch_flags(object, sharing), device);
+      offered = capsule_of(without_pytorch_flags(object, sharing), device, sharing, to_host);
   } catch (const nb::python_error& error) {
     // A buffer can describe more, such as another byte order.
     if (device || !error.matches(PyExc_BufferError) || !PyObject_CheckBuffer(object.ptr())) throw;
@@ -217,12 +230,16 @@ Tensor import_dlpack(nb::handle object, Sharing sharing) {
                     "Pass it through NumPy.",
                     Py_TYPE(object.ptr())->tp_name, head->major, head->minor));
   }
+  if (const VersionedHead* head = head_in(offered);
+      head && sharing == Sharing::required && (head->flags & VersionedHead::is_copied) != 0)
+    throw nb::buffer_error(
+        "from_dlpack: copy=False, but the array's library offers only a copy. Leave copy out.");
   nb::ndarray<nb::ro> array;
   if (!nb::try_cast(offered, array, false) || (!device && array.device_type() != nb::device::cpu::value &&
                                                array.device_type() != nb::device::cuda_host::value)) {
     throw TypeError(
         fmt::format("from_dlpack: this {} offers no DLPack array on the CPU or a CUDA device. Move it there, "
-                    "or convert it with asarray.",
+                    "or pass device='cpu'.",
                     Py_TYPE(object.ptr())->tp_name));
   }
   const auto* const dtype = std::ranges::find(all_dtypes, array.dtype(), dlpack_dtype);

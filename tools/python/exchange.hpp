@@ -9,7 +9,8 @@ enum class Sharing : std::uint8_t { never, if_possible, required };
 
 /// Empty if the object is no array.
 std::optional<Tensor> import_array(nb::handle object, Sharing sharing);
-Tensor import_dlpack(nb::handle object, Sharing sharing);
+/// With `for_cpu`, the array may lie on a device that only its own library knows.
+Tensor import_dlpack(nb::handle object, Sharing sharing, bool for_cpu = false);
 
 /// Read-only views of the tensor's memory, which they keep alive.
 nb::object export_numpy(const Tensor& tensor);

@@ -37,7 +37,7 @@ Tensor from_dlpack(const Value& x, const std::string& device, std::optional<bool
   Sharing sharing = Sharing::if_possible;
   if (copy) sharing = *copy ? Sharing::never : Sharing::required;
   const std::optional<Tensor> ours = x.get<Tensor>() || x.instance() ? x.to_tensor() : std::nullopt;
-  const Tensor tensor = ours ? *ours : import_dlpack(to_python(x), sharing);
+  const Tensor tensor = ours ? *ours : import_dlpack(to_python(x), sharing, device == "cpu");
   return tools::on_device(ours && copy == true ? unshared(tensor) : tensor, device, copy, "from_dlpack");
 }
 

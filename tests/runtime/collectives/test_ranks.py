@@ -112,6 +112,21 @@ def test_on_a_communicator_of_mpi4py_one_of_whose_ranks_ends_early():
     assert succeeded(mpirun(3, sys.executable, "-c", WITH_MPI4PY)) == ["passed"] * 3
 
 
+def test_a_process_that_has_another_mpi_gets_an_error(tmp_path):
+    (tmp_path / "other.c").write_text("int PMPI_Init(void) { return 1; }\n")
+    subprocess.run(["cc", "-shared", "-fPIC", "other.c", "-o", "libother.so"], cwd=tmp_path, check=True)
+    code = """
+import ctypes, sys
+import pytest
+from jacana import distribute as dist
+
+ctypes.CDLL(sys.argv[1], ctypes.RTLD_GLOBAL)
+with pytest.raises(ValueError, match="uses the MPI in .*libother.so, but Jacana was built for .*libmpi"):
+    dist.use_communicator(0)
+"""
+    succeeded(mpirun(1, sys.executable, "-c", code, tmp_path / "libother.so"))
+
+
 def test_a_communicator_that_cannot_be_duplicated_is_an_error():
     # An attribute that refuses to be copied makes MPI_Comm_dup fail, and mpi4py has errors returned.
     code = """

@@ -185,3 +185,38 @@ def test_flags_that_dlpack_cannot_carry_are_applied():
         assert jc.asarray(flagged).item() == jc.from_dlpack(flagged).item() == value
         with pytest.raises(jc.ValueError, match="copy=False"):
             jc.from_dlpack(flagged, copy=False)
+
+
+class OnAnotherDevice:
+    """It keeps to the standard: it reaches the CPU only when it is asked to, and only as a copy."""
+
+    def __dlpack_device__(self):
+        return (10, 0)
+
+    def __dlpack__(self, *, stream=None, max_version=None, dl_device=None, copy=None):
+        if dl_device != (1, 0) or copy is False:
+            raise BufferError("no copy")
+        return np.arange(3.0).__dlpack__(max_version=max_version, copy=True)
+
+
+def test_the_producer_is_told_of_the_device_and_that_it_must_not_copy():
+    assert jc.from_dlpack(OnAnotherDevice(), device="cpu").tolist() == [0, 1, 2]
+    with pytest.raises(BufferError, match="no copy"):
+        jc.from_dlpack(OnAnotherDevice(), device="cpu", copy=False)
+
+
+def test_a_copy_that_was_not_wanted_is_refused():
+    class Copying:
+        def __dlpack__(self, *, max_version, **_):
+            return np.ones(2).__dlpack__(max_version=max_version, copy=True)
+
+    with pytest.raises(BufferError, match="only a copy"):
+        jc.from_dlpack(Copying(), copy=False)
+
+
+def test_an_object_may_have_only_the_array_interface():
+    class Image:
+        stored = np.arange(6, dtype=">i2").reshape(2, 3)[:, ::-1]
+        __array_interface__ = stored.__array_interface__
+
+    assert (jc.asarray(Image()).dtype, jc.asarray(Image()).tolist()) == (jc.int16, [[2, 1, 0], [5, 4, 3]])

@@ -9,9 +9,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import jacana as jc
 import numpy as np
 import pytest
+
+import jacana as jc
 
 ROOT = Path(__file__).parents[3]
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-O1"]
@@ -60,6 +61,7 @@ def test_rounding_half_precision_and_branches_have_the_library_s_bits(tmp_path):
     "compiler",
     [
         ["clang-19"],
+        ["clang-19", "-ffreestanding", "--target=thumbv7em-none-eabihf", "-mcpu=cortex-m7"],
         ["arm-none-eabi-gcc", "-ffreestanding", "-mcpu=cortex-m7", "-mfpu=fpv5-d16", "-mfloat-abi=hard"],
         ["arm-none-eabi-gcc", "-ffreestanding", "-mcpu=cortex-m0"],
         ["aarch64-linux-gnu-gcc", "-ffreestanding"],
