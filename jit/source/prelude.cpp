@@ -148,7 +148,14 @@ static inline {1} as_f{0}(u{0} bits) {{
 }}
 )"},
     {"fma_f{0}", R"(
-static inline {1} fma_f{0}({1} a, {1} b, {1} c) {{ return math_function(fma{2})(a, b, c); }}
+static inline {1} fma_f{0}({1} a, {1} b, {1} c) {{
+#if defined(__clang__) && defined(__arm__) && defined(__ARM_FEATURE_FMA) && (__ARM_FP & ({0} / 8))
+  __asm__("vfma.f{0} %{5}0, %{5}1, %{5}2" : "+{6}"(c) : "{6}"(a), "{6}"(b));
+  return c;
+#else
+  return math_function(fma{2})(a, b, c);
+#endif
+}}
 )"},
     {"mul_or_zero_f{0}", R"(
 static rarely_called {1} mul_or_zero_f{0}({1} a, {1} b) {{ return a == 0 || b == 0 ? 0 : a * b; }}

@@ -7,6 +7,7 @@
 
 #include "jacana/elementwise.hpp"
 #include "jacana/transforms.hpp"
+#include "jit/analysis/layout.hpp"
 #include "jit/base/settings.hpp"
 #include "runtime/collectives/rows.hpp"
 #include "runtime/jacobian/notes.hpp"
@@ -52,7 +53,8 @@ struct Chunking {
 
 Chunking rows_at_once(const Program& row, std::int64_t count, bool from_zero, const JacobianPlan& plan) {
   const bool is_looped = plan.vectorize == Vectorize::off;
-  if (is_looped && (count == 1 || find_equation(row, combines_elements) != nullptr)) return {1, "as asked"};
+  if (is_looped && (count <= passes::longest_short_axis || find_equation(row, combines_elements) != nullptr))
+    return {1, "as asked"};
   const std::int64_t asked = is_looped ? 1 : std::min(count, plan.chunk_size.value_or(count));
   if (plan.vectorize == Vectorize::on) return {asked, "as asked"};
   const double row_bytes = std::max(1.0, peak_bytes(row) * Trace::ambient_repeats());
@@ -64,7 +66,7 @@ Chunking rows_at_once(const Program& row, std::int64_t count, bool from_zero, co
   // With their structure, all the rows may take no more room than a chunk, which would lose it.
   const double room = std::max(most == asked ? fitting * row_bytes : limit, 2 * row_bytes);
   if (from_zero && !plan.insists_on_chunks &&
-      row_bytes * static_cast<double>(count) >= least_bytes_to_estimate) {
+      (is_looped || row_bytes * static_cast<double>(count) >= least_bytes_to_estimate)) {
     const std::optional<lazy::Estimate> cost = cost_at_once(row, count);
     if (cost && cost->bytes * Trace::ambient_repeats() <= room)
       return {count, fmt::format("since together they hold only {}", bytes_text(cost->bytes))};

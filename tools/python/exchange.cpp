@@ -231,9 +231,11 @@ Tensor import_dlpack(nb::handle object, Sharing sharing, bool for_cpu) {
                     Py_TYPE(object.ptr())->tp_name, head->major, head->minor));
   }
   if (const VersionedHead* head = head_in(offered);
-      head && sharing == Sharing::required && (head->flags & VersionedHead::is_copied) != 0)
-    throw nb::buffer_error(
-        "from_dlpack: copy=False, but the array's library offers only a copy. Leave copy out.");
+      head && sharing == Sharing::required && (head->flags & VersionedHead::is_copied) != 0) {
+    PyErr_SetString(PyExc_BufferError,
+                    "from_dlpack: copy=False, but the array's library offers only a copy. Leave copy out.");
+    throw nb::python_error();
+  }
   nb::ndarray<nb::ro> array;
   if (!nb::try_cast(offered, array, false) || (!device && array.device_type() != nb::device::cpu::value &&
                                                array.device_type() != nb::device::cuda_host::value)) {
