@@ -5,7 +5,7 @@
 
 #include "jit/base/settings.hpp"
 #include "jit/cpu/product/matrix_product.hpp"
-#include "tests/jit/cpu/x86_support.hpp"
+#include "tests/jit/cpu/support.hpp"
 #include "tests/support/catch.hpp"
 
 namespace jacana::testing {
