@@ -157,32 +157,26 @@ std::shared_ptr<const Optimizer::Method> method_of(std::string_view name, const 
 
 }  // namespace
 
-template <std::same_as<SGDOptions> Options>
-SGD::SGD(const Groups<Options>& groups) : Optimizer(method_of<SgdRule>("SGD", groups)) {}
-template SGD::SGD(const Groups<SGDOptions>&);
+SGD::SGD(std::in_place_t /*tag*/, const Groups<SGDOptions>& groups)
+    : Optimizer(method_of<SgdRule>("SGD", groups)) {}
 
 SGD::SGD(const std::vector<Variable>& params, double lr, const SGDOptions& options)
     : SGD(Groups<SGDOptions>{{params, lr, options}}) {}
 
-template <std::same_as<AdamOptions> Options>
-Adam::Adam(const Groups<Options>& groups)
+Adam::Adam(std::in_place_t /*tag*/, const Groups<AdamOptions>& groups)
     : Optimizer(method_of<AdamRule>("Adam", groups, "Adam", AdamRule::Decay::in_gradient)) {}
-template Adam::Adam(const Groups<AdamOptions>&);
 
 Adam::Adam(const std::vector<Variable>& params, double lr, const AdamOptions& options)
     : Adam(Groups<AdamOptions>{{params, lr, options}}) {}
 
-template <std::same_as<AdamOptions> Options>
-AdamW::AdamW(const Groups<Options>& groups)
+AdamW::AdamW(std::in_place_t /*tag*/, const Groups<AdamOptions>& groups)
     : Optimizer(method_of<AdamRule>("AdamW", groups, "AdamW", AdamRule::Decay::decoupled)) {}
-template AdamW::AdamW(const Groups<AdamOptions>&);
 
 AdamW::AdamW(const std::vector<Variable>& params, double lr, const AdamOptions& options)
     : AdamW(Groups<AdamOptions>{{params, lr, options}}) {}
 
-template <std::same_as<RMSpropOptions> Options>
-RMSprop::RMSprop(const Groups<Options>& groups) : Optimizer(method_of<RmsPropRule>("RMSprop", groups)) {}
-template RMSprop::RMSprop(const Groups<RMSpropOptions>&);
+RMSprop::RMSprop(std::in_place_t /*tag*/, const Groups<RMSpropOptions>& groups)
+    : Optimizer(method_of<RmsPropRule>("RMSprop", groups)) {}
 
 RMSprop::RMSprop(const std::vector<Variable>& params, double lr, const RMSpropOptions& options)
     : RMSprop(Groups<RMSpropOptions>{{params, lr, options}}) {}

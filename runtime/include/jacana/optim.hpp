@@ -58,7 +58,10 @@ class SGD : public Optimizer {
  public:
   explicit SGD(const std::vector<Variable>& params, double lr = 1e-3, const SGDOptions& options = {});
   template <std::same_as<SGDOptions> Options>
-  explicit SGD(const Groups<Options>& groups);
+  explicit SGD(const Groups<Options>& groups) : SGD(std::in_place, groups) {}
+
+ private:
+  SGD(std::in_place_t /*tag*/, const Groups<SGDOptions>& groups);
 };
 
 struct AdamOptions {
@@ -72,7 +75,10 @@ class Adam : public Optimizer {
  public:
   explicit Adam(const std::vector<Variable>& params, double lr = 1e-3, const AdamOptions& options = {});
   template <std::same_as<AdamOptions> Options>
-  explicit Adam(const Groups<Options>& groups);
+  explicit Adam(const Groups<Options>& groups) : Adam(std::in_place, groups) {}
+
+ private:
+  Adam(std::in_place_t /*tag*/, const Groups<AdamOptions>& groups);
 };
 
 /// Weight decay shrinks the Variable directly.
@@ -80,7 +86,10 @@ class AdamW : public Optimizer {
  public:
   explicit AdamW(const std::vector<Variable>& params, double lr = 1e-3, const AdamOptions& options = {});
   template <std::same_as<AdamOptions> Options>
-  explicit AdamW(const Groups<Options>& groups);
+  explicit AdamW(const Groups<Options>& groups) : AdamW(std::in_place, groups) {}
+
+ private:
+  AdamW(std::in_place_t /*tag*/, const Groups<AdamOptions>& groups);
 };
 
 struct RMSpropOptions {
@@ -95,7 +104,10 @@ class RMSprop : public Optimizer {
  public:
   explicit RMSprop(const std::vector<Variable>& params, double lr = 1e-2, const RMSpropOptions& options = {});
   template <std::same_as<RMSpropOptions> Options>
-  explicit RMSprop(const Groups<Options>& groups);
+  explicit RMSprop(const Groups<Options>& groups) : RMSprop(std::in_place, groups) {}
+
+ private:
+  RMSprop(std::in_place_t /*tag*/, const Groups<RMSpropOptions>& groups);
 };
 
 /// Scales all the `grad`s by one factor, so that their joint norm is at most `max_norm`. Returns that norm as
