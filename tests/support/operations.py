@@ -436,5 +436,5 @@ NOT_OPERATIONS = """
     sparse_jacobian sparse_hessian scan cond while_loop checkpoint custom_jvp custom_vjp autocast
     can_cast finfo iinfo isdtype result_type devices eval explain stats reset_stats from_dlpack
     broadcast_shapes save load load_csv save_checkpoint load_checkpoint pure_callback debug_print
-    solve_ivp tree_map tree_leaves load_metadata
+    solve_ivp tree_map tree_leaves load_metadata export
 """

@@ -1,8 +1,8 @@
 #include "jit/cpu/generate/compile.hpp"
 
 #include <atomic>
-#include <mutex>
 
+#include "jit/base/first_use.hpp"
 #include "jit/cpu/arm64/generate.hpp"
 #include "jit/cpu/interpreter/interpreter.hpp"
 #include "jit/cpu/x86/generate.hpp"
@@ -47,37 +47,37 @@ class SpeculativeKernel final : public ir::CompiledKernel {
  public:
   SpeculativeKernel(const ir::Kernel& kernel, ir::Isa isa, const ir::Speculation& speculation)
       : code_(machine_code(speculation.kernel, isa, speculation.bets)), kernel_(kernel), isa_(isa) {}
+  ~SpeculativeKernel() override { delete exact_.load(); }
 
   void run(const std::int64_t* arguments, std::int64_t begin, std::int64_t end) const override {
     if (!gave_up_.load(std::memory_order_acquire)) {
       if (code_.run(arguments, begin, end)) return;
-      compile_exact();
+      exact();
       gave_up_.store(true, std::memory_order_release);
     }
-    exact_->run(arguments, begin, end);
+    exact().run(arguments, begin, end);
   }
 
   void prepare() const override {
     code_.heap_frame();
-    compile_exact();
-    exact_->prepare();
+    exact().prepare();
   }
 
   bool interpreted() const override {
-    return gave_up_.load(std::memory_order_acquire) && exact_->interpreted();
+    return gave_up_.load(std::memory_order_acquire) && exact().interpreted();
   }
 
  private:
-  void compile_exact() const {
-    std::call_once(compiled_, [&] { exact_ = generated_or_interpreted<ExactKernel>(kernel_, isa_); });
+  const ir::CompiledKernel& exact() const {
+    return base::made_on_first_use(exact_,
+                                   [&] { return generated_or_interpreted<ExactKernel>(kernel_, isa_); });
   }
 
   MachineCode code_;
   ir::Kernel kernel_;
   ir::Isa isa_;
   mutable std::atomic<bool> gave_up_ = false;
-  mutable std::once_flag compiled_;
-  mutable std::unique_ptr<ir::CompiledKernel> exact_;
+  mutable std::atomic<const ir::CompiledKernel*> exact_ = nullptr;
 };
 
 }  // namespace

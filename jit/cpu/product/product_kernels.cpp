@@ -4,8 +4,8 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <mutex>
 
+#include "jit/base/first_use.hpp"
 #include "jit/base/wide.hpp"
 #include "jit/cpu/generate/compile.hpp"
 #include "jit/kernel/element.hpp"
@@ -23,18 +23,18 @@ class KernelFamily {
  public:
   template <class Record>
   const CompiledKernel& get(const ProductKernels& target, Record record) {
-    auto& [once, compiled] = members_[static_cast<int>(target.isa)][target.size / 8];
-    std::call_once(once, [&, &slot = compiled] {
-      ScalarBuilder builder;
-      record(builder, target.size == 8 ? Storage::f64 : Storage::f32);
-      slot = native::compile(builder.finish(), target.isa).release();
-    });
-    if (compiled->interpreted()) target.note_portable();
-    return *compiled;
+    const CompiledKernel& compiled =
+        base::made_on_first_use(members_[static_cast<int>(target.isa)][target.size / 8], [&] {
+          ScalarBuilder builder;
+          record(builder, target.size == 8 ? Storage::f64 : Storage::f32);
+          return native::compile(builder.finish(), target.isa);
+        });
+    if (compiled.interpreted()) target.note_portable();
+    return compiled;
   }
 
  private:
-  std::array<std::array<std::pair<std::once_flag, const CompiledKernel*>, 2>, all_isas.size()> members_{};
+  std::array<std::array<std::atomic<const CompiledKernel*>, 2>, all_isas.size()> members_{};
 };
 
 Scalar argument(ScalarBuilder& b, int number) {

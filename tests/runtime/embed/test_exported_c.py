@@ -127,7 +127,8 @@ def test_what_cannot_be_exported_is_named_and_nothing_is_written(f, name, names,
 def test_the_program_exports_what_python_does(tmp_path):
     (tmp_path / "script.jc").write_text("scale = 3\n")
     options = ["--function", "jacobian(sin)", "--example", "zeros(scale)", "--names", "q", "-o", "slopes.c"]
-    subprocess.run([os.environ["JACANA_DRIVER"], "export", "script.jc", *options], cwd=tmp_path, check=True)
+    program = os.environ.get("JACANA_DRIVER", ROOT / "build" / "jacana")
+    subprocess.run([program, "export", "script.jc", *options], cwd=tmp_path, check=True)
     written = [(tmp_path / name).read_text() for name in ("slopes.c", "slopes.h")]
     jc.export(jc.jacobian(jc.sin), (jc.zeros(3),), tmp_path / "slopes.c", names=["q"])
     assert written == [(tmp_path / name).read_text() for name in ("slopes.c", "slopes.h")]
