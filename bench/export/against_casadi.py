@@ -157,7 +157,7 @@ def compare(name: str, ours: Callable[..., Any], theirs: Any, inputs: list[Any],
     for tool in 20 * list(sizes):
         addresses = np.array([array.ctypes.data for array in (*inputs, *results[tool])])
         times[tool] = min(times[tool], seconds(tool == "ours", ctypes.c_void_p(addresses.ctypes.data), 5000))
-    np.testing.assert_allclose(*(np.concatenate(own) for own in results.values()), atol=1e-10)
+    np.testing.assert_allclose(np.concatenate(results["ours"]), np.concatenate(results["theirs"]), atol=1e-10)
     print(
         f"{name:7} {1e9 * times['ours']:6.0f} ns against {1e9 * times['theirs']:6.0f}:",
         f"{times['theirs'] / times['ours']:.2f} times as fast.",

@@ -20,8 +20,8 @@ Tensor batch_norm_training(const Tensor& x, const Variable& running_mean, const 
   const auto follow = [&](std::string_view name, const Variable& running, const Tensor& statistic) {
     ops::check_per_channel("batch_norm", name, running.shape(), x);
     if (!is_floating(running.true_dtype())) {
-      throw TypeError(fmt::format("batch_norm: {} is {}. Give it a float dtype.", name,
-                                  to_string(running.true_dtype())));
+      throw TypeError(
+          fmt::format("batch_norm: {} is {}. Give it a float dtype.", name, to_string(running.true_dtype())));
     }
     if (x.size() == 0) return;
     const Tensor next = (stop_gradient(running.true_value()) * ops::one_minus(share)) +

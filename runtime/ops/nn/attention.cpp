@@ -24,10 +24,10 @@ constexpr std::string_view attention = "scaled_dot_product_attention";
 void check_attention_shapes(const Tensor& query, const Tensor& key, const Tensor& value) {
   if (std::min({query.ndim(), key.ndim(), value.ndim()}) < 2 || query.shape().back() != key.shape().back() ||
       key.shape()[key.ndim() - 2] != value.shape()[value.ndim() - 2]) {
-    throw ShapeError(fmt::format("{}: query, key and value have the shapes {}, {} and {}. Give them "
-                                 "(..., queries, features), (..., keys, features) and (..., keys, outputs).",
-                                 attention, to_string(query.shape()), to_string(key.shape()),
-                                 to_string(value.shape())));
+    throw ShapeError(
+        fmt::format("{}: query, key and value have the shapes {}, {} and {}. Give them "
+                    "(..., queries, features), (..., keys, features) and (..., keys, outputs).",
+                    attention, to_string(query.shape()), to_string(key.shape()), to_string(value.shape())));
   }
   const auto batch = [](const Tensor& x) { return trace::head(x.shape(), x.ndim() - 2); };
   common_shape(attention, common_shape(attention, batch(query), batch(key)), batch(value));
@@ -41,9 +41,10 @@ Tensor masked_scores(const Tensor& scores, const Tensor& mask) {
   check_broadcasts(attention, mask.shape(), scores.shape());
   if (mask.dtype() == bool_) return only_where(mask, scores);
   if (is_floating(mask.dtype())) return scores + cast(mask, scores.dtype());
-  throw TypeError(fmt::format("{}: the mask is {}. Give bools that are true where a query may attend, as "
-                              "`mask != 0` does, or floats to add to the scores.",
-                              attention, to_string(mask.dtype())));
+  throw TypeError(
+      fmt::format("{}: the mask is {}. Give bools that are true where a query may attend, as "
+                  "`mask != 0` does, or floats to add to the scores.",
+                  attention, to_string(mask.dtype())));
 }
 
 }  // namespace
@@ -55,7 +56,8 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   const Tensors operands = promote(attention, Domain::floating, {query, key, value});
   const DType working = working_dtype(operands[0].dtype());
   const auto features = static_cast<double>(std::max<std::int64_t>(query.shape().back(), 1));
-  const Tensor scale = promote(attention, Domain::floating, {options.scale.value_or(1 / std::sqrt(features))})[0];
+  const Tensor scale =
+      promote(attention, Domain::floating, {options.scale.value_or(1 / std::sqrt(features))})[0];
 
   Tensor scores = matmul(cast(operands[0], working), matrix_transpose(cast(operands[1], working)));
   check_broadcasts(attention, scale.shape(), scores.shape());

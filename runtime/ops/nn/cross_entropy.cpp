@@ -33,13 +33,15 @@ class CrossEntropy {
         terms_(log_softmax(logits, {axis_})) {
     if (!options.weight) return;
     if (options.weight->shape() != Shape{classes_}) {
-      throw ShapeError(fmt::format("cross_entropy: the weight has the shape {}, but needs one number for "
-                                   "each of {} classes.",
-                                   to_string(options.weight->shape()), classes_));
+      throw ShapeError(
+          fmt::format("cross_entropy: the weight has the shape {}, but needs one number for "
+                      "each of {} classes.",
+                      to_string(options.weight->shape()), classes_));
     }
     Shape shape(logits.ndim(), 1);
     shape[axis_] = classes_;
-    weight_ = reshaped(cast(promote(loss_name, Domain::floating, {*options.weight})[0], logits.dtype()), shape);
+    weight_ =
+        reshaped(cast(promote(loss_name, Domain::floating, {*options.weight})[0], logits.dtype()), shape);
     terms_ = derivative_product(terms_, weight_);
   }
 
@@ -56,7 +58,8 @@ class CrossEntropy {
     if (!are_probabilities) return of_class_numbers(going_with(targets, terms_));
     if (options_.ignore_index) {
       throw ValueError(
-          "cross_entropy: ignore_index needs class numbers, but the targets are probabilities. Leave it out.");
+          "cross_entropy: ignore_index needs class numbers, but the targets are probabilities. Leave it "
+          "out.");
     }
     // A class that cannot occur costs nothing, even if its logit is -inf.
     return {smoothed(-sum(derivative_product(terms_, cast(targets, terms_.dtype())), {.axis = axis_}))};
@@ -84,7 +87,8 @@ class CrossEntropy {
   }
 
   Tensor smoothed(const Tensor& losses) const {
-    const Tensor share = checked_fraction(loss_name, "label_smoothing", options_.label_smoothing, losses.dtype());
+    const Tensor share =
+        checked_fraction(loss_name, "label_smoothing", options_.label_smoothing, losses.dtype());
     if (known_scalar(options_.label_smoothing) == 0.0) return losses;
     return derivative_product(losses, one_minus(share)) -
            derivative_product(mean(terms_, {.axis = axis_}), share);

@@ -13,9 +13,10 @@ namespace jacana::nn {
 Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingOptions& options) {
   const trace::Within within("embedding");
   if (weight.ndim() != 2) {
-    throw ShapeError(fmt::format("embedding: the weight has the shape {}. Give the indices first, and then a "
-                                 "weight of shape (rows, features).",
-                                 to_string(weight.shape())));
+    throw ShapeError(
+        fmt::format("embedding: the weight has the shape {}. Give the indices first, and then a "
+                    "weight of shape (rows, features).",
+                    to_string(weight.shape())));
   }
   const std::int64_t count = weight.shape()[0];
   const Tensor positions =
@@ -24,7 +25,8 @@ Tensor embedding(const Tensor& indices, const Tensor& weight, const EmbeddingOpt
   if (!options.padding_idx) return rows;
   const std::int64_t padding = *options.padding_idx;
   if (padding < -count || padding >= count)
-    throw IndexError(fmt::format("embedding: padding_idx is {}, but the weight has {} rows.", padding, count));
+    throw IndexError(
+        fmt::format("embedding: padding_idx is {}, but the weight has {} rows.", padding, count));
   return where(expand_dims(positions, {-1}) == (padding + count) % count, stop_gradient(rows), rows);
 }
 

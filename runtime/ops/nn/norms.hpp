@@ -15,6 +15,7 @@ struct BatchNormalized {
 BatchNormalized batch_normalized(const Tensor& x, const nn::ChannelNormOptions& options);
 
 /// Throws `ShapeError` unless `x` has channels, and `shape` is that of a number for each.
-void check_per_channel(std::string_view operation, std::string_view name, const Shape& shape, const Tensor& x);
+void check_per_channel(std::string_view operation, std::string_view name, const Shape& shape,
+                       const Tensor& x);
 
 }  // namespace jacana::ops
