@@ -86,6 +86,7 @@ Tensors ops::promote(std::string_view operation, Domain domain, Tensors operands
     throw TypeError(fmt::format("{}: it takes {}, not {}. Cast the operands with astype.", operation,
                                 facts.description, to_string(dtype)));
   }
+  if (std::ranges::all_of(operands, [&](const Tensor& x) { return x.dtype() == dtype; })) return operands;
   // A mask picks among the numbers beside it, and says nothing of their precision.
   const bool of_numbers =
       is_inexact(dtype) && std::ranges::any_of(operands, is_number) &&
