@@ -1,4 +1,3 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(FastFloat REQUIRED)
 find_package(nlohmann_json REQUIRED)
 # Only the headers: these libraries are loaded when a .npz or .xlsx file needs them.

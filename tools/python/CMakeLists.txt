@@ -36,6 +36,8 @@ install(DIRECTORY ${package}/ ${in_wheel} FILES_MATCHING PATTERN *.pyi PATTERN _
 foreach(target IN ITEMS jacana_python jacana_driver jacana_mpi)
   if(TARGET ${target})
     set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH $ORIGIN)
+    # CMake would otherwise leave room for it with empty entries, which stand for the current folder.
+    set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
     install(TARGETS ${target} ${in_wheel})
   endif()
 endforeach()
