@@ -3,6 +3,7 @@
 
 #include "jit/cpu/arm64/generate.hpp"
 #include "jit/cpu/arm64/registers.hpp"
+#include "jit/cpu/native/regions.hpp"
 
 namespace jacana::arm64 {
 namespace {
@@ -45,11 +46,6 @@ class Writer {
   }
 
  private:
-  struct Labels {
-    asmjit::Label start;
-    asmjit::Label end;
-  };
-
   static int bytes_for(const std::vector<int>& saved) {
     return (static_cast<int>(saved.size()) + 1) / 2 * 16;
   }
@@ -102,7 +98,8 @@ class Writer {
 
   void jump(Id id, const asmjit::Label& target) {
     const auto condition = static_cast<Condition>(id);
-    if (program_.steps.size() <= most_steps_for_near_jumps) {
+    static_assert(jump_on(Condition::kAL) == 0);
+    if (id == 0 || program_.steps.size() <= most_steps_for_near_jumps) {
       out_.b(condition, target);
       return;
     }
@@ -118,41 +115,17 @@ class Writer {
       case Kind::call: write_call(); break;
       case Kind::give_up: jump(step.id, given_up_); break;
       case Kind::loop_begin:
-      case Kind::rare_begin: open_region(step); break;
+      case Kind::rare_begin:
+        registers_.enter_region();
+        regions_.open(step);
+        break;
       case Kind::loop_end:
-      case Kind::rare_end: close_region(step); break;
+      case Kind::rare_end:
+        registers_.leave_region();
+        regions_.close(step);
+        break;
       default: write_instruction(step); break;
     }
-  }
-
-  void open_region(const Step& step) {
-    registers_.enter_region();
-    const Labels labels = open_.emplace_back(Labels{out_.newLabel(), out_.newLabel()});
-    if (step.traits == in_line || step.kind == Kind::loop_begin) {
-      if (step.id != 0) jump(step.id, labels.end);
-    } else {
-      jump(step.id, labels.start);
-      if (rare_depth_++ > 0) {
-        out_.b(labels.end);
-      } else {
-        if (rare_ == nullptr) CodeBuffer::check(buffer_.code.newSection(&rare_, ".rare", SIZE_MAX, {}, 32));
-        out_.section(rare_);
-      }
-    }
-    out_.bind(labels.start);
-  }
-
-  void close_region(const Step& step) {
-    registers_.leave_region();
-    const Labels labels = open_.back();
-    open_.pop_back();
-    if (step.kind == Kind::loop_end) {
-      jump(step.id, labels.start);
-    } else if (step.traits != in_line && --rare_depth_ == 0) {
-      out_.b(labels.end);
-      out_.section(buffer_.code.textSection());
-    }
-    out_.bind(labels.end);
   }
 
   /// A select has a form for each of its inputs to be overwritten.
@@ -215,9 +188,7 @@ class Writer {
   asmjit::Label body_ = out_.newLabel();
   asmjit::Label given_up_ = out_.newLabel();
   Registers registers_;
-  std::vector<Labels> open_;
-  asmjit::Section* rare_ = nullptr;
-  int rare_depth_ = 0;
+  Regions regions_{buffer_, out_, [this](Id id, const asmjit::Label& target) { jump(id, target); }};
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <optional>
 #include <utility>
 
+#include "jit/cpu/native/regions.hpp"
 #include "jit/cpu/x86/generate.hpp"
 #include "jit/cpu/x86/registers.hpp"
 
@@ -53,11 +54,6 @@ class Writer {
   int heap_bytes() const { return on_heap_ ? registers_.frame_bytes() + frame_alignment : 0; }
 
  private:
-  struct Labels {
-    asmjit::Label start;
-    asmjit::Label end;
-  };
-
   asmjit::Label bound_label() {
     const asmjit::Label label = out_.newLabel();
     out_.bind(label);
@@ -106,43 +102,16 @@ class Writer {
       case Kind::call: write_call(); break;
       case Kind::give_up: out_.emit(step.id, given_up_); break;
       case Kind::loop_begin:
-      case Kind::rare_begin: open_region(step); break;
+      case Kind::rare_begin:
+        registers_.enter_region();
+        regions_.open(step);
+        break;
       case Kind::loop_end:
-      case Kind::rare_end: close_region(step); break;
+      case Kind::rare_end:
+        registers_.leave_region();
+        regions_.close(step);
+        break;
     }
-  }
-
-  void open_region(const Step& step) {
-    registers_.enter_region();
-    const Labels labels = open_.emplace_back(Labels{out_.newLabel(), out_.newLabel()});
-    if (step.traits == in_line) {
-      out_.emit(step.id, labels.end);
-    } else if (step.kind == Kind::loop_begin) {
-      if (step.id != kIdNone) out_.emit(step.id, labels.end);
-      if ((step.traits & brief_loop) == 0) out_.align(asmjit::AlignMode::kCode, 32);
-    } else {
-      out_.emit(step.id, labels.start);
-      if (rare_depth_++ > 0) {
-        out_.jmp(labels.end);
-      } else {
-        if (rare_ == nullptr) CodeBuffer::check(buffer_.code.newSection(&rare_, ".rare", SIZE_MAX, {}, 32));
-        out_.section(rare_);
-      }
-    }
-    out_.bind(labels.start);
-  }
-
-  void close_region(const Step& step) {
-    registers_.leave_region();
-    const Labels labels = open_.back();
-    open_.pop_back();
-    if (step.kind == Kind::loop_end) {
-      out_.emit(step.id, labels.start);
-    } else if (step.traits != in_line && --rare_depth_ == 0) {
-      out_.jmp(labels.end);
-      out_.section(buffer_.code.textSection());
-    }
-    out_.bind(labels.end);
   }
 
   isa::Mem use_address(const Address& address) {
@@ -276,9 +245,9 @@ class Writer {
   asmjit::Label exit_;
   asmjit::Label given_up_;
   Registers registers_;
-  std::vector<Labels> open_;
-  asmjit::Section* rare_ = nullptr;
-  int rare_depth_ = 0;
+  Regions regions_{buffer_, out_, [this](Id id, const asmjit::Label& target) {
+                     out_.emit(id == 0 ? Id{kIdJmp} : id, target);
+                   }};
 };
 
 }  // namespace
