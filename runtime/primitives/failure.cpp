@@ -1,6 +1,6 @@
 #include "runtime/primitives/failure.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <limits>
 

@@ -1,6 +1,6 @@
 #include "tests/random/program.hpp"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstdlib>
