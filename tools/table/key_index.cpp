@@ -23,15 +23,20 @@ std::size_t scan_for(const Values& keys, const Value& key) {
   return std::ranges::find_if(keys, [&](const Value& own) { return own.same_as(key); }) - keys.begin();
 }
 
+void KeyIndex::fill(const Values& keys) const {
+  const std::scoped_lock lock(filling_);
+  if (filled_) return;
+  decltype(positions_) all(keys.size());
+  for (const Value& own : keys) all.emplace(hash_of(own), all.size());
+  positions_ = std::move(all);
+  filled_ = true;
+}
+
 std::size_t KeyIndex::position_of(const Values& keys, const Value& key) const {
   // Most dicts are searched too seldom to repay the hashing.
   constexpr std::size_t scans = 16;
   if (searches_++ < scans) return scan_for(keys, key);
-  std::call_once(filled_, [&] {
-    decltype(positions_) all(keys.size());
-    for (const Value& own : keys) all.emplace(hash_of(own), all.size());
-    positions_ = std::move(all);
-  });
+  if (!filled_) fill(keys);
   std::size_t first = keys.size();
   for (auto [at, end] = positions_.equal_range(hash_of(key)); at != end; ++at) {
     if (at->second < first && keys[at->second].same_as(key)) first = at->second;

@@ -23,8 +23,12 @@ class KeyIndex {
   void add(const Value& key, std::size_t position);
 
  private:
+  void fill(const Values& keys) const;
+
   mutable std::atomic<std::size_t> searches_ = 0;
-  mutable std::once_flag filled_;
+  /// Not `std::call_once`: glibc aborts if an exception passes through that while memory is short.
+  mutable std::mutex filling_;
+  mutable std::atomic<bool> filled_ = false;
   /// By hash. Empty until it is filled.
   mutable std::unordered_multimap<std::size_t, std::size_t> positions_;
 };
