@@ -28,6 +28,12 @@ if(Eigen3_VERSION VERSION_LESS 3.4)
   message(FATAL_ERROR "Jacana needs Eigen 3.4 or later, and found ${Eigen3_VERSION}.")
 endif()
 find_package(TBB REQUIRED)
+# A prefix such as conda's has GNU's iconv.h, which hides the C library's and needs a library of its own.
+find_library(ICONV_LIBRARY iconv HINTS ${fmt_DIR}/../..)
+set(iconv_library "")
+if(ICONV_LIBRARY)
+  set(iconv_library ${ICONV_LIBRARY})
+endif()
 
 add_subdirectory(jit)
 add_subdirectory(kernels)

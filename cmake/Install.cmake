@@ -30,6 +30,9 @@ endforeach()
 if(NOT asmjit_archives)
   string(APPEND static_flags " ${ASMJIT_LIBRARY}")
 endif()
+if(iconv_library)
+  string(APPEND static_flags " ${iconv_library}")
+endif()
 jacana_install_pc(jacana-static "the static library"
   "${static_flags} -Wl,-rpath,\${libdir}/jacana -lfmt -ltbb -ldl -pthread")
 

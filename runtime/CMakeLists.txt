@@ -7,7 +7,7 @@ find_path(EXPAT_INCLUDE_DIR expat.h REQUIRED)
 jacana_add_layer(jacana_runtime)
 target_include_directories(jacana_runtime PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 target_link_libraries(jacana_runtime PUBLIC jacana_kernels PRIVATE Eigen3::Eigen FastFloat::fast_float
-  nlohmann_json::nlohmann_json)
+  nlohmann_json::nlohmann_json ${iconv_library})
 target_include_directories(jacana_runtime SYSTEM PRIVATE ${LIBZIP_INCLUDE_DIR} ${EXPAT_INCLUDE_DIR})
 target_compile_definitions(jacana_runtime PRIVATE JACANA_VERSION="${PROJECT_VERSION}")
 
